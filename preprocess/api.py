@@ -1,0 +1,66 @@
+"""Running a recipe from Python. The command line goes through here too."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from preprocess.config.build import build_settings
+from preprocess.config.compose import compose
+from preprocess.config.overrides import Override, literal, parse
+from preprocess.display.messages import print_summary, showing_messages
+from preprocess.display.progress import Progress
+from preprocess.engine.preview import preview
+from preprocess.engine.prune import prune
+from preprocess.engine.run import Run, output_root
+from preprocess.engine.settings import Settings
+from preprocess.engine.summary import Summary
+from preprocess.errors import RunError, SettingsError
+
+
+def run(
+    recipe: str | os.PathLike[str] | None = None,
+    corpus: str | os.PathLike[str] | None = None,
+    output_dir: str | os.PathLike[str] | None = None,
+    overrides: Sequence[str] = (),
+    *,
+    quiet: bool = False,
+) -> Summary:
+    """Do what ``python -m preprocess +recipe=... corpus.path=... output_dir=... *overrides`` does.
+
+    ``recipe`` is a name or the path of a YAML file. Where the command would exit with status 1 or 2, this raises a
+    ``PreprocessError``. With ``quiet``, nothing is printed, and notes go to the "preprocess" logger.
+    """
+    if isinstance(overrides, str):
+        raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
+    given = {"corpus.path": corpus, "output_dir": output_dir}
+    first = [Override(key, literal(os.fspath(value))) for key, value in given.items() if value is not None]
+    return perform(
+        compose([Override("recipe", recipe and os.fspath(recipe)), *first, *parse(overrides)[0]]), quiet=quiet
+    )
+
+
+def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
+    """Carry out the action of a composed configuration."""
+    with contextlib.nullcontext() if quiet else showing_messages():
+        summary = _act(build_settings(config), config, quiet)
+    if not quiet:
+        print_summary(summary)
+    if summary.problem:
+        raise RunError(summary.problem)
+    return summary
+
+
+def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
+    if settings.action == "prune":
+        return prune(output_root(settings))
+    if not settings.stages:
+        raise SettingsError("No recipe is chosen. Add +recipe=tts, or another that --help lists.")
+    if settings.action == "plan":
+        return preview(Run(settings))
+    with Progress() as progress:
+        if settings.launcher.name == "slurm":
+            from preprocess.launch.slurm import launch
+
+            return launch(settings, config, (lambda *_: None) if quiet else progress.show)
+        return Run(settings).execute((lambda _: None) if quiet else progress.of_clips)

@@ -1,0 +1,41 @@
+"""The errors that are reported to users as a message, without a traceback."""
+
+
+class PreprocessError(Exception):
+    """Base of every error that names a cause and a remedy."""
+
+    exit_status = 1
+
+
+class SettingsError(PreprocessError, ValueError):
+    """A setting, recipe or model is wrong. Raised before any work is done."""
+
+    exit_status = 2
+
+
+class CorpusError(PreprocessError, ValueError):
+    """The corpus is missing or cannot be read. Raised before any work is done."""
+
+    exit_status = 2
+
+
+class DirectoryError(PreprocessError):
+    """An output directory is not ours, in use, unfinished, damaged, or of a newer format."""
+
+    exit_status = 2
+
+
+class RunError(PreprocessError):
+    """A run stopped on a fault that is not one clip's, or too many clips failed. Finished work is kept."""
+
+
+class ClipError(PreprocessError):
+    """One clip cannot be processed. In a run it becomes a row of ``rejected.jsonl`` with ``reason`` as its code."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

@@ -1,0 +1,32 @@
+"""Content hashes. They detect change and damage, and are no defence against forgery."""
+
+import os
+from collections.abc import Callable
+
+import orjson
+import xxhash
+
+
+def hash_bytes(data: bytes | memoryview) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def hash_value(value: object) -> str:
+    """Hash anything that JSON can hold. The order of keys does not matter."""
+    return hash_bytes(orjson.dumps(value, option=orjson.OPT_SORT_KEYS))
+
+
+def hash_file(path: str | os.PathLike[str], tick: Callable[[], None] | None = None) -> str:
+    """Equal to ``hash_bytes`` of the file's content. ``tick`` is called after each block."""
+    digest = xxhash.xxh3_64()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            if tick:
+                tick()
+    return digest.hexdigest()
+
+
+def hash_number(text: str, seed: int = 0) -> int:
+    """A 64-bit number for ``text`` that is the same on every machine."""
+    return xxhash.xxh3_64_intdigest(os.fsencode(text), seed=seed)
