@@ -1,0 +1,1 @@
+"""Pure array functions. Nothing here reads settings or knows of files."""

@@ -1,0 +1,98 @@
+"""YIN's cumulative mean normalised difference function.
+
+Overlapping frames share most of their sample products. The signal is therefore cut into blocks of one hop, each
+pair of nearby blocks is correlated once, and the result is added to every frame that holds both.
+"""
+
+import numpy as np
+
+from preprocess.dsp.jit import kernel
+from preprocess.dsp.types import Array
+
+_TAPS = 8  # samples whose products are added in one pass over the lags
+_LANES = 16  # runs of lags are whole multiples of this, so that no scalar remainder loop runs
+_PAD = _TAPS + _LANES
+_TINY = float(np.finfo(np.float64).tiny)
+
+
+@kernel
+def normalized_difference(y: Array, frame_length: int, hop: int, min_period: int, max_period: int) -> Array:
+    """The function at periods ``min_period`` to ``max_period`` for every frame of ``y``: (frames, periods)."""
+    products = _autocorrelate(y, frame_length, hop, max_period + 1)
+    curves = np.empty((len(products), max_period + 1 - min_period))
+    difference = np.empty(max_period + 1)
+    running = np.empty(max_period + 1)
+    for t in range(len(products)):
+        _difference(products[t], y[t * hop :], difference, running)
+        curve, above, below = curves[t], difference[min_period:], running[min_period:]
+        for k in range(len(curve)):
+            curve[k] = above[k] * (min_period + k) / (below[k] + _TINY)
+    return curves
+
+
+@kernel
+def _difference(products: Array, frame: Array, difference: Array, running: Array) -> None:
+    """Fill in the squared difference at each lag, and its running sum."""
+    # librosa leaves the first sample's energy out at lag 1 only.
+    total = 2.0 * (products[0] - products[1])
+    difference[1] = running[1] = total
+    energy = frame[0] * frame[0]
+    for lag in range(2, len(difference)):
+        energy += frame[lag - 1] * frame[lag - 1]
+        difference[lag] = 2.0 * (products[0] - products[lag]) - energy
+        total += difference[lag]
+        running[lag] = total
+
+
+@kernel
+def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
+    """Each frame's autocorrelation, (frames, at least n_lags)."""
+    n_frames = 1 + (len(y) - frame_length) // hop
+    whole, rest = divmod(frame_length, hop)
+    products = np.zeros((n_frames, n_lags + _LANES))
+    shared = np.empty(n_lags + _LANES)
+    later = np.zeros(hop + 2 * _PAD)
+    for block in range(n_frames + whole - 1 if whole else 0):
+        _copy(y[block * hop : (block + 1) * hop], later[_PAD:])
+        shared[:] = 0.0
+        for back in range(min(whole, block + 1)):
+            first = block - back  # the frame that starts here holds every block from it to ``block``
+            _correlate(y[first * hop : (first + 1) * hop], later, back * hop, n_lags, shared)
+            if first < n_frames:
+                row = products[first]
+                for lag in range(n_lags):
+                    row[lag] += shared[lag]
+    if rest:
+        tail = np.zeros(rest + 2 * _PAD)
+        for t in range(n_frames):
+            frame = y[t * hop : t * hop + frame_length]
+            _copy(frame[whole * hop :], tail[_PAD:])
+            _correlate(frame, tail, whole * hop, n_lags, products[t])
+    return products
+
+
+@kernel
+def _copy(source: Array, out: Array) -> None:
+    """Numba takes seconds to compile a slice assignment, and this runs faster too."""
+    for i in range(len(source)):
+        out[i] = source[i]
+
+
+@kernel
+def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Array) -> None:
+    """Add each product of a sample of ``earlier`` and one of ``later`` to ``out`` at their lag.
+
+    ``later`` starts ``distance`` samples after ``earlier`` and has ``_PAD`` zeros on both sides.
+    """
+    size = len(later) - 2 * _PAD
+    taps = np.zeros(_TAPS)
+    for n in range(max(0, distance - n_lags + 1), len(earlier), _TAPS):
+        for i in range(_TAPS):
+            taps[i] = earlier[n + i] if n + i < len(earlier) else 0.0
+        a, b, c, d, e, f, g, h = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5], taps[6], taps[7]
+        low = max(0, distance - n - _TAPS + 1)
+        high = min(n_lags, distance + size - n)
+        x, sums = later[_PAD + n + low - distance :], out[low:]
+        for k in range((high - low + _LANES - 1) // _LANES * _LANES):
+            near = a * x[k] + b * x[k + 1] + c * x[k + 2] + d * x[k + 3]
+            sums[k] += near + (e * x[k + 4] + f * x[k + 5] + g * x[k + 6] + h * x[k + 7])
