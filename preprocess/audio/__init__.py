@@ -1,0 +1,1 @@
+"""Decoding and resampling. Formats are recognised by content, never by name."""

@@ -1,0 +1,159 @@
+"""An open audio file that hands out exact spans of its samples."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from preprocess.audio import headers
+from preprocess.audio.source import (
+    MAX_CHANNELS,
+    MAX_SAMPLE_RATE,
+    MIN_SAMPLE_RATE,
+    Source,
+    io_error,
+    truncated,
+    unreadable,
+)
+from preprocess.dsp.types import Samples
+from preprocess.errors import ClipError
+
+_WORTH_A_SEEK = 10  # seconds ahead beyond which seeking beats decoding on
+
+
+class AudioFile:
+    """Spans read in the order of their starts cost one decode between them, whatever the format."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        self._source = _open_source(self.path)
+        self.sample_rate, self.channels = self._source.sample_rate, self._source.channels
+        self.decoder = self._source.decoder
+        self._length = self._source.claimed if self._source.exact else None
+        self._stream: Iterator[tuple[int, Samples]] | None = None
+        self._held: deque[tuple[int, Samples]] = deque()
+        self._low = self._high = 0  # the span of samples in _held
+        if self.channels > MAX_CHANNELS or not MIN_SAMPLE_RATE <= self.sample_rate <= MAX_SAMPLE_RATE:
+            self.close()
+            raise unreadable(
+                self.path,
+                f"it claims {self.channels} channels at {self.sample_rate} Hz, and the limits are "
+                f"{MAX_CHANNELS} channels and {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz",
+            )
+
+    @property
+    def stated_length(self) -> int | None:
+        """The length in samples as far as it is known without decoding. It may be a codec frame or two off."""
+        return self._source.claimed if self._length is None else self._length
+
+    def length(self) -> int:
+        """The true length in samples. For lossy formats this decodes the file, in bounded memory."""
+        if self._length is None:
+            deque(self.blocks(), maxlen=0)
+        return self._length or 0
+
+    def blocks(self, start: int = 0, stop: int | None = None, *, keep: bool = False) -> Iterator[Samples]:
+        """Samples ``start`` to ``stop``, or to the end, as (channels, n) blocks.
+
+        ``keep`` holds them for a next span that overlaps this one, so memory then grows with the span.
+        """
+        if self._source.exact:
+            for _, block in self._source.blocks(start, stop):
+                yield self._finite(block)
+            return
+        for position, block in self._forward(start, stop, keep):
+            part = block[:, max(start - position, 0) : None if stop is None else max(stop - position, 0)]
+            if part.shape[1]:
+                yield self._finite(part)
+
+    def read(
+        self, start: int = 0, stop: int | None = None, *, channel: int | None = None, keep: bool = False
+    ) -> Samples:
+        """A span as mono, (n,): one channel, or the mean of all. It is shorter than asked where the file ends."""
+        return join([self.mono(block, channel) for block in self.blocks(start, stop, keep=keep)])
+
+    def mono(self, block: Samples, channel: int | None) -> Samples:
+        if channel is not None and not 0 <= channel < self.channels:
+            raise ClipError(
+                "bad_channel",
+                f"{self.path} has no channel {channel}: it has {self.channels}, counted from 0. Choose one of them.",
+            )
+        mono: Samples = block[channel or 0]
+        if channel is None and self.channels > 1:
+            mono = sum(block[1:], start=mono) / np.float32(self.channels)
+        return np.ascontiguousarray(mono)
+
+    def _forward(self, start: int, stop: int | None, keep: bool) -> Iterator[tuple[int, Samples]]:
+        far_ahead = self._source.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
+        if self._stream is None or start < self._low or far_ahead:
+            self._stream = self._source.blocks(start)
+            self._held.clear()
+            self._low, self._high = start, 0
+        yield from list(self._held)
+        while stop is None or self._high < stop:
+            try:
+                position, block = next(self._stream)
+            except StopIteration:
+                self._length = self._high
+                return
+            except ClipError:
+                self._stream = None
+                raise
+            self._high = position + block.shape[1]
+            self._held.append((position, block))
+            self._low = max(self._low, start if keep else position)
+            while self._held and self._held[0][0] + self._held[0][1].shape[1] <= self._low:
+                self._held.popleft()
+            yield position, block
+
+    def _finite(self, block: Samples) -> Samples:
+        if not np.isfinite(block).all():
+            raise ClipError("non_finite_audio", f"{self.path} holds NaN or infinite samples. Export it again.")
+        return block
+
+    def close(self) -> None:
+        self._stream = None
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def join(blocks: list[Samples]) -> Samples:
+    """Blocks end to end along their last axis."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return np.concatenate(blocks, axis=-1) if blocks else np.empty(0, np.float32)
+
+
+def _open_source(path: str) -> Source:
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise unreadable(path, "it is a folder, pipe or device, not a file")
+        if status.st_size == 0:
+            raise unreadable(path, "it has 0 bytes")
+        with open(path, "rb") as file:
+            _, head = headers.first_bytes(file)
+            if missing := headers.missing_bytes(file, head):
+                raise truncated(path, f"its header promises {missing:,} more bytes than it has")
+            if head.startswith(b"OggS") and headers.ogg_is_cut(file):
+                raise truncated(path, "it ends in the middle of an Ogg page")
+            if head.startswith(b"wvpk") and headers.wavpack_is_cut(file):
+                raise truncated(path, "it ends in the middle of a WavPack block")
+        if headers.is_lossless(head):
+            from preprocess.audio.sndfile import SndfileSource
+
+            if source := SndfileSource.open(path):
+                return source
+    except OSError as error:
+        raise io_error(path, error) from None
+    from preprocess.audio.ffmpeg import FfmpegSource
+
+    return FfmpegSource(path, head, headers.mp3_states_length(head))

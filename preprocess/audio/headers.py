@@ -1,0 +1,84 @@
+"""The few facts about a file that the decoders do not tell: its kind, and whether it ends where it should."""
+
+import os
+import re
+import struct
+from typing import BinaryIO
+
+_PCM_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"NIST_1A", b"fLaC", b"caff")
+# Programs that write to a pipe cannot know the size, and state 0 or something near 2^31 or 2^32.
+_UNKNOWN_SIZES = (0, 0x7F000008, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+_LARGEST_OGG_PAGE = 65_307
+_LARGEST_WAVPACK_BLOCK = 1 << 20
+
+
+def first_bytes(file: BinaryIO) -> tuple[int, bytes]:
+    """The position and first kilobyte of what follows any ID3 tags."""
+    position = 0
+    for _ in range(16):
+        file.seek(position)
+        head = file.read(1024)
+        if not head.startswith(b"ID3") or len(head) < 10:
+            break
+        position += 10 + sum((byte & 0x7F) << (7 * i) for i, byte in enumerate(reversed(head[6:10])))
+        position += 10 * bool(head[5] & 0x10)
+    return position, head
+
+
+def is_lossless(head: bytes) -> bool:
+    """Whether this is a container that libsndfile reads and seeks in exactly."""
+    return head.startswith(_PCM_MAGIC)
+
+
+def missing_bytes(file: BinaryIO, head: bytes) -> int:
+    """How many bytes of audio a WAV, AIFF, AU or SPHERE header promises beyond the end of the file."""
+    size = os.fstat(file.fileno()).st_size
+    start = stated = 0
+    if head.startswith((b"RIFF", b"RIFX", b"RF64", b"FORM")):
+        start, stated = _data_chunk(file, "<" if head.startswith((b"RIFF", b"RF64")) else ">", size)
+        if head.startswith(b"RF64") and len(head) >= 36:
+            stated = struct.unpack_from("<Q", head, 28)[0]
+    elif head.startswith(b".snd") and len(head) >= 12:
+        start, stated = struct.unpack_from(">II", head, 4)
+    elif head.startswith(b"NIST_1A") and b"embedded" not in head:
+        fields = dict(re.findall(rb"(\w+) -\w+ (\d{1,18})", head))
+        start, stated = 1024, int(fields.get(b"sample_count", 0))
+        stated *= int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
+    if any(abs(stated - unknown) < 64 for unknown in _UNKNOWN_SIZES[1:]) or stated == 0:
+        return 0
+    return max(start + stated - size, 0)
+
+
+def _data_chunk(file: BinaryIO, order: str, size: int) -> tuple[int, int]:
+    position = 12
+    for _ in range(1000):
+        if position + 8 > size:
+            break
+        file.seek(position)
+        name, length = struct.unpack(order + "4sI", file.read(8))
+        if name in (b"data", b"SSND"):
+            return position + 8, length
+        position += 8 + length + length % 2
+    return 0, 0
+
+
+def mp3_states_length(head: bytes) -> bool:
+    """Whether the first MP3 frame is a Xing, Info or VBRI header. Without one, any length is a guess."""
+    return any(tag in head[:48] for tag in (b"Xing", b"Info", b"VBRI"))
+
+
+def wavpack_is_cut(file: BinaryIO) -> bool:
+    file.seek(max(os.fstat(file.fileno()).st_size - _LARGEST_WAVPACK_BLOCK, 0))
+    last = file.read().rpartition(b"wvpk")[2]
+    return len(last) < 4 or len(last) - 4 < int.from_bytes(last[:4], "little") <= _LARGEST_WAVPACK_BLOCK
+
+
+def ogg_is_cut(file: BinaryIO) -> bool:
+    """Whether an Ogg file ends within a page. (Some encoders never mark the last page, so that proves nothing.)"""
+    file.seek(max(os.fstat(file.fileno()).st_size - _LARGEST_OGG_PAGE, 0))
+    tail = file.read()
+    start = tail.rfind(b"OggS\0")
+    if start < 0 or start + 27 > len(tail):
+        return start >= 0
+    segments = tail[start + 26]
+    return start + 27 + segments + sum(tail[start + 27 : start + 27 + segments]) > len(tail)

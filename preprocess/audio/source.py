@@ -1,0 +1,45 @@
+"""What a decoder offers, and the limits on what is decoded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from preprocess.dsp.types import Samples
+from preprocess.errors import ClipError
+
+MAX_CHANNELS = 64
+MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 1_000, 768_000
+
+
+class Source(ABC):
+    """One open file. ``claimed`` is the length in samples that its header states, where it has one to trust."""
+
+    path: str
+    decoder: str
+    sample_rate: int
+    channels: int
+    claimed: int | None
+    # Whether ``claimed`` is the decoded length to the sample, so that nothing need be decoded to know it.
+    exact: bool
+    # Whether ``blocks`` can begin near ``start`` rather than at 0.
+    seekable: bool
+
+    @abstractmethod
+    def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
+        """Yield (position, (channels, n) samples) from ``start`` or before, to ``stop`` or beyond."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def unreadable(path: str, cause: str) -> ClipError:
+    return ClipError("unreadable", f"{path} cannot be decoded: {cause}. Replace the file or leave it out.")
+
+
+def truncated(path: str, cause: str) -> ClipError:
+    return ClipError("truncated", f"{path} is cut short: {cause}. Copy or download it again.")
+
+
+def io_error(path: str, error: OSError) -> ClipError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return ClipError("missing_file", f"{path} does not exist. Restore it, or correct its path.")
+    return ClipError("io_error", f"{path} cannot be read: {error.strerror or error}. Check the file and its disk.")
