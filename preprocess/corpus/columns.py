@@ -1,0 +1,166 @@
+"""What the columns of a table mean, and the item that a row gives."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from preprocess.corpus.item import SPLITS, Item, bad_row
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_in
+from preprocess.errors import CorpusError
+
+# For each role, the names that are recognised, the most telling first.
+_NAMES = {
+    "audio": "audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_name filename "
+    "file_path filepath path audio wav file fname source youtube_id ytid",
+    "id": "id uid utt_id utterance_id clip_id segment_id audiocap_id",
+    "text": "text transcript transcription sentence caption normalized_text lyrics",
+    "speaker": "speaker speaker_name speaker_id spk spk_id singer client_id",
+    "split": "split",
+    "offset": "offset audio_start start start_time start_s start_sec start_seconds begin",
+    "end": "end end_time end_s end_sec end_seconds stop",
+    "duration": "duration duration_s duration_sec duration_seconds",
+}
+_VIDEO_IDS = ("youtube_id", "ytid")
+_CAPTION = re.compile(r"caption_?\d+")
+
+
+def normal(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
+    """Role -> column. ``corpus.columns`` wins, and a role that it sets to null has no column."""
+    spelt = {normal(name): name for name in reversed(list(names))}
+    roles = {role: spelt[normal(x)] for role, x in settings.columns.items() if x and normal(x) in spelt}
+    for role, known in _NAMES.items():
+        free = (spelt[x] for x in known.split() if x in spelt and spelt[x] not in roles.values())
+        if role not in settings.columns and (name := next(free, None)):
+            roles[role] = name
+    return roles
+
+
+class Columns:
+    """Turns the rows of one listing into items. Rows of JSON may each have other keys."""
+
+    def __init__(self, listing: Path, settings: SourceSettings, *, decimal_comma: bool = True, nemo: bool = False):
+        self._listing, self._settings, self._decimal_comma, self._nemo = listing, settings, decimal_comma, nemo
+        self._known: dict[tuple[str, ...], tuple[dict[str, str], list[str], list[str], str]] = {}
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a mapped column that the listing does not have."""
+        names = list(names)
+        for role, name in self._settings.columns.items():
+            if name and normal(name) not in map(normal, names):
+                raise CorpusError(
+                    f"corpus.columns.{role}={name} is not a column of {self._listing}. It has: {', '.join(names)}."
+                )
+
+    def items(self, line: int | str, row: Any) -> Iterator[Item]:
+        if not isinstance(row, dict):
+            yield bad_row(self._listing, line, "it is not a JSON object")
+            return
+        roles, others, captions, video = self._layout(tuple(row))
+        try:
+            item = self._item({role: row[name] for role, name in roles.items()}, row, video)
+        except ValueError as error:
+            yield bad_row(self._listing, line, str(error))
+            return
+        item.fields |= {name: row[name] for name in others}
+        texts = [row[name] for name in captions] if captions else row.get(roles.get("text", ""))
+        if isinstance(texts, list):  # several captions: a clip for each
+            for text in [x for x in texts if x not in (None, "")] or [None]:
+                yield Item(
+                    **{**{x: getattr(item, x) for x in item.__slots__}, "text": _text(text), "fields": {**item.fields}}
+                )
+        else:
+            item.text = _text(texts)
+            yield item
+
+    def _layout(self, names: tuple[str, ...]) -> tuple[dict[str, str], list[str], list[str], str]:
+        if names not in self._known:
+            if not self._known:
+                self.require(names)
+            elif len(self._known) > 256:
+                self._known.clear()
+            roles = roles_of(names, self._settings)
+            captions = [] if "text" in roles else [x for x in names if _CAPTION.fullmatch(normal(x))]
+            # AudioCaps and MusicCaps give times in the video, and the file is already that excerpt.
+            video = next((x for x in names if normal(x) in _VIDEO_IDS), "")
+            start = roles.get("offset", "") if video else ""
+            if video and "offset" not in self._settings.columns:
+                roles = {role: name for role, name in roles.items() if role not in ("offset", "end")}
+            others = [x for x in names if x and (x == video or x not in (*roles.values(), *captions))]
+            self._known[names] = roles, others, captions, (start or " ") if video == roles.get("audio") else ""
+        return self._known[names]
+
+    def _item(self, cells: dict[str, Any], row: Mapping[str, Any], video_start: str) -> Item:
+        source = cells.get("audio")
+        source = source.get("path") if isinstance(source, dict) else source
+        if not (source := _label(source, "audio path")):
+            raise ValueError("it names no audio file")
+        item = Item(source, _label(cells.get("id"), "id"), speaker=_label(cells.get("speaker"), "speaker"))
+        if split := _label(cells.get("split"), "split"):
+            item.split = split_in(split)
+            if not item.split:
+                raise ValueError(
+                    f"the split {split!r} is none of {', '.join(SPLITS)} (corpus.columns.split=null ignores the column)"
+                )
+        offset, end = self._seconds(cells.get("offset"), "offset"), self._seconds(cells.get("end"), "end")
+        item.offset = offset or 0.0
+        if end is not None:
+            item.duration = end - item.offset
+        elif offset is not None or self._nemo or "duration" in self._settings.columns:
+            item.duration, item.rounded = self._seconds(cells.get("duration"), "duration"), offset is None
+            if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
+                item.duration = None
+        if item.duration is not None and item.duration <= 0:
+            raise ValueError("the clip ends where it starts, or before")
+        if (channel := self._seconds(cells.get("channel"), "channel")) is not None:
+            item.channel = int(channel)
+        if video_start:
+            start = _label(row.get(video_start), "start")
+            item.aliases = (
+                f"Y{source}",
+                f"{source}_{start}",
+                f"Y{source}_{start}",
+                f"{source}_{start}000",
+                item.id or source,
+            )
+        return item
+
+    def _seconds(self, cell: Any, role: str) -> float | None:
+        if cell is None or (isinstance(cell, str) and not cell.strip()):
+            return None
+        try:
+            value = _parse_seconds(cell, self._decimal_comma) if isinstance(cell, str) else float(cell)
+        except (TypeError, ValueError):
+            value = math.nan
+        if not 0 <= value < 1e9 or isinstance(cell, bool):
+            raise ValueError(f"the {role} {str(cell)[:40]!r} is not a plain number of 0 or more, such as 12.5")
+        return value
+
+
+def _parse_seconds(text: str, decimal_comma: bool) -> float:
+    """Seconds, or [hh:]mm:ss. Where commas also separate cells, "1,234" could be either number and is refused."""
+    text = text.strip()
+    if "," in text and "." not in text and (decimal_comma or not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)):
+        text = text.replace(",", ".")
+    parts = text.split(":")
+    if len(parts) > 3 or "_" in text or "-" in text[:1]:
+        raise ValueError(text)
+    return sum(float(part) * 60.0**i for i, part in enumerate(reversed(parts)))
+
+
+def _label(cell: Any, what: str) -> str:
+    if isinstance(cell, dict | list):
+        raise ValueError(f"its {what} is a list or object, not text")
+    if isinstance(cell, float) and cell.is_integer():  # pandas writes 7.0 where a column of numbers has a gap
+        cell = int(cell)
+    return "" if cell is None else str(cell).strip()
+
+
+def _text(cell: Any) -> str | None:
+    return None if cell is None else str(cell)

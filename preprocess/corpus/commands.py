@@ -1,0 +1,56 @@
+"""Shell commands in listings. None is ever run: a plain conversion gives up its file, and the rest are refused."""
+
+import os
+import shlex
+from pathlib import Path
+
+from preprocess.corpus.item import Item, unsupported
+
+# For each program, the options that only choose a container or encoding: without and with a value.
+_HARMLESS = {
+    "sox": ("-q -D -G -V0 -V1 -R -s", "-t -r -b -c -e --type --rate --bits --channels --encoding"),
+    "flac": ("-c -d -s -cd -dc -cds -dcs -scd -sdc -csd -dsc --stdout --decode --silent --totally-silent", ""),
+    "sph2pipe": ("-p", "-f -c"),
+    "cat": ("", ""),
+}
+
+
+def item_for_command(listing: Path, name: str, command: str) -> Item:
+    try:
+        program, *words = shlex.split(command) or [""]
+    except ValueError:
+        program, words = command.split()[0], ["|"]
+    program = os.path.basename(program)
+    found = None if any(x in command for x in "|;&<>`$") or program not in _HARMLESS else _conversion(program, words)
+    if found is None:
+        cause = f"is made by a {program} command that is no plain conversion of one file, and commands are never run"
+        return unsupported(listing, name, command.strip(), cause)
+    return Item(found[0], name, channel=found[1])
+
+
+def _conversion(program: str, words: list[str]) -> tuple[str, int | None] | None:
+    """The file and channel, if the command does nothing but convert them."""
+    flags, valued = (options.split() for options in _HARMLESS[program])
+    files: list[str] = []
+    values: dict[str, str] = {}
+    rest = iter(words)
+    for word in rest:
+        if word in valued or (word[:2] in valued and not word.startswith("--")):
+            # Before sox's input file, a format describes raw samples, which cannot be recognised by content.
+            if program == "sox" and not files and not word.startswith(("-t", "--type")):
+                return None
+            values[word[:2]] = next(rest, "") if word in valued else word[2:]
+        elif word not in flags:
+            files.append(word)
+    channel = values.get("-c") if program == "sph2pipe" else None
+    if program == "sox":
+        if len(files) == 4 and files[2] == "remix":
+            channel, files = files[3], files[:2]
+        files = files[:1] if files[1:] == ["-"] else []
+    if (
+        len(files) != 1
+        or files[0].startswith("-")
+        or not (channel is None or (channel.isdecimal() and int(channel) > 0))
+    ):
+        return None
+    return files[0], None if channel is None else int(channel) - 1

@@ -1,0 +1,146 @@
+"""A corpus, read once and then iterated as often as needed."""
+
+import dataclasses
+import io
+import logging
+import operator
+import pickle
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from preprocess import resources
+from preprocess.corpus.detect import detect
+from preprocess.corpus.filters import Filters, Labels, apply_pattern
+from preprocess.corpus.ids import Ids, path_id
+from preprocess.corpus.item import DEFAULT_SPEAKER, Item
+from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSettings
+from preprocess.corpus.splits import choose_split
+from preprocess.errors import CorpusError
+from preprocess.hashing import hash_value
+
+log = logging.getLogger(__name__)
+_as_tuple = operator.attrgetter(*(field.name for field in dataclasses.fields(Item)))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Corpus:
+    """A snapshot of every listed clip, with unique ids and splits. A large one spills to a temporary file."""
+
+    def __init__(self, settings: CorpusSettings, split: SplitSettings) -> None:
+        self._filters = Filters(settings)
+        self._spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
+        self._batches: list[int] = []
+        self._count = 0
+        self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
+        self._found: list[str] = []
+        ids, labels, speakers = Ids(), Labels(settings.labels), set()
+        items = islice(self._read(settings, labels), settings.limit)
+        while batch := list(islice(items, 1000)):
+            if split.keep_own and split != SplitSettings() and any(item.split for item in batch):
+                log.info(
+                    "The corpus has splits of its own, which are kept. To split it anew, set split.keep_own=false."
+                )
+            for item in batch:
+                item.split = choose_split(item, split)
+                ids.note(item)
+            speakers |= {item.speaker for item in batch if not item.problem}
+            self._count += len(batch)
+            self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])
+            self._batches.append(self._spool.write(pickle.dumps([_as_tuple(item) for item in batch])))
+        if not self._count:
+            raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
+        if unknown := sorted(set(settings.speakers or ()) - speakers):
+            raise CorpusError(
+                f"corpus.speakers names {unknown[0]!r}, who is not in the corpus. It has: "
+                f"{', '.join(sorted(speakers)[:8])}."
+            )
+        for name in sorted(set(settings.exclude_speakers) - speakers):
+            log.warning("corpus.exclude_speakers names %r, who is not in the corpus.", name)
+        for name in sorted(labels.unused):
+            log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
+        self._renamed = ids.settle(self._unspool())
+        self.description = (
+            f"{'; '.join(self._found)}: {self._count:,} clip{'s' * (self._count != 1)}, "
+            f"{len(speakers):,} speaker{'s' * (len(speakers) != 1)}"
+        )
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Item]:
+        for row, item in enumerate(self._unspool()):
+            if row in self._renamed:
+                item.id, item.clashes = self._renamed[row]
+            self._filters.apply(item)
+            yield item
+
+    def _unspool(self) -> Iterator[Item]:
+        position = 0
+        for size in self._batches:
+            self._spool.seek(position, io.SEEK_SET)
+            position += size
+            # The spool is this process's own, nameless file.
+            yield from [Item(*values) for values in pickle.loads(self._spool.read(size))]
+
+    def _read(self, settings: CorpusSettings, labels: Labels) -> Iterator[Item]:
+        sources = [(source, detect(source)) for source in sources_of(settings)]
+        for source, found in sources:
+            self._found.append(found.description)
+            prefix = f"{source.name}/" if settings.sources else ""
+            for item in found.items(source):
+                if source.pattern:
+                    apply_pattern(item, source.pattern)
+                labels.apply(item)
+                item.id = prefix + (item.id or path_id(item))
+                item.speaker = prefix + (item.speaker or DEFAULT_SPEAKER)
+                item.recording = prefix + (item.recording or item.id)
+                item.channel = source.channel if item.channel is None else item.channel
+                yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
+
+
+def _badly_named(item: Item) -> Item:
+    source, name = (x.encode("utf-8", "backslashreplace").decode() for x in (item.source, item.id))
+    return Item(source, name, recording=name, problem=("bad_name", f"The path {source} is not valid UTF-8. Rename it."))
+
+
+def sources_of(settings: CorpusSettings) -> list[SourceSettings]:
+    """Each corpus with its path and name filled in."""
+    shared = {field.name: getattr(settings, field.name) for field in dataclasses.fields(SourceSettings)}
+    if not settings.sources:
+        shared["path"] = settings.path or str(resources.SAMPLE)
+        shared["name"] = settings.name or _name(shared["path"])
+        return [SourceSettings(**shared)]
+    sources = []
+    for source in settings.sources:
+        own = (
+            {"path": source}
+            if isinstance(source, str)
+            else {k: v for k, v in vars(source).items() if v not in (None, {})}
+        )
+        if "path" not in own:
+            raise CorpusError("An entry of corpus.sources has no path. Give each one a path.")
+        own.setdefault("name", _name(own["path"]))
+        sources.append(SourceSettings(**shared | own))
+    names = [source.name for source in sources]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise CorpusError(
+            f"Two of corpus.sources are called {twice[0]}. Give each its own, as in {{name: a, path: ...}}."
+        )
+    return sources
+
+
+def corpus_name(settings: CorpusSettings) -> str:
+    return settings.name or "+".join(str(source.name) for source in sources_of(settings))[:200]
+
+
+def _name(path: str) -> str:
+    where = Path(path).expanduser().absolute()
+    where = where.resolve() if where.name == ".." else where
+    if not where.is_file():
+        return where.name or "corpus"
+    stem = where.name.partition(".")[0]
+    # A name like this says nothing, and two corpora would share one default output directory.
+    return where.parent.name if stem.lower() in ("metadata", "manifest", "segments", "wav", "") else stem

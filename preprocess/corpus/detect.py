@@ -1,0 +1,160 @@
+"""Deciding what a path holds."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from preprocess.corpus.format import Format, formats
+from preprocess.corpus.item import Item
+from preprocess.corpus.locate import NoFilesError, locate
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_in, split_named
+from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name
+from preprocess.errors import CorpusError
+
+log = logging.getLogger(__name__)
+_LISTING_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt", ".list", ".psv", ".ndjson")
+_MOST_LOOKED_AT = 32  # of a folder's text files or sub-folders; more than that are transcripts or speakers
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    parts: list[tuple[Format, Path]]
+
+    @property
+    def description(self) -> str:
+        listings = [str(part.relative_to(self.path)) for _, part in self.parts if self.path in part.parents]
+        shown = ", ".join(listings[:4]) + (", ..." if len(listings) > 4 else "")
+        return f"{self.parts[0][0].name} at {self.path}" + (f" ({shown})" if listings else "")
+
+    def items(self, settings: SourceSettings) -> Iterator[Item]:
+        for form, part in self.parts:
+            items = form.read(part, settings)
+            if not form.listed:
+                yield from items
+                continue
+            split = split_in(part.name)
+            if not split and part.stem.lower() == "metadata":
+                split = split_named(part.parent.name)
+            for item in locate(items, part, self.path if self.path.is_dir() else self.path.parent, settings):
+                item.split = item.split or split
+                yield item
+
+
+def detect(settings: SourceSettings) -> Found:
+    assert settings.path is not None
+    path = Path(os.path.abspath(os.path.expanduser(settings.path)))
+    if not path.exists():
+        above = next(parent for parent in path.parents if parent.is_dir())
+        raise CorpusError(f"corpus.path {path} does not exist. {above} holds {_contents(above)}. Correct the path.")
+    if settings.format is not None and settings.format not in formats():
+        raise CorpusError(f"corpus.format={settings.format} is unknown. The formats are: {', '.join(formats())}.")
+    allowed = [form for form in formats().values() if settings.format in (None, form.name)]
+    found = _here(path, allowed, settings)
+    if not found and path.is_dir() and settings.format != "folder":
+        found = _above(path, allowed, settings) or _below(path, allowed, settings, depth=2)
+    folder = formats()["folder"]
+    if not found and folder in allowed and folder.find(path, settings):
+        found = Found(path, [(folder, path)])
+    if found:
+        return found
+    expected = f"a {settings.format} corpus" if settings.format else "audio files or a listing"
+    if path.is_dir():
+        raise CorpusError(f"Looked in and under {path} for {expected}, and saw {_contents(path)}. Check corpus.path.")
+    raise CorpusError(
+        f"{path} is not {expected} in a form that is known. A table needs a header with an audio column, such as "
+        "path or file_name; name yours with corpus.columns.audio=NAME."
+    )
+
+
+def _here(path: Path, allowed: list[Format], settings: SourceSettings) -> Found | None:
+    for form in allowed:
+        if form.name != "folder" and (parts := form.find(path, settings)):
+            return Found(path, [(form, part) for part in parts])
+    return _listings_in(path, allowed, settings) if path.is_dir() else None
+
+
+def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) -> Found | None:
+    """The listing that a folder holds, or one for each split."""
+    _, files = entries(folder)
+    if (folder / STATE_FOLDER).is_dir():  # one of our own output directories
+        files = ["segments.jsonl" if "segments.jsonl" in files else "manifest.jsonl"]
+    audio = {name.rpartition(".")[0] for name in files if is_audio_name(name)}
+    texts = [x for x in files if x.lower().removesuffix(".gz").endswith(_LISTING_SUFFIXES)]
+    texts = [x for x in texts if x.partition(".")[0] not in audio and x.rpartition(".")[0] not in audio]
+    candidates = sorted(texts, key=lambda x: x.endswith(".txt"))[:_MOST_LOOKED_AT]
+    usable, failures = [], []
+    for found in filter(None, (_here(folder / name, allowed, settings) for name in candidates)):
+        try:
+            next(found.items(settings), None)
+            usable += found.parts
+        except NoFilesError as error:
+            if found.path.stem.lower() == "metadata":
+                raise
+            failures.append(error)
+    if failures and not usable and first_audio(folder) is None:
+        raise failures[0]
+    for failure in failures:
+        log.warning("%s is ignored, since none of its files was found.", failure.listing)
+    chosen = [x for x in usable if x[1].stem.lower() == "metadata"] or [x for x in usable if split_in(x[1].name)]
+    chosen = chosen or usable
+    if len(chosen) > 1 and max(Counter(split_in(part.name) for _, part in chosen).values()) > 1:
+        names = ", ".join(part.name for _, part in chosen)
+        raise CorpusError(
+            f"{folder} holds several listings: {names}. Point corpus.path at one of them, or list "
+            "them in corpus.sources."
+        )
+    return Found(folder, chosen) if chosen else None
+
+
+def _above(path: Path, allowed: list[Format], settings: SourceSettings) -> Found | None:
+    """The path is one folder too low: it is the audio folder of a listing beside it."""
+    if path.name.lower() not in CONTAINERS or (path.parent / STATE_FOLDER).is_dir():
+        return None
+    try:
+        found = _here(path.parent, [form for form in allowed if form.listed], settings)
+        first = next((item for item in found.items(settings) if not item.problem), None) if found else None
+    except CorpusError:
+        return None
+    return found if first and Path(first.source).is_relative_to(path) else None
+
+
+def _below(path: Path, allowed: list[Format], settings: SourceSettings, depth: int) -> Found | None:
+    """The path is too high: a known corpus lies in one of its folders."""
+    folders, files = entries(path)
+    if depth == 0 or len(folders) > _MOST_LOOKED_AT:
+        return None
+    children = [path / name for name in folders]
+    known = {x: _in_child(x, allowed, settings, depth - 1) for x in children}
+    found = [x for x in known.values() if x]
+    if not found:
+        return None
+    others = [x.name for x in children if not known[x] and first_audio(x)] + list(filter(is_audio_name, files))
+    if len(found) == 1:
+        first = next((item for item in found[0].items(settings) if not item.problem), None)
+        if not others or (first and not Path(first.source).is_relative_to(found[0].path)):
+            return found[0]
+    raise CorpusError(
+        f"{path} holds more than one corpus: {'; '.join(x.description for x in found[:4])}"
+        f"{'; other audio in ' + ', '.join(others[:4]) if others else ''}. Point corpus.path at one, list several "
+        "in corpus.sources, or take every audio file with corpus.format=folder."
+    )
+
+
+def _in_child(child: Path, allowed: list[Format], settings: SourceSettings, depth: int) -> Found | None:
+    try:
+        return _here(child, allowed, settings) or _below(child, allowed, settings, depth)
+    except CorpusError:
+        if first_audio(child) is None:  # a folder of old listings is no reason to refuse the audio beside it
+            return None
+        raise
+
+
+def _contents(folder: Path) -> str:
+    folders, files = entries(folder)
+    names = [f"{name}/" for name in folders] + files
+    return (", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")) or "nothing"

@@ -1,0 +1,77 @@
+"""Label spellings, and the clips that a user leaves out on purpose."""
+
+import os
+import re
+from pathlib import Path
+
+from preprocess.corpus.item import Item
+from preprocess.corpus.settings import CorpusSettings
+from preprocess.corpus.text import parse_json, read_lines
+from preprocess.errors import CorpusError
+
+
+def apply_pattern(item: Item, pattern: str) -> None:
+    """Set fields from the named groups of a regular expression, searched in the file's name within the corpus."""
+    if match := re.search(pattern, item.recording):
+        for name, value in match.groupdict().items():
+            if value is not None:
+                _set(item, name, value)
+
+
+def _set(item: Item, name: str, value: str) -> None:
+    if name in ("speaker", "text"):
+        setattr(item, name, value)
+    else:
+        item.fields[name] = value
+
+
+class Labels:
+    """``corpus.labels``: spellings match without regard to case or surrounding spaces."""
+
+    def __init__(self, table: dict[str, dict[str, str]]) -> None:
+        self._table = {
+            column: {**{_plain(x): x for x in forms.values()}, **{_plain(x): form for x, form in forms.items()}}
+            for column, forms in table.items()
+        }
+        self.unused = set(table)
+
+    def apply(self, item: Item) -> None:
+        for column, forms in self._table.items():
+            if (value := item.get(column)) is not None:
+                self.unused.discard(column)
+                if (form := forms.get(_plain(value))) is not None:
+                    _set(item, column, form)
+
+
+def _plain(label: object) -> str:
+    return str(label).strip().casefold()
+
+
+class Filters:
+    def __init__(self, settings: CorpusSettings) -> None:
+        self._file = settings.exclude
+        self._ids = read_ids(Path(os.path.expanduser(settings.exclude))) if settings.exclude else set()
+        self._only = None if settings.speakers is None else set(settings.speakers)
+        self._not = set(settings.exclude_speakers)
+
+    def apply(self, item: Item) -> None:
+        if item.id in self._ids:
+            item.problem = "excluded", f"{item.id} is listed in {self._file}."
+        elif item.problem is None and (
+            item.speaker in self._not or not (self._only is None or item.speaker in self._only)
+        ):
+            setting = "corpus.exclude_speakers" if item.speaker in self._not else "corpus.speakers"
+            item.problem = "excluded", f"Speaker {item.speaker} is left out by {setting}."
+
+
+def read_ids(path: Path) -> set[str]:
+    """One id per line, or JSON Lines with an ``id``, such as rejected.jsonl or audit.jsonl."""
+    ids = set()
+    for number, line in read_lines(path, None):
+        if line.lstrip().startswith('{"'):
+            try:
+                line = str(parse_json(line).get("id") or "")
+            except ValueError as error:
+                raise CorpusError(f"{path}, line {number} is not valid JSON: {error}. Correct the line.") from None
+        ids |= {line, line.strip()}
+    return ids - {""}

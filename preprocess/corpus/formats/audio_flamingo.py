@@ -1,0 +1,46 @@
+"""Audio Flamingo's JSON: one object whose ``data`` holds numbered items with a name, a prompt and an output."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from preprocess.corpus.columns import Columns
+from preprocess.corpus.format import Format
+from preprocess.corpus.formats.json_rows import json_keys
+from preprocess.corpus.item import Item
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.text import read_json
+from preprocess.errors import CorpusError
+
+
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    keys = set(json_keys(path, settings))
+    return [path] if "flamingo_task" in keys or {"data", "0", "name"} <= keys else []
+
+
+def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+    document = read_json(path, settings.encoding)
+    data = document.get("data") if isinstance(document, dict) else None
+    if not isinstance(data, dict):
+        raise CorpusError(f'{path} has no "data" object of numbered items, as Audio Flamingo files do. Check the file.')
+    if document.get("total_num", len(data)) != len(data):
+        raise CorpusError(
+            f"{path} says total_num={document['total_num']} and holds {len(data)} items. Correct one of them."
+        )
+    folder = str(document.get("split_path") or "")
+    columns = Columns(path, replace(settings, columns={"audio": "name", **settings.columns}), decimal_comma=False)
+    for key, row in data.items():
+        for item in columns.items(f"item {key}", row):
+            if not item.problem:
+                item.source = posixpath.join(folder, item.source)
+                item.split = item.split or split_in(str(document.get("split") or ""))
+                if item.text is None and row.get("output") is not None:
+                    item.text = str(row["output"])
+                if "flamingo_task" in document:
+                    item.fields.setdefault("task", document["flamingo_task"])
+            yield item
+
+
+AUDIO_FLAMINGO = Format("audio_flamingo", 31, find, read)

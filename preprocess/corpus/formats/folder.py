@@ -1,0 +1,46 @@
+"""A tree of audio files: the speaker is the first telling sub-folder, and the text is in a side file."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from preprocess.corpus.format import Format
+from preprocess.corpus.item import Item
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_named
+from preprocess.corpus.text import read_side_file
+from preprocess.corpus.walk import CONTAINERS, first_audio, is_audio_name, walk
+from preprocess.errors import CorpusError
+
+_SIDE_FILES = (".normalized.txt", ".txt", ".lab", ".TXT", ".LAB")
+
+
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    return [path] if (first_audio(path) if path.is_dir() else is_audio_name(path.name)) else []
+
+
+def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+    folders = walk(path) if path.is_dir() else [(str(path.parent), (), os.listdir(path.parent))]
+    for folder, parts, files in folders:
+        named = [part for part in parts if part.lower() not in CONTAINERS]
+        split = split_named(named.pop(0)) if named and split_named(named[0]) else ""
+        present, prefix = set(files), "".join(part + "/" for part in parts)
+        for name in filter(is_audio_name, files if path.is_dir() else [path.name]):
+            stem = name.rpartition(".")[0]
+            item = Item(
+                os.path.join(folder, name), speaker=named[0] if named else "", split=split, recording=prefix + stem
+            )
+            if side := next((stem + x for x in _SIDE_FILES if stem + x in present), None):
+                add_text(item, os.path.join(folder, side), settings)
+            yield item
+
+
+def add_text(item: Item, path: str, settings: SourceSettings) -> None:
+    """A transcript that cannot be read costs its own clip and no other."""
+    try:
+        item.text = read_side_file(path, settings.encoding)
+    except CorpusError as error:
+        item.problem = "bad_text", str(error)
+
+
+FOLDER = Format("folder", 100, find, read, listed=False)

@@ -1,0 +1,82 @@
+"""Kaldi data folders: wav.scp, with text, utt2spk and segments where they exist."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from preprocess.corpus.commands import item_for_command
+from preprocess.corpus.format import Format
+from preprocess.corpus.item import Item, bad_row, unsupported
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.text import read_lines
+from preprocess.corpus.walk import entries
+from preprocess.errors import CorpusError
+
+
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    """One data folder, or a folder (perhaps ``data``) of them named after their splits."""
+    if path.is_file():
+        return [path.parent] if path.name == "wav.scp" else []
+    if (path / "wav.scp").is_file():
+        return [path]
+    for top in filter(Path.is_dir, (path, path / "data")):
+        if found := [top / name for name in entries(top)[0] if split_in(name) and (top / name / "wav.scp").is_file()]:
+            return found
+    return []
+
+
+def _rows(path: Path, settings: SourceSettings) -> Iterator[tuple[int, str, str]]:
+    for number, line in read_lines(path, settings.encoding) if path.exists() else ():
+        if line.strip():
+            key, value, *_ = *line.split(maxsplit=1), ""
+            yield number, key, value.strip()
+
+
+def _table(path: Path, settings: SourceSettings) -> dict[str, str]:
+    table: dict[str, str] = {}
+    for number, key, value in _rows(path, settings):
+        if table.setdefault(key, value) != value:
+            raise CorpusError(f"{path}, line {number}: {key} is listed twice with different values. Remove one.")
+    return table
+
+
+def read(folder: Path, settings: SourceSettings) -> Iterator[Item]:
+    scp = folder / "wav.scp"
+    sources, texts, speakers, genders = (
+        _table(folder / x, settings) for x in (scp.name, "text", "utt2spk", "spk2gender")
+    )
+
+    def clip(name: str, recording: str) -> Item:
+        source = sources[recording]
+        if source.endswith("|"):
+            item = item_for_command(scp, name, source[:-1])
+        elif not source or ".ark:" in source:
+            item = unsupported(scp, name, source, "is not given as an audio file")
+        else:
+            item = Item(source, name)
+        item.text, item.speaker = texts.get(name), speakers.get(name, "")
+        if item.speaker in genders:
+            item.fields["gender"] = genders[item.speaker]
+        return item
+
+    if not (segments := folder / "segments").exists():
+        yield from (clip(name, name) for name in sources)
+        return
+    for number, name, rest in _rows(segments, settings):
+        try:
+            recording, start, end = rest.split()[:3]
+            offset, stop = float(start), float(end)
+            if not (0 <= offset < stop < 1e9 or (stop == -1 and 0 <= offset < 1e9)):
+                raise ValueError(rest)
+        except ValueError:
+            yield bad_row(segments, number, "it is not 'clip recording start end' with 0 <= start < end, in seconds")
+            continue
+        if recording not in sources:
+            yield bad_row(segments, number, f"the recording {recording} is not in wav.scp")
+            continue
+        item = clip(name, recording)
+        item.offset, item.duration = offset, None if stop == -1 else stop - offset
+        yield item
+
+
+KALDI = Format("kaldi", 23, find, read)

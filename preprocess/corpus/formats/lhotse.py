@@ -1,0 +1,111 @@
+"""Lhotse's manifests: cuts, or recordings with their supervisions. Each supervision is a clip."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from preprocess.corpus.commands import item_for_command
+from preprocess.corpus.format import Format
+from preprocess.corpus.formats.json_rows import json_keys, json_rows
+from preprocess.corpus.item import Item, bad_row, unsupported
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.walk import entries
+from preprocess.errors import CorpusError
+
+_TAKEN = ("id", "recording_id", "start", "duration", "channel", "text", "speaker", "custom")
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
+
+
+def _kind(path: Path, settings: SourceSettings) -> str:
+    keys = set(json_keys(path, settings))
+    if {"supervisions", "duration"} <= keys:
+        return "cuts"
+    return (
+        "recordings"
+        if {"sources", "sampling_rate"} <= keys
+        else "supervisions"
+        if {"recording_id", "start", "channel"} <= keys
+        else ""
+    )
+
+
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    if path.is_file():
+        return [path] if _kind(path, settings) else []
+    files = [path / name for name in entries(path)[1] if ".json" in name]
+    for kind in ("cuts", "supervisions", "recordings"):
+        if found := [x for x in files if kind in x.name and _kind(x, settings) == kind]:
+            return found
+    return []
+
+
+def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+    kind = _kind(path, settings)
+    partner = path.with_name(path.name.replace("recordings", "supervisions"))
+    if kind == "recordings" and partner != path and partner.exists():
+        path, kind = partner, "supervisions"
+    recordings = _recordings(path, settings) if kind == "supervisions" else {}
+    for where, row in json_rows(path, settings):
+        try:
+            if isinstance(row, Item):
+                yield row
+            elif kind == "cuts":
+                yield from _cut(path, row)
+            elif kind == "recordings":
+                yield _clip(path, row, {"id": row["id"]}, 0.0)
+            else:
+                yield _clip(path, recordings[row["recording_id"]], row, 0.0)
+        except _MALFORMED as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else f"it is malformed ({error})"
+            yield bad_row(path, where, cause)
+
+
+def _recordings(supervisions: Path, settings: SourceSettings) -> dict[str, Any]:
+    path = supervisions.with_name(supervisions.name.replace("supervisions", "recordings"))
+    if path == supervisions or not path.exists():
+        raise CorpusError(
+            f"{supervisions} holds Lhotse supervisions, which name no audio. Put the recordings beside it, in a file "
+            "whose name has 'recordings' where this one's has 'supervisions'."
+        )
+    return {str(row.get("id")): row for _, row in json_rows(path, settings) if isinstance(row, dict)}
+
+
+def _cut(path: Path, cut: dict[str, Any]) -> list[Item]:
+    if "recording" not in cut:
+        return [unsupported(path, str(cut["id"]), str(path), f"is a {cut.get('type', 'cut')} with no one recording")]
+    start = float(cut["start"])
+    whole = {"id": cut["id"], "start": 0, "duration": cut["duration"], "channel": cut.get("channel")}
+    parts = [whole | part for part in cut.get("supervisions") or [{}]]
+    if len(parts) == 1:
+        parts[0]["id"] = cut["id"]
+    return [_clip(path, cut["recording"], part, start) for part in parts]
+
+
+def _clip(path: Path, recording: dict[str, Any], part: dict[str, Any], shift: float) -> Item:
+    name, channel = str(part["id"]), part.get("channel")
+    wanted = channel if isinstance(channel, list) else [] if channel is None else [channel]
+    sources = [x for x in recording["sources"] if not wanted or set(wanted) & set(x["channels"])]
+    source = sources[0]
+    if recording.get("transforms") and any(x.get("name") != "Resample" for x in recording["transforms"]):
+        item = unsupported(path, name, str(source["source"]), "is transformed by Lhotse as it is read")
+    elif len(sources) > 1 or 1 < len(wanted) < len(source["channels"]):
+        item = unsupported(path, name, str(source["source"]), "mixes chosen channels or several files")
+    elif source["type"] == "command":
+        item = item_for_command(path, name, source["source"])
+    elif source["type"] != "file":
+        item = unsupported(path, name, str(source["source"])[:200], f"has a source of type {source['type']}")
+    else:
+        one_of_many = len(wanted) == 1 and len(source["channels"]) > 1
+        item = Item(str(source["source"]), name, channel=source["channels"].index(wanted[0]) if one_of_many else None)
+    if "duration" in part:
+        item.offset, item.duration = shift + float(part["start"]), float(part["duration"])
+        if item.offset < -1e-3 or item.duration <= 0:
+            raise ValueError("its span is empty or starts before the recording")
+        item.offset = max(item.offset, 0.0)
+    item.speaker = "" if part.get("speaker") is None else str(part["speaker"])
+    item.text = None if part.get("text") is None else str(part["text"])
+    item.fields = {key: value for key, value in part.items() if key not in _TAKEN} | dict(part.get("custom") or {})
+    return item
+
+
+LHOTSE = Format("lhotse", 30, find, read)

@@ -1,0 +1,38 @@
+"""VCTK 0.80 (wav48) and 0.92 (wav48_silence_trimmed, two microphones)."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from preprocess.corpus.format import Format
+from preprocess.corpus.formats.folder import add_text
+from preprocess.corpus.item import Item
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.walk import is_audio_name, walk
+
+_AUDIO = ("wav48_silence_trimmed", "wav48")
+
+
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    if path.is_dir() and (path.name in _AUDIO or path.parent.name in _AUDIO):
+        return [path]
+    return [path / name for name in _AUDIO if (path / name).is_dir()][:1]
+
+
+def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+    for folder, _, files in walk(path):
+        speaker = Path(folder).name
+        for name in filter(is_audio_name, files):
+            stem = name.rpartition(".")[0]
+            # Both microphones took the same utterance, so they are one recording and share a split.
+            utterance = re.sub(r"_mic\d$", "", stem)
+            item = Item(os.path.join(folder, name), stem, speaker=speaker, recording=utterance)
+            if utterance != stem:
+                item.fields["microphone"] = stem[-4:]
+            if (text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt").exists():
+                add_text(item, str(text), settings)
+            yield item
+
+
+VCTK = Format("vctk", 12, find, read, listed=False)

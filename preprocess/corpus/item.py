@@ -1,0 +1,48 @@
+"""The record that every corpus format yields."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+DEFAULT_SPEAKER = "default"
+SPLITS = ("train", "valid", "test")
+
+
+@dataclass(slots=True)
+class Item:
+    """One clip as the corpus lists it. A format fills in what it knows, and ``Corpus`` the rest."""
+
+    source: str  # as listed, then the absolute path
+    id: str = ""
+    offset: float = 0.0
+    duration: float | None = None  # None: to the end of the file
+    # The duration may be only the file's rounded length, so a file that ends near it or before it is taken whole.
+    rounded: bool = False
+    channel: int | None = None
+    speaker: str = ""
+    text: str | None = None
+    split: str = ""
+    fields: dict[str, Any] = field(default_factory=dict)
+    # The source's name within the corpus, without extension. Splits and shards hash it, so it survives a move.
+    recording: str = ""
+    # Other names that the file may have; the one that fits the listing as a whole is used.
+    aliases: tuple[str, ...] = ()
+    # The reject code and message of a clip that is ruled out before its audio is opened.
+    problem: tuple[str, str] | None = None
+    # Another id differs from this one only by letter case or by how accents are composed.
+    clashes: bool = False
+
+    def get(self, name: str) -> Any:
+        """A manifest field by name, or None."""
+        return getattr(self, name) if name in ("id", "speaker", "text", "split") else self.fields.get(name)
+
+
+def bad_row(listing: object, line: int | str, cause: str) -> Item:
+    where = f"line {line}" if isinstance(line, int) else line
+    message = f"{listing}, {where}: {cause}. Correct or remove the row."
+    name = str(listing).replace("\\", "/").rpartition("/")[2]
+    return Item(str(listing), f"{name}:{line}", problem=("bad_row", message))
+
+
+def unsupported(listing: object, name: str, source: str, cause: str) -> Item:
+    message = f"{listing}: {name} {cause}. Write the audio to a file and list that file."
+    return Item(source, name, problem=("unsupported_source", message))

@@ -1,0 +1,177 @@
+"""From the paths that a listing spells to files on this machine.
+
+One rule is chosen for the whole listing, by how many of its first rows it finds. Trying each row by every rule
+would replace a missing file with another of the same name.
+"""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from preprocess.corpus.item import Item, unsupported
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.walk import AUDIO_EXTENSIONS, CONTAINERS, entries, is_audio_name, without_extension
+from preprocess.errors import CorpusError
+
+_SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read before giving up
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_ROOTED = re.compile(r"(?:[A-Za-z]:)?/+")
+
+
+class NoFilesError(CorpusError):
+    listing: Path
+
+
+class _Rule(NamedTuple):
+    base: str
+    dropped: int = 0  # leading folders of the listed path that are left out
+    alias: int = 0
+
+
+def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings) -> Iterator[Item]:
+    """Make each source absolute and name its recording. ``top`` is the corpus's folder."""
+    items = (_clean(item, listing, settings) for item in items)
+    held: list[Item] = []
+    rule = None
+    while rule is None and len(held) < _MOST_ROWS and (more := list(islice(items, _SAMPLE * (1 + len(held) // 8)))):
+        rule = _choose([item for item in more if not item.problem][-_SAMPLE:], listing, settings)
+        held += more
+    if rule is None:
+        if held:
+            raise _no_files(held, listing, settings)
+        return
+    # Listings in the sub-folders of one corpus may each have a 1.wav, so there the sub-folder is part of the name.
+    below = os.path.relpath(rule.base, top) if rule.base.startswith(os.path.join(top, "")) else ""
+    prefix = below + "/" if below and below.lower() not in CONTAINERS and not settings.root else ""
+    anchor = os.path.join(rule.base if settings.root else top, "")
+    for item in chain(held, items):
+        if not item.problem:
+            name = _name(item, rule)
+            item.source = _path(name, rule.base)
+            if os.path.isabs(name):
+                name = name[len(anchor) :] if name.startswith(anchor) else os.path.relpath(name, anchor)
+            elif prefix:
+                name = prefix + name
+            while name.startswith("../"):
+                name = name[3:]
+            item.recording, item.aliases = without_extension(name), ()
+        yield item
+
+
+def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:
+    if item.problem:
+        return item
+    name = item.source.removeprefix("file://")
+    if settings.strip_prefix:
+        prefix, slashed = settings.strip_prefix.replace("\\", "/"), name.replace("\\", "/")
+        name = slashed[len(prefix) :].lstrip("/") if slashed.startswith(prefix) else name
+    if "\0" in name or ("://" in name and _URL.match(name)):
+        return unsupported(listing, item.id or name, name, "is a URL or no file name, and only local files are opened")
+    if "\\" in name and not os.path.exists(os.path.join(settings.root or listing.parent, name)):
+        name = name.replace("\\", "/")
+    item.source = os.path.normpath(os.path.expanduser(name) if name.startswith("~/") else name)
+    return item
+
+
+def _name(item: Item, rule: _Rule) -> str:
+    name = item.aliases[rule.alias - 1] if 0 < rule.alias <= len(item.aliases) else item.source
+    return (
+        _ROOTED.sub("", name, 1).split("/", rule.dropped - 1)[-1]
+        if rule.dropped and _is_rooted(name)
+        else (name.split("/", rule.dropped)[-1])
+    )
+
+
+def _is_rooted(name: str) -> bool:
+    return _ROOTED.match(name) is not None
+
+
+def _path(name: str, base: str) -> str:
+    """The file that ``name`` means. The disk is asked only where the name may be incomplete or spelt otherwise."""
+    path = os.path.join(base, name)
+    if ".." in name:
+        path = os.path.normpath(os.path.join(os.path.realpath(base), name))
+    complete = is_audio_name(name)
+    if complete and name.isascii():
+        return path
+    spellings = [path] if name.isascii() else [path, _as_on_disk(path)]
+    guesses = [] if complete else [x + extension for extension in AUDIO_EXTENSIONS for x in (path, *_forms(path))]
+    return next(filter(os.path.isfile, spellings + guesses), path if complete or not guesses else guesses[0])
+
+
+def _forms(name: str) -> list[str]:
+    return [] if name.isascii() else [unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
+
+
+def _as_on_disk(path: str) -> str:
+    """macOS stores accents decomposed and most listings composed, and each folder of a path may differ."""
+    if path.isascii() or os.path.exists(path):
+        return path
+    folder, name = os.path.split(path)
+    folder = _as_on_disk(folder)
+    return next(filter(os.path.exists, (os.path.join(folder, x) for x in _forms(name))), os.path.join(folder, name))
+
+
+def _bases(listing: Path, settings: SourceSettings) -> tuple[list[str], list[str]]:
+    """The usual folders for paths to be relative to, in order, and then the sub-folders that might be."""
+    home = listing if listing.is_dir() else listing.parent
+    if settings.root:
+        home = Path(os.path.abspath(os.path.expanduser(settings.root)))
+        if not home.is_dir():
+            raise CorpusError(f"corpus.root {home} is not a folder. Give the folder that holds the listed files.")
+    usual = [home, *(home / name for name in CONTAINERS)]
+    if not settings.root:
+        usual += [*list(home.parents)[:3], *(home.parent / name for name in CONTAINERS), Path.cwd()]
+    inner = [home / name for name in entries(home)[0][:32]]
+    return list(dict.fromkeys(str(x) for x in usual if x.is_dir())), [str(x) for x in inner if x not in usual]
+
+
+def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rule | None:
+    def hits(rule: _Rule) -> int:
+        return sum(os.path.isfile(_path(_name(item, rule), rule.base)) for item in sample)
+
+    if not sample:
+        return None
+    usual, inner = _bases(listing, settings)
+    if hits(_Rule(usual[0])) == len(sample):
+        return _Rule(usual[0])
+    aliases = range(len(sample[0].aliases) + 1)
+    # With a root, the start of a path from another machine is dropped until the rest is found there.
+    drops = range(sample[0].source.count("/") + 2 if settings.root else 1)
+    for dropped in drops:
+        best = max((_Rule(base, dropped, alias) for base in usual for alias in aliases), key=hits)
+        if hits(best):
+            return best
+    scores = {rule: n for base in inner for alias in aliases if (n := hits(rule := _Rule(base, 0, alias)))}
+    named = [x for x in scores if split_in(listing.name) and split_in(Path(x.base).name) == split_in(listing.name)]
+    tied = named or [rule for rule, n in scores.items() if n == max(scores.values())]
+    if len({rule.base for rule in tied}) > 1:
+        raise CorpusError(
+            f"The files that {listing} lists are in both {tied[0].base} and {tied[-1].base}. Choose with corpus.root."
+        )
+    return tied[0] if tied else None
+
+
+def _no_files(rows: list[Item], listing: Path, settings: SourceSettings) -> NoFilesError:
+    first = next((item for item in rows if not item.problem), None)
+    if first is None:
+        assert rows[0].problem
+        error = NoFilesError(f"No row of {listing} names an audio file. The first: {rows[0].problem[1]}")
+    else:
+        places = (
+            ""
+            if os.path.isabs(first.source) and not settings.root
+            else " in " + ", ".join(_bases(listing, settings)[0][:4])
+        )
+        error = NoFilesError(
+            f"None of the {'first ' if len(rows) >= _MOST_ROWS else ''}{len(rows):,} files that {listing} lists "
+            f"exists. Looked for {first.source}{places}. If the audio is elsewhere, set corpus.root to its folder, "
+            "and corpus.strip_prefix to any part of the listed paths that is to be left out."
+        )
+    error.listing = listing
+    return error

@@ -1,0 +1,68 @@
+"""Finding the audio files under a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from preprocess.errors import CorpusError
+
+# In the order in which they are tried for a listed name that has none.
+AUDIO_EXTENSIONS = (
+    *(".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".aiff", ".aif", ".aifc", ".au", ".snd", ".sph"),
+    *(".wv", ".mp4", ".webm", ".mka", ".mkv", ".mov", ".m4b", ".oga", ".caf", ".w64", ".rf64", ".wave"),
+)
+# Folder names that say what is in them and not whose it is.
+CONTAINERS = ("wavs", "wav", "clips", "audio", "audios", "recordings", "flac", "mp3", "data")
+# Every output directory holds this folder, which is how our own files are told from a corpus's.
+STATE_FOLDER = ".preprocess"
+_JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+
+
+def is_audio_name(name: str) -> bool:
+    return name.lower().endswith(AUDIO_EXTENSIONS)
+
+
+def without_extension(name: str) -> str:
+    return name.rpartition(".")[0] if is_audio_name(name) else name
+
+
+def entries(folder: str | Path) -> tuple[list[str], list[str]]:
+    """The sorted names of a folder's sub-folders and files, less hidden ones and junk."""
+    folders: list[str] = []
+    files: list[str] = []
+    try:
+        with os.scandir(folder) as found:
+            for entry in found:
+                if not entry.name.startswith(".") and entry.name not in _JUNK:
+                    (folders if _is_folder(entry) else files).append(entry.name)
+    except OSError as error:
+        raise CorpusError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from None
+    return sorted(x for x in folders if not os.path.isdir(os.path.join(folder, x, STATE_FOLDER))), sorted(files)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that points at itself
+        return False
+
+
+def walk(root: str | Path) -> Iterator[tuple[str, tuple[str, ...], list[str]]]:
+    """Yield (folder, its parts below root, its files), in sorted order. Links are followed, each folder once."""
+    top = os.path.join(os.path.realpath(root), "")
+    seen = set()
+    pending: list[tuple[str, tuple[str, ...]]] = [(os.fspath(root), ())]
+    while pending:
+        folder, parts = pending.pop()
+        real = os.path.join(os.path.realpath(folder), "")
+        # A link into the tree is met under its real name anyway, and one to a folder above it is a loop.
+        if real in seen or (parts and os.path.islink(folder) and (real.startswith(top) or top.startswith(real))):
+            continue
+        seen.add(real)
+        folders, files = entries(folder)
+        yield folder, parts, files
+        pending.extend((os.path.join(folder, name), (*parts, name)) for name in reversed(folders))
+
+
+def first_audio(root: str | Path) -> Path | None:
+    return next((Path(folder, x) for folder, _, files in walk(root) for x in files if is_audio_name(x)), None)
