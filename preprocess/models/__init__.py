@@ -1,0 +1,1 @@
+"""Pretrained encoders. ``checkpoint`` and ``geometry`` import neither torch nor transformers; the rest do."""

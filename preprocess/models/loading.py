@@ -1,0 +1,78 @@
+"""Loading a checkpoint with transformers, and moving arrays to and from the device."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from preprocess.dsp.types import Array
+from preprocess.errors import SettingsError
+from preprocess.models.checkpoint import Checkpoint
+
+_TRAINING_ONLY = ("masked_spec_embed",)
+
+
+def load_pretrained(checkpoint: Checkpoint, auto_class: str, device: str) -> Any:
+    """Load in float32, for inference. Weights that the files lack are an error, never left random."""
+    import transformers
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        model, report = getattr(transformers, auto_class).from_pretrained(
+            checkpoint.folder,
+            dtype=torch.float32,
+            use_safetensors=not checkpoint.pickled,
+            local_files_only=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    except Exception as error:  # anything from a torn file to a configuration of another version
+        raise SettingsError(
+            f"The model {checkpoint.name} cannot be loaded ({type(error).__name__}: {str(error)[:300]}). "
+            f"Download it again, or check the files in {checkpoint.folder}."
+        ) from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_TRAINING_ONLY)):
+        raise SettingsError(
+            f"The model {checkpoint.name} lacks {len(missing)} of its weights, {missing[0]} among them. "
+            "Use a complete checkpoint."
+        )
+    return model.eval().requires_grad_(False).to(device)
+
+
+@contextlib.contextmanager
+def inference() -> Iterator[None]:
+    """No gradients, and true float32: cuDNN would otherwise round convolutions to 10 bits of mantissa."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
+        yield
+
+
+def autocast(device: str, precision: str) -> contextlib.AbstractContextManager[Any]:
+    if precision == "float32":
+        return contextlib.nullcontext()
+    return torch.autocast(torch.device(device).type, getattr(torch, precision))
+
+
+def to_device(waves: Sequence[Array], device: str) -> list[Tensor]:
+    """Send waveforms in one asynchronous copy from pinned memory."""
+    lengths = [len(wave) for wave in waves]
+    staged = torch.empty(sum(lengths), dtype=torch.float32, pin_memory=device.startswith("cuda"))
+    np.concatenate(waves, out=staged.numpy())
+    return list(staged.to(device, non_blocking=True).split(lengths))
+
+
+def to_host(results: Sequence[dict[str, Tensor]]) -> list[dict[str, Array]]:
+    """Fetch a batch's results with asynchronous copies and one wait."""
+    copies = [{name: x.contiguous().to("cpu", non_blocking=x.is_cuda) for name, x in one.items()} for one in results]
+    for device in {x.device for one in results for x in one.values() if x.is_cuda}:
+        torch.cuda.current_stream(device).synchronize()
+    return [{name: x.numpy() for name, x in one.items()} for one in copies]
