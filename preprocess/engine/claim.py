@@ -1,0 +1,42 @@
+"""Who may write in a directory at the same time: only different shards of one and the same run."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from preprocess.errors import DirectoryError
+from preprocess.store import liveness
+from preprocess.store.info import require_ours
+from preprocess.store.writer import Writer
+
+FINISHER = "finish"  # in place of a shard's index
+
+
+def claim(root: Path, about: dict[str, Any]) -> Writer:
+    """``about`` has the "run" that this process is part of (None if it works alone) and its "shard"."""
+    require_ours(root)
+    try:
+        writer = Writer(root, about)
+    except OSError as error:
+        raise DirectoryError(f"Cannot write in output_dir {root}: {error.strerror}. Choose another folder.") from None
+    try:
+        earlier = writer.others(earlier_only=True)
+        mates = [x for x in earlier if about["run"] is not None and x[1].get("run") == about["run"]]
+        twins = [x for x in mates if x[1].get("shard") == about["shard"] != FINISHER]
+        if rival := liveness.first_alive([x for x in earlier if x not in mates] + twins):
+            process = rival[1].get("process", {})
+            raise DirectoryError(
+                f"{root} is in use by another run (process {process.get('pid')} on {process.get('host')}). Wait for it "
+                "to end, or choose another output_dir. Only shards with the same settings and count work side by side."
+            )
+        while liveness.first_alive([x for x in mates if x[1].get("shard") == FINISHER]):
+            time.sleep(0.1)
+    except BaseException:
+        writer.__exit__()
+        raise
+    return writer
+
+
+def shards_at_work(writer: Writer) -> bool:
+    """Whether a shard that came before ``writer`` is still running. Later ones wait for a finisher to end."""
+    return liveness.first_alive(writer.others(earlier_only=True)) is not None

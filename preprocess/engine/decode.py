@@ -1,0 +1,142 @@
+"""From a listed clip to its waveform, within the recipe's limits on length."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from preprocess.audio.file import AudioFile
+from preprocess.audio.resample import resampled_length
+from preprocess.audio.waveform import Waveform
+from preprocess.corpus.item import Item
+from preprocess.dsp.types import Samples
+from preprocess.engine.pipeline import Pipeline
+from preprocess.errors import ClipError
+
+_ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it
+_OVERRUN = 0.5  # seconds by which a listed segment may pass the file's end, as in Kaldi
+
+
+class LengthError(ClipError):
+    """A clip outside the limits. ``stage`` names who set them."""
+
+    stage = "corpus"
+
+
+class ClipAudio:
+    """Decodes on first use, and once. ``listed_duration`` is the clip's length before trimming or cropping."""
+
+    def __init__(self, item: Item, pipeline: Pipeline, file: Callable[[], AudioFile]) -> None:
+        self._item, self._pipeline, self._file = item, pipeline, file
+        self._waveform: Waveform | None = None
+        self._listed_duration: float | None = None
+
+    def waveform(self) -> Waveform:
+        if self._waveform is None:
+            self._waveform = condition(self._read(), self._pipeline)
+        return self._waveform
+
+    def blocks(self) -> Iterator[tuple[Samples, int]]:
+        if self._pipeline.conditioning:
+            waveform = self.waveform()
+            yield waveform.at(waveform.source_rate), waveform.source_rate
+            return
+        file = self._file()
+        start, count = self._streamed_span(file)
+        for block in file.blocks(start, None if count is None else start + count):
+            yield file.mono(block, self._item.channel), file.sample_rate
+
+    def facts(self) -> dict[str, Any]:
+        """What the manifest needs to know."""
+        file, pipeline = self._file(), self._pipeline
+        if not pipeline.streams:
+            waveform = self.waveform()
+            start, length, samples = waveform.start, len(waveform.samples), waveform.length(pipeline.grid.sample_rate)
+        else:
+            start, count = self._streamed_span(file)
+            length = max(file.length() - start, 0)
+            length = length if count is None else min(length, count)
+            self._check(file, start, count, length, whole=True)
+            samples = resampled_length(length, file.sample_rate, pipeline.grid.sample_rate)
+        require_long_enough(samples, pipeline, self._item.source)
+        return {
+            "key": pipeline.facts_key,
+            "offset": start / file.sample_rate,
+            "duration": length / file.sample_rate,
+            "num_samples": samples,
+            "listed_duration": self._listed_duration,
+            "source_rate": file.sample_rate,
+            "decoder": file.decoder,
+        }
+
+    def _span(self, file: AudioFile) -> tuple[int, int | None]:
+        item, rate = self._item, file.sample_rate
+        return round(item.offset * rate), None if item.duration is None else round(item.duration * rate)
+
+    def _streamed_span(self, file: AudioFile) -> tuple[int, int | None]:
+        start, count = self._span(file)
+        whole = self._item.rounded and count is not None and file.length() <= count + _ROUNDING * file.sample_rate
+        return start, None if whole else count
+
+    def _read(self) -> Waveform:
+        """Decodes no more than the limits allow and the recipe uses, so memory is bounded whatever the file holds."""
+        file, item, longest = self._file(), self._item, self._pipeline.limits[1]
+        rate, (start, count) = file.sample_rate, self._span(file)
+        stated = None if file.stated_length is None else file.stated_length - start
+        expected = stated if count is None else count if stated is None else min(count, stated)
+        if longest is not None and expected is not None and expected / rate > longest + _OVERRUN:
+            raise self._too_long(f"{expected / rate:.1f} s long, ")
+        needed = self._pipeline.conditioner.seconds_needed() if self._pipeline.conditioner else None
+        listed = None if count is None else count + item.rounded * round(_ROUNDING * rate)
+        bounds = [math.ceil(x * rate) for x in (longest, needed) if x] + ([] if listed is None else [listed])
+        stop = start + min(bounds) + (min(bounds) != count) if bounds else None  # one more shows that it goes on
+        samples = file.read(start, stop, channel=item.channel, keep=count is not None)
+        ended = stop is None or start + len(samples) < stop
+        if count is not None and not (item.rounded and ended):
+            samples = samples[:count]
+        if ended or len(samples) == count or (longest is not None and len(samples) > longest * rate):
+            self._check(file, start, count, len(samples), whole=ended or len(samples) == count)
+        elif expected is not None or self._pipeline.limits != (None, None):  # cropped: the rest is only measured
+            self._check(file, start, count, file.length() - start if expected is None else expected, whole=True)
+        return Waveform(samples, rate, start)
+
+    def _check(self, file: AudioFile, start: int, count: int | None, length: int, *, whole: bool) -> None:
+        source, rate, (low, high) = self._item.source, file.sample_rate, self._pipeline.limits
+        if length == 0 and file.length() == 0:
+            raise ClipError("empty", f"{source} holds no samples. Replace the file or leave it out.")
+        overruns = whole and count is not None and not self._item.rounded and count - length > _OVERRUN * rate
+        if overruns or (length == 0 and count != 0):
+            end = "" if count is None else f" to {(start + count) / rate:.2f} s"
+            raise ClipError(
+                "bad_span",
+                f"{source} ends at {file.length() / rate:.2f} s, and the clip is listed from "
+                f"{start / rate:.2f} s{end}. "
+                "Correct the listing, whose times must be in seconds.",
+            )
+        self._listed_duration = seconds = length / rate
+        if high is not None and seconds > high:
+            raise self._too_long("")
+        if low is not None and seconds < low:
+            raise LengthError("too_short", f"{source} is {seconds:.3f} s long, below corpus.min_duration={low:g}.")
+
+    def _too_long(self, length: str) -> LengthError:
+        return LengthError(
+            "too_long",
+            f"{self._item.source} is {length}over corpus.max_duration={self._pipeline.limits[1]:g}. Cut it into "
+            "segments with +recipe=slice, or raise the limit.",
+        )
+
+
+def condition(waveform: Waveform, pipeline: Pipeline) -> Waveform:
+    return pipeline.conditioner.condition(waveform, pipeline.grid) if pipeline.conditioner else waveform
+
+
+def require_long_enough(samples: int, pipeline: Pipeline, source: str) -> None:
+    (least, stage), rate = pipeline.shortest, pipeline.grid.sample_rate
+    if samples < least:
+        error = LengthError(
+            "too_short",
+            f"{source} is too short: it has {samples} samples at {rate} Hz, and the minimum for {stage} is {least} "
+            f"({least / rate:.3f} s). Leave it out, or pad it with stages.audio.pad_seconds.",
+        )
+        error.stage = stage
+        raise error

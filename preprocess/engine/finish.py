@@ -1,0 +1,209 @@
+"""Deriving the manifest and summaries from the journal. It is safe to repeat, and touches only what changes."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import orjson
+import xxhash
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.item import Item
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.engine.assess import Assessor
+from preprocess.engine.identity import code_identity
+from preprocess.engine.pipeline import Pipeline, Step
+from preprocess.errors import DirectoryError, PreprocessError, RunError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import SummaryStage, settings_of
+from preprocess.store import packs
+from preprocess.store.directory import Directory
+from preprocess.store.files import read_state, to_json_line, write_json
+from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS, read_info
+from preprocess.store.journal import Entry, Journal
+from preprocess.store.publisher import Publisher, holds
+from preprocess.store.rows import FILTERED, manifest_row, rejected_row
+from preprocess.store.writer import Writer
+
+PUBLISHED = f"{STATE_FOLDER}/published.json"  # the checksums of whole-directory files, and what each was made from
+
+
+@dataclass
+class Totals:
+    splits: Counter[str] = field(default_factory=Counter)
+    hours: float = 0.0
+    reasons: Counter[str] = field(default_factory=Counter)
+    first_failure: str | None = None
+    first_reject: str | None = None
+
+
+class Finish:
+    """``info`` is the content of dataset.json, but for what only finishing can tell."""
+
+    def __init__(self, corpus: Corpus, pipeline: Pipeline, writer: Writer, info: dict[str, Any]) -> None:
+        self._corpus, self._pipeline, self._writer, self._root = corpus, pipeline, writer, writer.root
+        self._info, self._marked = info, False
+        self._out = Publisher(self._root, writer.scratch, self.mark_unfinished)
+        self._digests = {step.name: xxhash.xxh3_64() for step in pipeline.summaries}
+        self._everything = xxhash.xxh3_64()
+        self._packs: dict[str, int] = {}
+        self._index = array("q")
+        self.totals = Totals()
+
+    def mark_unfinished(self) -> None:
+        if not self._marked:
+            write_json(self._root / INFO, self._info | {"finished": False}, self._writer.scratch)
+        self._marked = True
+
+    def outstanding(self) -> bool:
+        """Whether any clip, of any shard, still has work to be done."""
+        assessor = Assessor(self._pipeline, self._pipeline.layout.store(str(self._root), ""), retry=False)
+        with Journal(self._root) as journal:
+            for item in (item for item in self._corpus if not item.problem):
+                entry, job, differs = assessor.assess(item, journal.get(item.id))
+                if job:
+                    self.mark_unfinished()
+                    return True
+                if differs:
+                    self._writer.record([entry])
+        return False
+
+    def publish(self) -> None:
+        """Every clip's entry must be current."""
+        packs.seal_open_packs(self._root)
+        self._write_rows()
+        info = self._info | {"clips": self.totals.splits.total(), "files": []}
+        if self._pipeline.layout.packed:
+            info["packs"] = list(self._packs)
+            with self._out.open(packs.INDEX) as file:
+                np.save(file, np.frombuffer(self._index, np.int64).reshape(-1, len(self._pipeline.features), 3))
+        state = self._summarize(info) if info["clips"] else {}
+        before = read_state(self._root / PUBLISHED)
+        ever = sorted({*before.get("ever", ()), *self._out.checksums})
+        if (state := {"summaries": state, "checksums": self._out.checksums, "ever": ever}) != before:
+            write_json(self._root / PUBLISHED, state, self._writer.scratch)
+        info |= {"finished": True, "files": sorted(self._out.checksums)}
+        if read_info(self._root) != info:
+            write_json(self._root / INFO, info, self._writer.scratch)
+
+    def _write_rows(self) -> None:
+        totals, grid = self.totals, self._pipeline.grid
+        with Journal(self._root) as journal:
+            speakers = self._number_speakers(journal)
+            with self._out.open(MANIFEST) as manifest, self._out.open(REJECTED) as rejected:
+                for item, entry in self._settled(journal):
+                    if entry.reject:
+                        stage, reason, message = (entry.reject[name] for name in ("stage", "reason", "message"))
+                        rejected.write(to_json_line(rejected_row(item, stage, reason, message)))
+                        totals.reasons[reason] += 1
+                        totals.first_reject = totals.first_reject or message
+                        totals.first_failure = totals.first_failure or (None if reason in FILTERED else message)
+                        continue
+                    facts = cast(dict[str, Any], entry.facts)
+                    row = manifest_row(
+                        item, entry.stem, facts, grid.frames(facts["num_samples"]), speakers[item.speaker]
+                    )
+                    manifest.write(line := to_json_line(row))
+                    totals.splits[item.split] += 1
+                    totals.hours += facts["duration"] / 3600
+                    self._note(item, entry, line)
+
+    def _settled(self, journal: Journal, keep: Callable[[Item], bool] = bool) -> Iterator[tuple[Item, Entry]]:
+        for item in filter(keep, self._corpus):
+            if item.problem:
+                yield (
+                    item,
+                    Entry(
+                        item.id, "", reject={"stage": "corpus", "reason": item.problem[0], "message": item.problem[1]}
+                    ),
+                )
+                continue
+            entry = journal.get(item.id)
+            if not entry or not (
+                entry.reject or (entry.facts and entry.outputs.keys() >= self._pipeline.features.keys())
+            ):
+                raise RunError(
+                    f"The journal in {self._root} lost {item.id} during the run. Run the same command again."
+                )
+            yield item, entry
+
+    def _number_speakers(self, journal: Journal) -> dict[str, int]:
+        """Known speakers keep their numbers, and new ones follow in the order of their names."""
+        known = read_speakers(self._root / SPEAKERS)
+        new: set[str] = set()
+        for item, entry in self._settled(journal, lambda item: item.speaker not in known and item.speaker not in new):
+            if not entry.reject:
+                new.add(item.speaker)
+        speakers = known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
+        self._out.json(SPEAKERS, speakers)
+        return speakers
+
+    def _note(self, item: Item, entry: Entry, line: bytes) -> None:
+        for step in self._pipeline.summaries:
+            read = [entry.outputs[name][3] for name in step.inputs] + [item.get(name) for name in step.fields]
+            self._digests[step.name].update(line if "*" in step.fields else b"")
+            self._digests[step.name].update(orjson.dumps([item.id, item.speaker, item.split, read]))
+        if self._pipeline.layout.has_index:
+            self._everything.update(line + orjson.dumps([entry.outputs[name][3] for name in self._pipeline.features]))
+        if self._pipeline.layout.packed:
+            for _, _, size, _, (pack, offset) in (entry.outputs[name] for name in self._pipeline.features):
+                self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, size))
+
+    def _summarize(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Run each summary, and the layout's index writer, unless its files are still what it would write."""
+        layout = self._pipeline.layout
+        work: dict[str, tuple[str, Callable[[Directory, Publisher], None]]] = {
+            f"stages.{step.name}": (self._digest(step), cast(SummaryStage, step.stage).summarize)
+            for step in self._pipeline.summaries
+        }
+        if layout.has_index:
+            made_from = [
+                self._everything.hexdigest(),
+                layout.name,
+                settings_of(layout),
+                info["features"],
+                str(self._root),
+            ]
+            work["layout"] = hash_value(made_from), layout.write_index
+        before, state = read_state(self._root / PUBLISHED).get("summaries", {}), {}
+        data = cache(partial(Directory, self._root, info))
+        for name, (digest, write) in work.items():
+            files = before[name]["files"] if before.get(name, {}).get("digest") == digest else None
+            if files is None or not all(holds(self._root / path, checksum) for path, checksum in files.items()):
+                out = Publisher(self._root, self._writer.scratch, self.mark_unfinished)
+                try:
+                    write(data(), out)
+                except (PreprocessError, OSError):
+                    raise
+                except Exception as error:
+                    self.mark_unfinished()
+                    raise RunError(f"{name} failed: {type(error).__name__}: {error}. Mend it and run again.") from error
+                files = out.checksums
+            state[name] = {"digest": digest, "files": files}
+            self._out.checksums |= files
+        return state
+
+    def _digest(self, step: Step) -> str:
+        made = code_identity(step.stage), step.stage.fingerprint(), step.inputs, vars(self._pipeline.grid)
+        return hash_value([self._digests[step.name].hexdigest(), made])
+
+
+def read_speakers(path: Path) -> dict[str, int]:
+    try:
+        speakers = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        numbers = list(speakers.values())
+        if all(type(n) is int and n >= 0 for n in numbers):
+            return dict(speakers)
+    except FileNotFoundError:
+        return {}
+    except (orjson.JSONDecodeError, AttributeError):
+        pass
+    raise DirectoryError(
+        f"{path} is not a JSON object of speaker names and numbers. Correct it, or delete it to "
+        "number the speakers anew."
+    )

@@ -1,0 +1,205 @@
+"""A recipe's stages, checked and put in order, with a fingerprint key for each feature."""
+
+import dataclasses
+import logging
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from preprocess.dsp.grid import Grid
+from preprocess.engine.identity import code_identity, target_of
+from preprocess.engine.settings import Settings
+from preprocess.errors import SettingsError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import ClipStage, ConditioningStage, Context, DeviceStage, Stage, SummaryStage, settings_of
+from preprocess.store.output import FRAMES, Output, Placement
+from preprocess.store.rows import ROW_FIELDS
+
+log = logging.getLogger(__name__)
+DECODE_VERSION = 1  # raised when decoding, downmixing or resampling gives other samples
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage, or one part of it, with its declarations read once."""
+
+    name: str
+    stage: Stage
+    inputs: tuple[str, ...]
+    fields: tuple[str, ...]
+    outputs: tuple[Output, ...]
+
+
+@dataclass(frozen=True)
+class Feature:
+    output: Output
+    step: Step
+    placement: Placement
+    made: dict[str, Any]  # all that decides the values, but for the clip itself
+    fields: tuple[str, ...]  # the manifest fields that it or its inputs read
+    fingerprint: str  # the hash of ``made``
+    key: str  # of the fingerprint and the placement
+
+
+class Pipeline:
+    def __init__(self, settings: Settings) -> None:
+        self.layout, self.limits = settings.layout, (settings.corpus.min_duration, settings.corpus.max_duration)
+        given = {name: stage for name, stage in settings.stages.items() if stage is not None}
+        self.grid = _shared_grid(given, Grid(settings.sample_rate, settings.hop_length))
+        self.stages = {name: _resolved(name, stage, Context(self.grid, given)) for name, stage in given.items()}
+        steps = [_step(name, part) for name, stage in self.stages.items() for part in stage.parts()]
+        ordered = _in_order(steps, may_drop=len(given) < len(settings.stages))
+        self.steps = [step for step in ordered if not isinstance(step.stage, SummaryStage)]
+        self.summaries = [step for step in ordered if isinstance(step.stage, SummaryStage)]
+        self.stages = {name: stage for name, stage in self.stages.items() if any(x.name == name for x in ordered)}
+        conditioners = [step.stage for step in self.steps if isinstance(step.stage, ConditioningStage)]
+        if len(conditioners) > 1:
+            raise SettingsError("The recipe has two audio stages, and all features must describe one audio. Drop one.")
+        self.conditioner = conditioners[0] if conditioners else None
+        self.conditioning = self.conditioner.conditioning(self.grid) if self.conditioner else {}
+        # The stages that bear on every feature without being its input: by changing the audio or the framing.
+        plain = Grid(settings.sample_rate, settings.hop_length)
+        self.shaped_by = [
+            name for name, x in self.stages.items() if x is self.conditioner or x.adjust_grid(plain) != plain
+        ]
+        self.features: dict[str, Feature] = {}
+        for step in self.steps:
+            self.features |= {output.name: self._feature(step, output) for output in step.outputs}
+        if not self.features:
+            raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
+        if len({feature.placement.path.lower() for feature in self.features.values()}) < len(self.features):
+            raise SettingsError(f"layout={self.layout.name} would put two features in one file. Rename one of them.")
+        self.streams = not self.conditioning and all(getattr(step.stage, "streams", False) for step in self.steps)
+        self.shortest = max(((self._min_samples(step), step.name) for step in self.steps), key=lambda x: x[0])
+        self.facts_key = hash_value([DECODE_VERSION, self.grid.sample_rate, self.conditioning, self.streams])
+        self.fields = tuple(sorted({name for feature in self.features.values() for name in feature.fields}))
+        # A reject stands for as long as everything that could have caused it does.
+        self.key = hash_value([sorted(feature.key for feature in self.features.values()), self.limits])
+
+    def _feature(self, step: Step, output: Output) -> Feature:
+        own = vars(self.grid) | _plain(step.name, step.stage.fingerprint())
+        own = {name: value for name, value in own.items() if name not in output.ignores}
+        made = {
+            "code": code_identity(step.stage),
+            "output": [output.name, output.dtype],
+            "settings": own,
+            "audio": {"decoder": DECODE_VERSION, **self.conditioning},
+            "inputs": {name: self.features[name].fingerprint for name in step.inputs},
+        }
+        fields = sorted({*step.fields, *(field for name in step.inputs for field in self.features[name].fields)})
+        placement, fingerprint = self.layout.place(output), hash_value(made)
+        key = hash_value([fingerprint, placement, self.layout.packed])
+        return Feature(output, step, placement, made, tuple(fields), fingerprint, key)
+
+    def _min_samples(self, step: Step) -> int:
+        framed = any(FRAMES in output.axes for output in step.outputs)
+        one_frame = (1 if self.grid.center else self.grid.hop_length) + self.grid.drop_last_sample
+        return max(step.stage.min_samples(self.grid), one_frame if framed else 1)
+
+    def with_coupled(self, missing: set[str]) -> set[str]:
+        """``missing`` and all that must be redone with it; see ``Output.coupled``."""
+        redone: set[str] = set()
+        for step in self.steps:
+            coupled = {output.name for output in step.outputs if output.coupled}
+            if coupled & missing:
+                redone |= coupled
+            if redone.intersection(step.inputs):
+                redone |= {output.name for output in step.outputs}
+        return missing | redone
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """A feature's entry in ``dataset.json``."""
+        feature = self.features[name]
+        rate = self.grid.frame_rate if FRAMES in feature.output.axes else feature.output.rate
+        return {
+            "dtype": feature.output.dtype,
+            "axes": list(feature.output.axes),
+            "rate": rate,
+            "stage": feature.step.name,
+            "fingerprint": feature.fingerprint,
+            "made": feature.made,
+            "stored": vars(feature.placement),
+        }
+
+    def stage_settings(self) -> dict[str, Any]:
+        """The ``stages`` of a recipe that gives exactly this pipeline."""
+        return {
+            name: {"_target_": target_of(type(x)), **_plain(name, settings_of(x))} for name, x in self.stages.items()
+        }
+
+
+def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:
+    for stage in stages.values():
+        grid = stage.adjust_grid(grid)
+    if other := next((name for name, stage in stages.items() if stage.adjust_grid(grid) != grid), None):
+        raise SettingsError(f"stages.{other} frames the audio unlike a later stage. Give both the same center setting.")
+    return grid
+
+
+def _resolved(name: str, stage: Stage, context: Context) -> Stage:
+    try:
+        return stage.resolve(context)
+    except ValueError as error:
+        raise SettingsError(f"stages.{name}: {str(error).rstrip('.')}.") from None
+
+
+def _plain(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(orjson.dumps(settings, default=_path_only, option=orjson.OPT_NON_STR_KEYS)))
+    except TypeError as error:
+        raise SettingsError(f"stages.{name} has a setting that JSON cannot hold ({error}). Use plain values.") from None
+
+
+def _path_only(value: Any) -> str:
+    return str(value.__fspath__())
+
+
+def _step(name: str, stage: Stage) -> Step:
+    if not (dataclasses.is_dataclass(type(stage)) and isinstance(stage, ClipStage | DeviceStage | SummaryStage)):
+        raise SettingsError(f"stages.{name} must be a dataclass that extends ClipStage, DeviceStage or SummaryStage.")
+    declared: list[Any] = [stage.inputs, stage.fields, stage.outputs]
+    if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
+        raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
+    for output in stage.outputs:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name) or output.name in (*ROW_FIELDS, "packs"):
+            raise SettingsError(
+                f"stages.{name} makes a feature called {output.name!r}. Use up to 40 letters, digits and _, and no "
+                "name of a manifest field."
+            )
+    return Step(name, stage, tuple(stage.inputs), tuple(stage.fields), tuple(stage.outputs))
+
+
+def _in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
+    """Each step after those that feed it. If the user dropped a stage, what only that fed goes too."""
+    makers: dict[str, str] = {}
+    for step, output in [(x, output) for x in steps for output in x.outputs]:
+        if output.name in makers:
+            raise SettingsError(
+                f"stages.{makers[output.name]} and stages.{step.name} both make {output.name}. Give "
+                "one of them another "
+                "output name."
+            )
+        makers[output.name] = step.name
+    ordered: list[Step] = []
+    made: dict[str, Output] = {}
+    waiting = list(steps)
+    while ready := next((step for step in waiting if made.keys() >= set(step.inputs)), None):
+        waiting.remove(ready)
+        ordered.append(ready)
+        made |= {output.name: output for output in ready.outputs}
+        if not isinstance(ready.stage, SummaryStage) and any(made[name].encoding for name in ready.inputs):
+            raise SettingsError(f"stages.{ready.name} lists stored audio as an input. Call clip.audio() instead.")
+    for step in waiting:
+        lacking, fed = [x for x in step.inputs if x not in made], tuple(x for x in step.inputs if x in made)
+        if may_drop and fed and isinstance(step.stage, SummaryStage):
+            ordered.append(dataclasses.replace(step, inputs=fed))
+        elif may_drop and not fed:
+            log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
+        else:
+            raise SettingsError(
+                f"stages.{step.name} needs {lacking[0]}, which no stage can make before it. The recipe makes: "
+                f"{', '.join(made) or 'nothing'}. Correct the name, add the stage, or drop this one."
+            )
+    return ordered

@@ -1,0 +1,98 @@
+"""``action=plan``: what a run would do, and why. Nothing is written."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from preprocess.audio.file import AudioFile
+from preprocess.engine.assess import Job
+from preprocess.engine.plan import make_plan
+from preprocess.engine.run import TIMINGS, Run
+from preprocess.engine.shard import usable_cpus
+from preprocess.engine.summary import Summary
+from preprocess.errors import ClipError
+from preprocess.stages.base import DeviceStage
+from preprocess.store.files import read_state
+from preprocess.store.info import read_info
+from preprocess.store.writer import known_features
+
+_PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
+_HEADER_BYTES = {"npy": 128, "pt": 1500, "wav": 44, "txt": 100}
+_SAMPLE_BYTES = {"pcm16": 2, "pcm24": 3, "str": 0}
+
+
+def preview(run: Run) -> Summary:
+    plan, pipeline = make_plan(run.corpus, run.pipeline, run.root, run.shard, None), run.pipeline
+    summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")), 0, plan.reused, plan.rejected)
+    known = known_features(run.root)
+    stale: Counter[tuple[str, str]] = Counter()
+    for (name, cause), clips in plan.causes.items():
+        stale[name, difference(known[cause], pipeline.describe(name)) if cause in known else cause] += clips
+    order = list(pipeline.features)
+    for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
+        summary.details.append(f"{name}: {cause}, {clips:,} clip{'s' * (clips != 1)}")
+    summary.details.append(f"{len(plan.jobs):,} clips to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
+    if plan.jobs:
+        summary.details.append(_estimate(run, plan.jobs))
+    return summary
+
+
+def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
+    """Why two descriptions of a feature have different fingerprints."""
+    changes = []
+    for part in ("settings", "audio"):
+        was, now = old["made"][part], new["made"][part]
+        changes += [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
+    if old["made"]["code"] != new["made"]["code"]:
+        changes.append("the stage's code changed")
+    changes += [
+        f"its input {x} changed" for x, key in new["made"]["inputs"].items() if old["made"]["inputs"].get(x) != key
+    ]
+    return ", ".join(changes) or "it is stored in another form"
+
+
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else "null" if value is None else str(value)
+
+
+def _estimate(run: Run, jobs: list[Job]) -> str:
+    pipeline, timings = run.pipeline, read_state(run.root / TIMINGS)
+    files, stage_audio, size = 0, Counter[str](), 0.0
+    per_second, per_clip = {}, {}
+    for name, feature in pipeline.features.items():
+        dtype, output = feature.placement.dtype, feature.output
+        step = output.width * (_SAMPLE_BYTES[dtype] if dtype in _SAMPLE_BYTES else np.dtype(dtype).itemsize)
+        # Merged steps have no rate of their own; half the frame rate is about right for speech.
+        rate = pipeline.describe(name)["rate"] or output.coupled * pipeline.grid.frame_rate / 2
+        per_second[name], per_clip[name] = step * rate, _HEADER_BYTES[feature.placement.container] + step * (not rate)
+    durations = _durations(jobs)
+    for job, seconds in zip(jobs, durations, strict=True):
+        files += len(job.missing)
+        size += sum(per_second[name] * seconds + per_clip[name] for name in job.missing)
+        stage_audio.update(dict.fromkeys(job.stages, seconds))
+    workers = max(usable_cpus() if run.settings.workers == "auto" else run.settings.workers, 1)
+    serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
+    line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in {files:,} "
+    line += "tar members." if pipeline.layout.packed else "files."
+    if unmeasured := sorted(stage_audio.keys() - timings.keys()):
+        return f"{line} No time estimate, since no earlier run here measured {', '.join(unmeasured)}."
+    spent = (
+        audio * timings[x][0] / timings[x][1] / (1 if x in serial else workers) for x, audio in stage_audio.items()
+    )
+    return f"{line} About {sum(spent):,.0f} s of work with {workers} workers, going by earlier runs."
+
+
+def _durations(jobs: list[Job]) -> list[float]:
+    """Known from the journal or the listing, else from the file's size."""
+    known = [job.entry.facts["duration"] if job.entry.facts else job.item.duration for job in jobs]
+    unknown = [job for job, seconds in zip(jobs, known, strict=True) if seconds is None]
+    seconds = size = 0.0
+    for job in unknown[:: len(unknown) // _PROBED + 1]:
+        try:
+            with AudioFile(job.item.source) as file:
+                seconds += (file.stated_length or file.length()) / file.sample_rate
+                size += job.source_bytes
+        except ClipError:
+            continue
+    return [job.source_bytes * seconds / (size or 1) if x is None else x for job, x in zip(jobs, known, strict=True)]

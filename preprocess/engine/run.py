@@ -1,0 +1,162 @@
+"""``action=run``: make the output directory equal to the recipe."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.engine.claim import FINISHER, claim, shards_at_work
+from preprocess.engine.device import Device
+from preprocess.engine.execute import Execution, Tally
+from preprocess.engine.finish import Finish, Totals, read_speakers
+from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.plan import make_plan
+from preprocess.engine.results import write_failure
+from preprocess.engine.settings import Settings
+from preprocess.engine.shard import Shard, find_shard, usable_cpus
+from preprocess.engine.summary import Summary
+from preprocess.errors import CorpusError, SettingsError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import settings_of
+from preprocess.store.files import read_state, write_json
+from preprocess.store.info import FORMAT, FORMAT_VERSION, REJECTED, SPEAKERS, read_info, require_ours
+from preprocess.store.rows import FILTERED
+from preprocess.store.writer import Writer
+
+log = logging.getLogger(__name__)
+TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
+
+
+def output_root(settings: Settings) -> Path:
+    assert settings.output_dir is not None
+    return Path(os.path.abspath(os.path.expanduser(settings.output_dir)))
+
+
+class Run:
+    """Making one checks the settings and reads the corpus, and writes nothing."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._started = time.monotonic()
+        self.settings, self.root, self.shard = settings, output_root(settings), find_shard(settings.shard)
+        require_ours(self.root)
+        read_speakers(self.root / SPEAKERS)
+        if settings.corpus.path is None and not settings.corpus.sources:
+            log.info("No corpus.path was given, so this is the bundled sample corpus.")
+        self.corpus = Corpus(settings.corpus, settings.split)
+        log.info("Found %s.", self.corpus.description)
+        self.pipeline = Pipeline(settings)
+        self._info = self._describe()
+
+    def _describe(self) -> dict[str, Any]:
+        settings, pipeline = self.settings, self.pipeline
+        recipe = {
+            "name": settings.name,
+            "corpus": dataclasses.asdict(settings.corpus),
+            "split": vars(settings.split),
+            "sample_rate": settings.sample_rate,
+            "hop_length": settings.hop_length,
+            "stages": pipeline.stage_settings(),
+            "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
+        }
+        features = {name: pipeline.describe(name) for name in pipeline.features}
+        info = {"format": FORMAT, "format_version": FORMAT_VERSION, "finished": False, "grid": vars(pipeline.grid)}
+        info["shaped_by"] = pipeline.shaped_by
+        return dict(orjson.loads(orjson.dumps(info | {"features": features, "recipe": recipe})))
+
+    def _claim(self, shard: Shard, role: int | str) -> Writer:
+        recipe = self._info["recipe"]
+        same = [self.pipeline.key, recipe["split"], recipe["layout"], self.corpus.digest, shard.count]
+        features = {x.key: self._info["features"][name] for name, x in self.pipeline.features.items()}
+        return claim(
+            self.root, {"run": hash_value(same) if shard.count > 1 else None, "shard": role, "features": features}
+        )
+
+    def execute(self, show: Callable[[Tally], None]) -> Summary:
+        summary, existed = Summary("run", self.root), self.root.exists()
+        try:
+            with self._claim(self.shard, self.shard.index) as writer:
+                finish = Finish(self.corpus, self.pipeline, writer, self._info)
+                self._work(writer, finish, summary, show)
+                if self.shard.count == 1:
+                    self._publish(writer, finish, summary)
+            if self.shard.count > 1:
+                self.finish_if_last(summary)
+        except (SettingsError, CorpusError):
+            if not existed and self.shard.count == 1 and not read_info(self.root):
+                shutil.rmtree(self.root / STATE_FOLDER, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    self.root.rmdir()
+            raise
+        except OSError as error:
+            raise write_failure(error, error.filename or f"in {self.root}") from None
+        summary.elapsed = time.monotonic() - self._started
+        return summary
+
+    def _work(self, writer: Writer, finish: Finish, summary: Summary, show: Callable[[Tally], None]) -> None:
+        settings = self.settings
+        plan = make_plan(self.corpus, self.pipeline, self.root, self.shard, writer.record)
+        summary.reused, summary.rejected = plan.reused, plan.rejected
+        if self.shard.count > 1:
+            log.info("Shard %d of %d has %s clips.", self.shard.index, self.shard.count, f"{plan.clips:,}")
+        if read_info(self.root).get("features") != self._info["features"] and not plan.jobs:
+            finish.mark_unfinished()
+        if not plan.jobs:
+            return
+        needed = {name for name, _ in plan.causes}
+        with contextlib.closing(Device(self.pipeline, needed, settings.device, self.shard)) as device:
+            finish.mark_unfinished()
+            workers = usable_cpus() if settings.workers == "auto" else settings.workers
+            execution = Execution(plan.jobs, self.pipeline, writer, device, workers, settings.timeout)
+            del plan
+            execution.run(show)
+        tally = execution.tally
+        summary.done, summary.hours_done, summary.stage_seconds = tally.done, tally.hours, dict(tally.seconds)
+        summary.rejected += tally.rejected
+        timings = {name: [tally.seconds[name], audio] for name, audio in tally.audio_seconds.items()}
+        write_json(self.root / TIMINGS, read_state(self.root / TIMINGS) | timings, writer.scratch)
+
+    def finish_if_last(self, summary: Summary) -> None:
+        """Write the manifest and summaries if no shard is at work and none has work left."""
+        with self._claim(self.shard, FINISHER) as writer:
+            finish = Finish(self.corpus, self.pipeline, writer, self._info)
+            if shards_at_work(writer) or finish.outstanding():
+                summary.details.append(
+                    "Other shards still have work. The last to end writes the manifest, and so does the same command "
+                    "without shards."
+                )
+            else:
+                self._publish(writer, finish, summary)
+
+    def _publish(self, writer: Writer, finish: Finish, summary: Summary) -> None:
+        started, totals = time.monotonic(), finish.totals
+        finish.publish()
+        writer.compact_if_wasteful()
+        summary.stage_seconds["finish"] = time.monotonic() - started
+        summary.finished, summary.hours = True, totals.hours
+        summary.splits, summary.reasons = dict(totals.splits), dict(totals.reasons)
+        summary.problem = _problem(totals, self.settings.max_failed, self.root)
+
+
+def _problem(totals: Totals, max_failed: float, root: Path) -> str | None:
+    finished = totals.splits.total()
+    failed = sum(count for reason, count in totals.reasons.items() if reason not in FILTERED)
+    if not finished:
+        return (
+            f"No clip is usable; {root / REJECTED} says why. The first: {totals.first_failure or totals.first_reject}"
+        )
+    if failed > max_failed * (failed + finished):
+        return (
+            f"{failed:,} of {failed + finished:,} clips failed, more than max_failed={max_failed:g} "
+            "allows. The rest can "
+            f"be used; {root / REJECTED} says why these failed. The first: {totals.first_failure}"
+        )
+    return None

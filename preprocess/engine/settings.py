@@ -1,0 +1,73 @@
+"""Everything that a run is told."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from preprocess.errors import SettingsError
+from preprocess.stages.base import Stage
+from preprocess.store.layouts.native import Layout, Native
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardSettings:
+    """Left at null, both come from Slurm or torchrun, or else the process takes the whole corpus."""
+
+    index: int | None = None
+    count: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LauncherSettings:
+    name: Literal["local", "slurm"] = "local"
+    partition: str | None = None
+    account: str | None = None
+    time: str = "4:00:00"
+    cpus: int = 8
+    gpus: int = 0
+    memory_gb: float | None = None
+    max_parallel: int | None = None
+    max_requeues: int = 10
+    wait: bool = True
+    setup: list[str] = field(default_factory=list)
+    sbatch: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time):
+            raise SettingsError(f"launcher.time={self.time} must be minutes, or [days-]hours:minutes:seconds.")
+        if self.cpus < 1 or self.gpus not in (0, 1):
+            raise SettingsError("launcher.cpus must be 1 or more, and launcher.gpus 0 or 1: a shard uses one GPU.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    name: str = "custom"
+    action: Literal["run", "plan", "verify", "report", "prune"] = "run"
+    corpus: CorpusSettings = field(default_factory=CorpusSettings)
+    split: SplitSettings = field(default_factory=SplitSettings)
+    output_dir: str | None = None
+    sample_rate: int = 22050
+    hop_length: int = 256
+    stages: dict[str, Stage | None] = field(default_factory=dict)  # None: dropped on purpose
+    layout: Layout = field(default_factory=Native)
+    workers: int | Literal["auto"] = "auto"
+    device: str = "auto"
+    shard: ShardSettings = field(default_factory=ShardSettings)
+    launcher: LauncherSettings = field(default_factory=LauncherSettings)
+    max_failed: float = 0.05
+    timeout: float = 600.0
+
+    def __post_init__(self) -> None:
+        checks = {
+            "sample_rate": (1000 <= self.sample_rate <= 768_000, "from 1000 to 768000 Hz"),
+            "hop_length": (self.hop_length > 0, "1 or more samples"),
+            "workers": (self.workers == "auto" or self.workers >= 0, "auto, a number, or 0 to work in this process"),
+            "device": (re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device), "auto, cpu, cuda or cuda:N"),
+            "max_failed": (0 <= self.max_failed <= 1, "a share from 0 to 1"),
+            "timeout": (self.timeout > 0, "above 0 seconds"),
+            "output_dir": (self.output_dir != "", "a folder"),
+        }
+        for name, (holds, wanted) in checks.items():
+            if not holds:
+                raise SettingsError(f"{name}={getattr(self, name)} must be {wanted}.")

@@ -1,0 +1,70 @@
+"""This process's part of the corpus, and its share of the machine."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from preprocess.corpus.item import Item
+from preprocess.engine.settings import ShardSettings
+from preprocess.errors import SettingsError
+from preprocess.hashing import hash_number
+
+_SEED = 0x5AA2D  # not the splits' seed, or a shard would hold one split
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int = 0
+    count: int = 1
+
+    def owns(self, item: Item) -> bool:
+        """By recording, so that one process decodes a file for all its segments."""
+        return self.count == 1 or hash_number(item.recording, _SEED) % self.count == self.index
+
+
+def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> Shard:
+    """The settings, filled in from a Slurm array, srun and torchrun. Each task of an array may have several ranks."""
+    index, count = settings.index, settings.count
+    rank, ranks = _rank(env)
+    if index is None and count == 1:
+        index = 0
+    elif index is None and "SLURM_ARRAY_TASK_ID" in env:
+        task = int(env["SLURM_ARRAY_TASK_ID"])
+        if count is None:
+            low, high, tasks = (int(env.get(f"SLURM_ARRAY_TASK_{x}", 0)) for x in ("MIN", "MAX", "COUNT"))
+            if high - low + 1 != tasks:
+                raise SettingsError(
+                    f"This Slurm array has {tasks} tasks between {low} and {high}, so it is not clear how many shards "
+                    "there are. Set shard.count; the task number, from 0, is then the shard's index."
+                )
+            task, count = task - low, tasks * ranks
+        index = task * ranks + rank
+    elif index is None and (count is None or ranks > 1):
+        index, count = rank, count or ranks
+    if index is None or count is None:
+        raise SettingsError("shard.index and shard.count go together, as in shard.index=0 shard.count=4.")
+    if not 0 <= index < count:
+        raise SettingsError(f"shard.index={index} must be from 0 to one below shard.count={count}.")
+    return Shard(index, count)
+
+
+def _rank(env: Mapping[str, str]) -> tuple[int, int]:
+    if "RANK" in env and "WORLD_SIZE" in env:
+        return int(env["RANK"]), int(env["WORLD_SIZE"])
+    # A batch script is one process however many tasks it has asked for, and so is an interactive shell.
+    if "SLURM_STEP_NUM_TASKS" in env and "SLURM_PTY_PORT" not in env:
+        return int(env.get("SLURM_PROCID", 0)), int(env["SLURM_STEP_NUM_TASKS"])
+    return 0, 1
+
+
+def local_rank(env: Mapping[str, str] = os.environ) -> int:
+    return int(env.get("LOCAL_RANK") or env.get("SLURM_LOCALID") or 0)
+
+
+def usable_cpus(env: Mapping[str, str] = os.environ) -> int:
+    """Within CPU affinity, container limits and Slurm's grant, and shared among torchrun's local ranks."""
+    import joblib
+
+    cpus = int(joblib.cpu_count())
+    cpus = min(cpus, int(env.get("SLURM_CPUS_PER_TASK") or cpus))
+    return max(cpus // int(env.get("LOCAL_WORLD_SIZE") or 1), 1)

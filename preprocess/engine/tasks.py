@@ -1,0 +1,50 @@
+"""Grouping jobs into the tasks that workers are given."""
+
+from collections import defaultdict, deque
+
+from preprocess.engine.assess import Job
+
+# A task is large enough to hide the cost of sending it, and small enough that a kill loses little.
+_MOST_JOBS, _MOST_BYTES = 32, 8 << 20
+_MOST_SECONDS = 300.0
+
+
+class TaskQueue:
+    """All of one source's jobs go to one worker, in the order of their offsets, so the file is decoded once."""
+
+    def __init__(self, jobs: list[Job], lanes: int) -> None:
+        sources: dict[str, list[Job]] = defaultdict(list)
+        for job in jobs:
+            sources[job.item.source].append(job)
+        for group in sources.values():
+            group.sort(key=lambda job: job.item.offset)
+            for job in group:
+                job.weight = max(job.source_bytes, 1) / len(group)
+        self._groups, self._lanes = deque(sources.values()), lanes
+        self._followups: list[Job] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._groups or self._followups)
+
+    def follow_up(self, job: Job) -> None:
+        """A job that is back from the device with CPU stages left."""
+        self._followups.append(job)
+
+    def take(self, *, new: bool) -> list[list[Job]]:
+        """The next task, or for a long recording several that one worker must run in turn; [] if there is none."""
+        if self._followups:
+            task, self._followups = self._followups[:_MOST_JOBS], self._followups[_MOST_JOBS:]
+            return [task]
+        jobs: list[Job] = []
+        most = min(_MOST_JOBS, len(self._groups) // (4 * self._lanes) + 1)  # smaller near the end, to finish together
+        while new and self._groups and len(jobs) < most and sum(job.weight for job in jobs) < _MOST_BYTES:
+            jobs += self._groups.popleft()
+        tasks: list[list[Job]] = []
+        seconds = 0.0
+        for job in jobs:
+            if not tasks or len(tasks[-1]) >= _MOST_JOBS or seconds >= _MOST_SECONDS:
+                tasks.append([])
+                seconds = 0.0
+            tasks[-1].append(job)
+            seconds += job.item.duration or 0.0
+        return tasks

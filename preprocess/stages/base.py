@@ -1,0 +1,140 @@
+"""The kinds of stage. Each stage is a frozen dataclass whose fields are its settings."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from preprocess.audio.waveform import Waveform
+from preprocess.dsp.grid import Grid
+from preprocess.dsp.types import Array
+from preprocess.stages.clip import Clip
+from preprocess.store.directory import Directory
+from preprocess.store.output import Output
+from preprocess.store.publisher import Publisher
+
+GRID_SETTINGS = tuple(field.name for field in dataclasses.fields(Grid))
+FRAMING = tuple(name for name in GRID_SETTINGS if name != "sample_rate")
+
+
+@dataclass(frozen=True)
+class Context:
+    """The rest of the recipe, as ``Stage.resolve`` sees it."""
+
+    grid: Grid
+    stages: Mapping[str, "Stage"]
+
+
+class Stage:
+    """``inputs``, ``fields`` and ``outputs`` may be given as class attributes or as properties."""
+
+    # Raised whenever a built-in stage's results change. A user's stage is known by its source as well.
+    version: ClassVar[int] = 1
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        """The features that this stage reads."""
+        return ()
+
+    @property
+    def fields(self) -> Sequence[str]:
+        """The manifest fields that this stage reads, such as "text". Changing one redoes the clip."""
+        return ()
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return ()
+
+    def resolve(self, context: Context) -> Self:
+        """Check the settings, raising ``ValueError``, and return the stage with any open ones filled in."""
+        return self
+
+    def fingerprint(self) -> dict[str, Any]:
+        """All that decides the results besides the audio, the grid and the inputs. Add the hash of any weights."""
+        return settings_of(self)
+
+    def min_samples(self, grid: Grid) -> int:
+        """The shortest clip that this stage can take, at the grid's rate."""
+        return 1
+
+    def adjust_grid(self, grid: Grid) -> Grid:
+        """For the stage whose settings decide how every stage's frames lie."""
+        return grid
+
+    def parts(self) -> Sequence["Stage"]:
+        """For a stage that is several steps, which are then cached apart."""
+        return (self,)
+
+
+class ClipStage(Stage, ABC):
+    """Runs on one clip at a time, in a CPU worker."""
+
+    # The stage reads only ``Clip.blocks``, so the clip need never be in memory whole.
+    streams: ClassVar[bool] = False
+
+    @abstractmethod
+    def compute(self, clip: Clip) -> Mapping[str, Array]:
+        """An array for each output. Raise ``ClipError`` to reject the clip."""
+
+
+class ConditioningStage(ClipStage):
+    """Changes the audio before any stage sees it. A recipe has at most one."""
+
+    @abstractmethod
+    def conditioning(self, grid: Grid) -> dict[str, Any]:
+        """The settings that shape the audio; nothing if it is left as it is."""
+
+    @abstractmethod
+    def seconds_needed(self) -> float | None:
+        """How much of the clip's start needs decoding, or None for all."""
+
+    @abstractmethod
+    def condition(self, waveform: Waveform, grid: Grid) -> Waveform: ...
+
+
+class DeviceStage(Stage, ABC):
+    """Runs on batches of clips of similar length, in the process that owns the device."""
+
+    @abstractmethod
+    def load(self, device: str) -> Any:
+        """The model. Called once, and only if there is work for it."""
+
+    def prepare(self, clip: Clip) -> Any:
+        """What ``compute_batch`` needs of one clip. Runs in a CPU worker."""
+        return clip.audio()
+
+    @abstractmethod
+    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str]) -> Sequence[Mapping[str, Array]]:
+        """For each prepared clip, an array for at least the ``wanted`` outputs."""
+
+    def seconds_per_batch(self, device: str) -> float:
+        """Seconds of audio in a batch: the stage's ``batch_seconds`` setting, if it has one."""
+        return getattr(self, "batch_seconds", None) or (30.0 if device == "cpu" else 400.0)
+
+
+class SummaryStage(Stage, ABC):
+    """Runs once over all finished clips. It is redone when their ids, speakers, splits, inputs or fields change.
+
+    The field "*" stands for the whole manifest row.
+    """
+
+    @abstractmethod
+    def summarize(self, data: Directory, out: Publisher) -> None:
+        """Read ``data.rows()`` and ``data.load(row number, feature)``; write by ``out.json`` or ``out.open``."""
+
+
+def settings_of(settings: Any) -> dict[str, Any]:
+    """A dataclass's settings. Fields that start with "_" hold what ``resolve`` worked out, and are not settings."""
+    return {x.name: getattr(settings, x.name) for x in dataclasses.fields(settings) if not x.name.startswith("_")}
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
+
+
+def require_positive(stage: Stage, *names: str) -> None:
+    for name in names:
+        value = getattr(stage, name)
+        require(value is None or value > 0, f"{name}={value} must be above 0")

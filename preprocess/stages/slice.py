@@ -1,0 +1,98 @@
+"""The ``slice`` stage: segments of long recordings, and ``segments.jsonl``, a listing that any recipe can take."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import ClassVar, Self
+
+import numpy as np
+
+from preprocess.dsp.segments import find_segments, hop_powers
+from preprocess.dsp.types import Array
+from preprocess.errors import ClipError
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require, require_positive
+from preprocess.stages.clip import Clip
+from preprocess.store.directory import Directory
+from preprocess.store.files import to_json_line
+from preprocess.store.output import Output
+from preprocess.store.publisher import Publisher
+from preprocess.store.rows import ROW_FIELDS
+
+_HOP_SECONDS = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(ClipStage):
+    streams: ClassVar[bool] = True
+    min_seconds: float = 2.0
+    max_seconds: float = 15.0
+    silence_db: float = 35.0
+    min_pause: float = 0.5
+    margin: float = 0.1
+
+    def resolve(self, context: Context) -> Self:
+        require_positive(self, "min_seconds", "silence_db", "min_pause")
+        require(self.margin >= 0, f"margin={self.margin:g} must be 0 or more seconds")
+        require(
+            self.max_seconds >= max(self.min_seconds, 0.1),
+            f"max_seconds={self.max_seconds:g} must be at least min_seconds={self.min_seconds:g}, and 0.1",
+        )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output("segments", ("bounds", "segments"), "float64", width=200, ignores=GRID_SETTINGS),)
+
+    def parts(self) -> Sequence[Stage]:
+        return self, SegmentListing()
+
+    def compute(self, clip: Clip) -> dict[str, Array]:
+        """Start and end in seconds from the clip's start, (2, segments)."""
+        blocks = clip.blocks()
+        first, rate = next(blocks)
+        hop, sizes = round(_HOP_SECONDS * rate), list[int]()
+
+        def counted(block: Array) -> Array:
+            sizes.append(len(block))
+            return block
+
+        power = hop_powers(map(counted, chain([first], (block for block, _ in blocks))), hop)
+        length, per_second = sum(sizes), rate / hop
+        if length < self.min_seconds * rate:
+            raise ClipError(
+                "too_short", f"{clip.id} is {length / rate:.2f} s long, below min_seconds={self.min_seconds:g}."
+            )
+        longest = math.floor(self.max_seconds * per_second)
+        spans = find_segments(
+            power,
+            top_db=self.silence_db,
+            shortest=min(math.ceil(self.min_seconds * per_second) + 1, longest),  # the last hop may be partial
+            longest=longest,
+            pause=round(self.min_pause * per_second),
+            margin=round(self.margin * per_second),
+        )
+        if not spans:
+            raise ClipError("silent", f"{clip.id} is silent throughout, so it has no segments. Leave it out.")
+        return {"segments": np.minimum(np.array(spans).T * hop, length) / rate}
+
+
+@dataclass(frozen=True)
+class SegmentListing(SummaryStage):
+    @property
+    def inputs(self) -> Sequence[str]:
+        return ("segments",)
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return ("*",)
+
+    def summarize(self, data: Directory, out: Publisher) -> None:
+        """A segment keeps its recording's speaker, split and labels, but not its text, which is of the whole."""
+        with out.open("segments.jsonl") as file:
+            for index, row in enumerate(data.rows()):
+                kept = {k: v for k, v in row.items() if k in ("speaker", "split", "channel") or k not in ROW_FIELDS}
+                for start, stop in data.load(index, "segments", row).T.tolist():
+                    offset = round(row["offset"] + start, 7)
+                    span = {"source": row["source"], "offset": offset, "duration": round(stop - start, 7)}
+                    file.write(to_json_line({"id": f"{row['id']}_{round(offset * 1000):08d}", **span, **kept}))

@@ -1,0 +1,128 @@
+"""The ``ssl`` stage: content and a speaker embedding from one pass of a pretrained speech encoder."""
+
+import math
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from preprocess.audio.resample import fit
+from preprocess.dsp.grid import Grid
+from preprocess.dsp.types import Array, Samples
+from preprocess.models.geometry import Geometry, geometry_of
+from preprocess.models.speaker import Constants, find_constants
+from preprocess.stages.base import GRID_SETTINGS, Context, Stage, require
+from preprocess.stages.clip import Clip
+from preprocess.stages.durations import Durations
+from preprocess.stages.model import ModelStage
+from preprocess.store.output import Output
+
+_CONTENT = ("layer", "kind", "normalize", "merge_tokens")
+_SPEAKER = ("speaker_layer", "speaker_constants")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ssl(ModelStage):
+    """``output`` and ``speaker_output`` name the features, and null leaves one out."""
+
+    model: str = "facebook/wav2vec2-base-960h"
+    layer: int = -1
+    kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
+    normalize: bool = True
+    merge_tokens: bool = False
+    speaker_layer: int = 3
+    speaker_constants: str | None = None
+    chunk_seconds: float = 40.0
+    chunk_overlap: float = 4.0
+    output: str | None = "content"
+    speaker_output: str | None = "speaker_embedding"
+    _constants: Constants | None = field(default=None, repr=False)
+
+    @property
+    def geometry(self) -> Geometry:
+        return geometry_of(self.checkpoint)
+
+    def resolve(self, context: Context) -> Self:
+        require(bool(self.output or self.speaker_output), "output and speaker_output are both null; drop the stage")
+        require(
+            0 <= 2 * self.chunk_overlap <= self.chunk_seconds and self.chunk_seconds >= 0.5,
+            f"chunk_seconds={self.chunk_seconds:g} must be 0.5 or more, and at least twice "
+            f"chunk_overlap={self.chunk_overlap:g}",
+        )
+        stage = self.located()
+        geometry = stage.geometry
+        require(
+            geometry.tokens is not None or (self.kind == "embedding" and not self.merge_tokens),
+            f"{self.model} has no CTC head, so use kind=embedding and merge_tokens=false, or a model that has one",
+        )
+        stage = replace(stage, layer=stage._counted("layer"))
+        if not self.speaker_output:
+            return stage
+        layer = stage._counted("speaker_layer")
+        constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
+        return replace(stage, speaker_layer=layer, _constants=constants)
+
+    def _counted(self, setting: str) -> int:
+        layer, layers = int(getattr(self, setting)), self.geometry.layers
+        require(-layers - 1 <= layer <= layers, f"{setting}={layer} must be from 0 to {layers}, or -1 for the last")
+        return layer % (layers + 1)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        geometry, outputs = self.geometry, []
+        if self.output:
+            width = geometry.width * ("embedding" in self.kind) + (geometry.tokens or 0) * ("probs" in self.kind)
+            ignores = (*GRID_SETTINGS, *_SPEAKER, *(() if "embedding" in self.kind else ("layer", "normalize")))
+            rate, merged = None if self.merge_tokens else geometry.rate, self.merge_tokens
+            content = Output(
+                self.output, ("channels", "steps"), rate=rate, width=width, ignores=ignores, coupled=merged
+            )
+            runs = replace(content, name=f"{self.output}_runs", axes=("steps",), dtype="int64", width=1)
+            outputs += [content, runs] if merged else [content]
+        if self.speaker_output:
+            ignores = (*GRID_SETTINGS, *_CONTENT)
+            outputs.append(Output(self.speaker_output, ("channels",), width=geometry.width, ignores=ignores))
+        return outputs
+
+    def parts(self) -> Sequence[Stage]:
+        if not self.output:
+            return (self,)
+        return self, Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry)
+
+    def fingerprint(self) -> dict[str, Any]:
+        settings = {name: value for name, value in super().fingerprint().items() if "output" not in name}
+        return settings | {"speaker_constants": self._constants and self._constants.digest}
+
+    def min_samples(self, grid: Grid) -> int:
+        return math.ceil(self.geometry.field * grid.sample_rate / self.geometry.sample_rate)
+
+    def prepare(self, clip: Clip) -> Samples:
+        samples = clip.audio(self.geometry.sample_rate)
+        return fit(samples, max(len(samples), self.geometry.field))  # the two rates may round a sample apart
+
+    def load(self, device: str) -> Any:
+        from preprocess.models.content import ContentModel
+
+        return ContentModel(self.checkpoint, device, self.precision, self.chunk_seconds, self.chunk_overlap)
+
+    def compute_batch(self, model: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
+        from preprocess.models import content
+
+        with_content, with_speaker = self.output in wanted, self.speaker_output in wanted
+        with_logits = with_content and (self.merge_tokens or "probs" in self.kind)
+        needed = (self.layer, with_content), (self.speaker_layer, with_speaker), (self.geometry.layers, with_logits)
+
+        def finish(states: Any) -> dict[str, Any]:
+            results = {}
+            if with_content:
+                logits = model.logits(states[self.geometry.layers]) if with_logits else None
+                columns = content.columns(states[self.layer], logits, self.kind, self.normalize)
+                if self.merge_tokens:
+                    columns, results[f"{self.output}_runs"] = content.merge_runs(columns, logits)
+                results[str(self.output)] = columns.T
+            if with_speaker:
+                results[str(self.speaker_output)] = content.speaker_vector(states[self.speaker_layer], self._constants)
+            return results
+
+        layers = {layer for layer, used in needed if used}
+        results: list[dict[str, Array]] = model.run(batch, layers, finish, self.seconds_per_batch(model.device))
+        return results

@@ -1,0 +1,1 @@
+"""The output directory: layouts, atomic writes, the journal, and the one reader."""

@@ -1,0 +1,43 @@
+"""Arrays to the bytes of a file and back. Nothing that is read can run code."""
+
+import io
+
+import numpy as np
+
+from preprocess.audio.wav import decode_wav, encode_wav
+from preprocess.dsp.types import Array
+from preprocess.store.output import Placement
+
+
+def encode(array: Array, placement: Placement, rate: float | None) -> bytes:
+    if placement.container == "wav":
+        return encode_wav(array, int(rate or 0), placement.dtype)
+    if placement.container == "txt":
+        return f"{array.item()}\n".encode()
+    array = array.T if placement.time_first else array
+    array = np.asarray(array[None] if placement.leading_axis else array, placement.dtype, order="C")
+    file = io.BytesIO()
+    if placement.container == "pt":
+        import torch
+
+        torch.save(torch.tensor(array), file)
+    else:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.tobytes())
+    return file.getvalue()
+
+
+def decode(data: bytes, placement: Placement, dtype: str) -> Array:
+    """The array as its stage made it: time last, in ``dtype``."""
+    if placement.container == "wav":
+        return decode_wav(data)
+    if placement.container == "txt":
+        return np.array(data.decode().removesuffix("\n"))
+    if placement.container == "pt":
+        import torch
+
+        array = torch.load(io.BytesIO(data), weights_only=True).numpy()
+    else:
+        array = np.load(io.BytesIO(data), allow_pickle=False)
+    array = array[0] if placement.leading_axis else array
+    return np.asarray(array.T if placement.time_first else array, dtype, order="C")

@@ -1,0 +1,106 @@
+"""The one reader of output directories, whatever their layout."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from preprocess.dsp.types import Array
+from preprocess.errors import DirectoryError
+from preprocess.store import codec, packs
+from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
+from preprocess.store.output import Placement
+
+_MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
+
+
+@dataclass(frozen=True)
+class Feature:
+    dtype: str
+    axes: tuple[str, ...]
+    rate: float | None
+    placement: Placement
+
+
+class Directory:
+    """The rows of the manifest, by number, and their features as the stages made them: time is the last axis.
+
+    Rows stay as one block of bytes, so that forked DataLoader workers share them rather than copy them.
+    """
+
+    def __init__(self, root: str | os.PathLike[str], info: dict[str, Any] | None = None) -> None:
+        self.root = Path(os.path.abspath(os.path.expanduser(root)))
+        self.info = finished_info(self.root) if info is None else info
+        try:
+            self.features = {
+                name: Feature(x["dtype"], tuple(x["axes"]), x["rate"], Placement(**x["stored"]))
+                for name, x in self.info["features"].items()
+            }
+        except (KeyError, TypeError) as error:
+            raise DirectoryError(f"{self.root / INFO} is damaged ({error!r}). Run its recipe again.") from None
+        self._manifest = self.read(MANIFEST)
+        text = np.frombuffer(self._manifest, np.uint8)
+        ends = [at + 1 + np.flatnonzero(text[at : at + (1 << 24)] == 10) for at in range(0, len(text), 1 << 24)]
+        self._bounds = np.concatenate([[0], *ends]).astype(np.int64)
+        if len(self) != self.info["clips"]:
+            raise DirectoryError(
+                f"{self.root / MANIFEST} has {len(self):,} rows and should have {self.info['clips']:,}. Run the recipe "
+                "again to restore it; to leave clips out, use corpus.exclude."
+            )
+        self._index = self._read_index() if self.info.get("packs") is not None else None
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def row(self, index: int) -> dict[str, Any]:
+        try:
+            row: dict[str, Any] = orjson.loads(self._manifest[self._bounds[index] : self._bounds[index + 1]])
+        except orjson.JSONDecodeError:
+            raise DirectoryError(
+                f"{self.root / MANIFEST}, line {index + 1} is damaged. Run the recipe again."
+            ) from None
+        return row
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        return map(self.row, range(len(self)))
+
+    @cached_property
+    def speakers(self) -> dict[str, int]:
+        return dict(orjson.loads(self.read(SPEAKERS)))
+
+    def path(self, row: dict[str, Any], name: str) -> str:
+        """Where a clip's feature is, below the root or within a pack."""
+        return self.features[name].placement.file(row.get("file_stem") or row["id"])
+
+    def load(self, index: int, name: str, row: dict[str, Any] | None = None) -> Array:
+        feature, row = self.features[name], row or self.row(index)
+        data = self.raw(index, name, row)
+        try:
+            return codec.decode(data, feature.placement, feature.dtype)
+        except Exception as error:  # each container's library has its own
+            raise DirectoryError(f"{self.root / self.path(row, name)} is damaged ({error}). {_MEND}") from None
+
+    def raw(self, index: int, name: str, row: dict[str, Any]) -> bytes:
+        if self._index is None:
+            return self.read(self.path(row, name))
+        pack, offset, size = self._index[index, list(self.features).index(name)].tolist()
+        return self.read(f"{packs.FOLDER}/{self.info['packs'][pack]}", offset, size)
+
+    def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
+        if os.path.isabs(path) or ".." in path.split("/"):
+            raise DirectoryError(f"{self.root} names the file {path}, which is outside it. Run its recipe again.")
+        try:
+            return packs.read_member(self.root / path, offset, size)
+        except OSError as error:
+            raise DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}") from None
+
+    def _read_index(self) -> Array:
+        try:
+            return codec.decode(self.read(packs.INDEX), Placement(packs.INDEX, "npy", "int64"), "int64")
+        except (ValueError, EOFError):
+            raise DirectoryError(f"{self.root / packs.INDEX} is damaged. Run the recipe again.") from None

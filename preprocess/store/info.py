@@ -1,0 +1,61 @@
+"""``dataset.json``: what a directory holds, how it was made, and whether it is finished."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.errors import DirectoryError
+from preprocess.store.files import read_state
+
+FORMAT = "preprocess"
+FORMAT_VERSION = 1
+INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
+_HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
+
+
+def read_info(root: Path) -> dict[str, Any]:
+    """The content of ``dataset.json``, or nothing if it is missing or not ours."""
+    try:
+        info = read_state(root / INFO)
+    except OSError as error:
+        raise DirectoryError(f"{root / INFO} cannot be read: {error.strerror}. Check its permissions.") from None
+    if info.get("format") != FORMAT:
+        return {}
+    if not isinstance(info.get("format_version"), int) or info["format_version"] > FORMAT_VERSION:
+        raise DirectoryError(
+            f"{root} has format version {info.get('format_version')}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade preprocess-audio."
+        )
+    return info
+
+
+def require_ours(root: Path) -> None:
+    """Refuse to write in a folder that holds someone else's files."""
+    if read_info(root):
+        return
+    try:
+        names = set(os.listdir(root)) - _HARMLESS
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise DirectoryError(f"output_dir {root} cannot be used: {error.strerror}. Choose another folder.") from None
+    if names and STATE_FOLDER not in names:
+        raise DirectoryError(
+            f"output_dir {root} is not empty and was not made by preprocess (it holds {min(names)}). "
+            "Choose a new or empty folder."
+        )
+
+
+def finished_info(root: Path) -> dict[str, Any]:
+    info = read_info(root)
+    if not info and not (root / STATE_FOLDER).is_dir():
+        cause = "has no dataset.json" if root.is_dir() else "does not exist"
+        raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
+    if not info.get("finished"):
+        name = info.get("recipe", {}).get("name") or "..."
+        raise DirectoryError(
+            f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
+            f"again (python -m preprocess +recipe={name} ...); only the missing work is done."
+        )
+    return info

@@ -1,0 +1,111 @@
+"""The record of what has been made.
+
+Each writer appends lines to its own file. A line is one clip's whole state, and the last line for an id, in the
+order of the writers' numbers, is the one that counts. A torn line is passed over.
+"""
+
+import os
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import orjson
+
+from preprocess.corpus.walk import STATE_FOLDER
+
+RECORDS = "records.jsonl"
+_BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
+_MOST_OPEN = 128
+
+
+class Stored(NamedTuple):
+    """One output of one clip. ``key`` and ``origin`` together are its fingerprint."""
+
+    key: str  # the settings, code, weights and placement that it was made with, and those of its inputs
+    origin: str  # the audio's content and span, and any corpus fields that were read
+    size: int
+    checksum: str
+    receipt: Any
+
+
+@dataclass(slots=True)
+class Entry:
+    id: str
+    stem: str
+    seen: str = ""  # the source's path, size and times when ``content`` was taken
+    content: str = ""
+    facts: dict[str, Any] | None = None  # what decoding showed: span, length and measures
+    outputs: dict[str, list[Any]] = field(default_factory=dict)  # each as the fields of ``Stored``
+    reject: dict[str, str] | None = None
+
+
+def journal_folder(root: Path) -> Path:
+    return root / STATE_FOLDER / "journal"
+
+
+def writer_folders(root: Path) -> list[Path]:
+    """Oldest first."""
+    try:
+        names = [name for name in os.listdir(journal_folder(root)) if name.isdecimal()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [journal_folder(root) / name for name in sorted(names, key=int)]
+
+
+class Journal:
+    """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text."""
+
+    def __init__(self, root: Path, only: Container[bytes] | None = None) -> None:
+        self.lines = 0
+        self._files = [folder / RECORDS for folder in writer_folders(root)]
+        self._open: dict[int, int] = {}
+        self._places: dict[bytes, int] = {}
+        for number, path in enumerate(self._files):
+            try:
+                with open(path, "rb") as file:
+                    self._index(file, number, only)
+            except FileNotFoundError:
+                continue
+
+    @staticmethod
+    def key(clip_id: str) -> bytes:
+        return orjson.dumps(clip_id)
+
+    def _index(self, lines: Iterator[bytes], number: int, only: Container[bytes] | None) -> None:
+        offset = 0
+        for line in lines:
+            key = line[len(_BEFORE_ID) : line.find(_AFTER_ID)]
+            if line.endswith(b"}\n") and line.startswith(_BEFORE_ID) and (only is None or key in only):
+                self._places[key] = number << 80 | offset << 32 | len(line)
+                self.lines += 1
+            offset += len(line)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return filter(None, map(self._read, self._places.values()))
+
+    def get(self, clip_id: str) -> Entry | None:
+        place = self._places.get(self.key(clip_id))
+        return None if place is None else self._read(place)
+
+    def _read(self, place: int) -> Entry | None:
+        number = place >> 80
+        try:
+            if number not in self._open:
+                if len(self._open) >= _MOST_OPEN:
+                    os.close(self._open.popitem()[1])
+                self._open[number] = os.open(self._files[number], os.O_RDONLY)
+            return Entry(**orjson.loads(os.pread(self._open[number], place & 0xFFFFFFFF, place >> 32 & (1 << 48) - 1)))
+        except (FileNotFoundError, orjson.JSONDecodeError, TypeError):
+            return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._places.clear()
+        while self._open:
+            os.close(self._open.popitem()[1])

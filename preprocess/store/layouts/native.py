@@ -1,0 +1,63 @@
+"""Our own layouts, and the base of the trainers'."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from preprocess.errors import SettingsError
+from preprocess.store.directory import Directory
+from preprocess.store.files import FileStore, Store
+from preprocess.store.output import Output, Placement
+from preprocess.store.packs import PackStore
+from preprocess.store.publisher import Publisher
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """A table from feature to file, and a writer of the index files that a trainer reads."""
+
+    name: ClassVar[str]
+    flat: ClassVar[bool] = False  # no sub-folders below a feature's own
+    packed: ClassVar[bool] = False
+    has_index: ClassVar[bool] = False
+
+    def place(self, output: Output) -> Placement:
+        return plain_placement(output, output.name, "npy")
+
+    def store(self, root: str, scratch: str) -> Store:
+        return FileStore(root, scratch)
+
+    def write_index(self, data: Directory, out: Publisher) -> None:
+        """Called where ``has_index``, once the manifest is written."""
+
+
+def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]) -> Placement:
+    if output.encoding:
+        return Placement(f"{folder}/{{}}.wav", "wav", output.encoding)
+    if output.dtype == "str":
+        return Placement(f"{folder}/{{}}.txt", "txt", "str")
+    return Placement(f"{folder}/{{}}.{container}", container, output.dtype)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Native(Layout):
+    name: ClassVar[str] = "native"
+    format: Literal["npy", "pt"] = "npy"
+
+    def place(self, output: Output) -> Placement:
+        return plain_placement(output, output.name, self.format)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Packed(Layout):
+    """The native files as members of tar files."""
+
+    name: ClassVar[str] = "packed"
+    packed: ClassVar[bool] = True
+    pack_megabytes: float = 1024.0
+
+    def __post_init__(self) -> None:
+        if self.pack_megabytes <= 0:
+            raise SettingsError(f"layout.pack_megabytes={self.pack_megabytes:g} must be above 0, such as 1024.")
+
+    def store(self, root: str, scratch: str) -> Store:
+        return PackStore(root, int(self.pack_megabytes * 2**20))

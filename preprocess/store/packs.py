@@ -1,0 +1,88 @@
+"""The store that appends features to large tar files. Each process fills its own; a full one is renamed into place."""
+
+import contextlib
+import os
+import secrets
+import tarfile
+from pathlib import Path
+from typing import Any
+
+FOLDER = "packs"
+INDEX = f"{FOLDER}/index.npy"  # int64 (clips, features, 3): pack number, offset and size
+OPEN = ".open"
+_BLOCK = tarfile.BLOCKSIZE
+_END = bytes(2 * _BLOCK)
+
+
+class PackStore:
+    """The receipt is [pack name, offset]."""
+
+    def __init__(self, root: str, pack_bytes: int) -> None:
+        self._folder, self._limit = Path(root, FOLDER), pack_bytes
+        self._name, self._length = "", 0
+        self._sizes: dict[str, int] = {}
+
+    def put(self, path: str, data: bytes) -> list[Any]:
+        fresh = not self._name
+        if fresh:
+            self._folder.mkdir(exist_ok=True)
+            self._name, self._length = f"{secrets.token_hex(8)}.tar", 0
+        member = tarfile.TarInfo(path)
+        member.size = len(data)
+        header, name = member.tobuf(tarfile.PAX_FORMAT), self._name
+        offset, self._name = self._length + len(header), ""  # a failed write leaves this pack for good
+        with open(self._folder / (name + OPEN), "xb" if fresh else "r+b") as file:
+            file.seek(self._length)
+            file.writelines([header, data, bytes(-len(data) % _BLOCK)])
+            self._length = file.tell()
+        if self._length >= self._limit:
+            _seal(self._folder / (name + OPEN), self._length)
+        else:
+            self._name = name
+        return [name, offset]
+
+    def get(self, path: str, size: int, receipt: Any) -> bytes:
+        name, offset = receipt
+        with contextlib.suppress(FileNotFoundError):
+            return read_member(self._folder / (name + OPEN), offset, size)
+        return read_member(self._folder / name, offset, size)
+
+    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
+        name, offset = receipt
+        if name not in self._sizes:
+            self._sizes[name] = 0
+            for suffix, end in ((OPEN, 0), ("", len(_END))):
+                with contextlib.suppress(FileNotFoundError):
+                    self._sizes[name] = os.stat(self._folder / (name + suffix)).st_size - end
+                    break
+        return receipt if offset + size + -size % _BLOCK <= self._sizes[name] else None
+
+
+def read_member(pack: Path, offset: int, size: int) -> bytes:
+    with open(pack, "rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+def seal_open_packs(root: Path) -> None:
+    """Close the packs of processes that have ended, dropping a member that a kill tore."""
+    for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")):
+        size, whole = path.stat().st_size, 0
+        with contextlib.suppress(tarfile.TarError), tarfile.open(path, "r:") as pack:
+            while (member := pack.next()) and (end := member.offset_data + member.size + -member.size % _BLOCK) <= size:
+                whole = end
+                pack.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
+        if whole:
+            _seal(path, whole)
+        else:
+            path.unlink()
+
+
+def _seal(path: Path, length: int) -> None:
+    with open(path, "r+b") as file:
+        file.truncate(length)
+        file.seek(length)
+        file.write(_END)
+        file.flush()
+        os.fsync(file.fileno())
+    path.rename(path.with_suffix(""))

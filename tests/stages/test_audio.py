@@ -1,0 +1,87 @@
+import librosa
+import numpy as np
+import pytest
+import soundfile
+
+from preprocess import load_audio
+from tests.support import NO_SSL, SAMPLE, load, rows, run, tone, write
+
+
+def stored(out, clip):
+    return soundfile.read(out / "audio" / f"{clip}.wav", dtype="float32")[0]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "subtype", "step"), [("pcm16", "PCM_16", 2**-15), ("pcm24", "PCM_24", 2**-23), ("float32", "FLOAT", 0)]
+)
+def test_audio_is_librosas_resampling_in_the_chosen_encoding(tmp_path, encoding, subtype, step):
+    run(SAMPLE, tmp_path, NO_SSL, "corpus.limit=1", f"stages.audio.encoding={encoding}")
+    info = soundfile.info(tmp_path / "audio/austen/0870.wav")
+    assert (info.samplerate, info.channels, info.subtype) == (22050, 1, subtype)
+    np.testing.assert_allclose(
+        stored(tmp_path, "austen/0870"), librosa.load(SAMPLE / "austen/0870.flac")[0], atol=step / 2, rtol=0
+    )
+
+
+def test_trimming_equals_librosa_and_the_manifest_gives_the_span(tmp_path):
+    y = np.pad(load_audio(SAMPLE / "cards/002.flac"), (9000, 7000))
+    write(tmp_path / "in/a.wav", y, 16000)
+    run(
+        tmp_path / "in",
+        out := tmp_path / "out",
+        NO_SSL,
+        "sample_rate=16000",
+        "stages.audio.trim=true",
+        "stages.audio.trim_margin=0",
+        "stages.audio.trim_db=25",
+    )
+    kept, (start, stop) = librosa.effects.trim(y, top_db=25, frame_length=640, hop_length=160)
+    assert np.array_equal(stored(out, "a"), kept)
+    assert (rows(out)[0]["offset"], rows(out)[0]["duration"]) == (start / 16000, (stop - start) / 16000)
+
+
+def test_every_feature_describes_the_trimmed_and_scaled_audio(tmp_path, tiny):
+    y = np.pad(0.1 * load_audio(SAMPLE / "cards/002.flac", sample_rate=22050), 9000)
+    write(tmp_path / "in/a.wav", y, subtype="FLOAT")
+    shaping = "trim=true", "normalize=peak", "pad_multiple=1024", "encoding=float32"
+    run(tmp_path / "in", first := tmp_path / "first", tiny, *(f"stages.audio.{x}" for x in shaping))
+    audio = stored(first, "a")
+    assert len(audio) % 1024 == 0
+    assert len(audio) < len(y) - 12000
+    assert np.abs(audio).max() == pytest.approx(0.95)
+    run(write(tmp_path / "again/a.wav", audio, subtype="FLOAT").parent, second := tmp_path / "second", tiny)
+    for name in ("mel", "energy", "pitch", "content_durations"):
+        assert np.array_equal(load(first, name, "a"), load(second, name, "a"))
+    np.testing.assert_allclose(load(first, "content", "a"), load(second, "content", "a"), atol=2e-3)
+
+
+def test_loudness_is_lufs_and_never_clips(tmp_path):
+    sine = np.sin(2 * np.pi * 997 * np.arange(48000) / 48000)
+    write(tmp_path / "in/sine.wav", 0.01 * sine, 48000, subtype="FLOAT")
+    write(tmp_path / "in/brief.wav", 0.01 * sine[:9600], 48000, subtype="FLOAT")
+    write(tmp_path / "in/spiky.wav", np.r_[0.002 * sine, 0.5, 0.002 * sine], 48000, subtype="FLOAT")
+    write(tmp_path / "in/silent.wav", 0 * sine, 48000)
+    run(tmp_path / "in", out := tmp_path / "out", NO_SSL, "sample_rate=48000", "stages.audio.normalize=loudness")
+    peaks = {name: np.abs(stored(out, name)).max() for name in ("sine", "brief", "spiky", "silent")}
+    # By BS.1770, a 997 Hz sine at -20 dB of full scale is -23.01 LUFS.
+    assert peaks == pytest.approx({"sine": 0.1, "brief": 0.1, "spiky": 0.95, "silent": 0}, rel=0.01)
+
+
+def test_a_full_scale_square_wave_neither_wraps_nor_changes_level(tmp_path):
+    square = np.where(np.arange(48000) % 240 < 120, 32767 / 32768, -1.0)
+    for subtype in ("PCM_16", "PCM_24", "FLOAT"):
+        write(tmp_path / f"in/{subtype}.wav", square, 48000, subtype=subtype)
+    write(tmp_path / "in/stereo.wav", np.stack([square, square], 1), 48000)
+    run(tmp_path / "in", out := tmp_path / "out", NO_SSL)
+    expected = librosa.resample(square, orig_sr=48000, target_sr=22050)
+    assert expected.max() > 1.1
+    for name in ("PCM_16", "PCM_24", "FLOAT", "stereo"):
+        np.testing.assert_allclose(stored(out, name), expected.clip(-1, 1), atol=1e-4)
+
+
+def test_cropping_and_padding_give_one_length(tmp_path):
+    write(tmp_path / "in/short.wav", tone(seconds=0.3, rate=44100), 44100)
+    write(tmp_path / "in/long.mp3", tone(seconds=3, rate=48000), 48000)
+    run(tmp_path / "in", out := tmp_path / "out", NO_SSL, "stages.audio.crop_seconds=1", "stages.audio.pad_seconds=1")
+    assert [(row["duration"], row["num_samples"]) for row in rows(out)] == [(1.0, 22050), (0.3, 22050)]
+    assert not stored(out, "short")[6615:].any()
