@@ -1,0 +1,1 @@
+_target_: preprocess.store.layouts.native.Packed

@@ -1,0 +1,76 @@
+"""``python -m preprocess``: arguments, sweeps and exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from preprocess._version import __version__
+from preprocess.cli.help import help_text
+from preprocess.config.compose import compose
+from preprocess.config.overrides import Override, parse
+from preprocess.errors import PreprocessError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m preprocess", "%(prog)s +recipe=NAME [key=value ...]", add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="version", version=f"preprocess-audio {__version__}")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("-cd", "--config-dir", action="append", default=[])
+    arguments = parser.parse_intermixed_args(argv)
+    try:
+        if arguments.help:
+            print(help_text(arguments.config_dir))
+            return 0
+        jobs = parse(arguments.overrides, sweep=arguments.multirun)
+        configs = [compose(overrides, arguments.config_dir) for overrides in jobs]
+        if arguments.cfg:
+            print("---\n".join(yaml.safe_dump(x, sort_keys=False, allow_unicode=True) for x in configs), end="")
+            return 0
+        return _sweep(jobs, configs) if arguments.multirun else _perform(configs[0])
+    except PreprocessError as error:
+        return _report(error)
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished work is kept; run the same command again to go on.", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _perform(config: dict[str, Any]) -> int:
+    from preprocess.api import perform
+
+    try:
+        perform(config)
+    except PreprocessError as error:
+        return _report(error)
+    return 0
+
+
+def _sweep(jobs: list[list[Override]], configs: list[dict[str, Any]]) -> int:
+    """Jobs run in turn. Each gets a numbered directory, unless ``output_dir`` already tells them apart."""
+    from preprocess.config.build import build_settings
+
+    folders = [str(build_settings(config).output_dir) for config in configs]  # every job is checked before the first
+    numbered = len(set(folders)) < len(folders) or configs[0]["output_dir"] is None
+    status = 0
+    for number, (overrides, config, folder) in enumerate(zip(jobs, configs, folders, strict=True)):
+        swept = " ".join(str(x) for x in overrides if any(x not in other for other in jobs))
+        print(f"Job {number}: {swept}", file=sys.stderr, flush=True)
+        status = max(
+            status, _perform(config | {"output_dir": os.path.join(folder, str(number)) if numbered else folder})
+        )
+    return status
+
+
+def _report(error: PreprocessError) -> int:
+    from preprocess.display.messages import printable
+
+    print(printable(f"error: {error}"), file=sys.stderr)
+    return error.exit_status

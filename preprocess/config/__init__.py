@@ -1,0 +1,1 @@
+"""From a recipe and overrides to checked settings: ``compose`` with Hydra, then ``build``."""

@@ -1,0 +1,77 @@
+"""Composing ``conf/config.yaml``, a recipe and overrides into one plain dictionary."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from preprocess import resources
+from preprocess.config import recipes
+from preprocess.config.overrides import Override
+from preprocess.errors import SettingsError
+
+
+def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -> dict[str, Any]:
+    """Any key may be set here, with or without "+"; ``build`` refuses those that are not settings."""
+    from hydra.errors import HydraException
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    chosen = {x.key: x.value for x in overrides if x.key in ("recipe", *recipes.GROUPS)}
+    try:
+        config = _with_hydra(chosen, recipes.search_path(folders))
+        OmegaConf.set_struct(config, False)
+        for override in (x for x in overrides if x.key not in chosen):
+            _apply(config, override)
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = " ".join(str(error.__cause__ or error).split("\n")[:2])
+        raise SettingsError(
+            f"The settings cannot be put together: {' '.join(cause.split())}. Check the recipe."
+        ) from None
+
+
+def _with_hydra(chosen: dict[str, Any], folders: list[Path]) -> Any:
+    import hydra
+    from hydra.core.global_hydra import GlobalHydra
+
+    arguments, name = [], None
+    for group in (x for x in recipes.GROUPS if x in chosen):
+        options = recipes.options(group)
+        if chosen[group] not in options:
+            raise SettingsError(f"{group}={chosen[group]} is unknown. Choose from: {', '.join(options)}.")
+        arguments.append(f"{group}={chosen[group]}")
+    if chosen.get("recipe"):
+        path = recipes.find(chosen["recipe"], folders)
+        name = path.stem
+        arguments.append(f"+recipe={recipes.register(path, folders)}")
+    # The caller may be a Hydra application itself, whose state must come back as it was.
+    theirs = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_dir(str(resources.CONF), version_base="1.3"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            config = hydra.compose("config", arguments)
+    finally:
+        GlobalHydra.instance().hydra = theirs
+    config.name = config.name or name or "custom"
+    return config
+
+
+def _apply(config: Any, override: Override) -> None:
+    from omegaconf import OmegaConf
+
+    parent_key, _, last = override.key.rpartition(".")
+    parts = override.key.split(".")
+    if parts[0] == "stages" and len(parts) > 1:
+        stages = config.get("stages") or {}
+        adds = override.key.endswith("._target_") or (len(parts) == 2 and isinstance(override.value, dict))
+        if parts[1] not in stages and (override.delete or (len(parts) == 2 and not adds)):
+            raise SettingsError(f"The recipe has no stage {parts[1]} to drop. Its stages are: {', '.join(stages)}.")
+    if override.delete and parent_key != "stages":
+        parent = OmegaConf.select(config, parent_key) if parent_key else config
+        if not OmegaConf.is_dict(parent) or last not in parent:
+            raise SettingsError(f"~{override.key} removes nothing, since the recipe does not set it. Leave it out.")
+        del parent[last]
+    else:
+        OmegaConf.update(config, override.key, override.value, merge=isinstance(override.value, dict))

@@ -1,0 +1,84 @@
+"""Command-line overrides. Hydra's grammar parses values, except paths and other text, which are taken as typed."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from preprocess.errors import SettingsError
+
+_TEXT_KEYS = re.compile(
+    r"recipe|name|output_dir|launcher\.time|corpus\.(path|name|root|strip_prefix|exclude|pattern|columns\..+|labels\..+\..+)"
+    r"|stages\.[^.]+\.(model|revision|speaker_constants)"
+)
+_OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    value: Any  # ready for OmegaConf: ``${`` is escaped where it is text
+    delete: bool = False
+
+    def __str__(self) -> str:
+        return f"~{self.key}" if self.delete else f"{self.key}={self.value}"
+
+
+def literal(text: str) -> str:
+    """``text`` in a form that OmegaConf gives back unchanged."""
+    return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
+
+
+def parse(arguments: Sequence[str], *, sweep: bool = False) -> list[list[Override]]:
+    """The overrides of each job. Without ``sweep`` there is one job."""
+    return [list(job) for job in itertools.product(*(_choices(argument, sweep) for argument in arguments))]
+
+
+def _choices(argument: str, sweep: bool) -> list[Override]:
+    match = _OVERRIDE.fullmatch(argument)
+    if not match or (match[3] is None and match[1] != "~"):
+        raise SettingsError(f"{argument!r} is not a setting. Write key=value, and quote a value that has spaces.")
+    prefix, key, text = match.groups()
+    if prefix == "~":
+        return [Override(key, None, delete=True)]
+    if _TEXT_KEYS.fullmatch(key):
+        if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":  # quoted for Hydra, out of habit
+            return [Override(key, literal(text[1:-1].replace("\\" + text[0], text[0])))]
+        if sweep and key == "output_dir":
+            return [Override(key, text)]  # here ${...} names each job's directory
+        return [Override(key, None if x == "null" else literal(x)) for x in (text.split(",") if sweep else [text])]
+    return [Override(key, value) for value in _values(key, text, sweep)]
+
+
+def _values(key: str, text: str, sweep: bool) -> list[Any]:
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.core.override_parser.types import QuotedString
+    from hydra.errors import HydraException
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(name): plain(x) for name, x in value.items()}
+        return (
+            [plain(x) for x in value]
+            if isinstance(value, list)
+            else value.text
+            if isinstance(value, QuotedString)
+            else value
+        )
+
+    if re.fullmatch(r"\[[^\[\]{}'\"]*\]", text) and key.startswith("corpus."):  # names and paths, whatever they hold
+        return [[literal(x.strip()) for x in text[1:-1].split(",") if x.strip()]]
+    try:
+        override = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        if text.startswith(("[", "{")):
+            raise SettingsError(
+                f"{key}={text} cannot be parsed. Put single quotes around each piece of text."
+            ) from None
+        return [literal(text)]
+    if not override.is_sweep_override():
+        return [plain(override.value())]
+    if not sweep or not override.is_discrete_sweep():
+        raise SettingsError(f"{key}={text} is several values. Add -m to sweep over them, or write a list as [a,b].")
+    return [plain(value) for value in override.sweep_iterator()]

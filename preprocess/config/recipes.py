@@ -1,0 +1,100 @@
+"""Finding recipe files and handing them to Hydra as the group ``recipe``."""
+
+import difflib
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from preprocess import resources
+from preprocess.errors import SettingsError
+
+GROUPS = ("layout", "launcher")
+_SUFFIXES = (".yaml", ".yml")
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's scalars. In YAML 1.1, speaker 007 is 7, language no is false, 4:00:00 is 14400, and 1e-5 is text."""
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def search_path(folders: Sequence[str | Path] = ()) -> list[Path]:
+    """Where recipes are looked for. A user's own come first, so they can replace built-in ones."""
+    given = [Path(folder).expanduser().absolute() for folder in folders]
+    if absent := [folder for folder in given if not folder.is_dir()]:
+        raise SettingsError(f"The recipe folder {absent[0]} does not exist. Correct --config-dir.")
+    places = [x for folder in given for x in (folder, folder / "recipe", folder / "recipes")]
+    return list(dict.fromkeys(x.resolve() for x in (*places, Path("recipes"), resources.RECIPES) if x.is_dir()))
+
+
+def available(folders: Sequence[Path]) -> dict[str, Path]:
+    found = {file.stem: file for folder in reversed(folders) for file in folder.iterdir() if file.suffix in _SUFFIXES}
+    return dict(sorted(found.items()))
+
+
+def options(group: str) -> list[str]:
+    return sorted(file.stem for file in (resources.CONF / group).glob("*.yaml"))
+
+
+def headline(path: Path) -> str:
+    """The comment on a recipe's first line."""
+    first = path.read_text("utf-8-sig", errors="replace").partition("\n")[0]
+    return first.lstrip("# ") if first.startswith("#") and "@package" not in first else ""
+
+
+def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
+    """A recipe by name, or by the path of its file."""
+    files = [Path(name).expanduser(), *(folder / name for folder in folders)] if name.endswith(_SUFFIXES) else []
+    files += [folder / (name + suffix) for folder in (*folders, Path()) for suffix in _SUFFIXES]
+    if found := next((x for x in files if x.is_file() and x.resolve() not in skip), None):
+        return found.resolve()
+    names = list(available(folders))
+    close = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, names, 1) if x != name)
+    raise SettingsError(
+        f"There is no recipe {name}.{close} The recipes are: {', '.join(names)}. For your own, give its path, as in "
+        "+recipe=my/recipe.yaml."
+    )
+
+
+def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> str:
+    """Store a recipe, and those that it extends, with Hydra. Returns its name in the group."""
+    from hydra.core.config_store import ConfigStore
+
+    content, chain = _read(path), [*extended_by, path]
+    defaults: list[Any] = []
+    for base in content.get("defaults") or ():
+        if isinstance(base, str) and base != "_self_":  # a user's tts.yaml may extend the built-in tts
+            base = register(find(base.removeprefix("/recipe/"), [path.parent, *folders], chain), folders, chain)
+        defaults.append(base)
+    overrides = [x for x in defaults if isinstance(x, dict) and str(next(iter(x), "")).startswith("override ")]
+    overrides += [{f"override /{x}": content.pop(x)} for x in GROUPS if isinstance(content.get(x), str)]
+    defaults = [x for x in defaults if x not in overrides]
+    content["defaults"] = [*defaults, *(() if "_self_" in defaults else ["_self_"]), *overrides]
+    if path.parent != resources.RECIPES.resolve() and str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for a stage of the user's that lies beside the recipe
+    name = f"r{abs(hash(tuple(chain)))}"
+    ConfigStore.instance().store(name, content, group="recipe", package="_global_")
+    return name
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), _Loader)
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct the file.") from None
+    if not isinstance(content, dict) or not isinstance(content.get("defaults") or [], list):
+        raise SettingsError(f"{path} must hold settings, as in 'stages: ...', with any 'defaults' as a list.")
+    return content

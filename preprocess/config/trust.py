@@ -1,0 +1,28 @@
+"""A recipe that comes from someone else must not choose what code is run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from preprocess import stages as built_in
+from preprocess.errors import SettingsError
+
+_TARGETS = {f"preprocess.stages.{name}" for name in built_in.__all__}
+
+
+def require_built_in(stages: dict[str, dict[str, Any]], source: Path) -> None:
+    for name, stage in stages.items():
+        risks = [f"imports {x}" for x in _targets(stage) if x not in _TARGETS]
+        risks += ["loads pickled weights"] * bool(stage.get("allow_pickle"))
+        if risks:
+            raise SettingsError(
+                f"The stage {name} in {source} {risks[0]}, which can run any code. If you trust the directory, pass "
+                "trust_code=True; or leave its features out with features=[...]."
+            )
+
+
+def _targets(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "_target_" in value:
+        yield str(value["_target_"])
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _targets(inner)

@@ -1,0 +1,6 @@
+"""What training code imports. It reads finished output directories and knows nothing of how they are made."""
+
+from preprocess.datasets.collate import collate
+from preprocess.datasets.offline import OfflineDataset
+
+__all__ = ["OfflineDataset", "collate"]

@@ -1,0 +1,46 @@
+"""Batching items of unequal length."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+
+class Item(dict[str, Any]):
+    """A dataset's item. ``fixed`` names its tensors that have no time axis, and so get no lengths in a batch."""
+
+    fixed: frozenset[str] = frozenset()
+
+
+def collate(items: Sequence[Mapping[str, Any]], *, pad_values: Mapping[str, float] | None = None) -> dict[str, Any]:
+    """Stack items into a batch, padding each tensor's last axis with 0, or with its entry in ``pad_values``.
+
+    A padded tensor ``x`` comes with ``x_lengths``. Numbers become tensors, and anything else a list, with None for
+    an item that lacks the key.
+    """
+    if not items:
+        raise ValueError("collate needs at least one item")
+    batch: dict[str, Any] = {}
+    fixed: frozenset[str] = getattr(items[0], "fixed", frozenset())
+    for key in dict.fromkeys(key for item in items for key in item):
+        values: list[Any] = [item.get(key) for item in items]
+        if all(isinstance(x, torch.Tensor) for x in values):
+            if key in fixed or values[0].ndim == 0:
+                batch[key] = torch.stack(values)
+            else:
+                batch[key], batch[f"{key}_lengths"] = _padded(key, values, (pad_values or {}).get(key, 0))
+        elif all(isinstance(x, int | float) and abs(x) < 2**63 for x in values):
+            batch[key] = torch.tensor(values)
+        else:
+            batch[key] = values
+    return batch
+
+
+def _padded(key: str, tensors: list[torch.Tensor], value: float) -> tuple[torch.Tensor, torch.Tensor]:
+    if len({x.shape[:-1] for x in tensors}) > 1:
+        raise ValueError(f"{key} has shapes {[tuple(x.shape) for x in tensors]}, and only the last axis may differ")
+    lengths = [x.shape[-1] for x in tensors]
+    out = tensors[0].new_full((len(tensors), *tensors[0].shape[:-1], max(lengths)), value)
+    for row, x in zip(out, tensors, strict=True):
+        row[..., : x.shape[-1]] = x
+    return out, torch.tensor(lengths)

@@ -1,0 +1,128 @@
+"""Finished output directories, of any layout, as a PyTorch dataset."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from preprocess.corpus.item import SPLITS
+from preprocess.datasets import frames
+from preprocess.datasets.collate import Item
+from preprocess.datasets.epochs import Epochs
+from preprocess.datasets.expectations import require_alike, require_expected
+from preprocess.dsp.types import Array
+from preprocess.errors import DirectoryError, SettingsError
+from preprocess.store.directory import Directory
+from preprocess.store.statistics import read_stats
+
+PathLike = str | os.PathLike[str]
+
+
+class OfflineDataset(Dataset[dict[str, Any]]):
+    """An item is the clip's manifest row and a tensor for each feature, with time as the last axis in every layout.
+
+    ``directory`` may be a list, whose speakers are then numbered one directory after another. ``split=None`` is all
+    clips, and ``features=None`` all features.
+
+    - ``normalize_pitch``: voiced pitch becomes (f - mean) / std of its speaker, and unvoiced stays 0.
+    - ``expand_content``: content is repeated by its durations, so that it has one column per frame.
+    - ``crop_frames``: a random span of that many frames, and the audio under it; content is expanded first. With a
+      ``seed`` the span depends only on it, the item and ``set_epoch``; without, on torch's generator.
+    - ``expect``: settings that the directory must have, as in ``{"mel.preset": "hifigan", "sample_rate": 22050}``.
+    """
+
+    def __init__(
+        self,
+        directory: PathLike | Sequence[PathLike],
+        split: str | None = None,
+        features: Sequence[str] | None = None,
+        *,
+        normalize_pitch: bool = False,
+        expand_content: bool = False,
+        crop_frames: int | None = None,
+        seed: int | None = None,
+        expect: Mapping[str, Any] | None = None,
+    ) -> None:
+        if split is not None and split not in SPLITS:
+            raise SettingsError(f"split={split!r} must be one of {', '.join(SPLITS)}, or None for all clips.")
+        if crop_frames is not None and crop_frames < 1:
+            raise SettingsError(f"crop_frames={crop_frames} must be 1 or more.")
+        self._parts = [Directory(x) for x in ([directory] if isinstance(directory, str | os.PathLike) else directory)]
+        if not self._parts:
+            raise SettingsError("directory is an empty list. Give at least one output directory.")
+        first = self._parts[0]
+        self.features = (
+            list(first.features) if features is None else [features] if isinstance(features, str) else list(features)
+        )
+        for part in self._parts:
+            if absent := [name for name in self.features if name not in part.features]:
+                raise DirectoryError(f"{part.root} has no feature {absent[0]}. It has: {', '.join(part.features)}.")
+            require_expected(part, expect or {})
+            require_alike(first, part, self.features)
+        self.sample_rate: int = first.info["grid"]["sample_rate"]
+        self.hop_length: int = first.info["grid"]["hop_length"]
+        self._expand, self._crop, self._epochs = expand_content or crop_frames is not None, crop_frames, Epochs(seed)
+        self._pitch = [_pitch_scales(part) for part in self._parts] if normalize_pitch else None
+        self.speakers: dict[str, int] = {}
+        self._first_speaker = []
+        for number, part in enumerate(self._parts):
+            self._first_speaker.append(offset := max(self.speakers.values(), default=-1) + 1)
+            prefix = f"{number}/" if len(self._parts) > 1 else ""
+            self.speakers |= {prefix + name: offset + n for name, n in part.speakers.items()}
+        chosen = (
+            (number, index, row["num_frames"])
+            for number, part in enumerate(self._parts)
+            for index, row in enumerate(part.rows())
+            if split in (None, row["split"])
+        )
+        self._rows = np.fromiter(chosen, np.dtype((np.int64, 3)))
+
+    @property
+    def lengths(self) -> Array:
+        """Each clip's number of frames, before any crop."""
+        return self._rows[:, 2]
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epochs.set(epoch)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        number, position, length = self._rows[index].tolist()
+        part = self._parts[number]
+        row = part.row(position)
+        arrays = {name: part.load(position, name, row) for name in self.features}
+        if self._pitch and "pitch" in arrays:
+            mean, std = self._pitch[number].get(row["speaker"]) or self._pitch[number][None]
+            arrays["pitch"] = np.where(arrays["pitch"] > 0, (arrays["pitch"] - mean) / std, 0).astype(np.float32)
+        for name in self.features if self._expand else ():
+            if durations := frames.durations_of(part, name):
+                arrays[name] = np.repeat(arrays[name], part.load(position, durations, row), axis=-1)
+                arrays = {key: x for key, x in arrays.items() if key not in (durations, f"{name}_runs")}
+        item = Item(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
+        if self._crop:
+            # A centred grid's last frame has no whole hop of audio under it.
+            whole = min(length, row["num_samples"] // self.hop_length)
+            item["crop_start"] = start = self._crop_start(index % len(self), max(whole - self._crop, 0))
+            arrays = frames.crop(part, arrays, start, self._crop)
+        item |= {name: x.item() if x.dtype.kind == "U" else torch.from_numpy(x) for name, x in arrays.items()}
+        item.fixed = frozenset(name for name in arrays if part.features[name].axes == ("channels",))
+        return item
+
+    def _crop_start(self, index: int, latest: int) -> int:
+        return int(self._epochs.generator(index).integers(latest + 1))
+
+
+def _pitch_scales(data: Directory) -> dict[str | None, tuple[float, float]]:
+    """Each speaker's mean and deviation, and under None the global ones, for speakers with too little pitch."""
+    stats = read_stats(data)
+    if not stats or "pitch" not in stats["global"]:
+        raise DirectoryError(f"{data.root} has no pitch statistics. Run its recipe with the pitch and stats stages.")
+    figures = {name: x["pitch"] for name, x in (*stats["speakers"].items(), (None, stats["global"]))}
+    scales = {name: (x["mean"], x["std"]) for name, x in figures.items() if x and x["std"] > 0}
+    scales.setdefault(None, (figures[None]["mean"] if figures[None] else 0.0, 1.0))
+    return scales

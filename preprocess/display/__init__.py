@@ -1,0 +1,1 @@
+"""What a run prints. Text from a corpus is never read as markup."""

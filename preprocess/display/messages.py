@@ -1,0 +1,66 @@
+"""Notes and warnings on standard error, and the summary on standard output."""
+
+import contextlib
+import logging
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+
+from preprocess.engine.summary import Summary
+from preprocess.store.info import REJECTED
+
+
+def printable(text: str) -> str:
+    """File names and transcripts may hold a terminal's control codes."""
+    text = text.encode("utf-8", "backslashreplace").decode()
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+class _Handler(logging.Handler):
+    """Each message once. Those that share a ``once`` mark count as one."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (mark := getattr(record, "once", record.getMessage())) not in self._said:
+            self._said.add(mark)
+            prefix = "warning: " if record.levelno >= logging.WARNING else ""
+            print(printable(prefix + record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def showing_messages() -> Iterator[None]:
+    logger, handler = logging.getLogger("preprocess"), _Handler()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
+
+
+def print_summary(summary: Summary) -> None:
+    lines = []
+    if summary.action == "run":
+        counts = f"{summary.done:,} done, {summary.reused:,} reused, {summary.rejected:,} rejected"
+        lines.append(f"Clips: {counts}, in {summary.elapsed:,.1f} s.")
+        if summary.done:
+            spent = ", ".join(f"{name} {seconds:,.1f} s" for name, seconds in summary.stage_seconds.items())
+            lines.append(f"Time per stage, summed over workers: {spent}.")
+    if summary.reasons:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(summary.reasons.items()))
+        lines.append(f"Rejected: {reasons}. See {summary.output_dir / REJECTED}")
+    lines += summary.details
+    if summary.splits:
+        splits = ", ".join(f"{summary.splits.get(name, 0):,} {name}" for name in ("train", "valid", "test"))
+        lines.append(f"Ready: {summary.output_dir} holds {summary.hours:,.3f} h ({splits}).")
+        where = shlex.quote(f"output_dir={summary.output_dir}")
+        lines.append(f"Look before you train: python -m preprocess action=report {where}")
+    print(printable("\n".join(lines)), flush=True)

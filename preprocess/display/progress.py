@@ -1,0 +1,59 @@
+"""Progress on standard error: a bar on a terminal, else a plain line now and then."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Any, Self
+
+from preprocess.engine.execute import Tally
+
+_LINE_SECONDS = 10.0
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._started = self._printed = time.monotonic()
+        self._first = True
+        self._bar: Any = None
+        self._text = ""
+
+    def begin(self) -> None:
+        """Start the clock that speed is measured by."""
+        if self._first:
+            self._started = self._printed = time.monotonic()
+        self._first = False
+
+    def of_clips(self, tally: Tally) -> None:
+        self.show(f"{tally.done + tally.rejected:,}/{tally.total:,} clips", tally.share, tally.hours)
+
+    def show(self, count: str, share: float, hours: float) -> None:
+        self.begin()
+        now = time.monotonic()
+        elapsed = max(now - self._started, 1e-9)
+        left = timedelta(seconds=round(elapsed * (1 - share) / share)) if share else "?"
+        self._text = f"{count}, {hours:,.3f} h of audio, {hours * 3600 / elapsed:,.0f}x real time, {left} left"
+        if sys.stderr.isatty():
+            self._draw(share)
+        elif now - self._printed >= _LINE_SECONDS:
+            print(f"{share:4.0%} {self._text}", file=sys.stderr, flush=True)
+            self._printed, self._text = now, ""
+
+    def _draw(self, share: float) -> None:
+        if self._bar is None:
+            from rich import progress
+            from rich.console import Console
+
+            columns = progress.BarColumn(20), progress.TaskProgressColumn(), progress.TextColumn("{task.description}")
+            self._bar = progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4)
+            self._bar.add_task("", total=1.0)
+            self._bar.start()
+        self._bar.update(0, completed=share, description=self._text)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+        elif self._text and error is None:
+            print(f"done {self._text.rpartition(',')[0]}", file=sys.stderr, flush=True)

@@ -1,0 +1,45 @@
+"""What runs on the cluster's nodes: one shard, or the finishing step."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from submitit.helpers import Checkpointable
+
+from preprocess.config.build import build_settings
+from preprocess.display.messages import print_summary, printable, showing_messages
+from preprocess.display.progress import Progress
+from preprocess.engine.run import Run
+from preprocess.engine.summary import Summary
+from preprocess.errors import PreprocessError
+from preprocess.store.files import write_json
+
+
+@dataclass
+class ClusterJob(Checkpointable):
+    """Requeued at the time limit or on preemption. Starting over is right, since the journal holds what is done."""
+
+    config: dict[str, Any]
+    count: int
+    search_path: list[str]
+    results: Path
+
+    def __call__(self, index: int | None) -> None:
+        """Shard ``index``, or with None the finishing step. Leaves its outcome in ``results``."""
+        sys.path.extend(x for x in self.search_path if x not in sys.path)
+        config = self.config | {"shard": {"index": index or 0, "count": self.count}}
+        marker = self.results / f"{'finish' if index is None else index}.json"
+        try:
+            with showing_messages(), Progress() as progress:
+                run = Run(build_settings(config))
+                if index is None:
+                    run.finish_if_last(summary := Summary("run", run.root))
+                else:
+                    summary = run.execute(progress.of_clips)
+        except PreprocessError as error:
+            print(printable(f"error: {error}"), file=sys.stderr)
+            write_json(marker, {"error": str(error)})
+            sys.exit(error.exit_status)
+        print_summary(summary)
+        write_json(marker, {"summary": vars(summary) | {"output_dir": None}})

@@ -1,0 +1,26 @@
+# Text to speech: audio, mel, energy, pitch, SSL content, speaker embedding and statistics
+sample_rate: 22050
+hop_length: 256
+
+stages:
+  audio:
+    _target_: preprocess.stages.Audio
+    trim: false # true cuts silence from both ends, for every feature
+    normalize: none # or peak, or loudness
+  mel:
+    _target_: preprocess.stages.Mel
+    preset: tacotron # or hifigan, or nemo
+    n_fft: 1024
+    n_mels: 80
+    fmax: 8000
+  energy:
+    _target_: preprocess.stages.Energy
+  pitch:
+    _target_: preprocess.stages.Pitch
+    method: pyin
+    fmax: 500
+  ssl:
+    _target_: preprocess.stages.Ssl
+    model: facebook/wav2vec2-base-960h # a name on the Hugging Face hub, or a folder
+  stats:
+    _target_: preprocess.stages.Stats

@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from preprocess import PreprocessError
+from preprocess.datasets import OfflineDataset, collate
+from tests.support import NO_SSL, SAMPLE, load, rows, run, tones
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory, tiny):
+    run(SAMPLE, folder := tmp_path_factory.mktemp("out"), tiny, "split.valid=0.3", "split.test=0.2")
+    return folder
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_a_dataloader_with_workers_gives_padded_batches(out, context):
+    loader = DataLoader(
+        OfflineDataset(out), 4, num_workers=1 + (context == "fork"), collate_fn=collate, multiprocessing_context=context
+    )
+    batches = list(loader)
+    assert [name for batch in batches for name in batch["id"]] == [row["id"] for row in rows(out)]
+    for batch in batches:
+        assert "speaker_embedding_lengths" not in batch
+        assert (batch["voiced"].dtype, batch["speaker_id"].dtype) == (torch.bool, torch.int64)
+        for name, mel, length in zip(batch["id"], batch["mel"], batch["mel_lengths"], strict=True):
+            assert np.array_equal(mel[:, :length], load(out, "mel", name))
+            assert not mel[:, length:].any()
+
+
+def test_splits_divide_the_clips(out):
+    parts = [[item["id"] for item in OfflineDataset(out, split, [])] for split in ("train", "valid", "test")]
+    assert all(parts)
+    assert sorted(x for part in parts for x in part) == [row["id"] for row in rows(out)]
+
+
+@pytest.mark.parametrize("layout", ["layout.format=pt", "layout=packed"])
+def test_other_containers_read_the_same(out, tmp_path, tiny, layout):
+    run(SAMPLE, tmp_path, tiny, layout)
+    for ours, theirs in zip(OfflineDataset(out), data := OfflineDataset(tmp_path), strict=True):
+        for name in data.features:
+            torch.testing.assert_close(ours[name], theirs[name], atol=1e-4, rtol=0)
+    if "pt" in layout:
+        assert torch.equal(torch.load(tmp_path / "mel/cards/001.pt"), torch.tensor(load(out, "mel", "cards/001")))
+
+
+def test_pitch_is_normalised_by_speaker_and_falls_back_to_the_corpus(tmp_path):
+    run(tones(tmp_path / "in"), out := tmp_path / "out", NO_SSL)
+    stats = json.loads((out / "stats.json").read_text())
+    stats["speakers"]["bob"]["pitch"] = None
+    (out / "stats.json").write_text(json.dumps(stats))
+    for item in OfflineDataset(out, normalize_pitch=True):
+        raw, figures = (
+            load(out, "pitch", item["id"]),
+            stats["speakers"][item["speaker"]]["pitch"] or stats["global"]["pitch"],
+        )
+        np.testing.assert_allclose(
+            item["pitch"], np.where(raw > 0, (raw - figures["mean"]) / figures["std"], 0), atol=1e-5
+        )
+
+
+def test_content_expands_to_the_mel_grid(out):
+    item = OfflineDataset(out, features=["mel", "content"], expand_content=True)[0]
+    expected = np.repeat(load(out, "content", item["id"]), load(out, "content_durations", item["id"]), 1)
+    assert np.array_equal(item["content"], expected)
+    assert item["content"].shape[1] == item["mel"].shape[1]
+
+
+def test_a_crop_cuts_audio_and_frames_to_one_span(out):
+    whole, cropped = OfflineDataset(out), OfflineDataset(out, crop_frames=120, seed=1)
+    starts = set()
+    for epoch in range(3):
+        cropped.set_epoch(epoch)
+        item, start = cropped[0], cropped[0]["crop_start"]
+        starts.add(start)
+        assert torch.equal(item["mel"], whole[0]["mel"][:, start : start + 120])
+        assert torch.equal(item["audio"], whole[0]["audio"][start * 256 : (start + 120) * 256])
+        assert item["content"].shape == (32, 120)
+    assert len(starts) == 3
+    short = cropped[5]
+    assert (short["id"], short["audio"].shape) == ("cards/001", (120 * 256,))
+    assert torch.allclose(short["mel"][:, 95:], torch.tensor(1e-5).log())
+
+
+def test_several_directories_are_one_set_only_if_made_alike(out, tmp_path):
+    run(tones(tmp_path / "in"), other := tmp_path / "other", NO_SSL)
+    both = OfflineDataset([out, other], features=["mel"])
+    assert both.speakers == {"0/austen": 0, "0/cards": 1, "1/ann": 2, "1/bob": 3}
+    assert [item["speaker_id"] for item in both] == [0] * 5 + [1] * 5 + [2] * 3 + [3] * 3
+    run(tmp_path / "in", other, NO_SSL, "stages.mel.fmax=7000")
+    with pytest.raises(PreprocessError, match=r"mel\.fmax is 8000\.0 in .* and 7000"):
+        OfflineDataset([out, other], features=["mel"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"expect": {"mel.preset": "hifigan"}}, r"mel\.clip_input=True, and False is expected \(mel.preset=hifigan"),
+        ({"expect": {"stages": {"mel": {"n_mels": 100}}}}, r"mel\.n_mels=80, and 100"),
+        ({"expect": {"hop_length": 200}}, "hop_length=256"),
+        ({"expect": {"mel.bands": 80}}, "no such setting"),
+        ({"features": ["mell"]}, "It has: audio, mel"),
+        ({"split": "dev"}, "train, valid, test"),
+    ],
+)
+def test_a_directory_that_is_not_as_asked_is_refused(out, arguments, message):
+    assert len(OfflineDataset(out, expect={"mel.preset": "tacotron", "pitch.fmin": 65.406, "sample_rate": 22050})) == 10
+    with pytest.raises(PreprocessError, match=message):
+        OfflineDataset(out, **arguments)
