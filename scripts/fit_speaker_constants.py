@@ -33,7 +33,7 @@ def main() -> None:
     items = [item for item in Corpus(CorpusSettings(path=arguments.corpus), SplitSettings()) if not item.problem]
     speakers = sorted({item.speaker for item in items}, key=lambda name: (len(name), name))[: arguments.speakers]
     checkpoint = locate(arguments.model, allow_pickle=arguments.allow_pickle)
-    model, rate = ContentModel(checkpoint, "cpu", "float32", 40.0, 4.0), geometry_of(checkpoint).sample_rate
+    model, rate = ContentModel(checkpoint, "cpu", "float32"), geometry_of(checkpoint).sample_rate
     means = []
     for item in (item for item in items if item.speaker in speakers):
         samples = load_audio(item.source, sample_rate=rate, offset=item.offset, duration=item.duration)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from preprocess import load_audio
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
 from tests import tiny_models
-from tests.support import REPO, need
+from tests.support import REPO, SAMPLE, need, write
 
 
 @pytest.fixture(scope="session")
@@ -52,3 +53,29 @@ def whisper():
 def tiny(tmp_path_factory):
     """The override that gives the ssl stage a small wav2vec2 with random weights."""
     return f"stages.ssl.model={tiny_models.speech_encoder(tmp_path_factory.mktemp('tiny'))}"
+
+
+@pytest.fixture(scope="session")
+def t5():
+    return hub_tokenizer("google-t5/t5-small")
+
+
+def hub_tokenizer(name):
+    from preprocess.datasets.tokenizers import load_tokenizer
+
+    try:
+        load_tokenizer(name)
+    except SettingsError:
+        need(False, f"the tokenizer {name} from the Hugging Face hub")
+    return name
+
+
+@pytest.fixture(scope="session")
+def nested(tmp_path_factory):
+    """Real speech from four speakers in nested folders, with names that a flat layout could confuse."""
+    folder = tmp_path_factory.mktemp("nested")
+    names = ["a/b/c.wav", "a/b_c.wav", "a_b/c.wav", "A/b/c.wav", "a/b#c.wav", "a/b/c.flac"]
+    paths = [f"train/{name}" for name in names] + ["valid/Zoë/x/1.wav", "valid/Zoë/x/2.v1.wav"]
+    for path, source in zip(paths, sorted(SAMPLE.glob("*/*.flac"))[2:], strict=True):
+        write(folder / path, load_audio(source, duration=2.5), 16000).with_suffix(".txt").write_text("some words")
+    return folder

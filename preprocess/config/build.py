@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import importlib
 import inspect
 import math
 import types
@@ -16,6 +15,7 @@ from preprocess.engine.settings import Settings
 from preprocess.errors import PreprocessError, SettingsError
 from preprocess.stages.base import Stage
 from preprocess.store.layouts.native import Layout
+from preprocess.targets import import_target
 
 T = TypeVar("T")
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "null"}
@@ -122,17 +122,6 @@ def _describe(hint: Any) -> str:
     if origin in (list, tuple, abc.Sequence):
         return "a list, as in [a,b]"
     return _WORDS.get(hint, "a block of settings")
-
-
-def import_target(target: str, where: str) -> Any:
-    module, _, name = str(target).rpartition(".")
-    try:
-        return getattr(importlib.import_module(module), name)
-    except Exception as error:  # the user's module may raise anything
-        raise SettingsError(
-            f"{where}._target_={target} cannot be imported ({type(error).__name__}: {error}). Give module.Class, with "
-            "the module beside the recipe, in the current folder or installed."
-        ) from None
 
 
 def _build_target(base: type, values: dict[str, Any], where: str) -> Any:

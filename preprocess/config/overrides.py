@@ -10,7 +10,7 @@ from preprocess.errors import SettingsError
 
 _TEXT_KEYS = re.compile(
     r"recipe|name|output_dir|launcher\.time|corpus\.(path|name|root|strip_prefix|exclude|pattern|columns\..+|labels\..+\..+)"
-    r"|stages\.[^.]+\.(model|revision|speaker_constants)"
+    r"|stages\.[^.]+\.(model|revision|speaker_constants|column)"
 )
 _OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
 

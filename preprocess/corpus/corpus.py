@@ -34,6 +34,7 @@ class Corpus:
         self._spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
         self._batches: list[int] = []
         self._count = 0
+        self.fields: set[str] = set()
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self._found: list[str] = []
         ids, labels, speakers = Ids(), Labels(settings.labels), set()
@@ -46,6 +47,7 @@ class Corpus:
             for item in batch:
                 item.split = choose_split(item, split)
                 ids.note(item)
+                self.fields.update(item.fields)
             speakers |= {item.speaker for item in batch if not item.problem}
             self._count += len(batch)
             self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])

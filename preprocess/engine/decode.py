@@ -13,6 +13,7 @@ from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import ClipError
 
 _ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it
+_SETTLING = 0.1  # seconds read past what the stages use, so that the resampler does not take that for the end
 _OVERRUN = 0.5  # seconds by which a listed segment may pass the file's end, as in Kaldi
 
 
@@ -51,6 +52,9 @@ class ClipAudio:
         if not pipeline.streams:
             waveform = self.waveform()
             start, length, samples = waveform.start, len(waveform.samples), waveform.length(pipeline.grid.sample_rate)
+            if pipeline.seconds_read:
+                length = min(length, round(pipeline.seconds_read * file.sample_rate))
+                samples = resampled_length(length, file.sample_rate, pipeline.grid.sample_rate)
         else:
             start, count = self._streamed_span(file)
             length = max(file.length() - start, 0)
@@ -86,6 +90,8 @@ class ClipAudio:
         if longest is not None and expected is not None and expected / rate > longest + _OVERRUN:
             raise self._too_long(f"{expected / rate:.1f} s long, ")
         needed = self._pipeline.conditioner.seconds_needed() if self._pipeline.conditioner else None
+        if self._pipeline.seconds_read:
+            needed = self._pipeline.seconds_read + _SETTLING
         listed = None if count is None else count + item.rounded * round(_ROUNDING * rate)
         bounds = [math.ceil(x * rate) for x in (longest, needed) if x] + ([] if listed is None else [listed])
         stop = start + min(bounds) + (min(bounds) != count) if bounds else None  # one more shows that it goes on

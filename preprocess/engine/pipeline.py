@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,11 +45,11 @@ class Feature:
 
 
 class Pipeline:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, fields: Set[str] | None = None) -> None:
         self.layout, self.limits = settings.layout, (settings.corpus.min_duration, settings.corpus.max_duration)
         given = {name: stage for name, stage in settings.stages.items() if stage is not None}
         self.grid = _shared_grid(given, Grid(settings.sample_rate, settings.hop_length))
-        self.stages = {name: _resolved(name, stage, Context(self.grid, given)) for name, stage in given.items()}
+        self.stages = {name: _resolved(name, stage, Context(self.grid, given, fields)) for name, stage in given.items()}
         steps = [_step(name, part) for name, stage in self.stages.items() for part in stage.parts()]
         ordered = _in_order(steps, may_drop=len(given) < len(settings.stages))
         self.steps = [step for step in ordered if not isinstance(step.stage, SummaryStage)]
@@ -69,11 +70,17 @@ class Pipeline:
             self.features |= {output.name: self._feature(step, output) for output in step.outputs}
         if not self.features:
             raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
-        if len({feature.placement.path.lower() for feature in self.features.values()}) < len(self.features):
-            raise SettingsError(f"layout={self.layout.name} would put two features in one file. Rename one of them.")
+        try:
+            self.layout.check({name: feature.placement for name, feature in self.features.items()})
+        except ValueError as error:
+            raise SettingsError(f"layout={self.layout.name}: {error}.") from None
         self.streams = not self.conditioning and all(getattr(step.stage, "streams", False) for step in self.steps)
+        reads = [step.stage.seconds_read() for step in self.steps if step.outputs]
+        self.seconds_read = None if self.conditioning or None in reads else max(filter(None, reads))
         self.shortest = max(((self._min_samples(step), step.name) for step in self.steps), key=lambda x: x[0])
-        self.facts_key = hash_value([DECODE_VERSION, self.grid.sample_rate, self.conditioning, self.streams])
+        self.facts_key = hash_value(
+            [DECODE_VERSION, self.grid.sample_rate, self.conditioning, self.streams, self.seconds_read]
+        )
         self.fields = tuple(sorted({name for feature in self.features.values() for name in feature.fields}))
         # A reject stands for as long as everything that could have caused it does.
         self.key = hash_value([sorted(feature.key for feature in self.features.values()), self.limits])
@@ -89,7 +96,7 @@ class Pipeline:
             "inputs": {name: self.features[name].fingerprint for name in step.inputs},
         }
         fields = sorted({*step.fields, *(field for name in step.inputs for field in self.features[name].fields)})
-        placement, fingerprint = self.layout.place(output), hash_value(made)
+        placement, fingerprint = self.layout.place(output, own), hash_value(made)
         key = hash_value([fingerprint, placement, self.layout.packed])
         return Feature(output, step, placement, made, tuple(fields), fingerprint, key)
 

@@ -53,7 +53,7 @@ class Run:
             log.info("No corpus.path was given, so this is the bundled sample corpus.")
         self.corpus = Corpus(settings.corpus, settings.split)
         log.info("Found %s.", self.corpus.description)
-        self.pipeline = Pipeline(settings)
+        self.pipeline = Pipeline(settings, self.corpus.fields)
         self._info = self._describe()
 
     def _describe(self) -> dict[str, Any]:

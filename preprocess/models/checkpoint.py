@@ -23,7 +23,15 @@ class Checkpoint:
     config: dict[str, Any]
     preprocessor: dict[str, Any]
     weights: str
-    pickled: bool
+    files: tuple[str, ...]
+
+    @property
+    def pickled(self) -> bool:
+        return self.files[0].endswith(".bin")
+
+    @property
+    def sample_rate(self) -> int:
+        return int(self.preprocessor.get("sampling_rate", 48000 if self.family.startswith("clap") else 16000))
 
     @property
     def digest(self) -> str:
@@ -59,7 +67,9 @@ def locate(name: str, revision: str | None = None, *, allow_pickle: bool = False
         digest = hash_value([hash_file(path) for path in weights])
     except OSError as error:
         raise SettingsError(f"{error.filename} cannot be read: {error.strerror}. Download the model again.") from None
-    return Checkpoint(name, str(folder.absolute()), config, preprocessor, digest, weights[0].suffix == ".bin")
+    return Checkpoint(
+        name, str(folder.absolute()), config, preprocessor, digest, tuple(str(x.absolute()) for x in weights)
+    )
 
 
 def _weights(folder: Path, kinds: tuple[str, ...]) -> list[Path]:

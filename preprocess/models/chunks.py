@@ -24,23 +24,23 @@ def plan_chunks(num_samples: int, geometry: Geometry, seconds: float, overlap: f
         return [Chunk(slice(None), slice(None))]
     starts = [*range(0, total - size, max(size - round(overlap * geometry.rate), 1)), total - size]
     joins = [0, *((a + size + b) // 2 for a, b in pairwise(starts)), total]
-    length = (size - 1) * geometry.stride + geometry.field
+    length = (size - 1) * geometry.stride + max(geometry.field, geometry.stride)
     return [
         Chunk(slice(start * geometry.stride, start * geometry.stride + length), slice(low - start, high - start))
         for start, low, high in zip(starts, joins, joins[1:], strict=False)
     ]
 
 
-def in_batches(pieces: Sequence[Tensor], budget: int) -> Iterator[list[Tensor]]:
-    """Consecutive pieces, at most ``budget`` samples at a time but never fewer than one piece."""
+def in_batches(pieces: Sequence[Tensor], budget: int, least: int = 0) -> Iterator[list[Tensor]]:
+    """Consecutive pieces, at most ``budget`` samples at a time but never none. Each counts as ``least`` or more."""
     batch: list[Tensor] = []
     held = 0
     for piece in pieces:
-        if batch and held + len(piece) > budget:
+        if batch and held + max(len(piece), least) > budget:
             yield batch
             batch, held = [], 0
         batch.append(piece)
-        held += len(piece)
+        held += max(len(piece), least)
     if batch:
         yield batch
 
@@ -50,10 +50,11 @@ def encode_chunked(
     waves: Sequence[Tensor],
     plans: Sequence[list[Chunk]],
     budget: int,
+    least: int,
 ) -> list[dict[K, Tensor]]:
     """Apply ``encode``, whose outputs are time-major, to each chunk, and join each clip's chunks again."""
     pieces = [wave[chunk.samples] for wave, plan in zip(waves, plans, strict=True) for chunk in plan]
-    encoded = (one for batch in in_batches(pieces, budget) for one in encode(batch))
+    encoded = (one for batch in in_batches(pieces, budget, least) for one in encode(batch))
     results = []
     for plan in plans:
         parts = [{name: x[chunk.keep] for name, x in next(encoded).items()} for chunk in plan]

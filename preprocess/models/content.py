@@ -13,13 +13,29 @@ from preprocess.models.geometry import geometry_of
 from preprocess.models.loading import inference, to_device, to_host
 from preprocess.models.speaker import Constants
 from preprocess.models.wav2vec2 import Wav2Vec2Encoder
+from preprocess.models.whisper import WhisperEncoder
 
 
 class ContentModel:
-    def __init__(self, checkpoint: Checkpoint, device: str, precision: str, chunk: float, overlap: float) -> None:
-        self.device, self._geometry, self._chunking = device, geometry_of(checkpoint), (chunk, overlap)
-        self._encoder = Wav2Vec2Encoder(checkpoint, device, precision)
-        self.logits = self._encoder.logits
+    """A frame encoder of any family, for clips of any length. ``chunking`` is the chunks' length and overlap."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, device: str, precision: str, chunking: tuple[float, float] | None = None
+    ) -> None:
+        self.device, self._geometry = device, geometry_of(checkpoint)
+        self._chunking = chunking or (self._geometry.longest_chunk, 4.0)
+        family = WhisperEncoder if checkpoint.family == "whisper" else Wav2Vec2Encoder
+        self.encoder = family(checkpoint, device, precision)
+
+    def encode(self, waves: Sequence[Tensor], layers: Collection[int], batch_seconds: float) -> list[dict[int, Tensor]]:
+        """Each wave's layers as (steps, width)."""
+        geometry = self._geometry
+        waves = [self.encoder.prepare(functional.pad(x, (0, max(geometry.field - len(x), 0)))) for x in waves]
+        plans = [plan_chunks(len(wave), geometry, *self._chunking) for wave in waves]
+        budget = int(batch_seconds * geometry.sample_rate)
+        return encode_chunked(
+            lambda batch: self.encoder.encode(batch, layers), waves, plans, budget, geometry.span or 0
+        )
 
     def run(
         self,
@@ -28,13 +44,9 @@ class ContentModel:
         finish: Callable[[dict[int, Tensor]], dict[str, Tensor]],
         batch_seconds: float,
     ) -> list[dict[str, Array]]:
-        """Encode ``clips`` up to ``layers``, and fetch what ``finish`` makes of each one's (steps, width) states."""
+        """Encode ``clips``, and fetch what ``finish`` makes of each one's layers."""
         with inference():
-            waves = [self._encoder.prepare(wave) for wave in to_device(clips, self.device)]
-            plans = [plan_chunks(len(wave), self._geometry, *self._chunking) for wave in waves]
-            budget = int(batch_seconds * self._geometry.sample_rate)
-            states = encode_chunked(lambda batch: self._encoder.encode(batch, layers), waves, plans, budget)
-            return to_host([finish(one) for one in states])
+            return to_host([finish(x) for x in self.encode(to_device(clips, self.device), layers, batch_seconds)])
 
 
 def columns(states: Tensor, logits: Tensor | None, kind: str, normalize: bool) -> Tensor:
@@ -55,9 +67,18 @@ def merge_runs(steps: Tensor, logits: Tensor | None) -> tuple[Tensor, Tensor]:
     return torch.segment_reduce(steps, "mean", lengths=runs, unsafe=True), runs
 
 
-def speaker_vector(states: Tensor, constants: Constants | None) -> Tensor:
+def standardized_mean(states: Tensor, constants: Constants | None) -> Tensor:
     mean = states.mean(0)
-    if constants:
-        shift, scale = (torch.from_numpy(x).to(mean.device, non_blocking=True) for x in (constants.mean, constants.std))
-        mean = (mean - shift) / scale
-    return functional.normalize(mean, dim=0)
+    if not constants:
+        return mean
+    shift, scale = (torch.from_numpy(x).to(mean.device, non_blocking=True) for x in (constants.mean, constants.std))
+    return (mean - shift) / scale
+
+
+def speaker_vector(states: Tensor, constants: Constants | None) -> Tensor:
+    return functional.normalize(standardized_mean(states, constants), dim=0)
+
+
+def project(states: Tensor, layer: list[Tensor]) -> Tensor:
+    """Apply a weight and perhaps a bias; with neither, nothing."""
+    return functional.linear(states, *layer) if layer else states

@@ -49,6 +49,26 @@ def load_pretrained(checkpoint: Checkpoint, auto_class: str, device: str) -> Any
     return model.eval().requires_grad_(False).to(device)
 
 
+def load_linear(checkpoint: Checkpoint, name: str, device: str) -> list[Tensor]:
+    """The weight and bias of a layer that is in the files but not in transformers' class for the model."""
+    from safetensors.torch import load_file
+
+    found: dict[str, Tensor] = {}
+    for path in checkpoint.files:
+        found |= torch.load(path, "cpu", weights_only=True) if checkpoint.pickled else load_file(path)
+    if f"{name}.weight" not in found:
+        raise SettingsError(
+            f"The model {checkpoint.name} has no layer {name}. Set projection=null, or use one that has."
+        )
+    return [found[key].to(device, torch.float32) for key in (f"{name}.weight", f"{name}.bias") if key in found]
+
+
+def standardize(waves: Tensor) -> Tensor:
+    """Zero mean and unit variance over time, as wav2vec2's feature extractor gives."""
+    variance, mean = torch.var_mean(waves, -1, correction=0, keepdim=True)
+    return (waves - mean) / torch.sqrt(variance + 1e-7)
+
+
 @contextlib.contextmanager
 def inference() -> Iterator[None]:
     """No gradients, and true float32: cuDNN would otherwise round convolutions to 10 bits of mantissa."""

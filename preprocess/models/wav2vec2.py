@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.loading import autocast, inference, load_pretrained
+from preprocess.models.loading import autocast, inference, load_pretrained, standardize
+from preprocess.models.taps import tap
 from preprocess.models.wav2vec2_tuned import TunedFrontEnd, TunedTransformer
 
 log = logging.getLogger(__name__)
@@ -42,10 +43,7 @@ class Wav2Vec2Encoder:
 
     def prepare(self, wave: Tensor) -> Tensor:
         """Scale a whole clip as the model's feature extractor does."""
-        if not self._normalize:
-            return wave
-        variance, mean = torch.var_mean(wave, correction=0)
-        return (wave - mean) / torch.sqrt(variance + 1e-7)
+        return standardize(wave) if self._normalize else wave
 
     def encode(self, waves: Sequence[Tensor], layers: Collection[int]) -> list[dict[int, Tensor]]:
         """The given layers of each prepared waveform, as (steps, width) float32. Higher layers are not run."""
@@ -94,10 +92,6 @@ class StockFrontEnd:
         return frames
 
 
-class _Enough(Exception):
-    """Leaves the stock encoder once the highest layer that is needed has been seen."""
-
-
 class StockTransformer:
     def __init__(self, model: Any, device: str, precision: str) -> None:
         self._encoder, self._device, self._precision = model.encoder, device, precision
@@ -106,25 +100,8 @@ class StockTransformer:
         lengths = [len(frames) for frames in clips]
         padded = pad_sequence([frames.float() for frames in clips], batch_first=True)
         mask = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
-        states: dict[int, Tensor] = {}
-
-        def note(layer: int) -> Any:
-            def hook(_: Any, arguments: tuple[Tensor, ...]) -> None:
-                states[layer] = arguments[0]
-                if layer == max(layers):
-                    raise _Enough
-
-            return hook
-
-        blocks = self._encoder.layers
-        hooks = [blocks[layer].register_forward_pre_hook(note(layer)) for layer in layers if layer < len(blocks)]
-        try:
-            with autocast(self._device, self._precision), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # WavLM's own doing
-                states[len(blocks)] = self._encoder(padded, None if mask.all() else mask.to(self._device))[0]
-        except _Enough:
-            pass
-        finally:
-            for hook in hooks:
-                hook.remove()
+        given = None if mask.all() else mask.to(self._device)
+        with autocast(self._device, self._precision), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # WavLM's own doing
+            states = tap(self._encoder.layers, layers, lambda: self._encoder(padded, given)[0])
         return {layer: [row[:n] for row, n in zip(states[layer], lengths, strict=True)] for layer in layers}

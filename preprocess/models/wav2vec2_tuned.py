@@ -4,7 +4,6 @@ Everything is time-major. A batch is its clips' steps end to end, with no paddin
 and the position convolution look at clips one by one.
 """
 
-import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from preprocess.models.geometry import stride_and_field
 from preprocess.models.linear import Convolution, Linear
 
 _CPU_TILE = 64  # output steps convolved at once on the CPU, so that the wide early layers stay in cache
@@ -38,9 +38,7 @@ class TunedFrontEnd:
         projection = model.feature_projection
         self._norm = _Norm(projection.layer_norm, dtype) if hasattr(projection, "layer_norm") else None
         self._project = Linear(projection.projection.weight, projection.projection.bias, dtype)
-        strides, kernels = config.conv_stride[1:], config.conv_kernel[1:]
-        self._stride = math.prod(strides)
-        self._field = 1 + sum((kernel - 1) * math.prod(strides[:i]) for i, kernel in enumerate(kernels))
+        self._stride, self._field = stride_and_field(config.conv_stride[1:], config.conv_kernel[1:])
 
     def __call__(self, wave: Tensor) -> Tensor:
         windows = wave.unfold(0, self._first.conv.kernel_size[0], self._first.conv.stride[0])

@@ -4,12 +4,18 @@ from preprocess.dsp.grid import Grid
 from preprocess.stages.audio import Audio
 from preprocess.stages.base import ClipStage, Context, DeviceStage, SummaryStage
 from preprocess.stages.clip import Clip
+from preprocess.stages.embedding import Embedding
+from preprocess.stages.embedding_table import EmbeddingTable
 from preprocess.stages.energy import Energy
+from preprocess.stages.extrema import Extrema
+from preprocess.stages.linear import Linear
 from preprocess.stages.mel import Mel
+from preprocess.stages.phones import Phones
 from preprocess.stages.pitch import Pitch
 from preprocess.stages.slice import Slice
 from preprocess.stages.ssl import Ssl
 from preprocess.stages.stats import Stats
+from preprocess.stages.world import World
 from preprocess.store.output import Output
 
 __all__ = [
@@ -18,13 +24,19 @@ __all__ = [
     "ClipStage",
     "Context",
     "DeviceStage",
+    "Embedding",
+    "EmbeddingTable",
     "Energy",
+    "Extrema",
     "Grid",
+    "Linear",
     "Mel",
     "Output",
+    "Phones",
     "Pitch",
     "Slice",
     "Ssl",
     "Stats",
     "SummaryStage",
+    "World",
 ]

@@ -24,6 +24,7 @@ class Context:
 
     grid: Grid
     stages: Mapping[str, "Stage"]
+    fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
 
 
 class Stage:
@@ -57,6 +58,10 @@ class Stage:
     def min_samples(self, grid: Grid) -> int:
         """The shortest clip that this stage can take, at the grid's rate."""
         return 1
+
+    def seconds_read(self) -> float | None:
+        """How much of a clip's start this stage uses, or None for all. No more is decoded than some stage uses."""
+        return None
 
     def adjust_grid(self, grid: Grid) -> Grid:
         """For the stage whose settings decide how every stage's frames lie."""
@@ -105,7 +110,7 @@ class DeviceStage(Stage, ABC):
         return clip.audio()
 
     @abstractmethod
-    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str]) -> Sequence[Mapping[str, Array]]:
+    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str], /) -> Sequence[Mapping[str, Array]]:
         """For each prepared clip, an array for at least the ``wanted`` outputs."""
 
     def seconds_per_batch(self, device: str) -> float:

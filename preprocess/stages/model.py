@@ -30,4 +30,4 @@ class ModelStage(DeviceStage):
 
     def fingerprint(self) -> dict[str, Any]:
         settings = {name: value for name, value in super().fingerprint().items() if name not in _NO_EFFECT}
-        return settings | {"weights": self.checkpoint.digest}
+        return settings | {"weights": self._checkpoint and self._checkpoint.digest}

@@ -5,7 +5,6 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from preprocess.audio.resample import fit
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.geometry import Geometry, geometry_of
@@ -16,7 +15,7 @@ from preprocess.stages.durations import Durations
 from preprocess.stages.model import ModelStage
 from preprocess.store.output import Output
 
-_CONTENT = ("layer", "kind", "normalize", "merge_tokens")
+_CONTENT = ("layer", "kind", "projection", "normalize", "merge_tokens")
 _SPEAKER = ("speaker_layer", "speaker_constants")
 
 
@@ -27,11 +26,12 @@ class Ssl(ModelStage):
     model: str = "facebook/wav2vec2-base-960h"
     layer: int = -1
     kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
+    projection: str | None = None
     normalize: bool = True
     merge_tokens: bool = False
     speaker_layer: int = 3
     speaker_constants: str | None = None
-    chunk_seconds: float = 40.0
+    chunk_seconds: float | None = None
     chunk_overlap: float = 4.0
     output: str | None = "content"
     speaker_output: str | None = "speaker_embedding"
@@ -43,35 +43,38 @@ class Ssl(ModelStage):
 
     def resolve(self, context: Context) -> Self:
         require(bool(self.output or self.speaker_output), "output and speaker_output are both null; drop the stage")
-        require(
-            0 <= 2 * self.chunk_overlap <= self.chunk_seconds and self.chunk_seconds >= 0.5,
-            f"chunk_seconds={self.chunk_seconds:g} must be 0.5 or more, and at least twice "
-            f"chunk_overlap={self.chunk_overlap:g}",
-        )
         stage = self.located()
         geometry = stage.geometry
+        chunk = geometry.longest_chunk if self.chunk_seconds is None else self.chunk_seconds
+        require(
+            0 <= 2 * self.chunk_overlap <= chunk and chunk >= 0.5,
+            f"chunk_seconds={chunk:g} must be 0.5 or more, and at least twice chunk_overlap={self.chunk_overlap:g}",
+        )
+        require(
+            not geometry.span or chunk <= geometry.longest_chunk,
+            f"chunk_seconds={chunk:g} is more than {self.model} can hear; use {geometry.longest_chunk:g} or less",
+        )
         require(
             geometry.tokens is not None or (self.kind == "embedding" and not self.merge_tokens),
             f"{self.model} has no CTC head, so use kind=embedding and merge_tokens=false, or a model that has one",
         )
-        stage = replace(stage, layer=stage._counted("layer"))
+        stage = replace(stage, layer=geometry.layer("layer", self.layer), chunk_seconds=chunk)
         if not self.speaker_output:
             return stage
-        layer = stage._counted("speaker_layer")
+        layer = geometry.layer("speaker_layer", self.speaker_layer)
         constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
         return replace(stage, speaker_layer=layer, _constants=constants)
-
-    def _counted(self, setting: str) -> int:
-        layer, layers = int(getattr(self, setting)), self.geometry.layers
-        require(-layers - 1 <= layer <= layers, f"{setting}={layer} must be from 0 to {layers}, or -1 for the last")
-        return layer % (layers + 1)
 
     @property
     def outputs(self) -> Sequence[Output]:
         geometry, outputs = self.geometry, []
         if self.output:
             width = geometry.width * ("embedding" in self.kind) + (geometry.tokens or 0) * ("probs" in self.kind)
-            ignores = (*GRID_SETTINGS, *_SPEAKER, *(() if "embedding" in self.kind else ("layer", "normalize")))
+            ignores = (
+                *GRID_SETTINGS,
+                *_SPEAKER,
+                *(() if "embedding" in self.kind else ("layer", "projection", "normalize")),
+            )
             rate, merged = None if self.merge_tokens else geometry.rate, self.merge_tokens
             content = Output(
                 self.output, ("channels", "steps"), rate=rate, width=width, ignores=ignores, coupled=merged
@@ -96,17 +99,19 @@ class Ssl(ModelStage):
         return math.ceil(self.geometry.field * grid.sample_rate / self.geometry.sample_rate)
 
     def prepare(self, clip: Clip) -> Samples:
-        samples = clip.audio(self.geometry.sample_rate)
-        return fit(samples, max(len(samples), self.geometry.field))  # the two rates may round a sample apart
+        return clip.audio(self.geometry.sample_rate)
 
     def load(self, device: str) -> Any:
         from preprocess.models.content import ContentModel
+        from preprocess.models.loading import load_linear
 
-        return ContentModel(self.checkpoint, device, self.precision, self.chunk_seconds, self.chunk_overlap)
+        model = ContentModel(self.checkpoint, device, self.precision, (self.chunk_seconds or 0, self.chunk_overlap))
+        return model, load_linear(self.checkpoint, self.projection, device) if self.projection else []
 
-    def compute_batch(self, model: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
+    def compute_batch(self, loaded: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
         from preprocess.models import content
 
+        model, projection = loaded
         with_content, with_speaker = self.output in wanted, self.speaker_output in wanted
         with_logits = with_content and (self.merge_tokens or "probs" in self.kind)
         needed = (self.layer, with_content), (self.speaker_layer, with_speaker), (self.geometry.layers, with_logits)
@@ -114,8 +119,10 @@ class Ssl(ModelStage):
         def finish(states: Any) -> dict[str, Any]:
             results = {}
             if with_content:
-                logits = model.logits(states[self.geometry.layers]) if with_logits else None
-                columns = content.columns(states[self.layer], logits, self.kind, self.normalize)
+                logits = model.encoder.logits(states[self.geometry.layers]) if with_logits else None
+                columns = content.columns(
+                    content.project(states[self.layer], projection), logits, self.kind, self.normalize
+                )
                 if self.merge_tokens:
                     columns, results[f"{self.output}_runs"] = content.merge_runs(columns, logits)
                 results[str(self.output)] = columns.T

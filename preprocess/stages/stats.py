@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from preprocess.dsp.moments import Moments
 from preprocess.stages.base import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
-from preprocess.store.statistics import STATS, speaker_groups
+from preprocess.store.statistics import STATS, everything, measure, nonzero, speaker_groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,23 +22,11 @@ class Stats(SummaryStage):
         return self.features
 
     def summarize(self, data: Directory, out: Publisher) -> None:
-        names = [name for name in self.features if name in data.features]
-        groups = speaker_groups(data)
-        has_training = any(group.training for group in groups)
-        overall, speakers = {name: Moments() for name in names}, {}
-        for group in groups:  # one speaker at a time, so memory does not grow with their number
-            own = {name: Moments() for name in names}
-            for index in group.rows:
-                row = data.row(index)
-                for name in names:
-                    values = data.load(index, name, row)
-                    values = values[values != 0] if name in self.nonzero else values
-                    own[name].add(values)
-                    if group.training or not has_training:
-                        overall[name].add(values)
-            speakers[group.speaker] = _figures(own, group.training)
-        out.json(STATS, {"global": _figures(overall, has_training), "speakers": speakers})
+        groups, names = speaker_groups(data), [name for name in self.features if name in data.features]
+        found = {name: measure(data, groups, name, nonzero if name in self.nonzero else everything) for name in names}
 
+        def figures(speaker: str | None, training: bool) -> dict[str, Any]:
+            return {name: found[name][speaker] for name in names} | ({} if training else {"from_training_split": False})
 
-def _figures(moments: dict[str, Moments], training: bool) -> dict[str, Any]:
-    return {name: x.result() for name, x in moments.items()} | ({} if training else {"from_training_split": False})
+        speakers = {group.speaker: figures(group.speaker, group.training) for group in groups}
+        out.json(STATS, {"global": figures(None, any(group.training for group in groups)), "speakers": speakers})

@@ -1,15 +1,19 @@
-"""Which clips a speaker's statistics are taken from, and reading ``stats.json`` back."""
+"""Statistics by speaker over a directory, and reading ``stats.json`` back."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
+from preprocess.dsp.moments import Moments
+from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
 
 STATS = "stats.json"
+Figures = dict[str, float] | None
 
 
 class Group(NamedTuple):
@@ -24,6 +28,35 @@ def speaker_groups(data: Directory) -> list[Group]:
     for index, row in enumerate(data.rows()):
         rows[row["speaker"]][row["split"] != "train"].append(index)
     return [Group(name, train or other, bool(train)) for name, (train, other) in sorted(rows.items())]
+
+
+def counted_groups(groups: list[Group]) -> list[Group]:
+    """The groups that corpus-wide figures cover: the training split, or all if there is none."""
+    return [group for group in groups if group.training] or groups
+
+
+def measure(
+    data: Directory, groups: list[Group], feature: str, select: Callable[[Array], Array]
+) -> dict[str | None, Figures]:
+    """Figures of the selected values for each speaker, and under None for the corpus. One speaker is held at a time."""
+    counted = {group.speaker for group in counted_groups(groups)}
+    overall, found = Moments(), dict[str | None, Figures]()
+    for group in groups:
+        own = Moments()
+        for index in group.rows:
+            own.add(values := select(data.load(index, feature)))
+            if group.speaker in counted:
+                overall.add(values)
+        found[group.speaker] = own.result()
+    return found | {None: overall.result()}
+
+
+def everything(values: Array) -> Array:
+    return values
+
+
+def nonzero(values: Array) -> Array:
+    return np.extract(values != 0, values)
 
 
 def read_stats(data: Directory) -> dict[str, Any] | None:

@@ -1,14 +1,19 @@
 """Our own layouts, and the base of the trainers'."""
 
+import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
+from preprocess.corpus.item import SPLITS
 from preprocess.errors import SettingsError
 from preprocess.store.directory import Directory
 from preprocess.store.files import FileStore, Store
 from preprocess.store.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,14 +25,38 @@ class Layout:
     packed: ClassVar[bool] = False
     has_index: ClassVar[bool] = False
 
-    def place(self, output: Output) -> Placement:
+    def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
+        """``settings`` are those that the output is made with."""
         return plain_placement(output, output.name, "npy")
+
+    def check(self, features: Mapping[str, Placement]) -> None:
+        """Raise ``ValueError`` if this layout cannot hold these features."""
+        if len({placement.path.lower() for placement in features.values()}) < len(features):
+            raise ValueError("two features would share one file; rename one of them")
 
     def store(self, root: str, scratch: str) -> Store:
         return FileStore(root, scratch)
 
     def write_index(self, data: Directory, out: Publisher) -> None:
         """Called where ``has_index``, once the manifest is written."""
+
+
+def warn_of_gaps(data: Directory, *, needs_text: bool) -> None:
+    """Of what a trainer would stumble over much later."""
+    splits, textless = set(), 0
+    for row in data.rows():
+        splits.add(row["split"])
+        textless += not row["text"]
+    if empty := [split for split in SPLITS if split not in splits]:
+        log.warning(
+            "No clip is in %s, which the trainer may need. Set split.valid and split.test, and for a corpus with "
+            "splits of its own, split.keep_own=false.",
+            " or ".join(empty),
+        )
+    if needs_text and textless:
+        log.warning(
+            "%d clips have no text, which the trainer needs. Name its column with corpus.columns.text.", textless
+        )
 
 
 def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]) -> Placement:
@@ -43,7 +72,7 @@ class Native(Layout):
     name: ClassVar[str] = "native"
     format: Literal["npy", "pt"] = "npy"
 
-    def place(self, output: Output) -> Placement:
+    def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
         return plain_placement(output, output.name, self.format)
 
 

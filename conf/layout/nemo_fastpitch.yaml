@@ -1,0 +1,2 @@
+_target_: preprocess.store.layouts.nemo.Nemo
+task: fastpitch

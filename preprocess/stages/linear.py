@@ -1,0 +1,19 @@
+"""The ``linear`` stage: the magnitude spectrogram, with no log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from preprocess.dsp.types import Array
+from preprocess.stages.clip import Clip
+from preprocess.stages.spectral import SpectralStage
+from preprocess.store.output import FRAMES, Output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(SpectralStage):
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output("linear", ("bins", FRAMES), width=self.stft.n_fft // 2 + 1),)
+
+    def compute(self, clip: Clip) -> dict[str, Array]:
+        return {"linear": self.spectrum(clip).T}

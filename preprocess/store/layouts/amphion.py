@@ -1,0 +1,140 @@
+"""Amphion's layout. The output directory is one dataset in its ``processed_dir``, and is named as the dataset."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from preprocess.corpus.item import SPLITS
+from preprocess.dsp.types import Array
+from preprocess.store.directory import Directory
+from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
+from preprocess.store.output import Output, Placement
+from preprocess.store.publisher import Publisher
+from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
+
+log = logging.getLogger(__name__)
+_FILES = {
+    "mel": Placement("mels/{}.npy", "npy", "float32"),
+    "linear": Placement("linears/{}.npy", "npy", "float32"),
+    "pitch": Placement("pitches/{}.npy", "npy", "float64"),
+    "voiced": Placement("uvs/{}.npy", "npy", "bool"),
+    "energy": Placement("energys/{}.npy", "npy", "float32"),
+    "audio": Placement("audios/{}.npy", "npy", "float32"),
+    "phones": Placement("phones/{}.phone", "txt", "str"),
+}
+_SPECIAL_NAMES = re.compile("eval|pitch_shift|formant_shift|equalizer|time_stretch|_")
+_FIGURES = ("mean", "std", "median", "min", "max")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Amphion(Layout):
+    name: ClassVar[str] = "amphion"
+    flat: ClassVar[bool] = True
+    has_index: ClassVar[bool] = True
+    task: Literal["tts", "svc", "vocoder", "tta"] = "tts"
+
+    def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
+        if self.task == "tta" and output.name in ("mel", "audio"):
+            return plain_placement(output, "wav" if output.encoding else "mel", "npy")
+        if self.task == "tts" and output.name == "audio":
+            return plain_placement(output, "audios", "npy")
+        if output.axes == ("channels", "steps"):
+            return Placement(f"{output.name}/{{}}.npy", "npy", output.dtype, time_first=True)
+        return _FILES.get(output.name) or plain_placement(output, output.name, "npy")
+
+    def write_index(self, data: Directory, out: Publisher) -> None:
+        dataset = data.root.name
+        log.info('In Amphion, set processed_dir to "%s" and dataset to ["%s"].', data.root.parent, dataset)
+        if special := _SPECIAL_NAMES.search(dataset):
+            log.warning(
+                "Some Amphion loaders misread a dataset name with %r in it. Prefer another output_dir.", special[0]
+            )
+        warn_of_gaps(data, needs_text=self.task in ("tts", "tta") and "phones" not in data.features)
+        splits = self._utterances(data)
+        for split, utterances in splits.items():
+            out.json(f"{split}.json", sorted(utterances, key=lambda x: x["Duration"]))
+        for name in ("spk2id.json", "singers.json"):
+            out.json(name, {_key(data, speaker): number for speaker, number in data.speakers.items()})
+        for name in ("utt2spk", "utt2singer"):
+            with out.open(name) as file:
+                lines = (f"{dataset}_{x['Uid']}\t{dataset}_{x['Singer']}\n" for split in splits.values() for x in split)
+                file.writelines(line.encode() for line in lines)
+        out.json("meta_info.json", _meta_info(dataset, splits))
+        for feature in data.features.keys() & {"pitch", "energy"}:
+            out.json(_FILES[feature].path.replace("{}.npy", "statistics.json"), self._statistics(data, feature))
+        if "phones" in data.features:
+            symbols = {phone for index in range(len(data)) for phone in data.load(index, "phones").item().split(" ")}
+            with out.open("symbols.dict") as file:
+                file.writelines(f"{x} {n}\n".encode() for n, x in enumerate(["<eps>", *sorted(symbols - {"<eps>"})]))
+
+    def _utterances(self, data: Directory) -> dict[str, list[dict[str, Any]]]:
+        # Readers that open "Path" take the whole file, so a part of one points at its stored audio if there is any.
+        stored = "audio" in data.features and data.features["audio"].placement.container == "wav"
+        reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
+        divided = {row["source"] for row in data.rows() if row["offset"]}
+        splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
+        for row in data.rows():
+            ours = stored and (reshaped or row["source"] in divided)
+            utterance = {
+                "Dataset": data.root.name,
+                "Uid": row.get("file_stem", row["id"]),
+                "Singer": _one_line(row["speaker"]),
+                "Path": str(data.root / data.path(row, "audio")) if ours else row["source"],
+                "Duration": row["duration"],
+                "index": len(splits[row["split"]]),
+                "Caption" if self.task == "tta" else "Text": row["text"] or "",
+            }
+            splits[row["split"]].append(utterance)
+        return splits
+
+    def _statistics(self, data: Directory, feature: str) -> dict[str, Any]:
+        """A speaker with nothing to measure gets the corpus's figures, so that the trainer finds every key."""
+        groups = speaker_groups(data)
+        selections = {"voiced_positions": _inliers if self.task == "tts" else nonzero, "total_positions": everything}
+        found = {name: measure(data, groups, feature, select) for name, select in selections.items()}
+        statistics: dict[str, Any] = defaultdict(dict)
+        for group, (name, figures) in ((group, x) for group in groups for x in found.items()):
+            if not (own := figures[group.speaker]):
+                log.warning("Speaker %s has no voiced %s, and gets the corpus's statistics.", group.speaker, feature)
+            chosen = own or figures[None] or dict.fromkeys(_FIGURES, 0.0)
+            statistics[_key(data, group.speaker)][name] = {figure: chosen[figure] for figure in _FIGURES}
+        return statistics
+
+
+def _one_line(speaker: str) -> str:
+    return re.sub(r"[\t\n\r]", lambda match: f"%{ord(match[0]):02X}", speaker)
+
+
+def _key(data: Directory, speaker: str) -> str:
+    return f"{data.root.name}_{_one_line(speaker)}"
+
+
+def _inliers(values: Array) -> Array:
+    """What Amphion's TTS statistics call voiced: a clip's values strictly within Tukey's fences."""
+    low, high = np.percentile(values, [25, 75])
+    return np.extract((values > low - 1.5 * (high - low)) & (values < high + 1.5 * (high - low)), values)
+
+
+def _meta_info(dataset: str, splits: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    def size(utterances: list[dict[str, Any]]) -> dict[str, float]:
+        return {"size": len(utterances), "hours": round(sum(x["Duration"] for x in utterances) / 3600, 4)}
+
+    def minutes(utterances: list[dict[str, Any]]) -> dict[str, float]:
+        totals = Counter[str]()
+        for utterance in utterances:
+            totals[f"{dataset}_{utterance['Singer']}"] += utterance["Duration"] / 60
+        return {name: round(total, 2) for name, total in totals.most_common()}
+
+    every = [utterance for utterances in splits.values() for utterance in utterances]
+    singers = {"size": len(minutes(every)), "training_minutes": minutes(splits["train"]), "minutes": minutes(every)}
+    return {
+        "dataset": dataset,
+        "statistics": size(every),
+        **{name: size(x) for name, x in splits.items()},
+        "singers": singers,
+    }

@@ -1,0 +1,18 @@
+# Amphion's VITS: mel, linear spectrogram, audio, and phones if the corpus has them
+layout: amphion
+sample_rate: 22050
+hop_length: 256
+
+stages:
+  audio:
+    _target_: preprocess.stages.Audio
+    encoding: float32
+  mel:
+    _target_: preprocess.stages.Mel
+    preset: hifigan
+    n_fft: 1024
+    n_mels: 80
+  linear:
+    _target_: preprocess.stages.Linear
+  phones:
+    _target_: preprocess.stages.Phones

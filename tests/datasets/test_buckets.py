@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from preprocess import PreprocessError
+from preprocess.datasets import BucketSampler
+
+LENGTHS = np.random.default_rng(0).integers(20, 900, 503)
+
+
+@pytest.mark.parametrize("limits", [{"batch_size": 8}, {"max_frames": 4000}, {"batch_size": 9, "max_frames": 3000}])
+@pytest.mark.parametrize("ranks", [1, 3, 8])
+def test_every_item_comes_once_and_ranks_keep_in_step(limits, ranks):
+    samplers = [BucketSampler(LENGTHS, **limits, rank=rank, world_size=ranks) for rank in range(ranks)]
+    epochs = []
+    for epoch in (0, 1, 0):
+        for sampler in samplers:
+            sampler.set_epoch(epoch)
+        assert len({len(sampler) for sampler in samplers}) == 1
+        epochs.append(batches := [batch for sampler in samplers for batch in sampler])
+        assert sorted(x for batch in batches for x in batch) == list(range(503))
+        padded = [len(batch) * LENGTHS[batch].max() for batch in batches]
+        assert max(padded) <= limits.get("max_frames", np.inf)
+        assert max(map(len, batches)) <= limits.get("batch_size", np.inf)
+        assert sum(padded) < 1.1 * LENGTHS.sum()
+    assert epochs[0] == epochs[2] != epochs[1]
+
+
+def test_too_few_items_for_the_ranks_are_refused():
+    with pytest.raises(PreprocessError, match="fewer ranks"):
+        BucketSampler([5, 5], 4, rank=0, world_size=3)
