@@ -1,6 +1,7 @@
 """Running a recipe from Python. The command line goes through here too."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -35,9 +36,14 @@ def run(
         raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
     given = {"corpus.path": corpus, "output_dir": output_dir}
     first = [Override(key, literal(os.fspath(value))) for key, value in given.items() if value is not None]
-    return perform(
-        compose([Override("recipe", recipe and os.fspath(recipe)), *first, *parse(overrides)[0]]), quiet=quiet
-    )
+    config = compose([Override("recipe", recipe and os.fspath(recipe)), *first, *parse(overrides)[0]])
+    summary = perform(config, quiet=quiet)
+    if summary.action == "run" and not summary.finished and config["shard"]["count"] is None:
+        logging.getLogger(__name__).warning(
+            "This process did only its own shard, which it took from Slurm or torchrun. Call run on every rank, or "
+            "pass shard.count=1 to do all the work here."
+        )
+    return summary
 
 
 def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:

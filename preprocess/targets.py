@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import linecache
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import Any
 
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_file, hash_value
+
+_first_seen: dict[object, str] = {}
 
 
 def import_target(target: str, where: str) -> Any:
@@ -28,9 +31,16 @@ def source_of(thing: object) -> str:
     """A hash of the module that defines a class or function, helpers included; in a notebook, of its bytecode."""
     module = sys.modules.get(getattr(thing, "__module__", ""))
     try:
-        return hash_value(inspect.getsource(module))  # type: ignore[arg-type]
+        linecache.checkcache(getattr(module, "__file__", ""))
+        source = hash_value(inspect.getsource(module))  # type: ignore[arg-type]
     except (OSError, TypeError):
         return hash_value(list(_bytecode(thing, set())))
+    if _first_seen.setdefault(thing, source) != source:
+        raise SettingsError(
+            f"{getattr(module, '__file__', thing)} has changed since this process imported it, so results would be "
+            "recorded as the new code's. Reload the module, or restart Python."
+        )
+    return source
 
 
 def _bytecode(thing: object, seen: set[int]) -> Iterator[str]:

@@ -77,7 +77,8 @@ class Faulty(ClipStage):
 
 @dataclass(frozen=True)
 class Spread(DeviceStage):
-    """A stand-in for a model: it runs out of memory above ``memory`` samples, and gives NaN for silence."""
+    """A stand-in for a model: it runs out of memory above ``memory`` samples, gives NaN for silence, and hangs
+    if ``scale`` is negative."""
 
     scale: float = 1.0
     memory: int = 1 << 40
@@ -95,6 +96,8 @@ class Spread(DeviceStage):
 
     def compute_batch(self, model, batch, wanted):
         self._note([len(samples) for samples in batch])
+        if model < 0:
+            time.sleep(600)
         if sum(map(len, batch)) > self.memory:
             raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
         return [{"spread": np.array([model * x.std() if x.any() else np.nan])} for x in batch]

@@ -1,6 +1,7 @@
 """Compressed audio and the sound of video files, through the FFmpeg libraries in PyAV."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import av
 import numpy as np
 
+from preprocess.audio import headers
 from preprocess.audio.source import Source, truncated, unreadable
 from preprocess.dsp.types import Samples
 
 # FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
 _ONLY_LOCAL_AUDIO = {
     "protocol_whitelist": "file",
-    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv",
+    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv,asf,amr,ape",
 }
 _BLOCK = 1 << 15  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length
@@ -25,12 +27,14 @@ class FfmpegSource(Source):
     decoder = "pyav"
     exact = False
 
-    def __init__(self, path: str, head: bytes, states_length: bool) -> None:
+    def __init__(self, path: str, head: bytes, *, ignore_length: bool) -> None:
         self.path, self._head = path, head
+        self._options = _ONLY_LOCAL_AUDIO | ({"ignore_length": "1"} if ignore_length else {})
         self._container: Any = None
+        self._end = math.inf
         self._open()
         try:
-            self._describe(states_length)
+            self._describe()
         except BaseException:
             self.close()
             raise
@@ -39,7 +43,7 @@ class FfmpegSource(Source):
         self.close()
         try:
             self._container = av.open(
-                "file:" + os.path.abspath(self.path), container_options=_ONLY_LOCAL_AUDIO, metadata_errors="ignore"
+                "file:" + os.path.abspath(self.path), container_options=self._options, metadata_errors="ignore"
             )
         except av.FFmpegError as error:
             if self._head[4:8] == b"ftyp":
@@ -47,7 +51,7 @@ class FfmpegSource(Source):
             raise unreadable(self.path, f"it is not audio in a known format ({error.strerror})") from None
         self._fresh = True
 
-    def _describe(self, states_length: bool) -> None:
+    def _describe(self) -> None:
         container = self._container
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise unreadable(self.path, "it holds no audio stream")
@@ -65,8 +69,14 @@ class FfmpegSource(Source):
         self._origin = first.pts if first else None
         self.seekable = self._format == "mp3" and self._origin is not None
         seconds = _stated_seconds(container, stream)
-        guessed = self._format in ("aac", "wav") or (self._format == "mp3" and not states_length)
+        guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
+        if self._format == "mp3":
+            with open(self.path, "rb") as file:
+                self._end = headers.mp3_end(file)
+            # FFmpeg falls back on a guess from the bit rate when tags make the file larger than its header says.
+            counted = (headers.mp3_frames(self._head) or 0) * (1152 if self.sample_rate >= 32000 else 576)
+            self.claimed = min(counted, self.claimed or counted) or None
 
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
         position = 0
@@ -125,12 +135,15 @@ class FfmpegSource(Source):
         failure: av.FFmpegError | None = None
         try:
             for packet in self._container.demux(stream):
+                if packet.size and (packet.pos or 0) >= self._end:
+                    continue
                 if failure and packet.size:
                     raise failure
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError as error:
-                    failure = error  # forgiven in the last packet, where tags and stray bytes land
+                    # Forgiven at the tag between two MP3s that were joined, and in an MP3's last packet.
+                    failure = None if self._format == "mp3" and bytes(packet).startswith((b"ID3", b"TAG")) else error
                     continue
                 for frame in frames:
                     if frame.sample_rate != self.sample_rate or frame.layout.nb_channels != self.channels:

@@ -147,7 +147,8 @@ def _open_source(path: str) -> Source:
                 raise truncated(path, "it ends in the middle of an Ogg page")
             if head.startswith(b"wvpk") and headers.wavpack_is_cut(file):
                 raise truncated(path, "it ends in the middle of a WavPack block")
-        if headers.is_lossless(head):
+            goes_on = headers.wav_goes_on(file, head)
+        if headers.is_lossless(head) and not goes_on:
             from preprocess.audio.sndfile import SndfileSource
 
             if source := SndfileSource.open(path):
@@ -156,4 +157,4 @@ def _open_source(path: str) -> Source:
         raise io_error(path, error) from None
     from preprocess.audio.ffmpeg import FfmpegSource
 
-    return FfmpegSource(path, head, headers.mp3_states_length(head))
+    return FfmpegSource(path, head, ignore_length=goes_on)

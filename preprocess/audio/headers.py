@@ -8,6 +8,7 @@ from typing import BinaryIO
 _PCM_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"NIST_1A", b"fLaC", b"caff")
 # Programs that write to a pipe cannot know the size, and state 0 or something near 2^31 or 2^32.
 _UNKNOWN_SIZES = (0, 0x7F000008, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+_MISCOUNT = 64  # bytes; some writers count their own header as data
 _LARGEST_OGG_PAGE = 65_307
 _LARGEST_WAVPACK_BLOCK = 1 << 20
 
@@ -46,7 +47,8 @@ def missing_bytes(file: BinaryIO, head: bytes) -> int:
         stated *= int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
     if any(abs(stated - unknown) < 64 for unknown in _UNKNOWN_SIZES[1:]) or stated == 0:
         return 0
-    return max(start + stated - size, 0)
+    missing = start + stated - size
+    return missing if missing > _MISCOUNT else 0
 
 
 def _data_chunk(file: BinaryIO, order: str, size: int) -> tuple[int, int]:
@@ -62,9 +64,43 @@ def _data_chunk(file: BinaryIO, order: str, size: int) -> tuple[int, int]:
     return 0, 0
 
 
-def mp3_states_length(head: bytes) -> bool:
-    """Whether the first MP3 frame is a Xing, Info or VBRI header. Without one, any length is a guess."""
-    return any(tag in head[:48] for tag in (b"Xing", b"Info", b"VBRI"))
+def wav_goes_on(file: BinaryIO, head: bytes) -> bool:
+    """Whether audio follows the data that a WAV header states, as when a recorder stopped between updates of it."""
+    if not head.startswith(b"RIFF"):
+        return False
+    size = os.fstat(file.fileno()).st_size
+    end = sum(_data_chunk(file, "<", size))
+    if not end or size - end < 2048:
+        return False
+    file.seek(end)
+    return not re.match(rb"\0?(?:[\w ]{4}|ID3|TAG)|\0+\Z", file.read(2048))
+
+
+def mp3_frames(head: bytes) -> int | None:
+    """The frame count in an MP3's Xing, Info or VBRI header. Without one, any stated length is a guess."""
+    if found := re.search(rb"(?:Xing|Info)...(.)(.{4})|VBRI.{10}(.{4})", head[:64], re.DOTALL):
+        return int.from_bytes(found[2] or found[3]) if found[3] or found[1][0] & 1 else None
+    return None
+
+
+def mp3_end(file: BinaryIO) -> int:
+    """Where the tags and padding at the end of an MP3 begin."""
+    end = os.fstat(file.fileno()).st_size
+    for _ in range(64):
+        file.seek(max(end - (1 << 16), 0))
+        tail = file.read(min(end, 1 << 16))
+        if tail[-128:].startswith(b"TAG"):
+            end -= 128
+        elif tail[-32:].startswith(b"APETAGEX"):
+            end -= int.from_bytes(tail[-20:-16], "little") + 32 * bool(tail[-9] & 0x80)
+        elif tail.endswith(b"LYRICS200") and tail[-15:-9].isdigit():
+            end -= int(tail[-15:-9]) + 15
+        elif tail.endswith(bytes(4096)):
+            end -= len(tail) - len(tail.rstrip(b"\0"))
+        else:
+            break
+        end = max(end, 0)
+    return end
 
 
 def wavpack_is_cut(file: BinaryIO) -> bool:

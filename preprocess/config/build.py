@@ -51,17 +51,20 @@ def build(cls: type[T], values: dict[str, Any], where: str) -> T:
         hints = {}
     arguments = {}
     for name, value in values.items():
-        try:
-            arguments[name] = _convert(hints.get(name, Any), value, prefix + name)
-        except _Mismatch:
-            shown = "null" if value is None else value
-            raise SettingsError(f"{prefix}{name}={shown} must be {_describe(hints[name])}.") from None
+        arguments[name] = _required(hints.get(name, Any), value, prefix + name)
     try:
         return cls(**arguments)
     except PreprocessError:
         raise
     except (ValueError, TypeError) as error:
         raise SettingsError(f"{where}: {error}") from None
+
+
+def _required(hint: Any, value: Any, where: str) -> Any:
+    try:
+        return _convert(hint, value, where)
+    except _Mismatch:
+        raise SettingsError(f"{where}={'null' if value is None else value} must be {_describe(hint)}.") from None
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
@@ -85,7 +88,7 @@ def _convert(hint: Any, value: Any, where: str) -> Any:
     elif origin in (dict, abc.Mapping):
         if isinstance(value, dict) or value is None:
             return {
-                _convert(inner[0], k, where): _convert(inner[1], x, f"{where}.{k}") for k, x in (value or {}).items()
+                _required(inner[0], k, where): _required(inner[1], x, f"{where}.{k}") for k, x in (value or {}).items()
             }
     elif hint in (Stage, Layout):
         if isinstance(value, dict):
@@ -121,6 +124,8 @@ def _describe(hint: Any) -> str:
         return ("one of " if len(inner) > 1 else "") + ", ".join(map(str, inner))
     if origin in (list, tuple, abc.Sequence):
         return "a list, as in [a,b]"
+    if dataclasses.is_dataclass(hint):
+        return f"given by its parts, such as .{dataclasses.fields(hint)[0].name}=VALUE"
     return _WORDS.get(hint, "a block of settings")
 
 

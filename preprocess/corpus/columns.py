@@ -13,8 +13,8 @@ from preprocess.errors import CorpusError
 
 # For each role, the names that are recognised, the most telling first.
 _NAMES = {
-    "audio": "audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_name filename "
-    "file_path filepath path audio wav file fname source youtube_id ytid",
+    "audio": "audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_path filepath "
+    "path file_name filename wav_name audio_name audio wav file fname source youtube_id ytid",
     "id": "id uid utt_id utterance_id clip_id segment_id audiocap_id",
     "text": "text transcript transcription sentence caption normalized_text lyrics",
     "speaker": "speaker speaker_name speaker_id spk spk_id singer client_id",
@@ -28,16 +28,18 @@ _CAPTION = re.compile(r"caption_?\d+")
 
 
 def normal(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()).strip("_")
 
 
 def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
     """Role -> column. ``corpus.columns`` wins, and a role that it sets to null has no column."""
     spelt = {normal(name): name for name in reversed(list(names))}
     roles = {role: spelt[normal(x)] for role, x in settings.columns.items() if x and normal(x) in spelt}
+    if "onset" in spelt and "offset" not in settings.columns:  # in sound event lists, the offset is the end
+        roles = {"offset": spelt["onset"]} | ({"end": spelt["offset"]} if "offset" in spelt else {}) | roles
     for role, known in _NAMES.items():
         free = (spelt[x] for x in known.split() if x in spelt and spelt[x] not in roles.values())
-        if role not in settings.columns and (name := next(free, None)):
+        if role not in settings.columns and role not in roles and (name := next(free, None)):
             roles[role] = name
     return roles
 
@@ -112,7 +114,7 @@ class Columns:
         item.offset = offset or 0.0
         if end is not None:
             item.duration = end - item.offset
-        elif offset is not None or self._nemo or "duration" in self._settings.columns:
+        elif "offset" in cells or self._nemo or "duration" in self._settings.columns:
             item.duration, item.rounded = self._seconds(cells.get("duration"), "duration"), offset is None
             if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
                 item.duration = None

@@ -38,7 +38,7 @@ class Corpus:
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self._found: list[str] = []
         ids, labels, speakers = Ids(), Labels(settings.labels), set()
-        items = islice(self._read(settings, labels), settings.limit)
+        items = self._first(self._read(settings, labels), settings.limit)
         while batch := list(islice(items, 1000)):
             if split.keep_own and split != SplitSettings() and any(item.split for item in batch):
                 log.info(
@@ -54,7 +54,8 @@ class Corpus:
             self._batches.append(self._spool.write(pickle.dumps([_as_tuple(item) for item in batch])))
         if not self._count:
             raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
-        if unknown := sorted(set(settings.speakers or ()) - speakers):
+        unknown = sorted(set(settings.speakers or ()) - speakers)
+        if unknown and (settings.limit is None or unknown == sorted(settings.speakers or ())):
             raise CorpusError(
                 f"corpus.speakers names {unknown[0]!r}, who is not in the corpus. It has: "
                 f"{', '.join(sorted(speakers)[:8])}."
@@ -78,6 +79,15 @@ class Corpus:
                 item.id, item.clashes = self._renamed[row]
             self._filters.apply(item)
             yield item
+
+    def _first(self, items: Iterator[Item], limit: int | None) -> Iterator[Item]:
+        """The listing up to its ``limit``-th clip by a wanted speaker."""
+        count = 0
+        for item in items:
+            yield item
+            count += self._filters.wants(item.speaker)
+            if count == limit:
+                return
 
     def _unspool(self) -> Iterator[Item]:
         position = 0

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.locate import NoFilesError, locate
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in, split_named
-from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name
+from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name, walk
 from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
 _LISTING_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt", ".list", ".psv", ".ndjson")
+_TRANSCRIPTS = re.compile(r"transcri|label|meta|text|prompt|caption|train|manifest|list", re.IGNORECASE)
 _MOST_LOOKED_AT = 32  # of a folder's text files or sub-folders; more than that are transcripts or speakers
 
 
@@ -67,7 +69,7 @@ def detect(settings: SourceSettings) -> Found:
         raise CorpusError(f"Looked in and under {path} for {expected}, and saw {_contents(path)}. Check corpus.path.")
     raise CorpusError(
         f"{path} is not {expected} in a form that is known. A table needs a header with an audio column, such as "
-        "path or file_name; name yours with corpus.columns.audio=NAME."
+        "path or file_name (name yours with corpus.columns.audio=NAME), and JSON must be one object for each clip."
     )
 
 
@@ -90,8 +92,12 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
     usable, failures = [], []
     for found in filter(None, (_here(folder / name, allowed, settings) for name in candidates)):
         try:
-            next(found.items(settings), None)
-            usable += found.parts
+            first = next(found.items(settings), None)
+            bare = first and found.parts[0][0].name == "filelist" and first.text is None and not first.speaker
+            if bare and not split_in(found.path.name) and not settings.format:  # as likely a list of files to skip
+                log.warning("%s lists only paths, and is ignored. To use it, point corpus.path at it.", found.path)
+            else:
+                usable += found.parts
         except NoFilesError as error:
             if found.path.stem.lower() == "metadata":
                 raise
@@ -99,6 +105,8 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
     if failures and not usable and first_audio(folder) is None:
         raise failures[0]
     for failure in failures:
+        if not usable and any(failure.first_name in names for _, _, names in walk(folder)):
+            raise failure  # it is meant for this audio, with paths from somewhere else
         log.warning("%s is ignored, since none of its files was found.", failure.listing)
     chosen = [x for x in usable if x[1].stem.lower() == "metadata"] or [x for x in usable if split_in(x[1].name)]
     chosen = chosen or usable
@@ -108,6 +116,14 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
             f"{folder} holds several listings: {names}. Point corpus.path at one of them, or list "
             "them in corpus.sources."
         )
+    for _, part in (x for x in usable if x not in chosen):
+        log.warning("%s is a listing too, and is ignored. To use it, point corpus.path at it.", part)
+    if not chosen and folder == Path(settings.path or "").absolute():
+        named = {failure.listing.name for failure in failures}
+        for name in (x for x in candidates if x not in named and _TRANSCRIPTS.search(x)):
+            log.warning(
+                "%s is in no known form, and is ignored. If it holds transcripts, see docs/corpora.md.", folder / name
+            )
     return Found(folder, chosen) if chosen else None
 
 

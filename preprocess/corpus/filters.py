@@ -54,12 +54,13 @@ class Filters:
         self._only = None if settings.speakers is None else set(settings.speakers)
         self._not = set(settings.exclude_speakers)
 
+    def wants(self, speaker: str) -> bool:
+        return speaker not in self._not and (self._only is None or speaker in self._only)
+
     def apply(self, item: Item) -> None:
         if item.id in self._ids:
             item.problem = "excluded", f"{item.id} is listed in {self._file}."
-        elif item.problem is None and (
-            item.speaker in self._not or not (self._only is None or item.speaker in self._only)
-        ):
+        elif item.problem is None and not self.wants(item.speaker):
             setting = "corpus.exclude_speakers" if item.speaker in self._not else "corpus.speakers"
             item.problem = "excluded", f"Speaker {item.speaker} is left out by {setting}."
 

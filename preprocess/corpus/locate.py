@@ -7,7 +7,7 @@ would replace a missing file with another of the same name.
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from preprocess.corpus.item import Item, unsupported
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.walk import AUDIO_EXTENSIONS, CONTAINERS, entries, is_audio_name, without_extension
+from preprocess.corpus.walk import AUDIO_EXTENSIONS, CONTAINERS, entries, is_audio_name, walk, without_extension
 from preprocess.errors import CorpusError
 
 _SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read before giving up
@@ -25,12 +25,14 @@ _ROOTED = re.compile(r"(?:[A-Za-z]:)?/+")
 
 class NoFilesError(CorpusError):
     listing: Path
+    first_name = ""
 
 
 class _Rule(NamedTuple):
     base: str
     dropped: int = 0  # leading folders of the listed path that are left out
     alias: int = 0
+    folders: Mapping[str, str] | None = None  # for bare names that are spread over sub-folders: name -> its folder
 
 
 def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings) -> Iterator[Item]:
@@ -80,15 +82,11 @@ def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:
 
 def _name(item: Item, rule: _Rule) -> str:
     name = item.aliases[rule.alias - 1] if 0 < rule.alias <= len(item.aliases) else item.source
-    return (
-        _ROOTED.sub("", name, 1).split("/", rule.dropped - 1)[-1]
-        if rule.dropped and _is_rooted(name)
-        else (name.split("/", rule.dropped)[-1])
-    )
-
-
-def _is_rooted(name: str) -> bool:
-    return _ROOTED.match(name) is not None
+    if rule.folders:
+        return rule.folders.get(without_extension(name), "") + name
+    if rule.dropped and (root := _ROOTED.match(name)):  # the root is the first thing to go
+        return name[root.end() :].split("/", rule.dropped - 1)[-1]
+    return name.split("/", rule.dropped)[-1]
 
 
 def _path(name: str, base: str) -> str:
@@ -100,7 +98,13 @@ def _path(name: str, base: str) -> str:
     if complete and name.isascii():
         return path
     spellings = [path] if name.isascii() else [path, _as_on_disk(path)]
-    guesses = [] if complete else [x + extension for extension in AUDIO_EXTENSIONS for x in (path, *_forms(path))]
+    guesses = (
+        []
+        if complete
+        else [
+            x + extension for extension in (*AUDIO_EXTENSIONS, ".WAV", ".MP3", ".FLAC") for x in (path, *_forms(path))
+        ]
+    )
     return next(filter(os.path.isfile, spellings + guesses), path if complete or not guesses else guesses[0])
 
 
@@ -133,7 +137,10 @@ def _bases(listing: Path, settings: SourceSettings) -> tuple[list[str], list[str
 
 def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rule | None:
     def hits(rule: _Rule) -> int:
-        return sum(os.path.isfile(_path(_name(item, rule), rule.base)) for item in sample)
+        names = [_name(item, rule) for item in sample]
+        if rule.dropped and len(set(names)) < len({item.source for item in sample}):
+            return 0  # it would take two listed files for one
+        return sum(os.path.isfile(_path(name, rule.base)) for name in names)
 
     if not sample:
         return None
@@ -149,12 +156,25 @@ def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rul
             return best
     scores = {rule: n for base in inner for alias in aliases if (n := hits(rule := _Rule(base, 0, alias)))}
     named = [x for x in scores if split_in(listing.name) and split_in(Path(x.base).name) == split_in(listing.name)]
+    spread = _Rule(usual[0], folders=_unique_names(usual[0]) if "/" not in sample[0].source and not named else None)
+    if spread.folders and hits(spread) >= max(scores.values(), default=1):
+        return spread
     tied = named or [rule for rule, n in scores.items() if n == max(scores.values())]
     if len({rule.base for rule in tied}) > 1:
         raise CorpusError(
             f"The files that {listing} lists are in both {tied[0].base} and {tied[-1].base}. Choose with corpus.root."
         )
     return tied[0] if tied else None
+
+
+def _unique_names(root: str) -> dict[str, str]:
+    """The folder of each audio file below ``root`` whose name no file in another folder has."""
+    folders: dict[str, str] = {}
+    for _, parts, files in walk(root):
+        folder = "".join(part + "/" for part in parts)
+        for name in map(without_extension, filter(is_audio_name, files)):
+            folders[name] = folder if folders.get(name, folder) == folder else ""
+    return {name: folder for name, folder in folders.items() if folder}
 
 
 def _no_files(rows: list[Item], listing: Path, settings: SourceSettings) -> NoFilesError:
@@ -173,5 +193,5 @@ def _no_files(rows: list[Item], listing: Path, settings: SourceSettings) -> NoFi
             f"exists. Looked for {first.source}{places}. If the audio is elsewhere, set corpus.root to its folder, "
             "and corpus.strip_prefix to any part of the listed paths that is to be left out."
         )
-    error.listing = listing
+    error.listing, error.first_name = listing, os.path.basename(first.source) if first else ""
     return error

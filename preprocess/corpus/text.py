@@ -27,6 +27,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_TIMED, _FIRST_TIMED = re.compile(r"[\d.]+\s+[\d.]+\s+\S"), re.compile(r"0(\.0*)?\s+(\d{4,}|\d+\.\d+)\s")
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
@@ -103,7 +104,10 @@ def read_side_file(path: str, encoding: str | None) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(filter(None, map(str.strip, text.splitlines())))
+    lines = [line for line in map(str.strip, text.splitlines()) if line]
+    if lines and _FIRST_TIMED.match(lines[0]) and all(map(_TIMED.match, lines)):  # HTK labels and TIMIT's texts
+        lines = [line.split(maxsplit=2)[2] for line in lines]
+    return " ".join(lines)
 
 
 def _too_long(path: Path, what: str) -> CorpusError:

@@ -10,6 +10,7 @@ from preprocess.errors import CorpusError
 AUDIO_EXTENSIONS = (
     *(".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".aiff", ".aif", ".aifc", ".au", ".snd", ".sph"),
     *(".wv", ".mp4", ".webm", ".mka", ".mkv", ".mov", ".m4b", ".oga", ".caf", ".w64", ".rf64", ".wave"),
+    *(".wma", ".amr", ".3gp", ".ape"),
 )
 # Folder names that say what is in them and not whose it is.
 CONTAINERS = ("wavs", "wav", "clips", "audio", "audios", "recordings", "flac", "mp3", "data")

@@ -2,11 +2,13 @@
 
 import logging
 import sys
+import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import Any, cast
 
 from preprocess.dsp.types import Array
@@ -14,10 +16,11 @@ from preprocess.engine.assess import Job
 from preprocess.engine.pipeline import Pipeline, Step
 from preprocess.engine.results import as_clip_error, checked, is_out_of_memory
 from preprocess.engine.shard import Shard, local_rank, usable_cpus
-from preprocess.errors import ClipError, PreprocessError, SettingsError
+from preprocess.errors import ClipError, PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 
 log = logging.getLogger(__name__)
+_CLOSE_SECONDS = 2.0
 _SORTED_BATCHES = 4  # batches' worth of clips that are gathered and sorted by length together
 
 
@@ -84,15 +87,39 @@ class Device:
         self._models = {number: load_model(pipeline.steps[number], self.name) for number in used}
         self._budgets = {n: cast(DeviceStage, pipeline.steps[n].stage).seconds_per_batch(self.name) for n in used}
         self._pools: dict[tuple[int, frozenset[str]], list[Piece]] = defaultdict(list)
-        self._thread = ThreadPoolExecutor(1, initializer=self._begin)
+        self._inbox: SimpleQueue[tuple[int, list[Piece], Future[Batch]] | None] = SimpleQueue()
+        self._running: list[Piece] = []
+        self._watched, self._still = self._running, 0.0
+        # A daemon, so that a hung model cannot keep the process from ending.
+        self._thread = threading.Thread(target=self._serve, name="preprocess-device", daemon=True)
+        self._thread.start()
         self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
 
-    def _begin(self) -> None:
+    def _serve(self) -> None:
         if torch := sys.modules.get("torch"):  # both settings belong to the thread
             torch.set_num_threads(usable_cpus())
             if self.name != "cpu":
                 torch.cuda.set_device(self.name)
+        while order := self._inbox.get():
+            number, self._running, future = order
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(self._run(number, self._running))
+                except BaseException as error:
+                    future.set_exception(error)
+            self._running = []
+
+    def watch(self, elapsed: float, timeout: float) -> None:
+        """Stop the run if one batch hangs. A thread cannot be killed, so there is no going on."""
+        running = self._running
+        self._watched, self._still = running, self._still + elapsed if running is self._watched else 0.0
+        if running and self._still > timeout * (1 + sum(piece.seconds for piece in running) / 60):
+            names = ", ".join(piece.job.item.id for piece in running[:5])
+            raise RunError(
+                f"A batch has run on {self.name} for {self._still:.0f} s without a result ({names}). Check the device, "
+                "exclude the clip or raise timeout, and run again; finished work is kept."
+            )
 
     @property
     def idle(self) -> bool:
@@ -116,7 +143,8 @@ class Device:
             if starved or sum(piece.seconds for piece in pool) >= _SORTED_BATCHES * self._budgets[number]:
                 del self._pools[number, wanted]
                 for pieces in _cut(sorted(pool, key=lambda piece: -piece.seconds), self._budgets[number]):
-                    self.batches.append(self._thread.submit(self._run, number, pieces))
+                    self.batches.append(Future())
+                    self._inbox.put((number, pieces, self.batches[-1]))
 
     def take(self) -> Batch | None:
         if not (self.batches and self.batches[0].done()):
@@ -158,7 +186,10 @@ class Device:
             self._compute(number, pieces[len(pieces) // 2 :])
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        for future in self.batches:
+            future.cancel()
+        self._inbox.put(None)
+        self._thread.join(_CLOSE_SECONDS)
         self._models.clear()
 
 

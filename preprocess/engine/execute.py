@@ -15,7 +15,7 @@ from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.results import store_results
 from preprocess.engine.tasks import TaskQueue
 from preprocess.engine.worker import Outcome
-from preprocess.errors import ClipError, RunError
+from preprocess.errors import ClipError, PreprocessError, RunError
 from preprocess.store.rows import PASSING
 from preprocess.store.writer import Writer
 
@@ -49,7 +49,8 @@ class Execution:
         self._queue = TaskQueue(jobs, len(self._lanes))
         self._weight = sum(job.weight for job in jobs)
         self._on_device: Counter[str] = Counter()
-        self._faults = self._false_starts = 0
+        self._faults: Counter[str] = Counter()
+        self._false_starts = 0
         self.tally = Tally(len(jobs))
 
     def run(self, show: Callable[[Tally], None]) -> None:
@@ -98,11 +99,19 @@ class Execution:
             except (BrokenExecutor, SystemExit) as error:
                 self._recover(lane, "worker_crashed", f"died ({_exit_of(error)})")
                 return
+            except PreprocessError:
+                raise
+            except Exception as error:  # a clip's own errors come back in the outcome, so this is the sending
+                raise RunError(
+                    f"A stage, or what its prepare method returns, cannot be sent between processes: {error}. "
+                    "Use arrays and plain values, or workers=0."
+                ) from error
             lane.tasks.popleft()
             self._false_starts = 0
             self.tally.seconds.update(outcome.seconds)
             self._writer.record(job.entry for job in outcome.jobs)
             for job, prepared in zip(outcome.jobs, outcome.prepared, strict=True):
+                self._note_fault(job, "workers")
                 for number, payload in prepared.items():
                     self._device.add(number, job, payload)
                     self._on_device[job.item.id] += 1
@@ -120,6 +129,7 @@ class Execution:
             except ClipError as error:
                 set_reject(job.entry, job.item, self._pipeline, batch.step.name, error)
             self._writer.record([job.entry])
+            self._note_fault(job, "device")
             self._on_device[job.item.id] -= 1
             if not self._on_device[job.item.id]:
                 del self._on_device[job.item.id]
@@ -134,18 +144,25 @@ class Execution:
         tally.share = min(tally.share + job.weight / self._weight, 1.0)
         if not reject:
             seconds = (job.entry.facts or {})["duration"]
-            tally.done, tally.hours, self._faults = tally.done + 1, tally.hours + seconds / 3600, 0
+            tally.done, tally.hours = tally.done + 1, tally.hours + seconds / 3600
             tally.audio_seconds.update(dict.fromkeys(job.stages, seconds))
             return
         tally.rejected += 1
-        self._faults += reject["reason"] in PASSING and not job.retried
-        if self._faults >= _MOST_FAULTS:
+
+    def _note_fault(self, job: Job, place: str) -> None:
+        """Count the passing faults in a row among workers, or on the device."""
+        if not (reject := job.entry.reject):
+            self._faults[place] = 0
+            return
+        self._faults[place] += reject["reason"] in PASSING and not job.retried
+        if self._faults[place] >= _MOST_FAULTS:
             raise RunError(
                 f"Stopped after {_MOST_FAULTS} clips in a row failed, which points to the machine or a stage rather "
                 f"than to the clips. The last: {reject['message']} Mend the cause and run again; finished work is kept."
             )
 
     def _watch(self, elapsed: float) -> None:
+        self._device.watch(elapsed, self._timeout)
         for lane in self._lanes:
             limit = self._timeout if lane.status().pid else max(self._timeout, _START_SECONDS)
             if lane.stalled_for(elapsed) > limit and not lane.tasks[0].future.done():
@@ -169,6 +186,7 @@ class Execution:
         message = f"Two workers {what} in {status.stage} on {culprit.item.source}. Check the file, or exclude the clip."
         set_reject(culprit.entry, culprit.item, self._pipeline, status.stage, ClipError(reason, message))
         self._writer.record([culprit.entry])
+        self._note_fault(culprit, "workers")
         self._advance(culprit)
 
 

@@ -16,7 +16,6 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.assess import Assessor
-from preprocess.engine.identity import code_identity
 from preprocess.engine.pipeline import Pipeline, Step
 from preprocess.errors import DirectoryError, PreprocessError, RunError
 from preprocess.hashing import hash_value
@@ -189,7 +188,7 @@ class Finish:
         return state
 
     def _digest(self, step: Step) -> str:
-        made = code_identity(step.stage), step.stage.fingerprint(), step.inputs, vars(self._pipeline.grid)
+        made = step.code, step.stage.fingerprint(), step.inputs, vars(self._pipeline.grid)
         return hash_value([self._digests[step.name].hexdigest(), made])
 
 

@@ -1,6 +1,7 @@
 """A recipe's stages, checked and put in order, with a fingerprint key for each feature."""
 
 import dataclasses
+import difflib
 import logging
 import re
 from collections.abc import Set
@@ -10,7 +11,7 @@ from typing import Any
 import orjson
 
 from preprocess.dsp.grid import Grid
-from preprocess.engine.identity import code_identity, target_of
+from preprocess.engine.identity import code_identity, is_built_in, target_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
@@ -28,6 +29,7 @@ class Step:
 
     name: str
     stage: Stage
+    code: str
     inputs: tuple[str, ...]
     fields: tuple[str, ...]
     outputs: tuple[Output, ...]
@@ -59,7 +61,7 @@ class Pipeline:
         if len(conditioners) > 1:
             raise SettingsError("The recipe has two audio stages, and all features must describe one audio. Drop one.")
         self.conditioner = conditioners[0] if conditioners else None
-        self.conditioning = self.conditioner.conditioning(self.grid) if self.conditioner else {}
+        self.conditioning = self._conditioning()
         # The stages that bear on every feature without being its input: by changing the audio or the framing.
         plain = Grid(settings.sample_rate, settings.hop_length)
         self.shaped_by = [
@@ -85,11 +87,20 @@ class Pipeline:
         # A reject stands for as long as everything that could have caused it does.
         self.key = hash_value([sorted(feature.key for feature in self.features.values()), self.limits])
 
+    def _conditioning(self) -> dict[str, Any]:
+        """All that shapes the audio. A built-in stage that leaves it as it is counts as no stage at all."""
+        if self.conditioner is None:
+            return {}
+        shaping = self.conditioner.conditioning(self.grid)
+        if not is_built_in(type(self.conditioner)):
+            shaping = _plain("audio", settings_of(self.conditioner)) | vars(self.grid) | shaping
+        return shaping and shaping | {"code": code_identity(self.conditioner)}
+
     def _feature(self, step: Step, output: Output) -> Feature:
         own = vars(self.grid) | _plain(step.name, step.stage.fingerprint())
         own = {name: value for name, value in own.items() if name not in output.ignores}
         made = {
-            "code": code_identity(step.stage),
+            "code": step.code,
             "output": [output.name, output.dtype],
             "settings": own,
             "audio": {"decoder": DECODE_VERSION, **self.conditioning},
@@ -175,7 +186,7 @@ def _step(name: str, stage: Stage) -> Step:
                 f"stages.{name} makes a feature called {output.name!r}. Use up to 40 letters, digits and _, and no "
                 "name of a manifest field."
             )
-    return Step(name, stage, tuple(stage.inputs), tuple(stage.fields), tuple(stage.outputs))
+    return Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), tuple(stage.outputs))
 
 
 def _in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
@@ -200,9 +211,11 @@ def _in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
             raise SettingsError(f"stages.{ready.name} lists stored audio as an input. Call clip.audio() instead.")
     for step in waiting:
         lacking, fed = [x for x in step.inputs if x not in made], tuple(x for x in step.inputs if x in made)
-        if may_drop and fed and isinstance(step.stage, SummaryStage):
+        dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
+        if dropped and fed and isinstance(step.stage, SummaryStage):
+            log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
             ordered.append(dataclasses.replace(step, inputs=fed))
-        elif may_drop and not fed:
+        elif dropped and not fed:
             log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
         else:
             raise SettingsError(

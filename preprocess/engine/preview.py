@@ -1,20 +1,24 @@
 """``action=plan``: what a run would do, and why. Nothing is written."""
 
+import contextlib
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from preprocess.audio.file import AudioFile
-from preprocess.engine.assess import Job
+from preprocess.engine.assess import DAMAGED, Job
+from preprocess.engine.finish import PUBLISHED
 from preprocess.engine.plan import make_plan
 from preprocess.engine.run import TIMINGS, Run
 from preprocess.engine.shard import usable_cpus
 from preprocess.engine.summary import Summary
-from preprocess.errors import ClipError
+from preprocess.errors import ClipError, DirectoryError
 from preprocess.stages.base import DeviceStage
+from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
-from preprocess.store.info import read_info
+from preprocess.store.info import MANIFEST, read_info
+from preprocess.store.publisher import holds
 from preprocess.store.writer import known_features
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
@@ -32,10 +36,28 @@ def preview(run: Run) -> Summary:
     order = list(pipeline.features)
     for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
         summary.details.append(f"{name}: {cause}, {clips:,} clip{'s' * (clips != 1)}")
+    summary.details += _index_changes(run)
     summary.details.append(f"{len(plan.jobs):,} clips to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
     if plan.jobs:
         summary.details.append(_estimate(run, plan.jobs))
     return summary
+
+
+def _index_changes(run: Run) -> list[str]:
+    """What changes without any clip being processed."""
+    info, lines = read_info(run.root), []
+    if not info.get("finished"):
+        return ["The directory is unfinished."] if info else []
+    if gone := [name for name in info["features"] if name not in run.pipeline.features]:
+        lines.append(f"{', '.join(gone)}: no longer made; action=prune deletes the files after the run")
+    with contextlib.suppress(DirectoryError):
+        leaving = {row["id"] for row in Directory(run.root).rows()}
+        leaving.difference_update(item.id for item in run.corpus if not item.problem)
+        lines += [f"{MANIFEST}: clips that are no longer listed or are left out: {len(leaving):,}"] * bool(leaving)
+    now, before = run.pipeline.stage_settings(), info["recipe"]["stages"]
+    lines += [f"{x.name}: new or changed" for x in run.pipeline.summaries if now[x.name] != before.get(x.name)]
+    checksums = read_state(run.root / PUBLISHED).get("checksums", {})
+    return lines + [f"{name}: {DAMAGED}" for name, x in checksums.items() if not holds(run.root / name, x)]
 
 
 def difference(old: dict[str, Any], new: dict[str, Any]) -> str:

@@ -6,19 +6,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from preprocess.engine.claim import claim
 from preprocess.engine.finish import PUBLISHED
 from preprocess.engine.summary import Summary
+from preprocess.errors import DirectoryError
 from preprocess.store import packs
 from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
-from preprocess.store.info import finished_info
-from preprocess.store.journal import Entry, Journal
+from preprocess.store.info import REJECTED, finished_info
+from preprocess.store.journal import Entry, Journal, Stored
+from preprocess.store.rows import PASSING
 
 
 def prune(root: Path) -> Summary:
     """Only paths that a feature stored here could have are looked at, and no link is followed."""
-    finished_info(root)
+    if not finished_info(root)["clips"]:
+        raise DirectoryError(f"{root} has no usable clip, so pruning would delete everything. Mend the run first.")
     with claim(root, {"run": None, "shard": "prune"}) as writer:
         data, known = Directory(root), writer.known_features()
         used = {*data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
@@ -26,10 +31,21 @@ def prune(root: Path) -> Summary:
         for row in data.rows():
             ids.add(row["id"])
             used.update(() if "packs" in data.info else (data.path(row, name) for name in data.features))
+        # A clip whose fault may pass, such as one on a lost mount, keeps the work that was done for it.
+        rejects = map(orjson.loads, data.read(REJECTED).splitlines())
+        waiting = {row["id"] for row in rejects if row["reason"] in PASSING}
+
+        def slimmed(entry: Entry) -> Entry:
+            kept = entry.id in ids or entry.id in waiting
+            entry.outputs = {name: x for name, x in entry.outputs.items() if kept and name in data.features}
+            for name, stored in entry.outputs.items() if entry.id in waiting else ():
+                receipt = Stored(*stored).receipt
+                packed = isinstance(receipt, list)
+                used.add(f"{packs.FOLDER}/{receipt[0]}" if packed else data.features[name].placement.file(entry.stem))
+            return entry
+
         with Journal(root) as journal:  # first, so that a kill leaves nothing vouched for that is gone
-            writer.compact(
-                (_slimmed(entry, data, entry.id in ids) for entry in journal if entry.reject or entry.id in ids), known
-            )
+            writer.compact((slimmed(entry) for entry in journal if entry.reject or entry.id in ids), known)
         patterns = {x["stored"]["path"] for x in (*known.values(), *data.info["features"].values())}
         ours = {path for pattern in (*patterns, f"{packs.FOLDER}/{{}}.tar") for path in _matching(root, pattern)}
         ours |= {path for path in read_state(root / PUBLISHED).get("ever", ()) if _is_plainly_inside(root, path)}
@@ -42,11 +58,6 @@ def prune(root: Path) -> Summary:
                 with contextlib.suppress(OSError):
                     os.removedirs((root / path).parent)  # the root is never empty, so this stops there
     return Summary("prune", root, True, details=[f"Deleted {count:,} files, {size / 1e6:,.1f} MB, from {root}."])
-
-
-def _slimmed(entry: Entry, data: Directory, finished: bool) -> Entry:
-    entry.outputs = {name: x for name, x in entry.outputs.items() if finished and name in data.features}
-    return entry
 
 
 def _matching(root: Path, pattern: str) -> Iterator[str]:

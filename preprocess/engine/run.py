@@ -131,7 +131,7 @@ class Run:
             if shards_at_work(writer) or finish.outstanding():
                 summary.details.append(
                     "Other shards still have work. The last to end writes the manifest, and so does the same command "
-                    "without shards."
+                    "without shards (shard.count=1, under Slurm or torchrun)."
                 )
             else:
                 self._publish(writer, finish, summary)

@@ -36,6 +36,10 @@ class LauncherSettings:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time):
             raise SettingsError(f"launcher.time={self.time} must be minutes, or [days-]hours:minutes:seconds.")
+        if self.name == "local" and (self.partition or self.account or self.gpus or self.sbatch or self.memory_gb):
+            raise SettingsError(
+                "These launcher settings are for Slurm, and the run would be local. Add launcher=slurm."
+            )
         if self.cpus < 1 or self.gpus not in (0, 1):
             raise SettingsError("launcher.cpus must be 1 or more, and launcher.gpus 0 or 1: a shard uses one GPU.")
 

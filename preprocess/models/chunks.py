@@ -45,6 +45,16 @@ def in_batches(pieces: Sequence[Tensor], budget: int, least: int = 0) -> Iterato
         yield batch
 
 
+def within_memory(encode: Callable[[list[Tensor]], list[K]], batch: list[Tensor]) -> list[K]:
+    """``encode(batch)``, in halves if the device runs out of memory."""
+    try:
+        return encode(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise
+    return within_memory(encode, batch[: len(batch) // 2]) + within_memory(encode, batch[len(batch) // 2 :])
+
+
 def encode_chunked(
     encode: Callable[[list[Tensor]], list[dict[K, Tensor]]],
     waves: Sequence[Tensor],
@@ -54,7 +64,7 @@ def encode_chunked(
 ) -> list[dict[K, Tensor]]:
     """Apply ``encode``, whose outputs are time-major, to each chunk, and join each clip's chunks again."""
     pieces = [wave[chunk.samples] for wave, plan in zip(waves, plans, strict=True) for chunk in plan]
-    encoded = (one for batch in in_batches(pieces, budget, least) for one in encode(batch))
+    encoded = (one for batch in in_batches(pieces, budget, least) for one in within_memory(encode, batch))
     results = []
     for plan in plans:
         parts = [{name: x[chunk.keep] for name, x in next(encoded).items()} for chunk in plan]

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.chunks import in_batches
+from preprocess.models.chunks import in_batches, within_memory
 from preprocess.models.content import ContentModel, standardized_mean
 from preprocess.models.loading import autocast, inference, load_pretrained, standardize, to_device, to_host
 from preprocess.models.speaker import Constants
@@ -34,7 +34,7 @@ class WindowModel:
                 for span in own
             ]
             batches = in_batches(windows, int(batch_seconds * self._rate))
-            vectors = torch.stack([vector.float() for batch in batches for vector in self._embed(batch)])
+            vectors = torch.stack([vector.float() for batch in batches for vector in within_memory(self._embed, batch)])
             vectors = functional.normalize(vectors, dim=1) if normalize else vectors
             means = torch.stack([part.mean(0) for part in vectors.split([len(own) for own in spans])])
             return list(to_host([{"": functional.normalize(means, dim=1) if normalize else means}])[0][""])

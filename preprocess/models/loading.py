@@ -71,9 +71,18 @@ def standardize(waves: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def inference() -> Iterator[None]:
-    """No gradients, and true float32: cuDNN would otherwise round convolutions to 10 bits of mantissa."""
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
-        yield
+    """No gradients, and true float32: cuDNN by default, and matrix products on a caller's word, round to TF32."""
+    backends: Any = torch.backends
+    switches = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        with torch.inference_mode():
+            yield
+    finally:
+        for switch, precision in zip(switches, before, strict=True):
+            switch.fp32_precision = precision
 
 
 def autocast(device: str, precision: str) -> contextlib.AbstractContextManager[Any]:

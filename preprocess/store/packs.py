@@ -50,12 +50,19 @@ class PackStore:
     def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
         name, offset = receipt
         if name not in self._sizes:
-            self._sizes[name] = 0
-            for suffix, end in ((OPEN, 0), ("", len(_END))):
-                with contextlib.suppress(FileNotFoundError):
-                    self._sizes[name] = os.stat(self._folder / (name + suffix)).st_size - end
-                    break
+            self._sizes[name] = _usable_bytes(self._folder / name)
         return receipt if offset + size + -size % _BLOCK <= self._sizes[name] else None
+
+
+def _usable_bytes(pack: Path) -> int:
+    """A sealed pack that has lost its end is no longer a tar file, so none of it is kept."""
+    with contextlib.suppress(FileNotFoundError):
+        return os.stat(f"{pack}{OPEN}").st_size
+    try:
+        size = pack.stat().st_size - len(_END)
+    except FileNotFoundError:
+        return 0
+    return size if size > 0 and size % _BLOCK == 0 and read_member(pack, size, len(_END)) == _END else 0
 
 
 def read_member(pack: Path, offset: int, size: int) -> bytes:

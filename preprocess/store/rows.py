@@ -11,7 +11,9 @@ ROW_FIELDS = (
 # Clips that are left out for their length or on request. They do not count towards ``max_failed``.
 FILTERED = frozenset({"excluded", "too_short", "too_long"})
 # Faults that may pass, so every run tries the clip again.
-PASSING = frozenset({"missing_file", "io_error", "worker_crashed", "timeout", "out_of_memory", "stage_error"})
+PASSING = frozenset(
+    {"missing_file", "io_error", "worker_crashed", "timeout", "out_of_memory", "stage_error", "non_finite"}
+)
 
 
 def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int, speaker_id: int) -> dict[str, Any]:

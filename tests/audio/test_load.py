@@ -195,3 +195,28 @@ def test_durations_come_from_the_decoded_samples(data, tmp_path):
         shutil.copy(data / name, tmp_path)
     run(tmp_path, tmp_path / "out", NO_SSL, "~stages.pitch")
     assert [row["duration"] for row in rows(tmp_path / "out")] == [1.0, 883_584 / 44100]
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [bytes(20_000), b"LYRICSBEGIN" + b"la " * 1663 + b"005000LYRICS200TAG" + bytes(125), None],
+    ids=["zeros", "lyrics", "ape"],
+)
+def test_what_follows_an_mp3_is_not_damage(files, tmp_path, tail):
+    cover = np.random.default_rng(0).bytes(30_000) + b"APETAGEX" + struct.pack("<IIII8x", 2000, 30_032, 1, 0)
+    (tmp_path / "a.mp3").write_bytes(files["mp3"].read_bytes() + (tail or cover))
+    whole, ours = load_audio(files["mp3"]), load_audio(tmp_path / "a.mp3")
+    assert np.array_equal(ours[: len(whole)], whole)
+    assert len(ours) - len(whole) < 2304
+
+
+def test_two_mp3s_joined_are_both_heard(files, tmp_path):
+    (tmp_path / "a.mp3").write_bytes(files["bare.mp3"].read_bytes() * 2)
+    assert len(load_audio(tmp_path / "a.mp3")) == pytest.approx(2 * len(load_audio(files["bare.mp3"])), abs=1152)
+
+
+@pytest.mark.parametrize("error", [44, -8000])
+def test_a_wav_that_miscounts_its_data_is_read_whole(tmp_path, error):
+    whole = write(tmp_path / "a.wav").read_bytes()
+    (tmp_path / "b.wav").write_bytes(whole[:40] + struct.pack("<I", len(whole) - 44 + error) + whole[44:])
+    assert np.array_equal(load_audio(tmp_path / "b.wav"), load_audio(tmp_path / "a.wav"))

@@ -187,3 +187,10 @@ def test_splits_by_clip_and_by_speaker(tmp_path):
     by_speaker = items(tmp_path / "all.csv", SplitSettings(valid=0.1, test=0.2, by="speaker")).values()
     assert len({(x.speaker, x.split) for x in by_speaker}) == 200
     assert len({x.split for x in by_speaker}) == 3
+
+
+def test_timed_labels_give_their_words_and_a_limit_counts_wanted_speakers(tmp_path):
+    write(tmp_path / "ann/a.wav").with_suffix(".txt").write_text("10 20 people came")
+    write(tmp_path / "bob/b.wav").with_suffix(".lab").write_text("0 2500000 sil\n2500000 4000000 a\n")
+    assert [x.text for x in items(tmp_path).values()] == ["10 20 people came", "sil a"]
+    assert [x.id for x in items(tmp_path, limit=1, speakers=["bob"]).values() if not x.problem] == ["bob/b"]

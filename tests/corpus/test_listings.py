@@ -350,3 +350,51 @@ def test_limits_on_lines_and_nesting(listing):
     for depth in (100, 100_000):
         path = listing("all.jsonl", '{"path": "a.wav"}\n{"path": "b.wav", "x": ' + "[" * depth + "]" * depth + "}\n")
         assert "line 2" in problems(path)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a|Hello there.|José\n", ("José", "Hello there.", 0, None)),
+        ("My corpus, v2\na|张三|你好。\n", ("张三", "你好。", 0, None)),
+        ("id|text|normalized_text\na|Hi 2|Hi two\n", ("default", "Hi 2", 0, None)),
+        ("clip,emotion\na,angry\n", ("default", None, 0, None)),
+        ("FileName,SpeakerID,StartTime,EndTime\na.wav,s,1,2\n", ("s", None, 1, 1)),
+        ("filename\tonset\toffset\na.wav\t0.5\t2\n", ("default", None, 0.5, 1.5)),
+        ("file,start,duration\na.wav,,0.5\n", ("default", None, 0, 0.5)),
+        ("file_name,path\nother.wav,wavs/a.wav\n", ("default", None, 0, None)),
+    ],
+)
+def test_columns_that_are_easily_misread(listing, content, expected):
+    assert facts(listing("metadata.csv", content).parent) == [("a.wav", *expected)]
+
+
+def test_a_column_that_is_named_leaves_the_other_as_text(listing):
+    path = listing("metadata.csv", "a|Mary Ann|Hello there.\n")
+    with pytest.raises(PreprocessError, match="unclear"):
+        items(path)
+    assert facts(path, columns={"speaker": "2"})[0][1:3] == ("Mary Ann", "Hello there.")
+
+
+def test_what_a_folder_holds_besides_the_chosen_listing_is_named(listing, tmp_path, caplog):
+    listing("bad_files.txt", "wavs/a.wav\n")
+    listing("transcripts.txt", "a.wav Hello there\n")
+    assert len(items(tmp_path)) == 3
+    listing("all.csv", CLEAN)
+    listing("test.csv", CLEAN)
+    assert len(items(tmp_path)) == 2
+    assert all(name in caplog.text for name in ("bad_files.txt", "transcripts.txt", "all.csv"))
+
+
+def test_paths_from_elsewhere_are_neither_ignored_nor_merged(listing, tmp_path):
+    listing("train.txt", "/old/alice/a.wav|One.\n/old/bob/a.wav|Two.\n")
+    for root in (None, str(tmp_path)):
+        with pytest.raises(PreprocessError, match=r"corpus\.root"):
+            items(tmp_path, root=root)
+
+
+def test_bare_names_are_found_in_their_speakers_folders(tmp_path):
+    write(tmp_path / "alice/a.WAV", format="WAV")
+    write(tmp_path / "bob/b.wav")
+    (tmp_path / "metadata.csv").write_text("a|One.\nb|Two.\n")
+    assert [x.source for x in items(tmp_path).values()] == [f"{tmp_path}/alice/a.WAV", f"{tmp_path}/bob/b.wav"]

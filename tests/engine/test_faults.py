@@ -211,3 +211,16 @@ def test_a_writer_on_another_machine_is_judged_by_its_heartbeat(corpus, out, mon
         until(lambda: remote._evicted)
         with pytest.raises(PreprocessError, match="another took over"):
             remote.record([])
+
+
+def test_scattered_failures_do_not_stop_a_run_whose_good_clips_wait_for_the_device(tmp_path, out):
+    stages = *add("faulty", "Faulty", fault="raise", clip="1"), *add("spread", "Spread")
+    for n in range(80):
+        write(tmp_path / f"in/{'x' * (n // 2)}_{n % 2}.wav", tone(seconds=0.05))
+    assert run(tmp_path / "in", out, *LIGHT, *stages, "max_failed=0.6").done == 40
+
+
+def test_a_hung_device_stops_the_run_and_names_its_clips(corpus, out):
+    process = start(corpus, out, *add("spread", "Spread", scale=-1), "timeout=1", "workers=0", "device=cpu")
+    assert "without a result (bob/7" in process.communicate()[1]
+    assert process.returncode == 1

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -149,10 +150,7 @@ def test_a_lost_output_is_rebuilt(corpus, out, name, harm):
 def test_plan_says_what_is_stale_and_why_and_writes_nothing(corpus, out):
     fresh = run(corpus, out, NO_SSL, "action=plan").details
     assert "mel: not made yet, 6 clips" in fresh
-    assert (
-        "0.1 MB to write in 30 files. No time estimate" in fresh[-1]
-        or "0.2 MB to write in 30 files. No time" in fresh[-1]
-    )
+    assert "0.1 MB to write in 30 files. No time estimate" in fresh[-1]
     assert not out.exists()
     run(corpus, out, NO_SSL)
     write(corpus / "ann/0.wav", tone(300, 1))
@@ -199,3 +197,40 @@ def test_our_own_audio_cannot_be_the_corpus_of_its_own_directory(corpus, out):
     run(corpus, out, NO_SSL)
     with pytest.raises(PreprocessError, match="could be overwritten"):
         run(out / "audio", out, NO_SSL, "sample_rate=16000")
+
+
+def test_an_own_audio_stage_is_part_of_every_fingerprint_and_must_be_current(corpus, out, tmp_path, monkeypatch):
+    source = (
+        "from dataclasses import replace\nfrom preprocess.stages import Audio\nclass Quiet(Audio):\n"
+        "    def condition(self, waveform, grid): return replace(waveform, gain=%s)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "quiet.py").write_text(source % 0.5)
+    settings = NO_SSL, "stages.audio._target_=quiet.Quiet"
+    run(corpus, out, *settings)
+    before = load(out, "energy", "ann/0")
+    (tmp_path / "quiet.py").write_text(source % 0.25)
+    with pytest.raises(PreprocessError, match="Reload the module"):
+        run(corpus, out, *settings)
+    del sys.modules["quiet"]
+    run(corpus, out, *settings)
+    assert np.array_equal(load(out, "energy", "ann/0"), before / 2)
+
+
+@pytest.mark.parametrize("layout", ["layout=native", "layout=packed"])
+def test_pruning_spares_clips_that_are_only_out_of_reach(corpus, out, tmp_path, layout):
+    (corpus / "all.csv").write_text("path\n" + "".join(f"{x}\n" for x in sorted(corpus.glob("*/*.wav"))))
+    run(corpus, out, NO_SSL, layout)
+    shutil.move(corpus / "bob", tmp_path / "away")
+    assert run(corpus, out, NO_SSL, layout, "max_failed=1").reasons == {"missing_file": 3}
+    assert "Deleted 0 files" in run(None, out, "action=prune", recipe=None).details[0]
+    shutil.move(tmp_path / "away", corpus / "bob")
+    assert run(corpus, out, NO_SSL, layout).reused == 6
+
+
+def test_plan_also_reports_what_needs_no_clip_redone(corpus, out):
+    run(corpus, out, NO_SSL)
+    (corpus / "ann/0.wav").unlink()
+    (out / "stats.json").unlink()
+    said = "\n".join(run(corpus, out, NO_SSL, "action=plan", "~stages.audio", "stages.stats.features=[pitch]").details)
+    assert all(x in said for x in ("audio: no longer made", "left out: 1", "stats: new or", "stats.json: missing"))

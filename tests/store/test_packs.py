@@ -37,7 +37,9 @@ def test_a_pack_that_is_cut_short_is_made_up_for(tmp_path):
     run(corpus := tones(tmp_path / "in"), out := tmp_path / "out", NO_SSL, "layout=packed")
     whole, pack = content(out), next(out.glob("packs/*.tar"))
     pack.write_bytes(pack.read_bytes()[: pack.stat().st_size // 2])
-    assert 0 < run(corpus, out, NO_SSL, "layout=packed").done < 6
+    assert run(corpus, out, NO_SSL, "layout=packed").done == 6
+    run(None, out, "action=prune", recipe=None)
+    assert not pack.exists()
     assert content(out) == whole
 
 

@@ -25,7 +25,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     data = document.get("data") if isinstance(document, dict) else None
     if not isinstance(data, dict):
         raise CorpusError(f'{path} has no "data" object of numbered items, as Audio Flamingo files do. Check the file.')
-    if document.get("total_num", len(data)) != len(data):
+    if str(document.get("total_num", len(data))).removesuffix(".0") != str(len(data)):
         raise CorpusError(
             f"{path} says total_num={document['total_num']} and holds {len(data)} items. Correct one of them."
         )

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from preprocess.corpus.columns import Columns
@@ -49,7 +49,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     delimiter = _delimiter(path, settings) or "|"
     widths = Counter(len(split_line(x, delimiter)) for x in read_head(path, settings.encoding).split("\n") if x.strip())
     rows = records(read_lines(path, settings.encoding), delimiter, widths.most_common(1)[0][0] if widths else 1)
-    sample = list(islice(rows, _SAMPLE))
+    sample = list(islice(dropwhile(lambda row: _is_title(row[1]), rows), _SAMPLE))
     names = _names(path, [_trimmed(cells) for _, cells in sample], settings)
     needed = 2 if "raw_text" in names else len(names)
     columns = Columns(path, SourceSettings())
@@ -69,6 +69,10 @@ def read_ljspeech(path: Path, settings: SourceSettings) -> Iterator[Item]:
         if not item.speaker and re.fullmatch(r"LJ\d{3}-\d{4}", item.source):
             item.speaker = "LJSpeech"
         yield item
+
+
+def _is_title(cells: list[str]) -> bool:
+    return not any(cells[1:]) and not is_audio_name(cells[0]) and bool(re.search(r"[ =:]", cells[0]))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -91,14 +95,17 @@ def _names(path: Path, rows: list[list[str]], settings: SourceSettings) -> list[
             if number is not None:
                 names = ["column_1" if name == role else name for name in names]
                 names[int(number) - 1] = role
+        if "text" not in settings.columns and len(free := [x for x in names if x.startswith("column_")]) == 1:
+            names[names.index(free[0])] = "text"
         return names
     if width <= 2:
         return ["audio", "text"][:width]
+    if width == 3 and 2 * sum(_alike(row[1], row[2]) for row in full) >= len(full):
+        return ["audio", "raw_text", "text"]
     labels = [n for n in range(1, width) if _is_label([row[n] for row in full])]
-    if width == 3 and not (labels and 2 * sum(x[1] == x[2] for x in full) < len(full)):
-        if 2 * sum(_alike(row[1], row[2]) for row in full) >= len(full) or path.name == "metadata.csv":
-            return ["audio", "raw_text", "text"]
-    elif len(labels) == width - 2:
+    if len(labels) == width - 1:  # texts of one word look like labels, but they are not numbers and repeat less
+        labels = [n for n in labels if all(x[n].isdigit() for x in full) or 4 * len({x[n] for x in full}) <= len(full)]
+    if len(labels) == width - 2:
         names[next(n for n in range(1, width) if n not in labels)] = "text"
         names[labels[0]] = "speaker"
         if labels == [1, 2] and all(re.fullmatch(r"[A-Za-z]{2,3}", row[2]) for row in full):
@@ -116,7 +123,7 @@ def _alike(a: str, b: str) -> bool:
 
 def _is_label(cells: list[str]) -> bool:
     """Whether a column holds speakers or other labels: short words, or a few names that repeat."""
-    if all(re.fullmatch(r"[A-Za-z0-9_.#-]{0,24}", cell) and not cell.endswith(".") for cell in cells):
+    if all(re.fullmatch(r"[\w.#-]{0,24}", cell) and not cell.endswith(".") for cell in cells):
         return True
     return (
         len(cells) > 1

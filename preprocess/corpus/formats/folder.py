@@ -1,5 +1,6 @@
 """A tree of audio files: the speaker is the first telling sub-folder, and the text is in a side file."""
 
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +10,10 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
 from preprocess.corpus.text import read_side_file
-from preprocess.corpus.walk import CONTAINERS, first_audio, is_audio_name, walk
+from preprocess.corpus.walk import CONTAINERS, entries, first_audio, is_audio_name, walk
 from preprocess.errors import CorpusError
 
+log = logging.getLogger(__name__)
 _SIDE_FILES = (".normalized.txt", ".txt", ".lab", ".TXT", ".LAB")
 
 
@@ -21,6 +23,10 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
 
 def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     folders = walk(path) if path.is_dir() else [(str(path.parent), (), os.listdir(path.parent))]
+    inside = entries(path)[0] if path.is_dir() else []
+    alone = len(inside) == 1 and inside[0].lower() not in CONTAINERS and not split_named(inside[0])
+    if alone and not settings.pattern and len(entries(path / inside[0])[0]) > 1:
+        log.warning("%s is taken as the speaker. If its folders are the speakers, point corpus.path at it.", inside[0])
     for folder, parts, files in folders:
         named = [part for part in parts if part.lower() not in CONTAINERS]
         split = split_named(named.pop(0)) if named and split_named(named[0]) else ""

@@ -1,9 +1,11 @@
 """CSV and TSV tables with a header, and the folder layouts that are built on them."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from preprocess.corpus.columns import Columns, roles_of
+from preprocess.corpus.columns import Columns, normal, roles_of
 from preprocess.corpus.delimited import DELIMITERS, records, split_line
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import json_rows
@@ -14,7 +16,9 @@ from preprocess.corpus.text import read_head, read_lines
 from preprocess.corpus.walk import entries, is_audio_name
 from preprocess.errors import CorpusError
 
+log = logging.getLogger(__name__)
 _MOST_TITLE_ROWS = 20
+_CLIP_NAMES = ("clip", "clip_name", "utt", "utterance", "recording", "sample", "track")
 
 
 def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings) -> tuple[str, list[str]] | None:
@@ -25,12 +29,24 @@ def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings) -> tuple
         splits = [(delimiter, split_line(line, delimiter)) for delimiter in DELIMITERS]
         if any(is_audio_name(cell) for _, cells in splits for cell in cells) and len(max(splits, key=_width)[1]) > 1:
             break  # already a row of data
-        if headers := [x for x in splits if "audio" in roles_of(x[1], settings)]:
+        if headers := [x for x in splits if "audio" in roles_of(x[1], _naming_audio(x[1], settings))]:
             # A line that no delimiter divides is a header only if it is all there is to it.
             delimiter, names = max(headers, key=_width)
             if len(names) > 1 or not any(x in line for x in DELIMITERS):
                 return delimiter, names
     return None
+
+
+def _naming_audio(names: list[str], settings: SourceSettings) -> SourceSettings:
+    """A header with no audio column, as in "id,text", names its clips' files in its id column or its first."""
+    roles = roles_of(names, settings)
+    if "audio" in roles or "audio" in settings.columns or len(names) < 2 or not names[0]:
+        return settings
+    first_is_name = normal(names[0]) in _CLIP_NAMES or (
+        names[0] not in roles.values() and roles.keys() & {"text", "speaker"}
+    )
+    column = roles.get("id") or (names[0] if first_is_name else None)
+    return replace(settings, columns={**settings.columns, "audio": column}) if column else settings
 
 
 def _width(split: tuple[str, list[str]]) -> int:
@@ -47,6 +63,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     if not (header := _header(lines, settings)):
         raise CorpusError(f"{path} has no header with an audio column. Name yours with corpus.columns.audio=NAME.")
     delimiter, names = header
+    settings = _naming_audio(names, settings)
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise CorpusError(f"The header of {path} has the column {twice[0]} twice. Rename one of them.")
     columns = Columns(path, settings, decimal_comma=delimiter != ",")
@@ -81,6 +98,8 @@ def find_audiofolder(path: Path, settings: SourceSettings) -> list[Path]:
     for folders in ([path], [path / name for name in entries(path)[0] if split_named(name)]):
         files = [folder / name for folder in folders for name in ("metadata.csv", "metadata.jsonl")]
         if found := [x for x in files if x.is_file() and "file_name" in read_head(x, settings.encoding)[:2000].lower()]:
+            for folder in set(folders) - {x.parent for x in found}:
+                log.warning("%s has no metadata file, and is left out.", folder)
             return found
     return []
 
