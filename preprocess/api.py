@@ -60,6 +60,14 @@ def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
 def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if settings.action == "prune":
         return prune(output_root(settings))
+    if settings.action == "verify":
+        from preprocess.report.verify import verify
+
+        return verify(output_root(settings))
+    if settings.action == "report":
+        from preprocess.report.page import report
+
+        return report(output_root(settings))
     if not settings.stages:
         raise SettingsError("No recipe is chosen. Add +recipe=tts, or another that --help lists.")
     if settings.action == "plan":

@@ -32,10 +32,10 @@ class RunError(PreprocessError):
 class ClipError(PreprocessError):
     """One clip cannot be processed. In a run it becomes a row of ``rejected.jsonl`` with ``reason`` as its code."""
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(reason, message)
-        self.reason = reason
-        self.message = message
+    def __init__(self, reason: str, message: str | None = None) -> None:
+        # A DataLoader raises a worker's error again from its text alone.
+        self.reason, self.message = ("stage_error", reason) if message is None else (reason, message)
+        super().__init__(self.reason, self.message)
 
     def __str__(self) -> str:
         return self.message

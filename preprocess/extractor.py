@@ -9,7 +9,6 @@ import numpy as np
 
 from preprocess.audio.file import AudioFile
 from preprocess.audio.waveform import Waveform
-from preprocess.config.build import build
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array, Samples
@@ -22,18 +21,20 @@ from preprocess.engine.settings import Settings
 from preprocess.engine.shard import Shard
 from preprocess.engine.threads import one_blas_thread
 from preprocess.errors import ClipError, DirectoryError, SettingsError
+from preprocess.schema import build
 from preprocess.stages.base import ClipStage, DeviceStage
 from preprocess.stages.clip import Clip, Material
 from preprocess.store import codec
 from preprocess.store.info import INFO, finished_info
+from preprocess.store.output import Placement
 
 
 class Extractor:
     """Computes exactly the per-clip features that a directory holds. Make one with ``from_directory``."""
 
-    def __init__(self, pipeline: Pipeline, features: Sequence[str], device: str, channel: int | None) -> None:
+    def __init__(self, pipeline: Pipeline, features: Mapping[str, Placement], device: str, channel: int | None) -> None:
         self._pipeline, self._channel = pipeline, channel
-        self.features = tuple(features)
+        self.features, self._placements = tuple(features), features
         self._needed = set(features)
         for step in reversed(pipeline.steps):
             if any(output.name in self._needed for output in step.outputs):
@@ -83,7 +84,7 @@ class Extractor:
                 f"{name} would not come out as in {root}: {difference(stored[name], pipeline.describe(name))}. Use the "
                 "model and code that made the directory, or leave the feature out with features=[...]."
             )
-        return cls(pipeline, names, device, channel)
+        return cls(pipeline, {name: Placement(**stored[name]["stored"]) for name in names}, device, channel)
 
     def __call__(
         self,
@@ -135,9 +136,8 @@ class Extractor:
         for step in self._steps:
             made |= checked(step, self._run(step, material), self._needed, pipeline.grid.frames(length), source)
         for name in (x for x in self.features if pipeline.features[x].output.encoding):  # quantised as on disk
-            feature = pipeline.features[name]
-            data = codec.encode(made[name], feature.placement, feature.output.rate)
-            made[name] = codec.decode(data, feature.placement, feature.output.dtype)
+            output, placement = pipeline.features[name].output, self._placements[name]
+            made[name] = codec.decode(codec.encode(made[name], placement, output.rate), placement, output.dtype)
         return {name: np.array(made[name], order="C") for name in self.features}
 
     def _run(self, step: Step, material: Material) -> Mapping[str, Array]:

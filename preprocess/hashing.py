@@ -30,3 +30,12 @@ def hash_file(path: str | os.PathLike[str], tick: Callable[[], None] | None = No
 def hash_number(text: str, seed: int = 0) -> int:
     """A 64-bit number for ``text`` that is the same on every machine."""
     return xxhash.xxh3_64_intdigest(os.fsencode(text), seed=seed)
+
+
+def signature(path: str) -> tuple[str, int]:
+    """A shortcut to a file's content, and its size. Unlike the modification time, ctime cannot be put back."""
+    status = os.stat(path)
+    return (
+        f"{status.st_size}:{hash_bytes(f'{path} {status.st_mtime_ns} {status.st_ctime_ns}'.encode())}",
+        status.st_size,
+    )

@@ -16,6 +16,10 @@ from preprocess.hashing import hash_file, hash_value
 _first_seen: dict[object, str] = {}
 
 
+class Targeted:
+    """A base whose subclass is chosen by a ``_target_`` in the settings."""
+
+
 def import_target(target: str, where: str) -> Any:
     module, _, name = str(target).rpartition(".")
     try:

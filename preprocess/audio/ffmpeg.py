@@ -1,8 +1,10 @@
 """Compressed audio and the sound of video files, through the FFmpeg libraries in PyAV."""
 
+import bisect
 import contextlib
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,14 +23,17 @@ _ONLY_LOCAL_AUDIO = {
 _BLOCK = 1 << 15  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length
 _AAC_FRAME = 2048
+_BARE_STREAMS = ("mp3", "aac")  # frames end to end with no index, which can be entered at any frame
+_MARK_STEP = 1 << 16  # samples between marks
 
 
 class FfmpegSource(Source):
     decoder = "pyav"
     exact = False
 
-    def __init__(self, path: str, head: bytes, *, ignore_length: bool) -> None:
-        self.path, self._head = path, head
+    def __init__(self, path: str, head: bytes, *, ignore_length: bool, approximate: bool) -> None:
+        self.path, self._head, self._approximate = path, head, approximate
+        self._first: list[tuple[Any, Any]] | None = None
         self._options = _ONLY_LOCAL_AUDIO | ({"ignore_length": "1"} if ignore_length else {})
         self._container: Any = None
         self._end = math.inf
@@ -39,35 +44,41 @@ class FfmpegSource(Source):
             self.close()
             raise
 
-    def _open(self) -> None:
+    def _open(self, byte: int = 0) -> None:
         self.close()
+        self._first = None
+        # From the middle of a bare stream there is nothing to probe for.
+        options = self._options | ({"skip_initial_bytes": str(byte), "probesize": "32"} if byte else {})
         try:
             self._container = av.open(
-                "file:" + os.path.abspath(self.path), container_options=self._options, metadata_errors="ignore"
+                "file:" + os.path.abspath(self.path),
+                format=self._format if byte else None,
+                container_options=options,
+                metadata_errors="ignore",
             )
         except av.FFmpegError as error:
             if self._head[4:8] == b"ftyp":
                 raise truncated(self.path, "it starts as an MP4 file but its index is missing") from None
             raise unreadable(self.path, f"it is not audio in a known format ({error.strerror})") from None
-        self._fresh = True
 
     def _describe(self) -> None:
         container = self._container
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise unreadable(self.path, "it holds no audio stream")
         stream = container.streams.audio[0]
-        self._format = container.format.name.split(",")[0]
-        try:
-            first = next(container.decode(stream), None)  # a header can be wrong, as with HE-AAC
+        self._format: str = container.format.name.split(",")[0]
+        try:  # a header can be wrong, as with HE-AAC, so the first frame decides
+            decoded = ([(packet, frame) for frame in packet.decode()] for packet in container.demux(stream))
+            self._first = next(filter(None, decoded), None)
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
-        self._fresh = False
+        first = self._first[0][1] if self._first else None
         self.sample_rate = first.sample_rate if first else stream.sample_rate
         self.channels = first.layout.nb_channels if first else stream.channels
         if not self.sample_rate or not self.channels:
             raise unreadable(self.path, "it holds no audio frames")
-        self._origin = first.pts if first else None
-        self.seekable = self._format == "mp3" and self._origin is not None
+        self._origin: Any = first.pts if first else None
+        self.seekable = (self._format == "mp3" or self._approximate) and self._origin is not None
         seconds = _stated_seconds(container, stream)
         guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
@@ -81,7 +92,8 @@ class FfmpegSource(Source):
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
         position = 0
         # AAC fills its last frame with silence, and the container says where the audio really ends.
-        end = self.claimed if self._format == "mov" else None
+        # So does an MP3, whose header is not seen when it is entered at a mark.
+        end = self.claimed if self._format == "mov" else self.marks[-1][0] if self.marks else None
         for position, block in self._gathered(start):
             if end is not None and position < end < position + block.shape[1] <= end + _AAC_FRAME:
                 block = block[:, : end - position]
@@ -96,45 +108,63 @@ class FfmpegSource(Source):
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
 
     def _gathered(self, start: int) -> Iterator[tuple[int, Samples]]:
-        position, held, count = -1, [], 0
-        sought = self._rewind(start)
-        for frame in self._frames():
-            if position < 0:
-                elapsed = (frame.pts - self._origin) * frame.time_base if sought else 0
-                position = round(elapsed * self.sample_rate)
-            held.append(_raw(frame))
-            count += frame.samples
-            if count >= _BLOCK:
-                yield position, _to_float(np.concatenate(held, axis=1))
-                position, held, count = position + count, [], 0
-        if held:
-            yield position, _to_float(np.concatenate(held, axis=1))
-        elif position < 0 and sought:  # the seek landed past the last frame, so only a full pass finds the end
+        """Frames are gathered inside FFmpeg, since converting each small one would cost more than decoding it."""
+        position, gathered = self._rewind(start), av.AudioFifo()
+        whole, marks, mark_at = position == 0, [], 0
+        votes, passed = Counter[int](), 0
+        for packet, frame in self._frames():
+            if position is None:
+                # Single timestamps can be wrong, as around Vorbis's short blocks, so the run-up's frames vote.
+                at = round((frame.pts - self._origin) * frame.time_base * self.sample_rate)
+                votes[at - passed] += 1
+                if at + _AAC_FRAME + frame.samples < start:
+                    passed += frame.samples
+                    continue
+                position = votes.most_common(1)[0][0] + passed
+            if whole and self._format in _BARE_STREAMS and position + gathered.samples >= mark_at + _MARK_STEP:
+                marks.append((mark_at := position + gathered.samples, packet.pos))
+            frame.pts = None
+            try:
+                gathered.write(frame)
+            except ValueError:
+                raise unreadable(self.path, "its sample rate or channel count changes midway") from None
+            if (count := gathered.samples) >= _BLOCK:
+                yield position, _to_float(_raw(gathered.read()))
+                position += count
+        if position is None:  # the span starts past the last frame, so only a full pass finds the end
             yield from self._gathered(0)
+            return
+        if count := gathered.samples:
+            yield position, _to_float(_raw(gathered.read()))
+        if marks:
+            self.marks = [*marks, (position + count, 0)]
 
-    def _rewind(self, start: int) -> bool:
-        """Go to before ``start``, and say whether that is anywhere but the beginning."""
-        if not self._fresh:
-            self._open()
-        self._fresh = False
-        # An MP3 frame may borrow up to 511 bytes from earlier ones, which is a long time at the lowest bit rates.
-        early = start / self.sample_rate - (0.25 if self.sample_rate >= 32000 else 2.0)
-        if not self.seekable or early <= 0.5:
-            return False
-        stream = self._container.streams.audio[0]
-        try:
-            self._container.seek((self._origin or 0) + int(early / stream.time_base), stream=stream)
-        except av.FFmpegError:
-            self._open()
-            self._fresh = False
-            return False
-        return True
+    def _rewind(self, start: int) -> int | None:
+        """Go to before ``start``. Returns the position, or None if only timestamps can tell it."""
+        # A decoder needs a run-up. An MP3 frame borrows up to 511 bytes, a long time at the lowest bit rates.
+        early = start - round(self.sample_rate * (0.3 if self.sample_rate >= 32000 else 2.0))
+        if (mark := bisect.bisect(self.marks[:-1], early, key=lambda x: x[0])) > 0:
+            position, byte = self.marks[mark - 1]
+            self._open(byte)
+            return position
+        if self.seekable and not self.marks and early > self.sample_rate:
+            stream = self._container.streams.audio[0]
+            with contextlib.suppress(av.FFmpegError):
+                self._container.seek(self._origin + int(early / self.sample_rate / stream.time_base), stream=stream)
+                self._first = None
+                return None
+        elif self._first:
+            return 0
+        self._open()
+        return 0
 
-    def _frames(self) -> Iterator[Any]:
-        stream = self._container.streams.audio[0]
+    def _frames(self) -> Iterator[tuple[Any, Any]]:
+        """Each frame with its packet, beginning with those that ``_describe`` has already decoded."""
+        first, self._first = self._first or [], None
+        yield from first
         failure: av.FFmpegError | None = None
         try:
-            for packet in self._container.demux(stream):
+            for packet in self._container.demux(self._container.streams.audio[0]):
                 if packet.size and (packet.pos or 0) >= self._end:
                     continue
                 if failure and packet.size:
@@ -145,10 +175,10 @@ class FfmpegSource(Source):
                     # Forgiven at the tag between two MP3s that were joined, and in an MP3's last packet.
                     failure = None if self._format == "mp3" and bytes(packet).startswith((b"ID3", b"TAG")) else error
                     continue
+                except av.EOFError:  # a file so short that ``_describe`` drained it
+                    break
                 for frame in frames:
-                    if frame.sample_rate != self.sample_rate or frame.layout.nb_channels != self.channels:
-                        raise unreadable(self.path, "its sample rate or channel count changes midway")
-                    yield frame
+                    yield packet, frame
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
         if failure and self._format != "mp3":

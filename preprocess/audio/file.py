@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -25,11 +25,17 @@ _WORTH_A_SEEK = 10  # seconds ahead beyond which seeking beats decoding on
 
 
 class AudioFile:
-    """Spans read in the order of their starts cost one decode between them, whatever the format."""
+    """Spans read in the order of their starts cost one decode between them, whatever the format.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    ``approximate`` seeks in every format, at the cost of exactness in some. ``marks`` are an earlier ``marks``.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, approximate: bool = False, marks: Sequence[Sequence[int]] = ()
+    ) -> None:
         self.path = os.fspath(path)
-        self._source = _open_source(self.path)
+        self._source = _open_source(self.path, approximate)
+        self._source.marks = marks
         self.sample_rate, self.channels = self._source.sample_rate, self._source.channels
         self.decoder = self._source.decoder
         self._length = self._source.claimed if self._source.exact else None
@@ -48,6 +54,11 @@ class AudioFile:
     def stated_length(self) -> int | None:
         """The length in samples as far as it is known without decoding. It may be a codec frame or two off."""
         return self._source.claimed if self._length is None else self._length
+
+    @property
+    def marks(self) -> Sequence[Sequence[int]]:
+        """Known once ``length`` has decoded the file."""
+        return self._source.marks
 
     def length(self) -> int:
         """The true length in samples. For lossy formats this decodes the file, in bounded memory."""
@@ -132,7 +143,7 @@ def join(blocks: list[Samples]) -> Samples:
     return np.concatenate(blocks, axis=-1) if blocks else np.empty(0, np.float32)
 
 
-def _open_source(path: str) -> Source:
+def _open_source(path: str, approximate: bool) -> Source:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -157,4 +168,4 @@ def _open_source(path: str) -> Source:
         raise io_error(path, error) from None
     from preprocess.audio.ffmpeg import FfmpegSource
 
-    return FfmpegSource(path, head, ignore_length=goes_on)
+    return FfmpegSource(path, head, ignore_length=goes_on, approximate=approximate)

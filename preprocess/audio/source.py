@@ -1,7 +1,7 @@
 """What a decoder offers, and the limits on what is decoded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
@@ -22,6 +22,8 @@ class Source(ABC):
     exact: bool
     # Whether ``blocks`` can begin near ``start`` rather than at 0.
     seekable: bool
+    # (sample, byte) pairs at which decoding can begin, and last the length. A whole pass leaves them for later seeks.
+    marks: Sequence[Sequence[int]] = ()
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:

@@ -1,34 +1,17 @@
 """Finding recipe files and handing them to Hydra as the group ``recipe``."""
 
 import difflib
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from preprocess import resources
 from preprocess.errors import SettingsError
+from preprocess.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
 _SUFFIXES = (".yaml", ".yml")
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML 1.2's scalars. In YAML 1.1, speaker 007 is 7, language no is false, 4:00:00 is 14400, and 1e-5 is text."""
-
-
-_Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 def search_path(folders: Sequence[str | Path] = ()) -> list[Path]:
@@ -73,7 +56,7 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     """Store a recipe, and those that it extends, with Hydra. Returns its name in the group."""
     from hydra.core.config_store import ConfigStore
 
-    content, chain = _read(path), [*extended_by, path]
+    content, chain = read_yaml(path), [*extended_by, path]
     defaults: list[Any] = []
     for base in content.get("defaults") or ():
         if isinstance(base, str) and base != "_self_":  # a user's tts.yaml may extend the built-in tts
@@ -88,13 +71,3 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     name = f"r{abs(hash(tuple(chain)))}"
     ConfigStore.instance().store(name, content, group="recipe", package="_global_")
     return name
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.load(path.read_bytes(), _Loader)
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct the file.") from None
-    if not isinstance(content, dict) or not isinstance(content.get("defaults") or [], list):
-        raise SettingsError(f"{path} must hold settings, as in 'stages: ...', with any 'defaults' as a list.")
-    return content

@@ -66,12 +66,16 @@ class Filters:
 
 
 def read_ids(path: Path) -> set[str]:
-    """One id per line, or JSON Lines with an ``id``, such as rejected.jsonl or audit.jsonl."""
+    """One id per line, or JSON Lines with an ``id``, such as rejected.jsonl or audit.jsonl.
+
+    A row with ``keep`` is passed over: it marks the one copy of a duplicate that should stay.
+    """
     ids = set()
     for number, line in read_lines(path, None):
         if line.lstrip().startswith('{"'):
             try:
-                line = str(parse_json(line).get("id") or "")
+                row = parse_json(line)
+                line = "" if row.get("keep") else str(row.get("id") or "")
             except ValueError as error:
                 raise CorpusError(f"{path}, line {number} is not valid JSON: {error}. Correct the line.") from None
         ids |= {line, line.strip()}

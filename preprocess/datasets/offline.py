@@ -46,8 +46,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         seed: int | None = None,
         expect: Mapping[str, Any] | None = None,
     ) -> None:
-        if split is not None and split not in SPLITS:
-            raise SettingsError(f"split={split!r} must be one of {', '.join(SPLITS)}, or None for all clips.")
+        require_split(split)
         if crop_frames is not None and crop_frames < 1:
             raise SettingsError(f"crop_frames={crop_frames} must be 1 or more.")
         self._parts = [Directory(x) for x in ([directory] if isinstance(directory, str | os.PathLike) else directory)]
@@ -115,6 +114,11 @@ class OfflineDataset(Dataset[dict[str, Any]]):
 
     def _crop_start(self, index: int, latest: int) -> int:
         return int(self._epochs.generator(index).integers(latest + 1))
+
+
+def require_split(split: str | None) -> None:
+    if split is not None and split not in SPLITS:
+        raise SettingsError(f"split={split!r} must be one of {', '.join(SPLITS)}, or None for all clips.")
 
 
 def _pitch_scales(data: Directory) -> dict[str | None, tuple[float, float]]:

@@ -66,7 +66,7 @@ def log_mel(spectrum: Samples, filters: Samples, floor: float) -> Samples:
 @lru_cache(maxsize=8)
 def mel_filters(sample_rate: int, n_fft: int, n_mels: int, fmin: float, fmax: float, htk: bool, unit: bool) -> Samples:
     """Triangular filters on the Slaney or HTK scale, (n_mels, n_fft // 2 + 1). ``unit`` gives each an area of 1."""
-    edges = _to_hertz(np.linspace(_to_mel(fmin, htk), _to_mel(fmax, htk), n_mels + 2), htk)
+    edges = _to_hertz(np.linspace(to_mel(fmin, htk), to_mel(fmax, htk), n_mels + 2), htk)
     bins = np.fft.rfftfreq(n_fft, 1 / sample_rate)
     filters = np.array([np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(n_mels)])
     if unit:
@@ -78,7 +78,7 @@ def mel_filters(sample_rate: int, n_fft: int, n_mels: int, fmin: float, fmax: fl
 _KNEE_HERTZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, float(np.log(6.4)) / 27
 
 
-def _to_mel(hertz: float, htk: bool) -> float:
+def to_mel(hertz: float, htk: bool) -> float:
     if htk:
         return float(2595 * np.log10(1 + hertz / 700))
     if hertz < _KNEE_HERTZ:

@@ -1,6 +1,5 @@
 """Comparing one clip's journal entry with what the recipe asks for now."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +7,7 @@ from preprocess.audio.source import io_error
 from preprocess.corpus.item import Item
 from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_bytes, hash_file, hash_value
+from preprocess.hashing import hash_bytes, hash_file, hash_value, signature
 from preprocess.store.files import Store
 from preprocess.store.journal import Entry
 from preprocess.store.names import file_stem
@@ -38,15 +37,6 @@ class Job:
 def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
     origin = hash_bytes(f"{entry.content} {item.offset} {item.duration} {item.rounded} {item.channel}".encode())
     return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
-
-
-def signature(path: str) -> tuple[str, int]:
-    """A shortcut to a file's content, and its size. Unlike the modification time, ctime cannot be put back."""
-    status = os.stat(path)
-    return (
-        f"{status.st_size}:{hash_bytes(f'{path} {status.st_mtime_ns} {status.st_ctime_ns}'.encode())}",
-        status.st_size,
-    )
 
 
 def set_reject(entry: Entry, item: Item, pipeline: Pipeline, stage: str, error: ClipError) -> None:

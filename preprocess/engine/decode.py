@@ -8,6 +8,7 @@ from preprocess.audio.file import AudioFile
 from preprocess.audio.resample import resampled_length
 from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
+from preprocess.dsp.measures import measure
 from preprocess.dsp.types import Samples
 from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import ClipError
@@ -70,6 +71,7 @@ class ClipAudio:
             "listed_duration": self._listed_duration,
             "source_rate": file.sample_rate,
             "decoder": file.decoder,
+            "measures": None if pipeline.streams else measure(self.waveform().samples, file.sample_rate),
         }
 
     def _span(self, file: AudioFile) -> tuple[int, int | None]:

@@ -11,12 +11,12 @@ from preprocess.audio.file import AudioFile
 from preprocess.audio.source import io_error
 from preprocess.audio.waveform import Waveform
 from preprocess.dsp.types import Array, Samples
-from preprocess.engine.assess import DECODE, WRITE, Job, origin_of, set_reject, signature
+from preprocess.engine.assess import DECODE, WRITE, Job, origin_of, set_reject
 from preprocess.engine.decode import ClipAudio, LengthError
 from preprocess.engine.pipeline import Pipeline, Step
 from preprocess.engine.results import as_clip_error, checked, store_results
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_bytes, hash_file
+from preprocess.hashing import hash_bytes, hash_file, signature
 from preprocess.stages.base import ClipStage, DeviceStage
 from preprocess.stages.clip import Clip, Material
 from preprocess.store import codec

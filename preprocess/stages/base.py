@@ -13,6 +13,7 @@ from preprocess.stages.clip import Clip
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
+from preprocess.targets import Targeted
 
 GRID_SETTINGS = tuple(field.name for field in dataclasses.fields(Grid))
 FRAMING = tuple(name for name in GRID_SETTINGS if name != "sample_rate")
@@ -27,7 +28,7 @@ class Context:
     fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
 
 
-class Stage:
+class Stage(Targeted):
     """``inputs``, ``fields`` and ``outputs`` may be given as class attributes or as properties."""
 
     # Raised whenever a built-in stage's results change. A user's stage is known by its source as well.

@@ -12,12 +12,13 @@ from preprocess.store.files import FileStore, Store
 from preprocess.store.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
+from preprocess.targets import Targeted
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class Layout(Targeted):
     """A table from feature to file, and a writer of the index files that a trainer reads."""
 
     name: ClassVar[str]

@@ -1,0 +1,222 @@
+"""Us beside the peers, on the same real audio, in one run. Outputs are compared before any ratio is printed.
+
+    python -m benchmarks.speed DATA [--only pyin,files,mel,model,tts,chunks,limits] [--python312 PATH]
+
+DATA holds librispeech (FLAC) and music/*.mp3. The peers are installed in .venv-peers and .venv-librosa1.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from benchmarks import harness
+from benchmarks.harness import ONE_THREAD, ours, repeated, timed
+from benchmarks.peers import C2, MODEL
+from preprocess import load_audio, pyin
+
+PEERS = Path(__file__).with_name("peers.py")
+JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+NO_SSL, MEL_ONLY = "~stages.ssl", ["~stages.ssl", "~stages.pitch", "~stages.energy", "~stages.audio"]
+
+
+def row(work, beside, mine, theirs, note=""):
+    """Speeds are multiples of real time."""
+    print(f"| {work} | {beside} | {mine:,.1f} | {theirs:,.1f} | {mine / theirs:.2f}x | {note} |", flush=True)
+
+
+def best_of(count, function):
+    times = []
+    for _ in range(count):
+        started = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def require_agreement(mine, theirs, tolerances):
+    for name, tolerance in tolerances.items():
+        pairs = [(np.load(next((mine / name).rglob(x.name))), np.load(x)) for x in (theirs / name).iterdir()]
+        off = np.concatenate([(np.abs(a.astype(float) - b) > tolerance).ravel() for a, b in pairs]).mean()
+        assert off <= 0.001 * (name in ("pitch", "voiced")), f"{name} differs on {off:.2%} of its values"
+
+
+def bench_pyin(speech, work, arguments):
+    newer = harness.environment("librosa1", arguments.python312, "librosa==1.0.*")
+    for fmax, clips, rivals in (
+        (500, speech[::18], {"0.11": harness.peers(), "1.0": newer}),
+        (2093.005, speech[::48], {"0.11": harness.peers()}),
+    ):
+        clips = [load_audio(path, sample_rate=22050) for path in clips]
+        np.savez(work / "clips.npz", *clips)
+        seconds = sum(map(len, clips)) / 22050
+
+        def track(clips=clips, fmax=fmax):
+            return np.concatenate([pyin(y, fmin=C2, fmax=fmax, frame_length=1024, fill_na=0.0)[0] for y in clips])
+
+        spent, f0 = best_of(5, track)
+        for version, python in rivals.items():
+            if python is None:
+                print(f"| pYIN | librosa {version} | | | | not run: give --python312 |")
+                continue
+            said = timed(python, PEERS, "pyin", work / "clips.npz", fmax, work / "f0.npy", env=ONE_THREAD).output
+            equal = np.mean(np.load(work / "f0.npy") == f0)
+            assert equal >= (0.999 if version == "0.11" else 0.99)
+            note = f"{equal:.2%} of {len(f0):,} frames equal"
+            row(
+                f"pYIN, one core, 65-{fmax:.0f} Hz",
+                f"librosa {version}",
+                seconds / spent,
+                seconds / float(said.split()[-1]),
+                note,
+            )
+
+
+def bench_files(speech, work, arguments):
+    part, whole = repeated(speech, work / "part", 0.1), repeated(speech, work / "hours", arguments.hours)
+    script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", JOBS, env=ONE_THREAD)
+    runs = {n: min(ours(work / "hours", work / "ours", NO_SSL, f"workers={n}") for _ in range(2)) for n in {1, 2, JOBS}}
+    require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "energy": 1e-3, "pitch": 1e-3, "voiced": 0})
+    note = f"{runs[JOBS].seconds:.1f} s, {runs[JOBS].worker_mb:.0f} MB per worker"
+    note += f"; the script on {part / 60:.0f} min, less start-up"
+    row(
+        f"`tts` without `ssl`, {arguments.hours:g} h",
+        "librosa script",
+        whole / runs[JOBS].seconds,
+        part / float(script.output.split()[-1]),
+        note,
+    )
+    row("The same, two workers", "one worker", whole / runs[2].seconds, whole / runs[1].seconds)
+
+
+def bench_mel(speech, work, arguments):
+    seconds, theirs = repeated(speech, work / "hours", arguments.hours), []
+    for _ in range(2):
+        shutil.rmtree(work / "theirs", ignore_errors=True)
+        theirs.append(timed(harness.peers(), PEERS, "lhotse", work / "hours", work / "theirs", JOBS, env=ONE_THREAD))
+    mine = min(
+        ours(
+            work / "hours",
+            work / "ours",
+            *MEL_ONLY,
+            "sample_rate=16000",
+            "stages.mel.preset=hifigan",
+            "stages.mel.scale=htk",
+        )
+        for _ in range(2)
+    )
+    # Kaldi-style banks take the log of power after pre-emphasis, so the two can agree only in how each band moves.
+    cut = json.loads((work / "theirs/cuts.jsonl").read_text().splitlines()[0])
+    other = np.load(Path(cut["features"]["storage_path"], cut["features"]["storage_key"])).T
+    mel = np.load(next((work / "ours/mel").rglob(f"{cut['recording']['id']}.npy")))
+    likeness = np.mean([np.corrcoef(a, b[: len(a)])[0, 1] for a, b in zip(mel, other, strict=True)])
+    assert likeness > 0.95 and other.shape[1] - mel.shape[1] in (0, 1)
+    note = f"{mine.seconds:.1f} s and {min(theirs).seconds:.1f} s; bands correlate at {likeness:.3f}"
+    row(f"Mel only, {arguments.hours:g} h", "Lhotse 1.33", seconds / mine.seconds, seconds / min(theirs).seconds, note)
+
+
+def bench_model(speech, work, arguments):
+    import torch
+    import transformers
+
+    from preprocess.models.checkpoint import locate
+    from preprocess.models.content import ContentModel
+
+    clips = [load_audio(path) for path in speech[::12]]
+    seconds, extractor = sum(map(len, clips)) / 16000, transformers.AutoFeatureExtractor.from_pretrained(MODEL)
+    stock = transformers.AutoModel.from_pretrained(MODEL)
+    with torch.inference_mode():
+        plain, expected = best_of(
+            2, lambda: [stock(**extractor(y, sampling_rate=16000, return_tensors="pt"))[0][0] for y in clips]
+        )
+    for precision in ("float32", "bfloat16"):
+        model = ContentModel(locate(MODEL), "cpu", precision)
+        spent, found = best_of(
+            2, lambda model=model: model.run(clips, [12], lambda layers: {"content": layers[12]}, 30.0)
+        )
+        a, b = torch.cat([torch.tensor(x["content"]) for x in found]), torch.cat(expected)
+        error, cosine = float((a - b).abs().max()), float(torch.cosine_similarity(a, b).mean())
+        assert error < 2e-3 if precision == "float32" else cosine > 0.98
+        note = f"largest error {error:.0e}" if precision == "float32" else f"mean frame cosine {cosine:.3f}"
+        row(f"wav2vec2 content, {precision}", "transformers, float32", seconds / spent, seconds / plain, note)
+
+
+def bench_tts(speech, work, arguments):
+    seconds = repeated(speech, work / "part", arguments.tts_hours)
+    script = timed(
+        harness.peers(), PEERS, "script", work / "part", work / "theirs", JOBS, "ssl", env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    mine = ours(work / "part", work / "ours", "device=cpu")
+    require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "pitch": 1e-3, "content": 2e-3})
+    note = f"{mine.seconds:.0f} s and {script.seconds:.0f} s, start-up included"
+    row(
+        f"All of `tts`, {seconds / 60:.0f} min",
+        "that script and transformers",
+        seconds / mine.seconds,
+        seconds / script.seconds,
+        note,
+    )
+
+
+def bench_chunks(speech, work, arguments):
+    import librosa
+
+    from preprocess.datasets import ChunkDataset
+
+    song, size = max(arguments.data.glob("music/*.mp3"), key=os.path.getsize), 262_144
+    data = ChunkDataset(song, size, cache_dir=work)
+    spent, chunks = best_of(5, lambda: list(data))
+    spans = [{"offset": (x["start"] + 0.5) / 44100, "duration": (size + 0.5) / 44100} for x in chunks]
+    plain, expected = best_of(5, lambda: [librosa.load(song, sr=44100, mono=False, **span)[0] for span in spans])
+    assert all(np.abs(x["audio"].numpy() - y)[:, 8000:].max() < 1e-4 for x, y in zip(chunks, expected, strict=True))
+    first, last = (best_of(20, lambda index=index: data[index])[0] * 1000 for index in (1, -2))
+    note = f"{len(data) / spent:.0f} and {len(data) / plain:.0f} chunks a second"
+    note += f"; {first:.1f} ms at the start, {last:.1f} ms at the end"
+    seconds = len(data) * size / 44100
+    row("6 s stereo chunks of an MP3", "`librosa.load`", seconds / spent, seconds / plain, note)
+
+
+def bench_limits(speech, work, arguments):
+    program = sys.executable, "-m", "preprocess"
+    quick = [
+        min(timed(*program, *x, status=status) for _ in range(3)).seconds
+        for x, status in ((["--help"], 0), (["+recipe=tts", "stages.mel.nmels=3"], 2))
+    ]
+    soundfile.write(
+        work / "long.flac", np.resize(np.concatenate([load_audio(x) for x in speech[:70]]), 600 * 16000), 16000
+    )
+    long = ours(work / "long.flac", work / "ours", NO_SSL, "stages.pitch.fmax=2093")
+    print(
+        f"\n--help {quick[0]:.2f} s; a settings error {quick[1]:.2f} s; a 600 s clip, 65-2093 Hz: "
+        f"{long.worker_mb:.0f} MB"
+    )
+
+
+def main():
+    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", default=",".join(benches))
+    parser.add_argument("--hours", type=float, default=5)
+    parser.add_argument("--tts-hours", type=float, default=0.25)
+    parser.add_argument("--python312", default="python3.12", help="librosa 1.0 needs Python 3.12 or later")
+    arguments = parser.parse_args()
+    speech = sorted((arguments.data / "librispeech").rglob("*.flac"))
+    print(
+        f"{harness.machine()}\n\n| Work | Beside | Ours | Theirs | Ratio | Notes |\n| --- | --- | --: "
+        "| --: | --: | --- |"
+    )
+    for name in arguments.only.split(","):
+        with tempfile.TemporaryDirectory() as work:
+            benches[name](speech, Path(work), arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""Several audio-language datasets, mixed by how many passes each gets per epoch."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from preprocess.corpus.text import parse_json, read_lines
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.dsp.types import Array
+from preprocess.errors import CorpusError, SettingsError
+from preprocess.hashing import hash_number
+from preprocess.schema import build
+from preprocess.store.directory import Directory
+from preprocess.store.files import write_json
+from preprocess.store.info import read_info
+
+_OF_ONE_CLIP = ("bad_span", "bad_channel", "too_short", "too_long", "excluded")  # these say nothing against the file
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """``path`` is an output directory, Audio Flamingo JSON or any other corpus. ``prompt`` is for items with none."""
+
+    path: Path
+    weight: float = 1.0
+    split: Literal["train", "valid", "test"] | None = None
+    prompt: str = ""
+    root: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.weight <= 0:
+            raise ValueError(f"weight={self.weight:g} must be above 0. It is passes per epoch.")
+
+
+class Blend:
+    """``datasets`` maps a name to a path, or to ``{path, weight, split, prompt, root}``.
+
+    Each dataset is an endless stream of passes, each in its own seeded order, and epoch e takes positions
+    floor(e*n*w) up to floor((e+1)*n*w), for n items and w = ``global_weight`` * weight. ``exclude`` names files of
+    known-broken audio: rows as in ``rejected.jsonl``, or one path per line. ``split`` is used for an output directory
+    that names none.
+    """
+
+    def __init__(
+        self,
+        datasets: Mapping[str, Any],
+        *,
+        global_weight: float = 1.0,
+        seed: int = 0,
+        data_root: str | os.PathLike[str] | None = None,
+        exclude: Sequence[str | os.PathLike[str]] = (),
+        split: str = "train",
+    ) -> None:
+        if not datasets or not global_weight > 0:
+            raise SettingsError("A blend needs at least one dataset, and a global_weight above 0.")
+        self.seed, self._rows = seed, list[bytes]()
+        self._parts: list[tuple[str, int, int, Fraction]] = []
+        broken = {
+            x
+            for path in ([exclude] if isinstance(exclude, str | os.PathLike) else exclude)
+            for x in _broken(Path(path))
+        }
+        for name, given in datasets.items():
+            settings = (
+                dict(given)
+                if isinstance(given, Mapping)
+                else vars(given)
+                if isinstance(given, Part)
+                else {"path": given}
+            )
+            part, first = build(Part, settings, name), len(self._rows)
+            rows = _rows(part, part.root or data_root, split, broken)
+            self._rows += [orjson.dumps(row | {"dataset": name}) for row in rows]
+            if len(self._rows) == first:
+                raise CorpusError(f"The dataset {name} at {part.path} has no items left. Check its split and exclude.")
+            self._parts.append((name, first, len(self._rows) - first, _exact(global_weight) * _exact(part.weight)))
+
+    def __len__(self) -> int:
+        """The number of different items."""
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """``dataset``, ``id``, ``source``, ``offset``, ``duration``, ``channel``, ``prompt`` and ``output``."""
+        return dict(orjson.loads(self._rows[index]))
+
+    def epoch(self, epoch: int) -> Array:
+        """The indices of one epoch's items, dataset after dataset."""
+        if epoch < 0:
+            raise ValueError(f"epoch must be 0 or more, not {epoch}")
+        chosen = [np.empty(0, np.int64)]
+        for name, first, size, weight in self._parts:
+            start, stop = (math.floor(e * size * weight) for e in (epoch, epoch + 1))
+            for number in range(start // size, -(-stop // size)):
+                order = np.random.default_rng([self.seed, hash_number(name), number]).permutation(size)
+                chosen.append(first + order[max(start - number * size, 0) : stop - number * size])
+        return np.concatenate(chosen)
+
+    def write(self, path: str | os.PathLike[str], epoch: int = 0) -> None:
+        """One epoch as Audio Flamingo JSON with absolute paths, which is itself a corpus."""
+        data = {}
+        for number, row in enumerate(map(self.__getitem__, self.epoch(epoch).tolist())):
+            span = {"audio_start": row["offset"]} | ({} if row["duration"] is None else {"duration": row["duration"]})
+            data[str(number)] = {
+                "name": row["source"],
+                "prompt": row["prompt"],
+                "output": row["output"],
+                "task": row["dataset"],
+                **span,
+            }
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        write_json(
+            Path(path),
+            {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data},
+        )
+
+
+def _exact(weight: float) -> Fraction:
+    """0.005 * 200 must be 1, and three epochs of 1/3 one pass."""
+    return Fraction(weight).limit_denominator(10**9)
+
+
+def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: set[Any]) -> Iterator[dict[str, Any]]:
+    path = part.path.expanduser()
+    listed: Iterator[tuple[dict[str, Any], tuple[str, str] | None]]
+    if path.is_dir() and (read_info(path) or (path / STATE_FOLDER).exists()):
+        listed = ((row, None) for row in Directory(path).rows() if row["split"] == (part.split or split))
+    else:
+        corpus = Corpus(CorpusSettings(path=str(path), root=os.fspath(root) if root else None), SplitSettings())
+        names = "id", "source", "offset", "duration", "channel", "text"
+        listed = (
+            (x.fields | {name: getattr(x, name) for name in names}, x.problem)
+            for x in corpus
+            if part.split in (None, x.split)
+        )
+    for row, problem in listed:
+        if row["source"] in broken or (row["source"], row["id"]) in broken:
+            continue
+        if problem:
+            raise CorpusError(problem[1])
+        texts = {"prompt": row.get("prompt") or part.prompt, "output": row.get("output", row["text"])}
+        span = {name: row.get(name) for name in ("id", "source", "offset", "duration", "channel")}
+        yield span | {name: "" if text is None else str(text) for name, text in texts.items()}
+
+
+def _broken(path: Path) -> Iterator[Any]:
+    """Paths, or (path, id) where only one clip of a file is at fault."""
+    for number, line in read_lines(path.expanduser(), None):
+        try:
+            row = parse_json(line) if line.lstrip().startswith("{") else {"source": line.strip()}
+            source = os.path.abspath(path.parent / row["source"])
+        except (ValueError, KeyError, TypeError):
+            raise CorpusError(
+                f'{path}, line {number} is neither a path nor JSON with a "source". Correct it.'
+            ) from None
+        yield (source, row.get("id")) if row.get("reason") in _OF_ONE_CLIP else source

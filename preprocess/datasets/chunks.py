@@ -1,0 +1,133 @@
+"""Fixed-length chunks of a music collection, decoded on demand."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import torch
+from torch.utils.data import Dataset
+
+from preprocess.audio.file import AudioFile
+from preprocess.audio.lengths import Length, lengths_of
+from preprocess.audio.load import read_window
+from preprocess.audio.resample import fit
+from preprocess.audio.source import truncated
+from preprocess.corpus.corpus import Corpus, sources_of
+from preprocess.corpus.item import Item
+from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from preprocess.datasets.epochs import Epochs
+from preprocess.datasets.offline import require_split
+from preprocess.errors import ClipError, CorpusError, SettingsError
+from preprocess.schema import build
+from preprocess.store.rows import FILTERED, rejected_row
+
+log = logging.getLogger(__name__)
+_SEEK_SLACK = 0.02  # seconds by which an inexact seek may leave a song's last chunk short
+
+
+class ChunkDataset(Dataset[dict[str, Any]]):
+    """The songs lie end to end, and item i is the chunk at i * ``chunk_length`` samples, moved inside one song.
+
+    ``corpus`` is a path, or a mapping of ``corpus`` settings. With ``shift``, each chunk moves by up to half its
+    length either way, as the seed, the item and ``set_epoch`` decide. Songs with ``min_duration`` <= seconds <
+    ``max_duration`` that hold a whole chunk are used, and ``rejected`` says why each other one is not.
+
+    An item has ``audio``, (channels, chunk_length) or for mono (chunk_length,), ``song``, ``start`` in samples, and
+    the song's ``id``, ``speaker``, ``text`` and other fields.
+    """
+
+    def __init__(
+        self,
+        corpus: str | os.PathLike[str] | Mapping[str, Any],
+        chunk_length: int,
+        *,
+        sample_rate: int = 44100,
+        channels: int = 2,
+        split: str | None = None,
+        min_duration: float | None = None,
+        max_duration: float | None = None,
+        shift: bool = True,
+        seed: int | None = 0,
+        cache_dir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(chunk_length, int) or min(chunk_length, sample_rate, channels) < 1:
+            raise SettingsError("chunk_length (a whole number of samples), sample_rate and channels must be 1 or more.")
+        require_split(split)
+        self.chunk_length, self.sample_rate, self.channels = chunk_length, sample_rate, channels
+        self._shift, self._epochs = shift, Epochs(seed)
+        given = dict(corpus) if isinstance(corpus, Mapping) else {"path": os.fspath(corpus)}
+        limits = {"min_duration": min_duration, "max_duration": max_duration}
+        self._settings = settings = build(CorpusSettings, limits | given, "corpus")
+        items = [item for item in Corpus(settings, SplitSettings()) if split in (None, item.split)]
+        name = [os.path.abspath(Path(str(source.path)).expanduser()) for source in sources_of(settings)], split
+        lengths = lengths_of((item.source for item in items if not item.problem), name, cache_dir)
+        self.rejected: list[dict[str, Any]] = []
+        self._songs: list[tuple[bytes, Length, int]] = []
+        sizes = []
+        for item in items:
+            try:
+                length, first, size = self._extent(item, lengths)
+            except ClipError as error:
+                self.rejected.append(rejected_row(item, "decode", error.reason, error.message))
+                continue
+            labels = item.fields | {
+                x: getattr(item, x) for x in ("id", "source", "speaker", "text", "split", "channel")
+            }
+            self._songs.append((orjson.dumps(labels), length, first))
+            sizes.append(size)
+        if not sizes:
+            first_cause = f" The first: {self.rejected[0]['message']}" if self.rejected else ""
+            raise CorpusError(
+                f"No song of {len(items):,} can give a chunk; check the limits and the split.{first_cause}"
+            )
+        if failed := [row for row in self.rejected if row["reason"] not in FILTERED]:
+            log.warning(
+                "%d songs cannot be used; see the dataset's rejected list. %s", len(failed), failed[0]["message"]
+            )
+        self._bounds = np.concatenate([[0], np.cumsum(sizes)])
+
+    def _extent(self, item: Item, lengths: Mapping[str, Length | ClipError]) -> tuple[Length, int, int]:
+        """A song's file, and its start and size in samples at the dataset's rate."""
+        length = ClipError(*item.problem) if item.problem else lengths[item.source]
+        if isinstance(length, ClipError):
+            raise length
+        first = round(item.offset * self.sample_rate)
+        size = length.samples * self.sample_rate // length.sample_rate - first
+        size = size if item.duration is None else min(size, round(item.duration * self.sample_rate))
+        seconds, low, high = size / self.sample_rate, self._settings.min_duration, self._settings.max_duration
+        if size < self.chunk_length or seconds < (low or 0):
+            raise ClipError("too_short", f"{item.source} is {seconds:.2f} s long, below one chunk or min_duration.")
+        if high is not None and seconds >= high:
+            raise ClipError("too_long", f"{item.source} is {seconds:.2f} s long, not below max_duration={high:g}.")
+        return length, first, size
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epochs.set(epoch)
+
+    def __len__(self) -> int:
+        return int(self._bounds[-1]) // self.chunk_length
+
+    def _locate(self, index: int) -> tuple[int, int]:
+        """The song under the chunk's middle, and the chunk's start in it."""
+        size, half = self.chunk_length, self.chunk_length // 2
+        at = index * size + (int(self._epochs.generator(index).integers(-half, half)) if self._shift and half else 0)
+        song = min(int(np.searchsorted(self._bounds[1:], at + max(half, 1))), len(self._songs) - 1)
+        low, high = int(self._bounds[song]), int(self._bounds[song + 1]) - size
+        at = at - half if at > high else at + half if at < low else at
+        return song, min(max(at, low), high) - low
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        song, start = self._locate(range(len(self))[index])
+        labels, length, first = self._songs[song]
+        item: dict[str, Any] = orjson.loads(labels)
+        with AudioFile(item["source"], approximate=True, marks=length.marks.tolist()) as file:
+            samples = read_window(
+                file, self.sample_rate, first + start, self.chunk_length, self.channels, item.pop("channel")
+            )
+        if samples.shape[-1] < max(self.chunk_length - _SEEK_SLACK * self.sample_rate, 1):
+            raise truncated(item["source"], "it is shorter than when this dataset was opened")
+        return item | {"audio": torch.from_numpy(fit(samples, self.chunk_length)), "song": song, "start": start}

@@ -1,0 +1,1 @@
+"""Looking at a finished directory: verify, the audit, and the page."""

@@ -1,0 +1,56 @@
+"""What the audit reports, and what it has to go on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from preprocess.audio.load import load_audio
+from preprocess.audio.resample import resample
+from preprocess.dsp.types import Samples
+from preprocess.errors import ClipError, DirectoryError
+from preprocess.store.directory import Directory
+
+
+@dataclass(frozen=True, slots=True)
+class Examined:
+    """One row of the manifest, with the measures taken when it was decoded."""
+
+    index: int
+    id: str
+    speaker: str
+    split: str
+    text: str | None
+    duration: float
+    span: tuple[Any, ...]  # equal for rows that are the same audio on purpose, such as one clip's captions
+    measures: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    message: str
+    severity: float  # orders the findings of one check
+    clip: Examined | None = None
+    speaker: str | None = None
+    keep: bool = False  # the copy of a duplicate that ``corpus.exclude`` leaves in
+
+    def row(self) -> dict[str, Any]:
+        subject = {"id": self.clip.id} if self.clip else {"speaker": self.speaker}
+        return subject | {"check": self.check, "message": self.message} | ({"keep": True} if self.keep else {})
+
+
+class NotChecked(Exception):
+    """A check that this directory gives nothing to go on for; the message says why."""
+
+
+def audio_of(data: Directory, index: int, rate: int, seconds: float, *, middle: bool = False) -> Samples | None:
+    """Part of a clip, from its stored audio or else its source. None if neither can be read."""
+    row = data.row(index)
+    skip = max(row["duration"] - seconds, 0) / 2 if middle else 0
+    try:
+        if "audio" in data.features:
+            own = data.info["grid"]["sample_rate"]
+            return resample(data.load(index, "audio", row)[round(skip * own) :][: round(seconds * own)], own, rate)
+        span = {"offset": row["offset"] + skip, "duration": min(row["duration"], seconds)}
+        return load_audio(row["source"], sample_rate=rate, channel=row.get("channel"), **span)
+    except (ClipError, DirectoryError):
+        return None

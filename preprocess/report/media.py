@@ -1,0 +1,76 @@
+"""A clip as the page shows it: its mel as a picture, its pitch as a line over that, and its sound."""
+
+import base64
+import io
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from preprocess.dsp.grid import Grid
+from preprocess.dsp.spectrum import Stft, log_mel, magnitudes, mel_filters, to_mel
+from preprocess.dsp.types import Array
+from preprocess.report.findings import Examined, audio_of
+from preprocess.store.directory import Directory
+
+SECONDS = 12.0
+_RATE, _MOST_COLUMNS, _MOST_BANDS = 24000, 640, 128
+_RANGE = 9.0  # natural-log units shown below the peak, about 78 dB
+_COLOURS = [(13, 12, 32), (70, 28, 105), (160, 48, 105), (235, 110, 70), (252, 240, 180)]
+
+
+def preview(data: Directory, clip: Examined) -> dict[str, Any]:
+    """The stored mel and pitch where the recipe made them, since those are what a model will see."""
+    grid, samples = Grid(**data.info["grid"]), audio_of(data, clip.index, _RATE, SECONDS)
+    shown: dict[str, Any] = {"clip": clip, "cut": clip.duration > SECONDS}
+    frames, scale = round(SECONDS * grid.frame_rate), {"fmin": 0.0, "fmax": _RATE / 2, "scale": "slaney"}
+    if "mel" in data.features:
+        shown["picture"] = _picture(data.load(clip.index, "mel")[:, :frames])
+        scale |= data.info["features"]["mel"]["made"]["settings"]
+    elif samples is not None:
+        spectrum = magnitudes(samples, Grid(_RATE, 256), Stft(pad_mode="zeros"))
+        shown["picture"] = _picture(log_mel(spectrum, mel_filters(_RATE, 1024, 80, 0.0, _RATE / 2, False, True), 1e-5))
+    if "pitch" in data.features:
+        shown["pitch"] = _line(data.load(clip.index, "pitch")[:frames], scale)
+    if samples is not None:
+        sound = io.BytesIO()
+        soundfile.write(
+            sound, np.clip(samples, -1, 1), _RATE, format="MP3", compression_level=0.7, bitrate_mode="CONSTANT"
+        )
+        shown["sound"] = _url("audio/mpeg", sound.getvalue())
+    return shown
+
+
+def _url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _picture(mel: Array) -> str:
+    """A PNG with a palette, which is small enough to write without an imaging library."""
+    mel = mel[:: -(len(mel) // (_MOST_BANDS + 1) + 1), :: mel.shape[1] // _MOST_COLUMNS + 1]
+    levels = np.rint(np.clip((mel - max(mel.max(), -2.0)) / _RANGE + 1, 0, 1) * 63).astype(np.uint8)
+    stops = np.linspace(0, 63, len(_COLOURS))
+    palette = np.array([np.interp(np.arange(64), stops, part) for part in zip(*_COLOURS, strict=True)], np.uint8).T
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", levels.shape[1], len(levels), 8, 3, 0, 0, 0),
+        b"PLTE": palette.tobytes(),
+        b"IDAT": zlib.compress(np.pad(levels, ((0, 0), (1, 0))).tobytes()),
+        b"IEND": b"",
+    }
+    body = b"".join(
+        struct.pack(">I", len(x)) + name + x + struct.pack(">I", zlib.crc32(name + x)) for name, x in chunks.items()
+    )
+    return _url("image/png", b"\x89PNG\r\n\x1a\n" + body)
+
+
+def _line(pitch: Array, scale: dict[str, Any]) -> str:
+    """An SVG path in a 1000 by 1000 box, on the mel's own frequency axis, broken where the pitch is unvoiced."""
+    pitch, htk = pitch[:: len(pitch) // _MOST_COLUMNS + 1], scale["scale"] == "htk"
+    low, high = (to_mel(scale[name], htk) for name in ("fmin", "fmax"))
+    return "".join(
+        f"{'L' if t and pitch[t - 1] else 'M'}{1000 * (t + 0.5) / len(pitch):.0f} "
+        f"{1000 * (high - to_mel(pitch[t], htk)) / (high - low):.0f}"
+        for t in np.flatnonzero(pitch > 0)
+    )

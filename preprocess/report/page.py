@@ -1,0 +1,141 @@
+"""``action=report``: ``audit.jsonl``, and ``report.html``, one page that needs no network and runs no script."""
+
+import math
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import orjson
+import yaml
+
+from preprocess.corpus.item import SPLITS
+from preprocess.engine.run import TIMINGS
+from preprocess.engine.summary import Summary
+from preprocess.errors import DirectoryError
+from preprocess.report import media
+from preprocess.report.audit import Result, audit, examine
+from preprocess.report.findings import Examined
+from preprocess.store.directory import Directory
+from preprocess.store.files import read_state, replacing, to_json_line
+from preprocess.store.info import REJECTED
+from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
+
+PAGE, AUDIT = "report.html", "audit.jsonl"
+# These bound the page's size, whatever the corpus's. audit.jsonl has every finding.
+_MOST_FINDINGS, _MOST_SPEAKERS, _SUSPECTS, _TYPICAL = 100, 2000, 4, 6
+
+
+def report(root: Path) -> Summary:
+    data = Directory(root)
+    clips = examine(data)
+    results = audit(data, clips)
+    exclude = shlex.quote(f"corpus.exclude={root / 'exclude.jsonl'}")
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    page = environment.get_template("page.html").render(
+        name=data.info["recipe"]["name"],
+        root=str(root),
+        results=results,
+        most=_MOST_FINDINGS,
+        exclude=exclude,
+        flagged=len({x.clip.id for result in results for x in result.findings if x.clip}),
+        suspects={result.check: _suspects(data, clips, result) for result in results},
+        typical=_typical(data, clips, results),
+        preview_seconds=media.SECONDS,
+        recipe=yaml.safe_dump(data.info["recipe"], sort_keys=False, allow_unicode=True),
+        **_overview(data, clips),
+    )
+    try:
+        with replacing(root / AUDIT) as file:
+            file.writelines(to_json_line(finding.row()) for result in results for finding in result.findings)
+        with replacing(root / PAGE) as file:
+            file.write(page.encode())
+    except OSError as error:
+        raise DirectoryError(
+            f"Cannot write the report in {root}: {error.strerror}. Make the folder writable."
+        ) from None
+    return Summary("report", root, True, details=_lines(results, root, exclude))
+
+
+def _lines(results: Sequence[Result], root: Path, exclude: str) -> list[str]:
+    lines = []
+    for result in results:
+        count = f"not checked, since {result.not_checked}" if result.not_checked else f"{len(result.findings):,} found"
+        lines.append(f"{result.check}: {count}")
+        lines += [f"  {x.clip.id if x.clip else x.speaker}: {x.message}" for x in result.findings[:3]]
+    if any(finding.clip for result in results for finding in result.findings):
+        lines.append(
+            f"To leave clips out, copy their rows of {AUDIT} to exclude.jsonl, and run the recipe with {exclude}"
+        )
+    return [*lines, f"Open {root / PAGE}"]
+
+
+def _suspects(data: Directory, clips: Sequence[Examined], result: Result) -> list[dict[str, Any]]:
+    shown = [
+        (x.clip or next(clip for clip in clips if clip.speaker == x.speaker), x) for x in result.findings[:_SUSPECTS]
+    ]
+    return [media.preview(data, clip) | {"note": finding.message} for clip, finding in shown]
+
+
+def _typical(data: Directory, clips: Sequence[Examined], results: Sequence[Result]) -> list[dict[str, Any]]:
+    """Unflagged clips of middling length, from as many speakers as there are."""
+    flagged = {finding.clip.index for result in results for finding in result.findings if finding.clip}
+    middle = np.median([clip.duration for clip in clips]) if clips else 0
+    turns, ranked = Counter[str](), list[tuple[int, int, Examined]]()
+    for clip in sorted((x for x in clips if x.index not in flagged), key=lambda x: abs(x.duration - middle)):
+        turns[clip.speaker] += 1
+        ranked.append((turns[clip.speaker], len(ranked), clip))
+    return [media.preview(data, clip) for *_, clip in sorted(ranked)[:_TYPICAL]]
+
+
+def _overview(data: Directory, clips: Sequence[Examined]) -> dict[str, Any]:
+    seconds = sum(clip.duration for clip in clips)
+    splits, speakers = {name: list[float]() for name in SPLITS}, defaultdict(list)
+    for clip in clips:
+        splits[clip.split].append(clip.duration)
+        speakers[clip.speaker].append(clip.duration)
+    counts, edges = np.histogram([clip.duration for clip in clips], 24)
+    rejects: dict[str, list[Any]] = {}
+    for row in map(orjson.loads, data.read(REJECTED).splitlines()):
+        rejects.setdefault(row["reason"], [0, row["message"]])[0] += 1
+    used = {"decode", "write", *data.info["recipe"]["stages"]}
+    timings = {
+        name: spent / audio * seconds
+        for name, (spent, audio) in read_state(data.root / TIMINGS).items()
+        if name in used
+    }
+    pitch = _pitch(data)
+    return {
+        "clips": len(clips),
+        "seconds": seconds,
+        "splits": [(name, len(x), sum(x)) for name, x in splits.items()],
+        "speaker_count": len(speakers),
+        "speakers": [
+            (name, len(x), sum(x), pitch.get(name))
+            for name, x in sorted(speakers.items(), key=lambda x: -sum(x[1]))[:_MOST_SPEAKERS]
+        ],
+        "histogram": list(zip(edges.tolist(), edges[1:].tolist(), counts.tolist(), strict=False)),
+        "rejects": sorted(rejects.items(), key=lambda x: -x[1][0]),
+        "timings": sorted(timings.items(), key=lambda x: -x[1]),
+    }
+
+
+def _pitch(data: Directory) -> dict[Any, dict[str, float]]:
+    """Each speaker's figures, with the place of mean +- deviation on a log axis from 50 to 1100 Hz, in per cent."""
+    if "pitch" not in data.features:
+        return {}
+    stats = read_stats(data)
+    stored = stats and "pitch" in stats["global"] and {name: x["pitch"] for name, x in stats["speakers"].items()}
+    figures: Any = stored or measure(data, speaker_groups(data), "pitch", nonzero)
+
+    def place(hertz: float) -> float:
+        return 100 * min(math.log(max(hertz, 50) / 50) / math.log(22), 1)
+
+    return {
+        name: x | {"left": place(x["mean"] - x["std"]), "right": place(x["mean"] + x["std"])}
+        for name, x in figures.items()
+        if x
+    }

@@ -1,0 +1,80 @@
+"""The checks that judge one clip's measures: clipping, silence, bandwidth and speaking rate."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from preprocess.report.findings import Examined, Finding, NotChecked
+from preprocess.store.directory import Directory
+
+_CLIPPED_SHARE = 0.001
+_QUIET_DB, _LONG_SILENCE, _SILENT_SHARE = -50.0, 3.0, 0.75
+_NEEDED_BANDWIDTH = 0.7  # of the mel's highest frequency, or of 16 kHz if that is less
+_SPEECH = 5.0, 30.0  # letters per second of sound
+_RATE_FACTOR, _RATE_SECONDS = 1.7, 1.0  # a transcript is off only if it is off by both
+
+
+def measured(clips: Sequence[Examined]) -> list[tuple[Examined, dict[str, Any]]]:
+    if not (found := [(clip, clip.measures) for clip in clips if clip.measures]):
+        raise NotChecked("the run took no measures of the audio, or its journal is gone")
+    return found
+
+
+def clipping(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    for clip, measures in measured(clips):
+        if (share := measures["clipped"]) >= _CLIPPED_SHARE:
+            yield Finding("clipping", f"{share:.1%} of its samples are clipped.", share, clip)
+
+
+def silence(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    for clip, measures in measured(clips):
+        level, longest = measures["level_db"], measures["longest_silence"]
+        share = 1 - measures["sounding_seconds"] / clip.duration
+        if level < _QUIET_DB:
+            yield Finding("silence", f"Even its loud parts are at {level:.0f} dB of full scale.", 2 - level / 100, clip)
+        elif longest >= _LONG_SILENCE or (share > _SILENT_SHARE and share * clip.duration > 1):
+            yield Finding("silence", f"It is {share:.0%} silence, with {longest:.1f} s in one stretch.", share, clip)
+
+
+def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    mel = data.info["features"].get("mel")
+    wanted = mel["made"]["settings"].get("fmax") if mel else None
+    wanted = wanted or data.info["grid"]["sample_rate"] / 2
+    for clip, measures in measured(clips):
+        if (hertz := measures["bandwidth"]) < _NEEDED_BANDWIDTH * min(wanted, 16000) and measures[
+            "level_db"
+        ] >= _QUIET_DB:
+            message = f"It has nothing above {hertz / 1000:.1f} kHz, and the features go up to {wanted / 1000:.1f} kHz."
+            yield Finding("bandwidth", message, -hertz, clip)
+
+
+def speaking_rate(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    """Against the corpus's own median, so that language and style need no setting."""
+    spoken = [
+        (x, _letters(x.text), m["sounding_seconds"])
+        for x, m in measured(clips)
+        if x.text is not None and m["level_db"] >= _QUIET_DB
+    ]
+    if not spoken:
+        raise NotChecked("the corpus has no transcripts")
+    usual = float(np.median([letters / max(seconds, 0.1) for _, letters, seconds in spoken]))
+    if usual < _SPEECH[0] or not data.features.keys() & {"pitch", "linear", "content", "phones"}:
+        raise NotChecked("the texts are captions, labels or lyrics rather than transcripts of speech")
+    usual = min(usual, _SPEECH[1])
+    for clip, letters, seconds in spoken:
+        needs = letters / usual
+        ratio = max(needs, 0.01) / max(seconds, 0.01)
+        if abs(needs - seconds) > _RATE_SECONDS and not 1 / _RATE_FACTOR < ratio < _RATE_FACTOR:
+            message = f"Its transcript would take about {needs:.1f} s to say, and it has {seconds:.1f} s of sound."
+            yield Finding("speaking_rate", message, abs(math.log(ratio)), clip)
+
+
+def _letters(text: str) -> int:
+    """A digit or a wide character is about a syllable, or three letters."""
+    if text.isascii():
+        return sum(map(str.isalpha, text)) + 3 * sum(map(str.isdigit, text))
+    wide = (x for x in text if x.isalnum() and (x.isdigit() or unicodedata.east_asian_width(x) == "W"))
+    return sum(unicodedata.category(x)[0] in "LMN" for x in unicodedata.normalize("NFC", text)) + 2 * len(list(wide))

@@ -1,0 +1,61 @@
+import json
+from collections import Counter
+
+import pytest
+
+from preprocess import PreprocessError
+from preprocess.datasets import Blend
+from tests.support import NO_SSL, run, tones, write
+
+
+def flamingo(folder, name, count):
+    write(folder / "audio/a.wav")
+    data = {str(n): {"name": "a.wav", "prompt": f"{name}?", "output": f"{name} {n}"} for n in range(count)}
+    document = {"split": "train", "split_path": "audio", "flamingo_task": name, "total_num": count, "data": data}
+    (folder / f"{name}.json").write_text(json.dumps(document))
+    return folder / f"{name}.json"
+
+
+def outputs(blend, epoch):
+    return [blend[index]["output"] for index in blend.epoch(epoch)]
+
+
+@pytest.mark.parametrize(
+    ("overall", "weight", "epochs", "passes"),
+    [(1, 0.5, 4, 2), (1, 1 / 3, 3, 1), (0.1, 3, 10, 3), (0.005, 1, 200, 1), (1, 2.5, 2, 5)],
+)
+def test_over_whole_passes_every_item_is_seen_equally_often(tmp_path, overall, weight, epochs, passes):
+    blend = Blend({"x": {"path": flamingo(tmp_path, "x", 37), "weight": weight}}, global_weight=overall)
+    stream = [x for epoch in range(epochs) for x in outputs(blend, epoch)]
+    assert Counter(stream) == {f"x {n}": passes for n in range(37)}
+    each = [tuple(stream[at : at + 37]) for at in range(0, len(stream), 37)]
+    assert all(len(set(one)) == 37 for one in each)
+    assert len(set(each)) == passes
+
+
+def test_an_epoch_depends_only_on_the_seed_and_each_datasets_own_name(tmp_path):
+    x, y = ({"path": flamingo(tmp_path, name, 20), "weight": 0.7} for name in "xy")
+    both = outputs(Blend({"x": x, "y": y}), 10**6)
+    assert both == outputs(Blend({"x": x}), 10**6) + outputs(Blend({"y": y}), 10**6)
+    assert both != outputs(Blend({"x": x, "y": y}, seed=1), 10**6)
+    with pytest.raises(PreprocessError, match="above 0"):
+        Blend({"x": x | {"weight": 0}})
+
+
+def test_output_directories_rejects_files_and_writing_out(tmp_path):
+    (tones(tmp_path / "in") / "ann/0.wav").write_text("broken")
+    run(tmp_path / "in", out := tmp_path / "out", NO_SSL, "max_failed=1", "split.valid=0", "split.test=0")
+    datasets = {"ours": {"path": out, "prompt": "Say it."}, "raw": tmp_path / "in", "af": flamingo(tmp_path, "af", 2)}
+    assert len(Blend(datasets)) == 5 + 6 + 2
+    blend = Blend(datasets, exclude=[out / "rejected.jsonl"])
+    assert (len(blend), blend[0]["prompt"], blend[0]["output"]) == (12, "Say it.", "clip 2")
+    blend.write(tmp_path / "blend.json", epoch=3)
+    again = Blend({"again": tmp_path / "blend.json"})
+    assert [again[n]["output"] for n in range(len(again))] == outputs(blend, 3)
+
+
+def test_a_null_split_path_and_a_relative_root_resolve_once(tmp_path, monkeypatch):
+    path = flamingo(tmp_path / "interleaved", "x", 1)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"split_path": None}))
+    monkeypatch.chdir(tmp_path)
+    assert Blend({"x": path}, data_root="interleaved/audio")[0]["source"] == str(tmp_path / "interleaved/audio/a.wav")

@@ -1,0 +1,70 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+from preprocess import ClipError, Extractor, PreprocessError, load_audio
+from preprocess.store.directory import Directory
+from tests import tiny_models
+from tests.own_stages import add
+from tests.support import NO_SSL, REPO, SAMPLE, load, run
+
+CLIP = SAMPLE / "cards/005.flac"
+MODELS = {"tts": ["ssl"], "nemo_ssl": ["ssl", "embedding"], "clip_embeddings": ["embedding"]}
+MODELS |= dict.fromkeys(["svc", "amphion_svc"], ("whisper", "contentvec"))
+
+
+@pytest.mark.parametrize("recipe", sorted(path.stem for path in (REPO / "recipes").glob("*.yaml")))
+def test_every_recipes_stored_features_are_reproduced(tmp_path, tiny, recipe):
+    models = MODELS.get(recipe, ())
+    run(CLIP, tmp_path, "workers=1", *(tiny.replace("ssl", name, 1) for name in models), recipe=recipe)
+    data, extractor = Directory(tmp_path), Extractor.from_directory(tmp_path)
+    for found in (extractor(CLIP), extractor(load_audio(CLIP), 16000)):
+        assert list(found) == list(data.features)
+        for name, array in found.items():
+            tolerance = 1e-5 if data.info["features"][name]["stage"] in models else 0
+            np.testing.assert_allclose(array, data.load(0, name), atol=tolerance, rtol=0, strict=True)
+
+
+def test_some_features_still_follow_the_trim_and_the_mels_framing(tmp_path):
+    shaping = (
+        "stages.audio.trim=true",
+        "stages.audio.trim_db=15",
+        "stages.audio.normalize=loudness",
+        "stages.mel.preset=hifigan",
+    )
+    run(CLIP, tmp_path, NO_SSL, *shaping)
+    found = Extractor.from_directory(tmp_path, features=["energy"])(np.stack([load_audio(CLIP)] * 2), 16000)
+    assert list(found) == ["energy"]
+    assert np.array_equal(found["energy"], load(tmp_path, "energy", "005"))
+    with pytest.raises(ClipError, match="too short"):
+        Extractor.from_directory(tmp_path)(np.zeros(9, np.float32), 16000)
+
+
+def test_a_strangers_code_is_imported_only_on_request(tmp_path, monkeypatch):
+    run(CLIP, out := tmp_path / "out", NO_SSL, *add("loudest", "Loudest"))
+    assert np.array_equal(Extractor.from_directory(out, trust_code=True)(CLIP)["loudest"], load(out, "loudest", "005"))
+    (tmp_path / "stranger.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    info = json.loads((out / "dataset.json").read_text())
+    for stage in (
+        {"_target_": "stranger.X"},
+        {"_target_": "preprocess.stages.Embedding", "network": {"_target_": "stranger.X"}},
+    ):
+        info["recipe"]["stages"]["loudest"] = stage
+        (out / "dataset.json").write_text(json.dumps(info))
+        with pytest.raises(PreprocessError, match="trust_code=True"):
+            Extractor.from_directory(out)
+    assert Extractor.from_directory(out, features=["mel"]).features == ("mel",)
+    assert "stranger" not in sys.modules
+
+
+def test_a_moved_model_is_taken_and_other_weights_are_refused(tmp_path):
+    run(CLIP, out := tmp_path / "out", f"stages.ssl.model={tiny_models.speech_encoder(tmp_path / 'model')}")
+    moved = shutil.move(tmp_path / "model", tmp_path / "moved")
+    assert Extractor.from_directory(out, models={"ssl": moved})(CLIP)["content"].shape == (32, 174)
+    tiny_models.speech_encoder(tmp_path / "model", seed=1)
+    with pytest.raises(PreprocessError, match=r"content would not come out as in .*weights"):
+        Extractor.from_directory(out)
