@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import av
@@ -20,23 +20,27 @@ _ONLY_LOCAL_AUDIO = {
     "protocol_whitelist": "file",
     "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv,asf,amr,ape",
 }
-_BLOCK = 1 << 15  # samples gathered before they are converted and handed on
+_BLOCK = 1 << 19  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length
 _AAC_FRAME = 2048
 _BARE_STREAMS = ("mp3", "aac")  # frames end to end with no index, which can be entered at any frame
-_MARK_STEP = 1 << 16  # samples between marks
+_MARK_STEP = 1 << 18  # samples between marks
 
 
 class FfmpegSource(Source):
     decoder = "pyav"
     exact = False
 
-    def __init__(self, path: str, head: bytes, *, ignore_length: bool, approximate: bool) -> None:
+    def __init__(
+        self, path: str, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
+    ) -> None:
         self.path, self._head, self._approximate = path, head, approximate
         self._first: list[tuple[Any, Any]] | None = None
         self._options = _ONLY_LOCAL_AUDIO | ({"ignore_length": "1"} if ignore_length else {})
         self._container: Any = None
-        self._end = math.inf
+        self._end, self._unwanted, self.marks = math.inf, 0, marks
+        # A file with marks is a bare stream, and AAC's frame header has layer 0.
+        self._format = "" if not marks else "aac" if head[0] == 0xFF and head[1] & 0xF6 == 0xF0 else "mp3"
         self._open()
         try:
             self._describe()
@@ -46,13 +50,13 @@ class FfmpegSource(Source):
 
     def _open(self, byte: int = 0) -> None:
         self.close()
-        self._first = None
-        # From the middle of a bare stream there is nothing to probe for.
-        options = self._options | ({"skip_initial_bytes": str(byte), "probesize": "32"} if byte else {})
+        self._first, self._unwanted = None, 0
+        # Probing would take longer than decoding a second of audio, and a file with marks is known.
+        options = self._options | ({"skip_initial_bytes": str(byte), "probesize": "32"} if self.marks else {})
         try:
             self._container = av.open(
                 "file:" + os.path.abspath(self.path),
-                format=self._format if byte else None,
+                format=self._format if self.marks else None,
                 container_options=options,
                 metadata_errors="ignore",
             )
@@ -66,7 +70,7 @@ class FfmpegSource(Source):
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise unreadable(self.path, "it holds no audio stream")
         stream = container.streams.audio[0]
-        self._format: str = container.format.name.split(",")[0]
+        self._format = container.format.name.split(",")[0]
         try:  # a header can be wrong, as with HE-AAC, so the first frame decides
             decoded = ([(packet, frame) for frame in packet.decode()] for packet in container.demux(stream))
             self._first = next(filter(None, decoded), None)
@@ -77,6 +81,7 @@ class FfmpegSource(Source):
         self.channels = first.layout.nb_channels if first else stream.channels
         if not self.sample_rate or not self.channels:
             raise unreadable(self.path, "it holds no audio frames")
+        self._frame_samples: int = stream.codec_context.frame_size or (first.samples if first else 1)
         self._origin: Any = first.pts if first else None
         self.seekable = (self._format == "mp3" or self._approximate) and self._origin is not None
         seconds = _stated_seconds(container, stream)
@@ -86,7 +91,7 @@ class FfmpegSource(Source):
             with open(self.path, "rb") as file:
                 self._end = headers.mp3_end(file)
             # FFmpeg falls back on a guess from the bit rate when tags make the file larger than its header says.
-            counted = (headers.mp3_frames(self._head) or 0) * (1152 if self.sample_rate >= 32000 else 576)
+            counted = (headers.mp3_frames(self._head) or 0) * self._frame_samples
             self.claimed = min(counted, self.claimed or counted) or None
 
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
@@ -94,7 +99,7 @@ class FfmpegSource(Source):
         # AAC fills its last frame with silence, and the container says where the audio really ends.
         # So does an MP3, whose header is not seen when it is entered at a mark.
         end = self.claimed if self._format == "mov" else self.marks[-1][0] if self.marks else None
-        for position, block in self._gathered(start):
+        for position, block in self._gathered(start, stop):
             if end is not None and position < end < position + block.shape[1] <= end + _AAC_FRAME:
                 block = block[:, : end - position]
             elif end is not None and end <= position < position + block.shape[1] <= end + _AAC_FRAME:
@@ -107,7 +112,7 @@ class FfmpegSource(Source):
             # An Ogg file's length is read off its last page, so what is missing is in the middle.
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
 
-    def _gathered(self, start: int) -> Iterator[tuple[int, Samples]]:
+    def _gathered(self, start: int, stop: int | None) -> Iterator[tuple[int, Samples]]:
         """Frames are gathered inside FFmpeg, since converting each small one would cost more than decoding it."""
         position, gathered = self._rewind(start), av.AudioFifo()
         whole, marks, mark_at = position == 0, [], 0
@@ -128,11 +133,12 @@ class FfmpegSource(Source):
                 gathered.write(frame)
             except ValueError:
                 raise unreadable(self.path, "its sample rate or channel count changes midway") from None
-            if (count := gathered.samples) >= _BLOCK:
+            count = gathered.samples
+            if count >= _BLOCK or (stop is not None and position + count - frame.samples < stop <= position + count):
                 yield position, _to_float(_raw(gathered.read()))
                 position += count
         if position is None:  # the span starts past the last frame, so only a full pass finds the end
-            yield from self._gathered(0)
+            yield from self._gathered(0, stop)
             return
         if count := gathered.samples:
             yield position, _to_float(_raw(gathered.read()))
@@ -142,11 +148,12 @@ class FfmpegSource(Source):
     def _rewind(self, start: int) -> int | None:
         """Go to before ``start``. Returns the position, or None if only timestamps can tell it."""
         # A decoder needs a run-up. An MP3 frame borrows up to 511 bytes, a long time at the lowest bit rates.
-        early = start - round(self.sample_rate * (0.3 if self.sample_rate >= 32000 else 2.0))
+        early = start - round(self.sample_rate * (0.25 if self.sample_rate >= 32000 else 2.0))
         if (mark := bisect.bisect(self.marks[:-1], early, key=lambda x: x[0])) > 0:
             position, byte = self.marks[mark - 1]
             self._open(byte)
-            return position
+            self._unwanted = (min(early, self.marks[-1][0]) - position) // self._frame_samples
+            return position + self._unwanted * self._frame_samples
         if self.seekable and not self.marks and early > self.sample_rate:
             stream = self._container.streams.audio[0]
             with contextlib.suppress(av.FFmpegError):
@@ -166,6 +173,9 @@ class FfmpegSource(Source):
         try:
             for packet in self._container.demux(self._container.streams.audio[0]):
                 if packet.size and (packet.pos or 0) >= self._end:
+                    continue
+                if self._unwanted:  # between the mark and the run-up
+                    self._unwanted -= 1
                     continue
                 if failure and packet.size:
                     raise failure

@@ -34,8 +34,7 @@ class AudioFile:
         self, path: str | os.PathLike[str], *, approximate: bool = False, marks: Sequence[Sequence[int]] = ()
     ) -> None:
         self.path = os.fspath(path)
-        self._source = _open_source(self.path, approximate)
-        self._source.marks = marks
+        self._source = _open_source(self.path, approximate, marks)
         self.sample_rate, self.channels = self._source.sample_rate, self._source.channels
         self.decoder = self._source.decoder
         self._length = self._source.claimed if self._source.exact else None
@@ -100,7 +99,7 @@ class AudioFile:
     def _forward(self, start: int, stop: int | None, keep: bool) -> Iterator[tuple[int, Samples]]:
         far_ahead = self._source.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
         if self._stream is None or start < self._low or far_ahead:
-            self._stream = self._source.blocks(start)
+            self._stream = self._source.blocks(start, stop)
             self._held.clear()
             self._low, self._high = start, 0
         yield from list(self._held)
@@ -143,7 +142,7 @@ def join(blocks: list[Samples]) -> Samples:
     return np.concatenate(blocks, axis=-1) if blocks else np.empty(0, np.float32)
 
 
-def _open_source(path: str, approximate: bool) -> Source:
+def _open_source(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -> Source:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -168,4 +167,4 @@ def _open_source(path: str, approximate: bool) -> Source:
         raise io_error(path, error) from None
     from preprocess.audio.ffmpeg import FfmpegSource
 
-    return FfmpegSource(path, head, ignore_length=goes_on, approximate=approximate)
+    return FfmpegSource(path, head, ignore_length=goes_on, approximate=approximate, marks=marks)

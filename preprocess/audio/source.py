@@ -27,7 +27,7 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
-        """Yield (position, (channels, n) samples) from ``start`` or before, to ``stop`` or beyond."""
+        """Yield (position, (channels, n) samples) from ``start`` or before, to ``stop`` or on to the end."""
 
     @abstractmethod
     def close(self) -> None: ...

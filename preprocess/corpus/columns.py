@@ -157,11 +157,13 @@ def _parse_seconds(text: str, decimal_comma: bool) -> float:
 
 
 def _label(cell: Any, what: str) -> str:
+    if cell is None or type(cell) is str:
+        return cell.strip() if cell else ""
     if isinstance(cell, dict | list):
         raise ValueError(f"its {what} is a list or object, not text")
     if isinstance(cell, float) and cell.is_integer():  # pandas writes 7.0 where a column of numbers has a gap
         cell = int(cell)
-    return "" if cell is None else str(cell).strip()
+    return str(cell)
 
 
 def _text(cell: Any) -> str | None:

@@ -34,6 +34,7 @@ class Corpus:
         self._spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
         self._batches: list[int] = []
         self._count = 0
+        self.content = hash_value(sorted(self._filters.ids))  # of all that is listed, and what a file excludes
         self.fields: set[str] = set()
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self._found: list[str] = []
@@ -51,7 +52,9 @@ class Corpus:
             speakers |= {item.speaker for item in batch if not item.problem}
             self._count += len(batch)
             self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])
-            self._batches.append(self._spool.write(pickle.dumps([_as_tuple(item) for item in batch])))
+            values = [_as_tuple(item) for item in batch]
+            self.content = hash_value([self.content, values])
+            self._batches.append(self._spool.write(pickle.dumps(values)))
         if not self._count:
             raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
         unknown = sorted(set(settings.speakers or ()) - speakers)

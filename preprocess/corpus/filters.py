@@ -50,7 +50,7 @@ def _plain(label: object) -> str:
 class Filters:
     def __init__(self, settings: CorpusSettings) -> None:
         self._file = settings.exclude
-        self._ids = read_ids(Path(os.path.expanduser(settings.exclude))) if settings.exclude else set()
+        self.ids = read_ids(Path(os.path.expanduser(settings.exclude))) if settings.exclude else set()
         self._only = None if settings.speakers is None else set(settings.speakers)
         self._not = set(settings.exclude_speakers)
 
@@ -58,7 +58,7 @@ class Filters:
         return speaker not in self._not and (self._only is None or speaker in self._only)
 
     def apply(self, item: Item) -> None:
-        if item.id in self._ids:
+        if item.id in self.ids:
             item.problem = "excluded", f"{item.id} is listed in {self._file}."
         elif item.problem is None and not self.wants(item.speaker):
             setting = "corpus.exclude_speakers" if item.speaker in self._not else "corpus.speakers"

@@ -55,7 +55,7 @@ def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSett
         if not item.problem:
             name = _name(item, rule)
             item.source = _path(name, rule.base)
-            if os.path.isabs(name):
+            if name.startswith("/"):
                 name = name[len(anchor) :] if name.startswith(anchor) else os.path.relpath(name, anchor)
             elif prefix:
                 name = prefix + name
@@ -91,7 +91,7 @@ def _name(item: Item, rule: _Rule) -> str:
 
 def _path(name: str, base: str) -> str:
     """The file that ``name`` means. The disk is asked only where the name may be incomplete or spelt otherwise."""
-    path = os.path.join(base, name)
+    path = name if name.startswith("/") else f"{base.rstrip('/')}/{name}"
     if ".." in name:
         path = os.path.normpath(os.path.join(os.path.realpath(base), name))
     complete = is_audio_name(name)

@@ -67,7 +67,7 @@ def parse_json(text: str) -> Any:
             value = orjson.loads(json.dumps(json.loads(text, parse_constant=lambda _: None)))
         except RecursionError:
             raise ValueError(f"it is nested more than {MAX_NESTING} deep") from None
-    if text.count("[") + text.count("{") > MAX_NESTING:
+    if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING:
         level = [value]
         for _ in range(MAX_NESTING):
             inner = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))

@@ -32,6 +32,7 @@ def measure(samples: Samples, rate: int) -> dict[str, Any]:
     return {
         "level_db": round(10 * float(np.log10(level)), 1),
         "sounding_seconds": round(len(loud) * size / rate, 2),
+        "loud_seconds": round(int(np.count_nonzero(power > level / 100)) * size / rate, 2),
         "longest_silence": round(int(gaps.max()) * size / rate, 2),
         "clipped": round(float(_clipped(samples)), 5),
         "bandwidth": _bandwidth(frames[loud[:: len(loud) // _SPECTRA + 1]], rate),

@@ -12,19 +12,20 @@ import numpy as np
 import orjson
 import xxhash
 
+from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.assess import Assessor
 from preprocess.engine.pipeline import Pipeline, Step
 from preprocess.errors import DirectoryError, PreprocessError, RunError
-from preprocess.hashing import hash_value
+from preprocess.hashing import hash_bytes, hash_value
 from preprocess.stages.base import SummaryStage, settings_of
 from preprocess.store import packs
 from preprocess.store.directory import Directory
-from preprocess.store.files import read_state, to_json_line, write_json
-from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS, read_info
-from preprocess.store.journal import Entry, Journal
+from preprocess.store.files import read_state, to_json, to_json_line, write_json
+from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS
+from preprocess.store.journal import Entry, Journal, journal_state
 from preprocess.store.publisher import Publisher, holds
 from preprocess.store.rows import FILTERED, manifest_row, rejected_row
 from preprocess.store.writer import Writer
@@ -75,6 +76,17 @@ class Finish:
     def publish(self) -> None:
         """Every clip's entry must be current."""
         packs.seal_open_packs(self._root)
+        self._writer.compact_if_wasteful()
+        before = read_state(self._root / PUBLISHED)
+        summaries = [self._digest(step) for step in self._pipeline.summaries]
+        basis = hash_value(
+            [__version__, str(self._root), self._info, self._corpus.content, summaries, journal_state(self._root)]
+        )
+        files = {**before.get("checksums", {}), INFO: before.get("info")}
+        if before.get("basis") == basis and all(holds(self._root / name, x) for name, x in files.items()):
+            totals = before["totals"]
+            self.totals = Totals(**totals | {name: Counter(totals[name]) for name in ("splits", "reasons")})
+            return
         self._write_rows()
         info = self._info | {"clips": self.totals.splits.total(), "files": []}
         if self._pipeline.layout.packed:
@@ -82,12 +94,13 @@ class Finish:
             with self._out.open(packs.INDEX) as file:
                 np.save(file, np.frombuffer(self._index, np.int64).reshape(-1, len(self._pipeline.features), 3))
         state = self._summarize(info) if info["clips"] else {}
-        before = read_state(self._root / PUBLISHED)
-        ever = sorted({*before.get("ever", ()), *self._out.checksums})
-        if (state := {"summaries": state, "checksums": self._out.checksums, "ever": ever}) != before:
-            write_json(self._root / PUBLISHED, state, self._writer.scratch)
         info |= {"finished": True, "files": sorted(self._out.checksums)}
-        if read_info(self._root) != info:
+        ever = sorted({*before.get("ever", ()), *self._out.checksums})
+        made = {"basis": basis, "totals": vars(self.totals), "info": hash_bytes(to_json(info)), "ever": ever}
+        write_json(
+            self._root / PUBLISHED, made | {"summaries": state, "checksums": self._out.checksums}, self._writer.scratch
+        )
+        if not holds(self._root / INFO, hash_bytes(to_json(info))):
             write_json(self._root / INFO, info, self._writer.scratch)
 
     def _write_rows(self) -> None:

@@ -137,9 +137,9 @@ class Run:
                 self._publish(writer, finish, summary)
 
     def _publish(self, writer: Writer, finish: Finish, summary: Summary) -> None:
-        started, totals = time.monotonic(), finish.totals
+        started = time.monotonic()
         finish.publish()
-        writer.compact_if_wasteful()
+        totals = finish.totals
         summary.stage_seconds["finish"] = time.monotonic() - started
         summary.finished, summary.hours = True, totals.hours
         summary.splits, summary.reasons = dict(totals.splits), dict(totals.reasons)

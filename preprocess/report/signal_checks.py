@@ -14,7 +14,7 @@ _CLIPPED_SHARE = 0.001
 _QUIET_DB, _LONG_SILENCE, _SILENT_SHARE = -50.0, 3.0, 0.75
 _NEEDED_BANDWIDTH = 0.7  # of the mel's highest frequency, or of 16 kHz if that is less
 _SPEECH = 5.0, 30.0  # letters per second of sound
-_RATE_FACTOR, _RATE_SECONDS = 1.7, 1.0  # a transcript is off only if it is off by both
+_RATE_FACTOR, _RATE_SECONDS = 1.7, 1.5  # a transcript is off only if it is off by both
 
 
 def measured(clips: Sequence[Examined]) -> list[tuple[Examined, dict[str, Any]]]:
@@ -53,23 +53,22 @@ def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
 
 def speaking_rate(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     """Against the corpus's own median, so that language and style need no setting."""
-    spoken = [
-        (x, _letters(x.text), m["sounding_seconds"])
-        for x, m in measured(clips)
-        if x.text is not None and m["level_db"] >= _QUIET_DB
-    ]
+    spoken = [(x, _letters(x.text), m) for x, m in measured(clips) if x.text is not None and m["level_db"] >= _QUIET_DB]
     if not spoken:
         raise NotChecked("the corpus has no transcripts")
-    usual = float(np.median([letters / max(seconds, 0.1) for _, letters, seconds in spoken]))
-    if usual < _SPEECH[0] or not data.features.keys() & {"pitch", "linear", "content", "phones"}:
+    letters = np.array([count for _, count, _ in spoken])
+    # Room noise can pass for sound and soft speech for none, so a clip must be off by both measures of its speech.
+    seconds = np.array([(m["sounding_seconds"], m["loud_seconds"]) for _, _, m in spoken]).clip(0.01)
+    usual = np.median(letters[:, None] / seconds, axis=0)
+    if usual[0] < _SPEECH[0] or not data.features.keys() & {"pitch", "linear", "content", "phones"}:
         raise NotChecked("the texts are captions, labels or lyrics rather than transcripts of speech")
-    usual = min(usual, _SPEECH[1])
-    for clip, letters, seconds in spoken:
-        needs = letters / usual
-        ratio = max(needs, 0.01) / max(seconds, 0.01)
-        if abs(needs - seconds) > _RATE_SECONDS and not 1 / _RATE_FACTOR < ratio < _RATE_FACTOR:
-            message = f"Its transcript would take about {needs:.1f} s to say, and it has {seconds:.1f} s of sound."
-            yield Finding("speaking_rate", message, abs(math.log(ratio)), clip)
+    usual *= min(_SPEECH[1] / usual[0], 1)
+    ratios = np.log(np.maximum(letters[:, None], 0.1) / usual / seconds)
+    for (clip, count, _), (sounding, _), (a, b) in zip(spoken, seconds.tolist(), ratios.tolist(), strict=True):
+        needs = count / usual[0]
+        if a * b > 0 and min(abs(a), abs(b)) > math.log(_RATE_FACTOR) and abs(needs - sounding) > _RATE_SECONDS:
+            message = f"Its transcript would take about {needs:.1f} s to say, and it has {sounding:.1f} s of sound."
+            yield Finding("speaking_rate", message, abs(a), clip)
 
 
 def _letters(text: str) -> int:

@@ -93,4 +93,5 @@ def _clear_pitch(samples: Samples) -> Array:
         samples, fmin=_WIDE[0], fmax=_WIDE[1], sr=_RATE, frame_length=_FRAME, hop_length=_HOP, resolution=0.25
     )
     power = np.square(np.pad(samples, (_HOP // 2, _HOP))[: len(f0) * _HOP].reshape(-1, _HOP)).mean(1)
-    return np.extract(voiced & (chance > 0.02) & (power > power.max() / 100), f0)
+    sure = chance > np.where(f0 > 300, 0.1, 0.02)  # pYIN is less sure of low voices, and takes hiss for high ones
+    return np.extract(voiced & sure & (power > power.max() / 100), f0)

@@ -53,6 +53,12 @@ def writer_folders(root: Path) -> list[Path]:
     return [journal_folder(root) / name for name in sorted(names, key=int)]
 
 
+def journal_state(root: Path) -> list[tuple[str, int, int]]:
+    """Differs whenever any record does."""
+    files = ((folder.name, (folder / RECORDS).stat()) for folder in writer_folders(root) if (folder / RECORDS).exists())
+    return [(name, status.st_size, status.st_mtime_ns) for name, status in files if status.st_size]
+
+
 class Journal:
     """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text."""
 

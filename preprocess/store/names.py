@@ -11,6 +11,7 @@ _UNSAFE = re.compile(
     r"|(?:^|(?<=/))(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|\Z)).",
     re.IGNORECASE,
 )
+_PLAIN = re.compile(r"(?:(?!con|prn|aux|nul|com|lpt)[\w-]++/?)++(?<!/)", re.IGNORECASE)  # most ids, told quickly
 _CASED = re.compile(r"%[0-9A-F]{2}|[^\x20-\x40\x5b-\x7e]")
 _LONGEST = 200  # bytes in one part of a path; 255 is the usual limit, and layouts add a prefix and an extension
 _CUT = "%+/"
@@ -18,7 +19,7 @@ _CUT = "%+/"
 
 def file_stem(clip_id: str, *, clashes: bool = False, flat: bool = False) -> str:
     """``clashes`` escapes capitals and accents too. ``flat`` writes "#" for "/", for layouts without sub-folders."""
-    stem = _UNSAFE.sub(_escape, clip_id)
+    stem = clip_id if _PLAIN.fullmatch(clip_id) else _UNSAFE.sub(_escape, clip_id)
     if clashes:
         stem = _CASED.sub(lambda match: match[0] if len(match[0]) == 3 else _escape(match), stem)
     if flat:

@@ -12,6 +12,7 @@ from preprocess.dsp.types import Array
 _TAPS = 8  # samples whose products are added in one pass over the lags
 _LANES = 16  # runs of lags are whole multiples of this, so that no scalar remainder loop runs
 _PAD = _TAPS + _LANES
+_1, _2, _3, _4 = (np.uint64(n) for n in (1, 2, 3, 4))
 _TINY = float(np.finfo(np.float64).tiny)
 
 
@@ -85,14 +86,26 @@ def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Ar
     ``later`` starts ``distance`` samples after ``earlier`` and has ``_PAD`` zeros on both sides.
     """
     size = len(later) - 2 * _PAD
-    taps = np.zeros(_TAPS)
     for n in range(max(0, distance - n_lags + 1), len(earlier), _TAPS):
-        for i in range(_TAPS):
-            taps[i] = earlier[n + i] if n + i < len(earlier) else 0.0
-        a, b, c, d, e, f, g, h = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5], taps[6], taps[7]
+        a, b, c, d = _four(earlier, n)
+        e, f, g, h = _four(earlier, n + 4)
         low = max(0, distance - n - _TAPS + 1)
         high = min(n_lags, distance + size - n)
-        x, sums = later[_PAD + n + low - distance :], out[low:]
-        for k in range((high - low + _LANES - 1) // _LANES * _LANES):
-            near = a * x[k] + b * x[k + 1] + c * x[k + 2] + d * x[k + 3]
-            sums[k] += near + (e * x[k + 4] + f * x[k + 5] + g * x[k + 6] + h * x[k + 7])
+        at, to = np.uint64(_PAD + n + low - distance), np.uint64(low)  # unsigned, so no index is checked for a sign
+        for k in range(np.uint64((high - low + _LANES - 1) // _LANES * _LANES)):
+            i = at + k
+            near = a * later[i] + b * later[i + _1] + c * later[i + _2] + d * later[i + _3]
+            i += _4
+            out[to + k] += near + (e * later[i] + f * later[i + _1] + g * later[i + _2] + h * later[i + _3])
+
+
+@kernel
+def _four(x: Array, n: int) -> tuple[float, float, float, float]:
+    """Samples n to n + 3, with zeros past the end."""
+    left = len(x) - n
+    return (
+        x[n] if left > 0 else 0.0,
+        x[n + 1] if left > 1 else 0.0,
+        x[n + 2] if left > 2 else 0.0,
+        x[n + 3] if left > 3 else 0.0,
+    )

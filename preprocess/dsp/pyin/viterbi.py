@@ -53,10 +53,11 @@ def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Tra
     bounds = np.concatenate([[0], np.cumsum(counts)])
     seen, unseen = np.log(weights + _TINY), np.log((1 - voiced) / n_bins + _TINY)
     scores = np.empty((min(n_frames, _SPAN) + 1, 2, n_bins))  # row 0 is the frame before the span
+    tops = np.zeros(len(scores))  # each row's best score
 
     def forward(first: int) -> int:
         stop = min(first + _SPAN, n_frames)
-        _forward(scores, bounds[first : stop + 1], bins, seen, unseen[first:stop], moves, first == 0)
+        _forward(scores, tops, bounds[first : stop + 1], bins, seen, unseen[first:stop], moves, first == 0)
         return stop - first
 
     starts = range(0, n_frames, _SPAN)
@@ -72,19 +73,25 @@ def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Tra
         scores[0] = before.pop()
         if first != starts[-1]:
             length = forward(first)
-        _trace(scores, moves, path[first : first + length + 1])
+        _trace(scores, tops, moves, path[first : first + length + 1])
     return path[1:]
 
 
 @kernel
 def _forward(
-    scores: Array, bounds: Array, bins: Array, seen: Array, unseen: Array, moves: Transitions, opening: bool
+    scores: Array,
+    tops: Array,
+    bounds: Array,
+    bins: Array,
+    seen: Array,
+    unseen: Array,
+    moves: Transitions,
+    opening: bool,
 ) -> None:
     """Fill rows 1 onwards of ``scores`` with the best score of any path that ends in each state."""
     n_bins, width = len(moves.totals), len(moves.band)
     arrived = np.empty(-(-n_bins // _LANES) * _LANES)
     leaving = np.full((2, len(arrived) + width), _NEVER)
-    best = 0.0
     for t in range(len(unseen)):
         voiced, unvoiced = scores[t + 1, VOICED], scores[t + 1, UNVOICED]
         if opening and t == 0:
@@ -92,7 +99,7 @@ def _forward(
             for i in range(bounds[0], bounds[1]):
                 voiced[bins[i]] = seen[i]
             continue
-        best = _leave(scores[t], moves, leaving)
+        best = tops[t] = _leave(scores[t], moves, leaving, arrived)
         _filter(leaving[UNVOICED], moves.band, best + _FLOOR, arrived)
         for j in range(n_bins):
             unvoiced[j] = arrived[j] + unseen[t]
@@ -107,17 +114,27 @@ def _forward(
 
 
 @kernel
-def _leave(scores: Array, moves: Transitions, leaving: Array) -> float:
+def _leave(scores: Array, moves: Transitions, leaving: Array, spare: Array) -> float:
     """Fill in the best score with which each bin is left for a voiced and an unvoiced state; return the best of all."""
     voiced, unvoiced, totals = scores[VOICED], scores[UNVOICED], moves.totals
     to_voiced, to_unvoiced = leaving[VOICED, moves.reach :], leaving[UNVOICED, moves.reach :]
     for j in range(len(totals)):
         to_voiced[j] = max(voiced[j] + moves.stay, unvoiced[j] + moves.switch) - totals[j]
         to_unvoiced[j] = max(voiced[j] + moves.switch, unvoiced[j] + moves.stay) - totals[j]
-    best = _NEVER
     for j in range(len(totals)):
-        best = max(best, max(voiced[j], unvoiced[j]))
-    return best
+        spare[j] = max(voiced[j], unvoiced[j])
+    return _largest(spare, len(totals))
+
+
+@kernel
+def _largest(values: Array, count: int) -> float:
+    """By folding the array in half again and again, which vectorises where a running maximum does not."""
+    while count > 1:
+        upper = values[(count + 1) // 2 :]
+        for j in range(count // 2):
+            values[j] = max(values[j], upper[j])
+        count = (count + 1) // 2
+    return float(values[0])
 
 
 @kernel
@@ -143,7 +160,7 @@ def _arrive(leaving: Array, band: Array, jump: float) -> float:
 
 
 @kernel
-def _trace(scores: Array, moves: Transitions, path: Array) -> None:
+def _trace(scores: Array, tops: Array, moves: Transitions, path: Array) -> None:
     """Given the last state of ``path``, fill in the others. Of equal predecessors the lowest state is taken."""
     n_bins = len(moves.totals)
     for t in range(len(path) - 2, -1, -1):
@@ -156,5 +173,4 @@ def _trace(scores: Array, moves: Transitions, path: Array) -> None:
                 score = scores[t, source, i] + (change + moves.band[i - low] - moves.totals[i])
                 if score > best:
                     best, state = score, source * n_bins + i
-        top = np.argmax(scores[t])
-        path[t] = top if scores[t, top // n_bins, top % n_bins] + _FLOOR > best else state
+        path[t] = np.argmax(scores[t]) if tops[t] + _FLOOR > best else state

@@ -1,0 +1,101 @@
+"""The manual's commands and snippets run, its links lead somewhere, and its tables agree with the code."""
+
+import dataclasses
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import preprocess.datasets
+from preprocess import stages
+from preprocess.corpus.format import formats
+from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from preprocess.engine.settings import LauncherSettings, Settings, ShardSettings
+from preprocess.stages.spectral import STFT_SETTINGS
+from preprocess.store.rows import FILTERED, PASSING
+from tests.support import REPO, environment
+
+PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+STAGES = {
+    name: cls
+    for name in stages.__all__
+    if dataclasses.is_dataclass(cls := getattr(stages, name)) and hasattr(cls, "resolve")
+}
+SECTIONS = {
+    "Top level": Settings,
+    "corpus": CorpusSettings,
+    "split": SplitSettings,
+    "shard": ShardSettings,
+    "launcher": LauncherSettings,
+}
+DESCRIBED_IN_PROSE = {
+    "Top level": {"corpus", "split", "shard", "launcher", "stages"},
+    "Linear": set(STFT_SETTINGS),
+    "Energy": set(STFT_SETTINGS),
+    "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},
+}
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name)
+def test_commands_and_snippets_run(tmp_path, page, wav2vec2, whisper, t5):
+    """A page's blocks run in order in one folder, and its Python blocks in one interpreter."""
+    (tmp_path / "egs").symlink_to(REPO / "egs")
+    steps = [
+        code if kind == "python" else f"subprocess.run(['bash', '-euc', {code!r}], check=True)"
+        for kind, code in BLOCK.findall(page.read_text())
+    ]
+    (tmp_path / "page.py").write_text("import subprocess\n" + "\n".join(steps))
+    result = subprocess.run(
+        [sys.executable, "page.py"], cwd=tmp_path, env=environment(), capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    if page.name == "api.md":
+        losses = list(map(float, re.findall(r"loss (\S+)", result.stdout)))
+        assert losses[-1] < losses[0] / 2
+    if page.name == "recipes.md":
+        pairs = re.findall(r"^(\w+)/\d+\t(\w+)/", result.stdout, re.MULTILINE)
+        assert len(pairs) == 10
+        assert all(ours == nearest for ours, nearest in pairs)
+
+
+@pytest.mark.parametrize("heading", SECTIONS | STAGES)
+def test_settings_tables_equal_the_schema(heading):
+    text = (REPO / "docs" / ("stages.md" if heading in STAGES else "settings.md")).read_text()
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    listed = dict(re.findall(r"^\| `(\w+)` \| ?`?(.*?)`? ?\|", section, re.MULTILINE))
+    fields = {x.name: x for x in dataclasses.fields((SECTIONS | STAGES)[heading]) if not x.name.startswith("_")}
+    assert listed.keys() == fields.keys() - DESCRIBED_IN_PROSE.get(heading, set())
+    for name, shown in ((name, shown) for name, shown in listed.items() if shown):
+        default = (
+            fields[name].default_factory() if fields[name].default is dataclasses.MISSING else fields[name].default
+        )
+        assert default in (shown, yaml.safe_load(shown)), name
+
+
+def test_every_recipe_format_reason_and_public_name_is_documented():
+    def missing(page, names):
+        return [
+            x
+            for x in names
+            if not re.search(rf"\b{x}\b", " ".join((REPO / "docs" / p).read_text() for p in page.split()))
+        ]
+
+    source = "".join(path.read_text() for path in REPO.glob("preprocess/**/*.py"))
+    reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *FILTERED, *PASSING}
+    assert not missing("output.md", reasons)
+    assert not missing("recipes.md", [path.stem for path in REPO.glob("recipes/*.yaml")])
+    assert not missing("corpora.md", formats())
+    assert not missing("api.md", preprocess.__all__ + preprocess.datasets.__all__)
+    assert not missing("stages.md extending.md", stages.__all__)
+
+
+@pytest.mark.parametrize("page", [*PAGES, REPO / "CONTRIBUTING.md"], ids=lambda x: x.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings], anchor

@@ -1,0 +1,53 @@
+"""The examples in egs that the manual's own commands do not already run."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+
+from preprocess import load_audio
+from tests.support import NO_SSL, REPO, SAMPLE, cli, environment, load, rows, write
+
+
+def script(name, *arguments, cwd):
+    result = subprocess.run(
+        [REPO / "egs" / name, *arguments], cwd=cwd, env=environment(), capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_own_recordings_to_a_first_batch(tmp_path):
+    (tmp_path / "mes enregistrements/Zoë").mkdir(parents=True)
+    for n in (1, 2):
+        shutil.copy(SAMPLE / f"cards/00{n}.flac", tmp_path / f"mes enregistrements/Zoë/prise n° {n}.flac")
+    said = script("own_recordings/run.sh", "mes enregistrements", NO_SSL, "split.valid=0", "split.test=0", cwd=tmp_path)
+    assert "['Zoë/prise n° 1', 'Zoë/prise n° 2'] torch.Size([2, 80, 169])" in said
+
+
+def test_a_long_song_is_sliced_and_gets_the_pitch_range_that_it_needs(data, tmp_path):
+    song = load_audio(data / "pitch/vocadito/Audio/vocadito_1.flac", sample_rate=44100)
+    write(tmp_path / "song.flac", np.tile(song, 4), 44100 * 8)  # three octaves up, and so past 1100 Hz
+    said = script("long_song/run.sh", "song.flac", "~stages.whisper", "~stages.contentvec", cwd=tmp_path)
+    assert int(re.search(r"stages\.pitch\.fmax=(\d+)", said)[1]) > 1100
+    assert max(load(tmp_path / "out/svc", "pitch", row["id"]).max() for row in rows(tmp_path / "out/svc")) > 1200
+    assert "pitch_range" not in (tmp_path / "out/svc/audit.jsonl").read_text()
+
+
+def test_an_own_recipe_and_stage_outside_the_checkout(tmp_path):
+    files = [shutil.copy(REPO / "egs/own_stage" / name, tmp_path) for name in ("my_tts.yaml", "centroid.py")]
+    assert sum(len((tmp_path / path).read_text().splitlines()) for path in files) < 30
+    assert cli("+recipe=my_tts", NO_SSL, cwd=tmp_path).returncode == 0
+    mel, centroid = (load(tmp_path / "sup_data/sample/my_tts", name, "cards/001") for name in ("mel", "centroid"))
+    np.testing.assert_allclose(centroid[50], np.average(np.arange(80), weights=np.exp(2 * mel[:, 50])), rtol=1e-4)
+
+
+def test_a_sweep_over_two_mel_sizes(tmp_path):
+    script("sweep/run.sh", NO_SSL, "~stages.pitch", cwd=tmp_path)
+    assert [len(load(tmp_path / f"out/mel{n}", "mel", "cards/001")) for n in (80, 100)] == [80, 100]
+
+
+def test_a_model_in_a_folder_needs_neither_network_nor_cache(tmp_path, tiny):
+    said = script("offline/run.sh", tiny.partition("=")[2], "corpus.limit=1", cwd=tmp_path)
+    assert "1 done" in said
