@@ -44,7 +44,7 @@ def surface():
                 yield from parameters(where, thing.__init__ if inspect.isclass(thing) else thing)
             is_built_in_stage = dataclasses.is_dataclass(thing) and hasattr(thing, "resolve")
             for member, value in inspect.getmembers(thing) if inspect.isclass(thing) and not is_built_in_stage else ():
-                ours = getattr(getattr(value, "fget", value), "__module__", "").startswith("preprocess")
+                ours = str(getattr(getattr(value, "fget", value), "__module__", "")).startswith("preprocess")
                 if ours and (member == "__call__" or not member.startswith("_")):
                     yield f"{where}.{member}"
                     yield from parameters(f"{where}.{member}", value) if callable(value) else ()
