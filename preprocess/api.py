@@ -12,11 +12,11 @@ from preprocess.config.overrides import Override, literal, parse
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
 from preprocess.engine.preview import preview
-from preprocess.engine.prune import prune
 from preprocess.engine.run import Run, output_root
 from preprocess.engine.settings import Settings
 from preprocess.engine.summary import Summary
 from preprocess.errors import RunError, SettingsError
+from preprocess.upkeep.prune import prune
 
 
 def run(
@@ -61,7 +61,7 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if settings.action == "prune":
         return prune(output_root(settings))
     if settings.action == "verify":
-        from preprocess.report.verify import verify
+        from preprocess.upkeep.verify import verify
 
         return verify(output_root(settings))
     if settings.action == "report":

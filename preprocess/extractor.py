@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from preprocess.audio.file import AudioFile
+from preprocess.audio.file import AudioFile, to_mono
 from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.decode import ClipAudio, condition, require_long_enough
 from preprocess.engine.device import choose_device, load_model
-from preprocess.engine.pipeline import Pipeline, Step
+from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.preview import difference
 from preprocess.engine.results import checked
 from preprocess.engine.settings import Settings
 from preprocess.engine.shard import Shard
+from preprocess.engine.steps import Step
 from preprocess.engine.threads import one_blas_thread
 from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.schema import build
@@ -68,7 +69,7 @@ class Extractor:
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DirectoryError(f"{root / INFO} is damaged ({error!r}). Run its recipe again.") from None
-        names = list(stored if features is None else features)
+        names = list(stored if features is None else [features] if isinstance(features, str) else features)
         if unknown := [x for x in names if x not in stored] + [x for x in models or () if x not in stages]:
             raise SettingsError(f"{root} has no {unknown[0]}. It has {', '.join(stored)}, from {', '.join(stages)}.")
         used = _makers(names, stored) | set(info["shaped_by"])
@@ -93,37 +94,31 @@ class Extractor:
         *,
         offset: float = 0.0,
         duration: float | None = None,
+        channel: int | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> dict[str, Array]:
         """The features of a file, or of float samples, (n,) or (channels, n), at ``sample_rate``.
 
-        ``offset`` and ``duration`` choose a span in seconds. ``fields`` gives what stages read from the manifest.
+        ``offset`` and ``duration`` choose a span in seconds, and ``channel`` another than the recipe's.
+        ``fields`` gives what stages read from the manifest.
         """
         if offset < 0 or (duration is not None and duration <= 0):
             raise ValueError(f"offset must be 0 or more and duration above 0, not {offset} and {duration}")
+        channel = self._channel if channel is None else channel
         if isinstance(audio, str | os.PathLike):
             source = os.fspath(audio)
             with AudioFile(source) as file:
-                item = Item(source, offset=offset, duration=duration, channel=self._channel)
+                item = Item(source, offset=offset, duration=duration, channel=channel)
                 waveform = ClipAudio(item, self._pipeline, lambda: file).waveform()
         else:
             if not sample_rate or sample_rate < 0:
                 raise ValueError("samples need their rate, as in extractor(samples, 16000)")
             start = round(offset * sample_rate)
-            samples = self._mono(np.asarray(audio))[start:][
+            samples = _mono(np.asarray(audio), channel)[start:][
                 : None if duration is None else round(duration * sample_rate)
             ]
             source, waveform = "the array", condition(Waveform(samples, sample_rate), self._pipeline)
         return self._compute(waveform, source, fields or {})
-
-    def _mono(self, array: Array) -> Samples:
-        if array.dtype.kind != "f" or array.ndim not in (1, 2) or (array.ndim == 2 and len(array) > array.shape[1]):
-            raise ValueError(f"samples must be floats of shape (n,) or (channels, n), not {array.dtype} {array.shape}")
-        if not np.isfinite(array).all():
-            raise ClipError("non_finite_audio", "The array holds NaN or infinite samples.")
-        channels = np.atleast_2d(array).astype(np.float32)
-        mono: Samples = channels[self._channel] if self._channel and array.ndim == 2 else channels[0]
-        return mono if self._channel is not None else sum(channels[1:], start=mono) / np.float32(len(channels))
 
     def _compute(self, waveform: Waveform, source: str, fields: Mapping[str, Any]) -> dict[str, Array]:
         pipeline, made = self._pipeline, dict[str, Array]()
@@ -157,3 +152,11 @@ def _makers(names: Sequence[str], stored: Mapping[str, Any]) -> set[str]:
         if name in wanted:
             wanted.update(stored[name]["made"]["inputs"])
     return {stored[name]["stage"] for name in wanted}
+
+
+def _mono(array: Array, channel: int | None) -> Samples:
+    if array.dtype.kind != "f" or array.ndim not in (1, 2) or (array.ndim == 2 and len(array) > array.shape[1]):
+        raise ValueError(f"samples must be floats of shape (n,) or (channels, n), not {array.dtype} {array.shape}")
+    if not np.isfinite(array).all():
+        raise ClipError("non_finite_audio", "The array holds NaN or infinite samples.")
+    return to_mono(np.atleast_2d(array).astype(np.float32), channel if array.ndim == 2 else None, "The array")

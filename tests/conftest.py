@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from preprocess import load_audio
+from preprocess.datasets.tokenizers import load_tokenizer
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
 from tests import tiny_models
@@ -31,9 +32,9 @@ def pyworld_where_used(request):
         need(importlib.util.find_spec("pyworld"), "pyworld")
 
 
-def hub_model(name):
+def hub_model(name, load=locate):
     try:
-        locate(name)
+        load(name)
     except SettingsError:
         need(False, f"the model {name} from the Hugging Face hub")
     return name
@@ -57,17 +58,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def t5():
-    return hub_tokenizer("google-t5/t5-small")
-
-
-def hub_tokenizer(name):
-    from preprocess.datasets.tokenizers import load_tokenizer
-
-    try:
-        load_tokenizer(name)
-    except SettingsError:
-        need(False, f"the tokenizer {name} from the Hugging Face hub")
-    return name
+    return hub_model("google-t5/t5-small", load_tokenizer)
 
 
 @pytest.fixture(scope="session")

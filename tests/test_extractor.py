@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from preprocess import ClipError, Extractor, PreprocessError, load_audio
+from preprocess.datasets import Blend
 from preprocess.store.directory import Directory
 from tests import tiny_models
 from tests.own_stages import add
-from tests.support import NO_SSL, REPO, SAMPLE, load, run
+from tests.support import NO_SSL, REPO, SAMPLE, load, run, tone, write
 
 CLIP = SAMPLE / "cards/005.flac"
 MODELS = {"tts": ["ssl"], "nemo_ssl": ["ssl", "embedding"], "clip_embeddings": ["embedding"]}
@@ -68,3 +69,16 @@ def test_a_moved_model_is_taken_and_other_weights_are_refused(tmp_path):
     tiny_models.speech_encoder(tmp_path / "model", seed=1)
     with pytest.raises(PreprocessError, match=r"content would not come out as in .*weights"):
         Extractor.from_directory(out)
+
+
+def test_a_clips_own_channel_is_kept_at_inference_and_in_a_written_blend(tmp_path):
+    stereo = np.stack([tone(150), tone(300)])
+    source = write(tmp_path / "a.wav", stereo.T, subtype="FLOAT")
+    (tmp_path / "train.csv").write_text("path,side\na.wav,1\n")
+    run(tmp_path / "train.csv", out := tmp_path / "out", NO_SSL, "corpus.columns.channel=side")
+    assert np.median(load(out, "pitch", "a")) == pytest.approx(300, rel=0.01)
+    extractor = Extractor.from_directory(out, features="mel")
+    for found in (extractor(source, channel=1), extractor(stereo, 22050, channel=1)):
+        assert np.array_equal(found["mel"], load(out, "mel", "a"))
+    Blend({"x": out}).write(tmp_path / "blend.json")
+    assert Blend({"x": tmp_path / "blend.json"})[0]["channel"] == 1

@@ -86,15 +86,7 @@ class AudioFile:
         return join([self.mono(block, channel) for block in self.blocks(start, stop, keep=keep)])
 
     def mono(self, block: Samples, channel: int | None) -> Samples:
-        if channel is not None and not 0 <= channel < self.channels:
-            raise ClipError(
-                "bad_channel",
-                f"{self.path} has no channel {channel}: it has {self.channels}, counted from 0. Choose one of them.",
-            )
-        mono: Samples = block[channel or 0]
-        if channel is None and self.channels > 1:
-            mono = sum(block[1:], start=mono) / np.float32(self.channels)
-        return np.ascontiguousarray(mono)
+        return to_mono(block, channel, self.path)
 
     def _forward(self, start: int, stop: int | None, keep: bool) -> Iterator[tuple[int, Samples]]:
         far_ahead = self._source.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
@@ -133,6 +125,18 @@ class AudioFile:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def to_mono(block: Samples, channel: int | None, name: str) -> Samples:
+    """The one channel rule: the chosen channel, or else the mean of all."""
+    if channel is not None and not 0 <= channel < len(block):
+        raise ClipError(
+            "bad_channel", f"{name} has no channel {channel}: it has {len(block)}, counted from 0. Choose one."
+        )
+    mono: Samples = block[channel or 0]
+    if channel is None and len(block) > 1:
+        mono = sum(block[1:], start=mono) / np.float32(len(block))
+    return np.ascontiguousarray(mono)
 
 
 def join(blocks: list[Samples]) -> Samples:

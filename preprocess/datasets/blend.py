@@ -46,8 +46,8 @@ class Blend:
 
     Each dataset is an endless stream of passes, each in its own seeded order, and epoch e takes positions
     floor(e*n*w) up to floor((e+1)*n*w), for n items and w = ``global_weight`` * weight. ``exclude`` names files of
-    known-broken audio: rows as in ``rejected.jsonl``, or one path per line. ``split`` is used for an output directory
-    that names none.
+    known-broken audio: rows as in ``rejected.jsonl``, or one path per line. ``split`` is taken from a dataset that
+    names none, if it is an output directory or has several splits of its own.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ class Blend:
         """One epoch as Audio Flamingo JSON with absolute paths, which is itself a corpus."""
         data = {}
         for number, row in enumerate(map(self.__getitem__, self.epoch(epoch).tolist())):
-            span = {"audio_start": row["offset"]} | ({} if row["duration"] is None else {"duration": row["duration"]})
+            span = {"audio_start": row["offset"]} | {x: row[x] for x in ("duration", "channel") if row[x] is not None}
             data[str(number)] = {
                 "name": row["source"],
                 "prompt": row["prompt"],
@@ -134,12 +134,14 @@ def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: s
     if path.is_dir() and (read_info(path) or (path / STATE_FOLDER).exists()):
         listed = ((row, None) for row in Directory(path).rows() if row["split"] == (part.split or split))
     else:
-        corpus = Corpus(CorpusSettings(path=str(path), root=os.fspath(root) if root else None), SplitSettings())
+        settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None)
+        corpus = Corpus(settings, SplitSettings() if part.split else SplitSettings(valid=0, test=0))
+        wanted = part.split or (split if len({x.split for x in corpus if not x.problem}) > 1 else None)
         names = "id", "source", "offset", "duration", "channel", "text"
         listed = (
             (x.fields | {name: getattr(x, name) for name in names}, x.problem)
             for x in corpus
-            if part.split in (None, x.split)
+            if wanted in (None, x.split)
         )
     for row, problem in listed:
         if row["source"] in broken or (row["source"], row["id"]) in broken:

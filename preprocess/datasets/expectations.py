@@ -36,7 +36,10 @@ def require_expected(data: Directory, expect: Mapping[str, Any]) -> None:
 def require_alike(first: Directory, other: Directory, features: list[str]) -> None:
     """Directories are one set only if each feature was made the same way in all."""
     for name in features:
-        ours, theirs = (x.info["features"][name]["made"]["settings"] for x in (first, other))
+        made = (x.info["features"][name]["made"] for x in (first, other))
+        ours, theirs = (
+            {**x["settings"], **dict(_flat({key: x[key] for key in ("audio", "inputs", "code")}))} for x in made
+        )
         for field in (x for x in ours | theirs if ours.get(x) != theirs.get(x)):
             raise DirectoryError(
                 f"{name}.{field} is {ours.get(field)} in {first.root} and {theirs.get(field)} in "

@@ -1,36 +1,24 @@
 """Deriving the manifest and summaries from the journal. It is safe to repeat, and touches only what changes."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
-from pathlib import Path
 from typing import Any, cast
-
-import numpy as np
-import orjson
-import xxhash
 
 from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.assess import Assessor
-from preprocess.engine.pipeline import Pipeline, Step
-from preprocess.errors import DirectoryError, PreprocessError, RunError
+from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.summaries import Summaries
+from preprocess.errors import RunError
 from preprocess.hashing import hash_bytes, hash_value
-from preprocess.stages.base import SummaryStage, settings_of
-from preprocess.store import packs
-from preprocess.store.directory import Directory
-from preprocess.store.files import read_state, to_json, to_json_line, write_json
-from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS
+from preprocess.store.files import Catalog, read_state, to_json, to_json_line, write_json
+from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS, read_speakers
 from preprocess.store.journal import Entry, Journal, journal_state
-from preprocess.store.publisher import Publisher, holds
+from preprocess.store.publisher import PUBLISHED, Publisher, holds
 from preprocess.store.rows import FILTERED, manifest_row, rejected_row
 from preprocess.store.writer import Writer
-
-PUBLISHED = f"{STATE_FOLDER}/published.json"  # the checksums of whole-directory files, and what each was made from
 
 
 @dataclass
@@ -47,12 +35,9 @@ class Finish:
 
     def __init__(self, corpus: Corpus, pipeline: Pipeline, writer: Writer, info: dict[str, Any]) -> None:
         self._corpus, self._pipeline, self._writer, self._root = corpus, pipeline, writer, writer.root
+        self._store = pipeline.layout.store(str(self._root), "")
         self._info, self._marked = info, False
         self._out = Publisher(self._root, writer.scratch, self.mark_unfinished)
-        self._digests = {step.name: xxhash.xxh3_64() for step in pipeline.summaries}
-        self._everything = xxhash.xxh3_64()
-        self._packs: dict[str, int] = {}
-        self._index = array("q")
         self.totals = Totals()
 
     def mark_unfinished(self) -> None:
@@ -62,7 +47,7 @@ class Finish:
 
     def outstanding(self) -> bool:
         """Whether any clip, of any shard, still has work to be done."""
-        assessor = Assessor(self._pipeline, self._pipeline.layout.store(str(self._root), ""), retry=False)
+        assessor = Assessor(self._pipeline, self._store, retry=False)
         with Journal(self._root) as journal:
             for item in (item for item in self._corpus if not item.problem):
                 entry, job, differs = assessor.assess(item, journal.get(item.id))
@@ -75,25 +60,28 @@ class Finish:
 
     def publish(self) -> None:
         """Every clip's entry must be current."""
-        packs.seal_open_packs(self._root)
+        catalog = self._store.catalog()
         self._writer.compact_if_wasteful()
         before = read_state(self._root / PUBLISHED)
-        summaries = [self._digest(step) for step in self._pipeline.summaries]
+        summaries = Summaries(self._pipeline, self._root)
         basis = hash_value(
-            [__version__, str(self._root), self._info, self._corpus.content, summaries, journal_state(self._root)]
+            [
+                __version__,
+                str(self._root),
+                self._info,
+                self._corpus.content,
+                summaries.recipes,
+                journal_state(self._root),
+            ]
         )
         files = {**before.get("checksums", {}), INFO: before.get("info")}
         if before.get("basis") == basis and all(holds(self._root / name, x) for name, x in files.items()):
             totals = before["totals"]
             self.totals = Totals(**totals | {name: Counter(totals[name]) for name in ("splits", "reasons")})
             return
-        self._write_rows()
-        info = self._info | {"clips": self.totals.splits.total(), "files": []}
-        if self._pipeline.layout.packed:
-            info["packs"] = list(self._packs)
-            with self._out.open(packs.INDEX) as file:
-                np.save(file, np.frombuffer(self._index, np.int64).reshape(-1, len(self._pipeline.features), 3))
-        state = self._summarize(info) if info["clips"] else {}
+        self._write_rows(catalog, summaries)
+        info = self._info | {"clips": self.totals.splits.total(), "files": []} | catalog.write(self._out.open)
+        state = summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         info |= {"finished": True, "files": sorted(self._out.checksums)}
         ever = sorted({*before.get("ever", ()), *self._out.checksums})
         made = {"basis": basis, "totals": vars(self.totals), "info": hash_bytes(to_json(info)), "ever": ever}
@@ -103,7 +91,7 @@ class Finish:
         if not holds(self._root / INFO, hash_bytes(to_json(info))):
             write_json(self._root / INFO, info, self._writer.scratch)
 
-    def _write_rows(self) -> None:
+    def _write_rows(self, catalog: Catalog, summaries: Summaries) -> None:
         totals, grid = self.totals, self._pipeline.grid
         with Journal(self._root) as journal:
             speakers = self._number_speakers(journal)
@@ -123,7 +111,8 @@ class Finish:
                     manifest.write(line := to_json_line(row))
                     totals.splits[item.split] += 1
                     totals.hours += facts["duration"] / 3600
-                    self._note(item, entry, line)
+                    summaries.note(item, entry, line)
+                    catalog.add(entry.outputs[name] for name in self._pipeline.features)
 
     def _settled(self, journal: Journal, keep: Callable[[Item], bool] = bool) -> Iterator[tuple[Item, Entry]]:
         for item in filter(keep, self._corpus):
@@ -154,68 +143,3 @@ class Finish:
         speakers = known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
         self._out.json(SPEAKERS, speakers)
         return speakers
-
-    def _note(self, item: Item, entry: Entry, line: bytes) -> None:
-        for step in self._pipeline.summaries:
-            read = [entry.outputs[name][3] for name in step.inputs] + [item.get(name) for name in step.fields]
-            self._digests[step.name].update(line if "*" in step.fields else b"")
-            self._digests[step.name].update(orjson.dumps([item.id, item.speaker, item.split, read]))
-        if self._pipeline.layout.has_index:
-            self._everything.update(line + orjson.dumps([entry.outputs[name][3] for name in self._pipeline.features]))
-        if self._pipeline.layout.packed:
-            for _, _, size, _, (pack, offset) in (entry.outputs[name] for name in self._pipeline.features):
-                self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, size))
-
-    def _summarize(self, info: dict[str, Any]) -> dict[str, Any]:
-        """Run each summary, and the layout's index writer, unless its files are still what it would write."""
-        layout = self._pipeline.layout
-        work: dict[str, tuple[str, Callable[[Directory, Publisher], None]]] = {
-            f"stages.{step.name}": (self._digest(step), cast(SummaryStage, step.stage).summarize)
-            for step in self._pipeline.summaries
-        }
-        if layout.has_index:
-            made_from = [
-                self._everything.hexdigest(),
-                layout.name,
-                settings_of(layout),
-                info["features"],
-                str(self._root),
-            ]
-            work["layout"] = hash_value(made_from), layout.write_index
-        before, state = read_state(self._root / PUBLISHED).get("summaries", {}), {}
-        data = cache(partial(Directory, self._root, info))
-        for name, (digest, write) in work.items():
-            files = before[name]["files"] if before.get(name, {}).get("digest") == digest else None
-            if files is None or not all(holds(self._root / path, checksum) for path, checksum in files.items()):
-                out = Publisher(self._root, self._writer.scratch, self.mark_unfinished)
-                try:
-                    write(data(), out)
-                except (PreprocessError, OSError):
-                    raise
-                except Exception as error:
-                    self.mark_unfinished()
-                    raise RunError(f"{name} failed: {type(error).__name__}: {error}. Mend it and run again.") from error
-                files = out.checksums
-            state[name] = {"digest": digest, "files": files}
-            self._out.checksums |= files
-        return state
-
-    def _digest(self, step: Step) -> str:
-        made = step.code, step.stage.fingerprint(), step.inputs, vars(self._pipeline.grid)
-        return hash_value([self._digests[step.name].hexdigest(), made])
-
-
-def read_speakers(path: Path) -> dict[str, int]:
-    try:
-        speakers = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        numbers = list(speakers.values())
-        if all(type(n) is int and n >= 0 for n in numbers):
-            return dict(speakers)
-    except FileNotFoundError:
-        return {}
-    except (orjson.JSONDecodeError, AttributeError):
-        pass
-    raise DirectoryError(
-        f"{path} is not a JSON object of speaker names and numbers. Correct it, or delete it to "
-        "number the speakers anew."
-    )

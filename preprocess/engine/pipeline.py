@@ -1,9 +1,5 @@
 """A recipe's stages, checked and put in order, with a fingerprint key for each feature."""
 
-import dataclasses
-import difflib
-import logging
-import re
 from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
@@ -13,26 +9,13 @@ import orjson
 from preprocess.dsp.grid import Grid
 from preprocess.engine.identity import code_identity, is_built_in, target_of
 from preprocess.engine.settings import Settings
+from preprocess.engine.steps import Step, in_order, step_of
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
-from preprocess.stages.base import ClipStage, ConditioningStage, Context, DeviceStage, Stage, SummaryStage, settings_of
+from preprocess.stages.base import ConditioningStage, Context, Stage, SummaryStage, settings_of
 from preprocess.store.output import FRAMES, Output, Placement
-from preprocess.store.rows import ROW_FIELDS
 
-log = logging.getLogger(__name__)
 DECODE_VERSION = 1  # raised when decoding, downmixing or resampling gives other samples
-
-
-@dataclass(frozen=True)
-class Step:
-    """A stage, or one part of it, with its declarations read once."""
-
-    name: str
-    stage: Stage
-    code: str
-    inputs: tuple[str, ...]
-    fields: tuple[str, ...]
-    outputs: tuple[Output, ...]
 
 
 @dataclass(frozen=True)
@@ -52,8 +35,8 @@ class Pipeline:
         given = {name: stage for name, stage in settings.stages.items() if stage is not None}
         self.grid = _shared_grid(given, Grid(settings.sample_rate, settings.hop_length))
         self.stages = {name: _resolved(name, stage, Context(self.grid, given, fields)) for name, stage in given.items()}
-        steps = [_step(name, part) for name, stage in self.stages.items() for part in stage.parts()]
-        ordered = _in_order(steps, may_drop=len(given) < len(settings.stages))
+        steps = [step_of(name, part) for name, stage in self.stages.items() for part in stage.parts()]
+        ordered = in_order(steps, may_drop=len(given) < len(settings.stages))
         self.steps = [step for step in ordered if not isinstance(step.stage, SummaryStage)]
         self.summaries = [step for step in ordered if isinstance(step.stage, SummaryStage)]
         self.stages = {name: stage for name, stage in self.stages.items() if any(x.name == name for x in ordered)}
@@ -172,54 +155,3 @@ def _plain(name: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 def _path_only(value: Any) -> str:
     return str(value.__fspath__())
-
-
-def _step(name: str, stage: Stage) -> Step:
-    if not (dataclasses.is_dataclass(type(stage)) and isinstance(stage, ClipStage | DeviceStage | SummaryStage)):
-        raise SettingsError(f"stages.{name} must be a dataclass that extends ClipStage, DeviceStage or SummaryStage.")
-    declared: list[Any] = [stage.inputs, stage.fields, stage.outputs]
-    if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
-        raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
-    for output in stage.outputs:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name) or output.name in (*ROW_FIELDS, "packs"):
-            raise SettingsError(
-                f"stages.{name} makes a feature called {output.name!r}. Use up to 40 letters, digits and _, and no "
-                "name of a manifest field."
-            )
-    return Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), tuple(stage.outputs))
-
-
-def _in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
-    """Each step after those that feed it. If the user dropped a stage, what only that fed goes too."""
-    makers: dict[str, str] = {}
-    for step, output in [(x, output) for x in steps for output in x.outputs]:
-        if output.name in makers:
-            raise SettingsError(
-                f"stages.{makers[output.name]} and stages.{step.name} both make {output.name}. Give "
-                "one of them another "
-                "output name."
-            )
-        makers[output.name] = step.name
-    ordered: list[Step] = []
-    made: dict[str, Output] = {}
-    waiting = list(steps)
-    while ready := next((step for step in waiting if made.keys() >= set(step.inputs)), None):
-        waiting.remove(ready)
-        ordered.append(ready)
-        made |= {output.name: output for output in ready.outputs}
-        if not isinstance(ready.stage, SummaryStage) and any(made[name].encoding for name in ready.inputs):
-            raise SettingsError(f"stages.{ready.name} lists stored audio as an input. Call clip.audio() instead.")
-    for step in waiting:
-        lacking, fed = [x for x in step.inputs if x not in made], tuple(x for x in step.inputs if x in made)
-        dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
-        if dropped and fed and isinstance(step.stage, SummaryStage):
-            log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
-            ordered.append(dataclasses.replace(step, inputs=fed))
-        elif dropped and not fed:
-            log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
-        else:
-            raise SettingsError(
-                f"stages.{step.name} needs {lacking[0]}, which no stage can make before it. The recipe makes: "
-                f"{', '.join(made) or 'nothing'}. Correct the name, add the stage, or drop this one."
-            )
-    return ordered

@@ -8,7 +8,6 @@ import numpy as np
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.assess import DAMAGED, Job
-from preprocess.engine.finish import PUBLISHED
 from preprocess.engine.plan import make_plan
 from preprocess.engine.run import TIMINGS, Run
 from preprocess.engine.shard import usable_cpus
@@ -18,7 +17,7 @@ from preprocess.stages.base import DeviceStage
 from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
 from preprocess.store.info import MANIFEST, read_info
-from preprocess.store.publisher import holds
+from preprocess.store.publisher import PUBLISHED, holds
 from preprocess.store.writer import known_features
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds

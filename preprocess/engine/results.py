@@ -10,7 +10,8 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.engine.assess import Job, origin_of
-from preprocess.engine.pipeline import Pipeline, Step
+from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.steps import Step
 from preprocess.errors import ClipError, RunError
 from preprocess.hashing import hash_bytes
 from preprocess.store import codec

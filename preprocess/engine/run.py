@@ -17,7 +17,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.claim import FINISHER, claim, shards_at_work
 from preprocess.engine.device import Device
 from preprocess.engine.execute import Execution, Tally
-from preprocess.engine.finish import Finish, Totals, read_speakers
+from preprocess.engine.finish import Finish, Totals
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.plan import make_plan
 from preprocess.engine.results import write_failure
@@ -28,7 +28,7 @@ from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of
 from preprocess.store.files import read_state, write_json
-from preprocess.store.info import FORMAT, FORMAT_VERSION, REJECTED, SPEAKERS, read_info, require_ours
+from preprocess.store.info import FORMAT, FORMAT_VERSION, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
 from preprocess.store.rows import FILTERED
 from preprocess.store.writer import Writer
 

@@ -13,8 +13,9 @@ from preprocess.audio.waveform import Waveform
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.assess import DECODE, WRITE, Job, origin_of, set_reject
 from preprocess.engine.decode import ClipAudio, LengthError
-from preprocess.engine.pipeline import Pipeline, Step
+from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.results import as_clip_error, checked, store_results
+from preprocess.engine.steps import Step
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_bytes, hash_file, signature
 from preprocess.stages.base import ClipStage, DeviceStage

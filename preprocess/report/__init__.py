@@ -1,1 +1,1 @@
-"""Looking at a finished directory: verify, the audit, and the page."""
+"""Looking at a finished directory: the audit, and the page that shows it."""

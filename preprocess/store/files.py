@@ -5,7 +5,8 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -23,6 +24,20 @@ class Store(Protocol):
 
     def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
         """The receipt, renewed if need be, if the bytes are still there; else None."""
+
+    def catalog(self) -> "Catalog":
+        """Called once no process is writing any more."""
+
+
+class Catalog:
+    """Gathers what readers need to find each feature. Files of their own need nothing."""
+
+    def add(self, outputs: Iterable[Sequence[Any]]) -> None:
+        """One manifest row's features, in order, each as the journal holds it."""
+
+    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
+        """Write any index, and return what to add to ``dataset.json``."""
+        return {}
 
 
 class FileStore:
@@ -49,6 +64,9 @@ class FileStore:
             return None
         intact = status.st_size == size and (status.st_mtime_ns == receipt or hash_file(self._root + path) == checksum)
         return status.st_mtime_ns if intact else None
+
+    def catalog(self) -> Catalog:
+        return Catalog()
 
 
 def move(temporary: str | Path, path: str | Path) -> None:

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import DirectoryError
 from preprocess.store.files import read_state
@@ -59,3 +61,19 @@ def finished_info(root: Path) -> dict[str, Any]:
             f"again (python -m preprocess +recipe={name} ...); only the missing work is done."
         )
     return info
+
+
+def read_speakers(path: Path) -> dict[str, int]:
+    try:
+        speakers = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        numbers = list(speakers.values())
+        if all(type(n) is int and n >= 0 for n in numbers):
+            return dict(speakers)
+    except FileNotFoundError:
+        return {}
+    except (orjson.JSONDecodeError, AttributeError):
+        pass
+    raise DirectoryError(
+        f"{path} is not a JSON object of speaker names and numbers. Correct it, or delete it to "
+        "number the speakers anew."
+    )

@@ -4,8 +4,15 @@ import contextlib
 import os
 import secrets
 import tarfile
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
+
+from preprocess.store.files import Catalog
 
 FOLDER = "packs"
 INDEX = f"{FOLDER}/index.npy"  # int64 (clips, features, 3): pack number, offset and size
@@ -52,6 +59,31 @@ class PackStore:
         if name not in self._sizes:
             self._sizes[name] = _usable_bytes(self._folder / name)
         return receipt if offset + size + -size % _BLOCK <= self._sizes[name] else None
+
+    def catalog(self) -> Catalog:
+        seal_open_packs(self._folder.parent)
+        return PackCatalog()
+
+
+class PackCatalog(Catalog):
+    def __init__(self) -> None:
+        self._packs: dict[str, int] = {}
+        self._index, self._clips = array("q"), 0
+
+    def add(self, outputs: Iterable[Sequence[Any]]) -> None:
+        self._clips += 1
+        for _, _, size, _, (pack, offset) in outputs:
+            self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, size))
+
+    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
+        with open_file(INDEX) as file:
+            np.save(file, np.array(self._index, np.int64).reshape(self._clips, -1 if self._clips else 0, 3))
+        return {"packs": list(self._packs)}
+
+
+def holder(path: str, receipt: Any) -> str:
+    """The file that holds what was put under ``path``, in either store."""
+    return f"{FOLDER}/{receipt[0]}" if isinstance(receipt, list) else path
 
 
 def _usable_bytes(pack: Path) -> int:

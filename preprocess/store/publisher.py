@@ -7,16 +7,23 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.hashing import hash_file
 from preprocess.store.files import move, to_json
+
+PUBLISHED = f"{STATE_FOLDER}/published.json"  # these files' checksums, and what each was made from
 
 
 class Publisher:
     """Writes files below the output directory, each atomically. One whose content is unchanged is left untouched."""
 
     def __init__(self, root: Path, scratch: Path, before_change: Callable[[], None]) -> None:
-        self._root, self._scratch, self._before_change = root, scratch, before_change
+        self._root, self._scratch, self.before_change = root, scratch, before_change
         self.checksums: dict[str, str] = {}
+
+    def another(self) -> "Publisher":
+        """For the same directory, with checksums of its own."""
+        return Publisher(self._root, self._scratch, self.before_change)
 
     @contextlib.contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
@@ -31,7 +38,7 @@ class Publisher:
                 if holds(self._root / name, self.checksums[name]):
                     return
                 os.fsync(file.fileno())
-            self._before_change()
+            self.before_change()
             move(temporary, self._root / name)
         finally:
             temporary.unlink(missing_ok=True)

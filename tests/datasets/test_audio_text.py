@@ -10,7 +10,8 @@ from torch.utils.data import DataLoader
 
 from preprocess import ClipError, load_audio
 from preprocess.datasets import AudioTextCollator, AudioTextDataset, Blend
-from tests.conftest import hub_tokenizer
+from preprocess.datasets.tokenizers import load_tokenizer
+from tests.conftest import hub_model
 from tests.support import REPO, environment, write
 
 
@@ -63,7 +64,7 @@ def test_text_follows_the_template_and_keeps_its_terminators(tmp_path, name):
     write(tmp_path / "a.wav")
     texts = [(" What IS it? ", "A Tone.\n"), ("why", "long " * 99), ("<audio> {output}", "<|endofchunk|>")]
     path = listing(tmp_path, *({"name": "a.wav", "prompt": prompt, "output": output} for prompt, output in texts))
-    data = AudioTextDataset(path, hub_tokenizer(name), max_tokens=40)
+    data = AudioTextDataset(path, hub_model(name, load_tokenizer), max_tokens=40)
     tokenizer, (plain, long, tricky) = data.tokenizer, (x["input_ids"].tolist() for x in data)
     whole = f"<audio>what is it?<SEP>a tone.<|endofchunk|>{tokenizer.eos_token}"
     assert plain == tokenizer(whole, add_special_tokens=False).input_ids

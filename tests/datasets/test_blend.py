@@ -59,3 +59,9 @@ def test_a_null_split_path_and_a_relative_root_resolve_once(tmp_path, monkeypatc
     path.write_text(json.dumps(json.loads(path.read_text()) | {"split_path": None}))
     monkeypatch.chdir(tmp_path)
     assert Blend({"x": path}, data_root="interleaved/audio")[0]["source"] == str(tmp_path / "interleaved/audio/a.wav")
+
+
+def test_a_corpus_with_splits_of_its_own_gives_only_the_one_asked_for(tmp_path):
+    tones(tmp_path / "train", 3)
+    tones(tmp_path / "test", 2)
+    assert [len(Blend({"x": tmp_path}, split=split)) for split in ("train", "test")] == [3, 2]

@@ -90,6 +90,9 @@ def test_several_directories_are_one_set_only_if_made_alike(out, tmp_path):
     both = OfflineDataset([out, other], features=["mel"])
     assert both.speakers == {"0/austen": 0, "0/cards": 1, "1/ann": 2, "1/bob": 3}
     assert [item["speaker_id"] for item in both] == [0] * 5 + [1] * 5 + [2] * 3 + [3] * 3
+    run(tmp_path / "in", other, NO_SSL, "stages.audio.normalize=peak")
+    with pytest.raises(PreprocessError, match=r"mel\.audio\.normalize is None"):
+        OfflineDataset([out, other], features=["mel"])
     run(tmp_path / "in", other, NO_SSL, "stages.mel.fmax=7000")
     with pytest.raises(PreprocessError, match=r"mel\.fmax is 8000\.0 in .* and 7000"):
         OfflineDataset([out, other], features=["mel"])

@@ -34,6 +34,8 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     for key, row in data.items():
         for item in columns.items(f"item {key}", row):
             if not item.problem:
+                if type(channel := item.fields.get("channel")) is int and channel >= 0:  # as a written blend has
+                    item.channel = item.fields.pop("channel")
                 item.source = posixpath.join(folder, item.source)
                 item.split = item.split or split_in(str(document.get("split") or ""))
                 if item.text is None and row.get("output") is not None:

@@ -76,7 +76,7 @@ class Amphion(Layout):
         # Readers that open "Path" take the whole file, so a part of one points at its stored audio if there is any.
         stored = "audio" in data.features and data.features["audio"].placement.container == "wav"
         reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
-        divided = {row["source"] for row in data.rows() if row["offset"]}
+        divided = {row["source"] for row in data.rows() if row["offset"] or "channel" in row}
         splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         for row in data.rows():
             ours = stored and (reshaped or row["source"] in divided)

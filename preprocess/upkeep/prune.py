@@ -9,7 +9,6 @@ from typing import Any
 import orjson
 
 from preprocess.engine.claim import claim
-from preprocess.engine.finish import PUBLISHED
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
@@ -17,6 +16,7 @@ from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
 from preprocess.store.info import REJECTED, finished_info
 from preprocess.store.journal import Entry, Journal, Stored
+from preprocess.store.publisher import PUBLISHED
 from preprocess.store.rows import PASSING
 
 
@@ -39,9 +39,7 @@ def prune(root: Path) -> Summary:
             kept = entry.id in ids or entry.id in waiting
             entry.outputs = {name: x for name, x in entry.outputs.items() if kept and name in data.features}
             for name, stored in entry.outputs.items() if entry.id in waiting else ():
-                receipt = Stored(*stored).receipt
-                packed = isinstance(receipt, list)
-                used.add(f"{packs.FOLDER}/{receipt[0]}" if packed else data.features[name].placement.file(entry.stem))
+                used.add(packs.holder(data.features[name].placement.file(entry.stem), Stored(*stored).receipt))
             return entry
 
         with Journal(root) as journal:  # first, so that a kill leaves nothing vouched for that is gone

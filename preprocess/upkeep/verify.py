@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from preprocess.engine.claim import claim
-from preprocess.engine.finish import PUBLISHED
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
 from preprocess.hashing import hash_bytes
@@ -19,7 +18,7 @@ from preprocess.store.info import MANIFEST, SPEAKERS, finished_info
 from preprocess.store.journal import Entry, Journal, Stored
 from preprocess.store.output import FRAMES
 from preprocess.store.packs import INDEX
-from preprocess.store.publisher import holds
+from preprocess.store.publisher import PUBLISHED, holds
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 100

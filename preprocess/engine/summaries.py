@@ -1,0 +1,62 @@
+"""Running summary stages and a layout's index writer, each only if what it reads has changed."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, cast
+
+import orjson
+import xxhash
+
+from preprocess.corpus.item import Item
+from preprocess.engine.pipeline import Pipeline
+from preprocess.errors import PreprocessError, RunError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import SummaryStage, settings_of
+from preprocess.store.directory import Directory
+from preprocess.store.journal import Entry, Stored
+from preprocess.store.publisher import Publisher, holds
+
+_CHECKSUM = Stored._fields.index("checksum")
+
+
+class Summaries:
+    def __init__(self, pipeline: Pipeline, root: Path) -> None:
+        self._root, layout = root, pipeline.layout
+        # For each: how it writes, and the features and fields that it reads.
+        self._work: dict[str, tuple[Callable[[Directory, Publisher], None], tuple[str, ...], tuple[str, ...]]] = {}
+        self.recipes: dict[str, str] = {}  # a hash of all that decides its files, but for the clips
+        for step in pipeline.summaries:
+            name = f"stages.{step.name}"
+            self._work[name] = cast(SummaryStage, step.stage).summarize, step.inputs, step.fields
+            self.recipes[name] = hash_value([step.code, step.stage.fingerprint(), step.inputs, vars(pipeline.grid)])
+        if layout.has_index:
+            keys = [feature.key for feature in pipeline.features.values()]
+            self._work["layout"] = layout.write_index, tuple(pipeline.features), ("*",)
+            self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(root)])
+        self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
+
+    def note(self, item: Item, entry: Entry, row: bytes) -> None:
+        """Each finished clip, in the manifest's order."""
+        for name, (_, inputs, fields) in self._work.items():
+            read = [entry.outputs[x][_CHECKSUM] for x in inputs] + [item.get(x) for x in fields]
+            self._digests[name].update(orjson.dumps([item.id, item.speaker, item.split, read]) + row * ("*" in fields))
+
+    def write(self, info: dict[str, Any], before: dict[str, Any], out: Publisher) -> dict[str, Any]:
+        """``before`` is what the last call returned: for each, the digest of what it read, and its files."""
+        data, state = cache(partial(Directory, self._root, info)), {}
+        for name, (write, _, _) in self._work.items():
+            digest = self._digests[name].hexdigest()
+            files = before[name]["files"] if before.get(name, {}).get("digest") == digest else None
+            if files is None or not all(holds(self._root / path, checksum) for path, checksum in files.items()):
+                try:
+                    write(data(), own := out.another())
+                except Exception as error:
+                    out.before_change()  # the directory is not what the recipe asks for
+                    if isinstance(error, PreprocessError | OSError):
+                        raise
+                    raise RunError(f"{name} failed: {type(error).__name__}: {error}. Mend it and run again.") from error
+                files = own.checksums
+            state[name] = {"digest": digest, "files": files}
+            out.checksums |= files
+        return state

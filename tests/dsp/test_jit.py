@@ -1,0 +1,31 @@
+import os
+import shutil
+import subprocess
+import sys
+
+from tests.support import REPO
+
+SCRIPT = """
+import numpy as np
+from preprocess.dsp.pyin.difference import normalized_difference as kernel
+print(kernel(np.sin(np.arange(2048.0)), 1024, 256, 4, 9)[0].argmin() + 4, sum(kernel.stats.cache_hits.values()))
+"""
+
+
+def test_kernels_compile_side_by_side_and_once_where_the_package_folder_takes_no_cache(tmp_path):
+    package = shutil.copytree(
+        REPO / "preprocess", tmp_path / "preprocess", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "dsp/pyin/__pycache__").touch()  # a file in the way stops even root from writing there
+    env = {name: x for name, x in os.environ.items() if name != "NUMBA_CACHE_DIR"} | {
+        "XDG_CACHE_HOME": f"{tmp_path}/cache"
+    }
+
+    def start():
+        return subprocess.Popen(
+            [sys.executable, "-c", SCRIPT], cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True
+        )
+
+    assert [process.communicate()[0].split()[0] for process in [start(), start(), start()]] == ["6"] * 3
+    assert start().communicate()[0] == "6 1\n"
+    assert list((tmp_path / "cache").rglob("*.nbi"))
