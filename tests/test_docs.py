@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
+from scipy.spatial.distance import cdist
 
 import preprocess.datasets
 from preprocess import stages
@@ -15,7 +17,7 @@ from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.engine.settings import LauncherSettings, Settings, ShardSettings
 from preprocess.stages.spectral import STFT_SETTINGS
 from preprocess.store.rows import FILTERED, PASSING
-from tests.support import REPO, environment
+from tests.support import REPO, environment, rows
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -56,9 +58,14 @@ def test_commands_and_snippets_run(tmp_path, page, wav2vec2, whisper, t5):
         losses = list(map(float, re.findall(r"loss (\S+)", result.stdout)))
         assert losses[-1] < losses[0] / 2
     if page.name == "recipes.md":
-        pairs = re.findall(r"^(\w+)/\d+\t(\w+)/", result.stdout, re.MULTILINE)
-        assert len(pairs) == 10
-        assert all(ours == nearest for ours, nearest in pairs)
+        table, ids = (
+            np.load(tmp_path / "out/vectors/embeddings/train.npy"),
+            [x["id"] for x in rows(tmp_path / "out/vectors")],
+        )
+        nearest = (cdist(table - table.mean(0), table - table.mean(0), "cosine") + 9 * np.eye(10)).argmin(1)
+        assert re.findall(r"^(\S+)\t(\S+)\t", result.stdout, re.MULTILINE) == [
+            (x, ids[n]) for x, n in zip(ids, nearest, strict=True)
+        ]
 
 
 @pytest.mark.parametrize("heading", SECTIONS | STAGES)

@@ -5,7 +5,7 @@ global_weight: 1.0
 
 train:
   austen: {path: ../sample/austen, weight: 0.5, prompt: Transcribe the speech.} # a weight is passes per epoch
-  cards: {path: ../sample/cards, weight: 2, prompt: Which cards are named?}
+  cards: {path: ../sample/cards, weight: 2, prompt: "Which cards are named?"}
 valid:
   cards: ../sample/cards
 max_eval_items: 64

@@ -25,15 +25,16 @@ def preview(data: Directory, clip: Examined) -> dict[str, Any]:
     """The stored mel and pitch where the recipe made them, since those are what a model will see."""
     grid, samples = Grid(**data.info["grid"]), audio_of(data, clip.index, _RATE, SECONDS)
     shown: dict[str, Any] = {"clip": clip, "cut": clip.duration > SECONDS}
-    frames, scale = round(SECONDS * grid.frame_rate), {"fmin": 0.0, "fmax": _RATE / 2, "scale": "slaney"}
+    frames = round(SECONDS * grid.frame_rate)
     if "mel" in data.features:
         shown["picture"] = _picture(data.load(clip.index, "mel")[:, :frames])
-        scale |= data.info["features"]["mel"]["made"]["settings"]
     elif samples is not None:
         spectrum = magnitudes(samples, Grid(_RATE, 256), Stft(pad_mode="zeros"))
         shown["picture"] = _picture(log_mel(spectrum, mel_filters(_RATE, 1024, 80, 0.0, _RATE / 2, False, True), 1e-5))
     if "pitch" in data.features:
-        shown["pitch"] = _line(data.load(clip.index, "pitch")[:frames], scale)
+        settings = data.info["features"]["pitch"]["made"]["settings"]
+        shown["range"] = settings.get("fmin", 50), settings.get("fmax", 1100)
+        shown["pitch"] = _line(data.load(clip.index, "pitch")[:frames], *shown["range"])
     if samples is not None:
         sound = io.BytesIO()
         soundfile.write(
@@ -65,12 +66,11 @@ def _picture(mel: Array) -> str:
     return _url("image/png", b"\x89PNG\r\n\x1a\n" + body)
 
 
-def _line(pitch: Array, scale: dict[str, Any]) -> str:
-    """An SVG path in a 1000 by 1000 box, on the mel's own frequency axis, broken where the pitch is unvoiced."""
-    pitch, htk = pitch[:: len(pitch) // _MOST_COLUMNS + 1], scale["scale"] == "htk"
-    low, high = (to_mel(scale[name], htk) for name in ("fmin", "fmax"))
-    return "".join(
-        f"{'L' if t and pitch[t - 1] else 'M'}{1000 * (t + 0.5) / len(pitch):.0f} "
-        f"{1000 * (high - to_mel(pitch[t], htk)) / (high - low):.0f}"
-        for t in np.flatnonzero(pitch > 0)
-    )
+def _line(pitch: Array, low: float, high: float) -> str:
+    """An SVG path in a 1000 by 1000 box, broken where the pitch is unvoiced.
+
+    It has a log axis of its own over the tracker's range, since on the mel's a voice would hug the bottom edge.
+    """
+    pitch = pitch[:: len(pitch) // _MOST_COLUMNS + 1]
+    xs, ys = 1000 * (np.arange(len(pitch)) + 0.5) / len(pitch), 990 - 980 * np.log(pitch.clip(low) / low) / np.log(high / low)
+    return "".join(f"{'L' if t and pitch[t - 1] else 'M'}{xs[t]:.0f} {ys[t]:.0f}" for t in np.flatnonzero(pitch > 0))

@@ -1,5 +1,6 @@
 """The ``slice`` stage: segments of long recordings, and ``segments.jsonl``, a listing that any recipe can take."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import ROW_FIELDS
 
+log = logging.getLogger(__name__)
 _HOP_SECONDS = 0.01
 
 
@@ -89,10 +91,13 @@ class SegmentListing(SummaryStage):
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         """A segment keeps its recording's speaker, split and labels, but not its text, which is of the whole."""
+        count, seconds = 0, 0.0
         with out.open("segments.jsonl") as file:
             for index, row in enumerate(data.rows()):
                 kept = {k: v for k, v in row.items() if k in ("speaker", "split", "channel") or k not in ROW_FIELDS}
                 for start, stop in data.load(index, "segments", row).T.tolist():
+                    count, seconds = count + 1, seconds + stop - start
                     offset = round(row["offset"] + start, 7)
                     span = {"source": row["source"], "offset": offset, "duration": round(stop - start, 7)}
                     file.write(to_json_line({"id": f"{row['id']}_{round(offset * 1000):08d}", **span, **kept}))
+        log.info("Cut %s segments, %.3f h. Give any recipe corpus.path=%s", f"{count:,}", seconds / 3600, data.root)

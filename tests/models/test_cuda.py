@@ -29,8 +29,10 @@ def test_a_long_clips_chunks_are_halved_until_they_fit():
         within_memory(lambda batch: encode(batch * 3), [1])
 
 
-def test_float32_is_not_rounded_whatever_the_caller_has_set(monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+def test_float32_is_not_rounded_whatever_the_caller_has_set():
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
     with inference():
-        assert torch.backends.cuda.matmul.fp32_precision == torch.backends.cudnn.conv.fp32_precision == "ieee"
-    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+        inside = matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision
+    after, matmul.fp32_precision = matmul.fp32_precision, before
+    assert (inside, after) == (("ieee", "ieee"), "tf32")
