@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from preprocess.dsp.grid import Grid
-from preprocess.dsp.spectrum import Stft, log_mel, magnitudes, mel_filters, to_mel
+from preprocess.dsp.spectrum import Stft, log_mel, magnitudes, mel_filters
 from preprocess.dsp.types import Array
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
@@ -72,5 +72,8 @@ def _line(pitch: Array, low: float, high: float) -> str:
     It has a log axis of its own over the tracker's range, since on the mel's a voice would hug the bottom edge.
     """
     pitch = pitch[:: len(pitch) // _MOST_COLUMNS + 1]
-    xs, ys = 1000 * (np.arange(len(pitch)) + 0.5) / len(pitch), 990 - 980 * np.log(pitch.clip(low) / low) / np.log(high / low)
+    xs, ys = (
+        1000 * (np.arange(len(pitch)) + 0.5) / len(pitch),
+        990 - 980 * np.log(pitch.clip(low) / low) / np.log(high / low),
+    )
     return "".join(f"{'L' if t and pitch[t - 1] else 'M'}{xs[t]:.0f} {ys[t]:.0f}" for t in np.flatnonzero(pitch > 0))

@@ -66,6 +66,8 @@ def pyin(
     width = round(max_transition_rate * 12 * hop / sr) * bins_per_semitone + 1
     moves = viterbi.transitions(n_bins, width, switch_prob)
 
+    # Single precision is twice as fast, and will do unless squares of the samples leave its range.
+    dtype = np.float32 if y.itemsize <= 4 and float(np.abs(y).max()) < 1e15 else np.float64
     n_frames = 1 + (y.shape[-1] - frame_length) // hop
     states = np.empty((*y.shape[:-1], n_frames), np.int64)
     probability = np.empty(states.shape)
@@ -73,7 +75,7 @@ def pyin(
         found = []
         for first in range(0, n_frames, _BLOCK):
             last = min(first + _BLOCK, n_frames) - 1
-            part = np.array(y[channel][first * hop : last * hop + frame_length], np.float64)
+            part = np.array(y[channel][first * hop : last * hop + frame_length], dtype)
             curves = difference.normalized_difference(part, frame_length, hop, min_period, max_period)
             found.append(candidates.find(curves, priors, bins))
         counts, pitch_bins, weights, probability[channel] = (np.concatenate(x) for x in zip(*found, strict=True))

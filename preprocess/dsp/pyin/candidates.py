@@ -98,7 +98,7 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, ranks: Ar
     lowest = 0
     for i in range(len(troughs)):
         height = curve[troughs[i]]
-        levels[i] = np.searchsorted(prior.thresholds, height, side="right")  # the first threshold above it
+        levels[i] = _level(height, prior.thresholds)
         if levels[i] < n_levels:
             ranks[levels[i]] += 1
         if height < curve[troughs[lowest]]:
@@ -114,6 +114,14 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, ranks: Ar
             ranks[level] += 1
         out[i] = total
     out[lowest] += prior.unclaimed[levels[lowest]]
+
+
+@kernel
+def _level(height: float, thresholds: Array) -> int:
+    """The first threshold above ``height``. They are evenly spaced, so a guess is at most one off."""
+    level = int(min(max(height, 0.0), 1.0) * len(thresholds))
+    level -= level > 0 and thresholds[level - 1] > height
+    return level + int(level < len(thresholds) and thresholds[level] <= height)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """YIN's cumulative mean normalised difference function.
 
 Overlapping frames share most of their sample products. The signal is therefore cut into blocks of one hop, each
-pair of nearby blocks is correlated once, and the result is added to every frame that holds both.
+pair of nearby blocks is correlated once, and the result is added to every frame that holds both. Products are in
+the signal's own precision, as in librosa, and all that follows is in float64.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from preprocess.dsp.jit import kernel
 from preprocess.dsp.types import Array
 
 _TAPS = 8  # samples whose products are added in one pass over the lags
-_LANES = 16  # runs of lags are whole multiples of this, so that no scalar remainder loop runs
+_LANES = 32  # runs of lags are whole multiples of this, so that no scalar remainder loop runs
 _PAD = _TAPS + _LANES
 _1, _2, _3, _4 = (np.uint64(n) for n in (1, 2, 3, 4))
 _TINY = float(np.finfo(np.float64).tiny)
@@ -51,8 +52,8 @@ def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
     n_frames = 1 + (len(y) - frame_length) // hop
     whole, rest = divmod(frame_length, hop)
     products = np.zeros((n_frames, n_lags + _LANES))
-    shared = np.empty(n_lags + _LANES)
-    later = np.zeros(hop + 2 * _PAD)
+    shared = np.empty(n_lags + _LANES, y.dtype)
+    later = np.zeros(hop + 2 * _PAD, y.dtype)
     for block in range(n_frames + whole - 1 if whole else 0):
         _copy(y[block * hop : (block + 1) * hop], later[_PAD:])
         shared[:] = 0.0
@@ -60,15 +61,15 @@ def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
             first = block - back  # the frame that starts here holds every block from it to ``block``
             _correlate(y[first * hop : (first + 1) * hop], later, back * hop, n_lags, shared)
             if first < n_frames:
-                row = products[first]
-                for lag in range(n_lags):
-                    row[lag] += shared[lag]
+                _add(shared, products[first])
     if rest:
-        tail = np.zeros(rest + 2 * _PAD)
+        tail = np.zeros(rest + 2 * _PAD, y.dtype)
         for t in range(n_frames):
             frame = y[t * hop : t * hop + frame_length]
             _copy(frame[whole * hop :], tail[_PAD:])
-            _correlate(frame, tail, whole * hop, n_lags, products[t])
+            shared[:] = 0.0
+            _correlate(frame, tail, whole * hop, n_lags, shared)
+            _add(shared, products[t])
     return products
 
 
@@ -77,6 +78,12 @@ def _copy(source: Array, out: Array) -> None:
     """Numba takes seconds to compile a slice assignment, and this runs faster too."""
     for i in range(len(source)):
         out[i] = source[i]
+
+
+@kernel
+def _add(source: Array, out: Array) -> None:
+    for i in range(len(source)):
+        out[i] += source[i]
 
 
 @kernel
@@ -102,10 +109,10 @@ def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Ar
 @kernel
 def _four(x: Array, n: int) -> tuple[float, float, float, float]:
     """Samples n to n + 3, with zeros past the end."""
-    left = len(x) - n
+    left, zero = len(x) - n, x[0] - x[0]  # of the signal's own type
     return (
-        x[n] if left > 0 else 0.0,
-        x[n + 1] if left > 1 else 0.0,
-        x[n + 2] if left > 2 else 0.0,
-        x[n + 3] if left > 3 else 0.0,
+        x[n] if left > 0 else zero,
+        x[n + 1] if left > 1 else zero,
+        x[n + 2] if left > 2 else zero,
+        x[n + 3] if left > 3 else zero,
     )
