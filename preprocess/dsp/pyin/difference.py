@@ -48,18 +48,19 @@ def _difference(products: Array, frame: Array, difference: Array, running: Array
 
 @kernel
 def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
-    """Each frame's autocorrelation, (frames, at least n_lags)."""
+    """Each frame's autocorrelation, (frames, n_lags)."""
     n_frames = 1 + (len(y) - frame_length) // hop
     whole, rest = divmod(frame_length, hop)
-    products = np.zeros((n_frames, n_lags + _LANES))
-    shared = np.empty(n_lags + _LANES, y.dtype)
+    products = np.zeros((n_frames, n_lags))
+    shared, spare = np.empty(n_lags + _PAD, y.dtype), np.empty(n_lags + _PAD, y.dtype)
     later = np.zeros(hop + 2 * _PAD, y.dtype)
     for block in range(n_frames + whole - 1 if whole else 0):
         _copy(y[block * hop : (block + 1) * hop], later[_PAD:])
         shared[:] = 0.0
         for back in range(min(whole, block + 1)):
             first = block - back  # the frame that starts here holds every block from it to ``block``
-            _correlate(y[first * hop : (first + 1) * hop], later, back * hop, n_lags, shared)
+            if (back - 1) * hop < n_lags:
+                _correlate(y[first * hop : (first + 1) * hop], later, back * hop, n_lags, shared, spare)
             if first < n_frames:
                 _add(shared, products[first])
     if rest:
@@ -68,7 +69,7 @@ def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
             frame = y[t * hop : t * hop + frame_length]
             _copy(frame[whole * hop :], tail[_PAD:])
             shared[:] = 0.0
-            _correlate(frame, tail, whole * hop, n_lags, shared)
+            _correlate(frame, tail, whole * hop, n_lags, shared, spare)
             _add(shared, products[t])
     return products
 
@@ -82,28 +83,44 @@ def _copy(source: Array, out: Array) -> None:
 
 @kernel
 def _add(source: Array, out: Array) -> None:
-    for i in range(len(source)):
+    for i in range(min(len(source), len(out))):
         out[i] += source[i]
 
 
 @kernel
-def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Array) -> None:
+def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Array, spare: Array) -> None:
     """Add each product of a sample of ``earlier`` and one of ``later`` to ``out`` at their lag.
 
-    ``later`` starts ``distance`` samples after ``earlier`` and has ``_PAD`` zeros on both sides.
+    ``later`` starts ``distance`` samples after ``earlier`` and has ``_PAD`` zeros on both sides. Loading it is what
+    takes the time, so each load serves two groups of taps; the second group's sums go to ``spare``, ``_TAPS`` late.
     """
     size = len(later) - 2 * _PAD
-    for n in range(max(0, distance - n_lags + 1), len(earlier), _TAPS):
-        a, b, c, d = _four(earlier, n)
-        e, f, g, h = _four(earlier, n + 4)
+    spare[:] = 0.0
+    for n in range(max(0, distance - n_lags + 1), len(earlier), 2 * _TAPS):
+        first, second = _four(earlier, n) + _four(earlier, n + 4), _four(earlier, n + 8) + _four(earlier, n + 12)
         low = max(0, distance - n - _TAPS + 1)
-        high = min(n_lags, distance + size - n)
+        high = min(n_lags + _TAPS, distance + size - n)
         at, to = np.uint64(_PAD + n + low - distance), np.uint64(low)  # unsigned, so no index is checked for a sign
         for k in range(np.uint64((high - low + _LANES - 1) // _LANES * _LANES)):
-            i = at + k
-            near = a * later[i] + b * later[i + _1] + c * later[i + _2] + d * later[i + _3]
-            i += _4
-            out[to + k] += near + (e * later[i] + f * later[i + _1] + g * later[i + _2] + h * later[i + _3])
+            i, j = at + k, at + k + _4
+            x = (
+                later[i],
+                later[i + _1],
+                later[i + _2],
+                later[i + _3],
+                later[j],
+                later[j + _1],
+                later[j + _2],
+                later[j + _3],
+            )
+            out[to + k] += _dot(first, x)
+            spare[to + k] += _dot(second, x)
+    _add(spare[_TAPS:], out)
+
+
+@kernel
+def _dot(a: tuple[float, ...], x: tuple[float, ...]) -> float:
+    return a[0] * x[0] + a[1] * x[1] + a[2] * x[2] + a[3] * x[3] + a[4] * x[4] + a[5] * x[5] + a[6] * x[6] + a[7] * x[7]
 
 
 @kernel
