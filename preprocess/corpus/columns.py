@@ -23,6 +23,8 @@ _NAMES = {
     "end": "end end_time end_s end_sec end_seconds stop",
     "duration": "duration duration_s duration_sec duration_seconds",
 }
+# Elsewhere "channel" may be a microphone's name or a broadcaster. In rows with all of these, it is the one we chose.
+_OUR_ROWS = {"id", "source", "offset", "duration", "speaker", "split", "channel"}
 _VIDEO_IDS = ("youtube_id", "ytid")
 _CAPTION = re.compile(r"caption_?\d+")
 
@@ -37,6 +39,8 @@ def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
     roles = {role: spelt[normal(x)] for role, x in settings.columns.items() if x and normal(x) in spelt}
     if "onset" in spelt and "offset" not in settings.columns:  # in sound event lists, the offset is the end
         roles = {"offset": spelt["onset"]} | ({"end": spelt["offset"]} if "offset" in spelt else {}) | roles
+    if spelt.keys() >= _OUR_ROWS and "channel" not in settings.columns:
+        roles["channel"] = spelt["channel"]
     for role, known in _NAMES.items():
         free = (spelt[x] for x in known.split() if x in spelt and spelt[x] not in roles.values())
         if role not in settings.columns and role not in roles and (name := next(free, None)):

@@ -70,3 +70,14 @@ run("in", "sliced", recipe="slice")
     assert "3600.0 s long" in rejects(tmp_path / "out")["ann/take"]["message"]
     assert "+recipe=slice" in rejects(tmp_path / "out")["ann/take"]["message"]
     assert len(rows(tmp_path / "sliced", "segments.jsonl")) == 360
+
+
+def test_a_chosen_channel_stays_chosen_when_an_output_directory_is_the_corpus(tmp_path):
+    write(tmp_path / "in/call.wav", np.stack([tone(110, 3), tone(300, 3)], 1))
+    run(tmp_path / "in", tmp_path / "sliced", "corpus.channel=1", recipe="slice")
+    run(tmp_path / "sliced", tmp_path / "first", NO_SSL)
+    run(tmp_path / "first", tmp_path / "second", NO_SSL)
+    for out in (tmp_path / "first", tmp_path / "second"):
+        (row,) = rows(out)
+        assert (row["channel"], "corpus_channel" in row) == (1, False)
+        np.testing.assert_allclose(load_audio(out / f"audio/{row['id']}.wav"), tone(300, 3), atol=1e-4)
