@@ -169,6 +169,6 @@ def _open_source(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -
                 return source
     except OSError as error:
         raise io_error(path, error) from None
-    from preprocess.audio.ffmpeg import FfmpegSource
+    from preprocess.audio.ffmpeg.stream import FfmpegSource
 
     return FfmpegSource(path, head, ignore_length=goes_on, approximate=approximate, marks=marks)

@@ -4,6 +4,8 @@ import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +25,22 @@ from preprocess.store.files import to_json_line
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ItemSettings:
+    """``AudioTextDataset``'s keyword arguments and their defaults, as a file of settings holds them."""
+
+    template: str = DEFAULT_TEMPLATE
+    max_tokens: int = 512
+    sample_rate: int = 16000
+    window_seconds: float = 10.0
+    overlap_seconds: float = 0.0
+    max_windows: int = 3
+    peak_scale: bool = False
+    quantize: bool = False
+    on_error: Literal["raise", "skip"] = "raise"
+    skipped_file: Path | None = None
+
+
 class AudioTextDataset(Dataset[dict[str, Any] | None]):
     """``items`` is a ``Blend`` or one dataset's path; ``tokenizer`` is a name or a tokenizer, which may gain tokens.
 
@@ -36,16 +54,16 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         items: Blend | str | os.PathLike[str],
         tokenizer: Any,
         *,
-        template: str = DEFAULT_TEMPLATE,
-        max_tokens: int = 512,
-        sample_rate: int = 16000,
-        window_seconds: float = 10.0,
-        overlap_seconds: float = 0.0,
-        max_windows: int = 3,
-        peak_scale: bool = False,
-        quantize: bool = False,
-        on_error: Literal["raise", "skip"] = "raise",
-        skipped_file: str | os.PathLike[str] | None = None,
+        template: str = ItemSettings.template,
+        max_tokens: int = ItemSettings.max_tokens,
+        sample_rate: int = ItemSettings.sample_rate,
+        window_seconds: float = ItemSettings.window_seconds,
+        overlap_seconds: float = ItemSettings.overlap_seconds,
+        max_windows: int = ItemSettings.max_windows,
+        peak_scale: bool = ItemSettings.peak_scale,
+        quantize: bool = ItemSettings.quantize,
+        on_error: Literal["raise", "skip"] = ItemSettings.on_error,
+        skipped_file: str | os.PathLike[str] | None = ItemSettings.skipped_file,
     ) -> None:
         self._window = round(window_seconds * sample_rate)
         self._hop = self._window - round(overlap_seconds * sample_rate)

@@ -4,34 +4,17 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from torch.utils.data import DataLoader, Sampler
 
-from preprocess.datasets.audio_text import AudioTextCollator, AudioTextDataset
+from preprocess.datasets.audio_text import AudioTextCollator, AudioTextDataset, ItemSettings
 from preprocess.datasets.blend import Blend, Part
 from preprocess.datasets.ranks import find_rank
-from preprocess.datasets.template import DEFAULT_TEMPLATE
 from preprocess.datasets.tokenizers import load_tokenizer
 from preprocess.schema import build
 from preprocess.yaml_file import read_yaml
-
-
-@dataclass(frozen=True, kw_only=True)
-class ItemSettings:
-    """The arguments of ``AudioTextDataset``."""
-
-    template: str = DEFAULT_TEMPLATE
-    max_tokens: int = 512
-    sample_rate: int = 16000
-    window_seconds: float = 10.0
-    overlap_seconds: float = 0.0
-    max_windows: int = 3
-    peak_scale: bool = False
-    quantize: bool = False
-    on_error: Literal["raise", "skip"] = "raise"
-    skipped_file: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

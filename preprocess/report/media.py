@@ -10,7 +10,8 @@ import numpy as np
 import soundfile
 
 from preprocess.dsp.grid import Grid
-from preprocess.dsp.spectrum import Stft, log_mel, magnitudes, mel_filters
+from preprocess.dsp.mel import mel_filters
+from preprocess.dsp.spectrum import Stft, magnitudes
 from preprocess.dsp.types import Array
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
@@ -30,7 +31,7 @@ def preview(data: Directory, clip: Examined) -> dict[str, Any]:
         shown["picture"] = _picture(data.load(clip.index, "mel")[:, :frames])
     elif samples is not None:
         spectrum = magnitudes(samples, Grid(_RATE, 256), Stft(pad_mode="zeros"))
-        shown["picture"] = _picture(log_mel(spectrum, mel_filters(_RATE, 1024, 80, 0.0, _RATE / 2, False, True), 1e-5))
+        shown["picture"] = _picture(mel_filters(_RATE, 1024, 80, 0.0, _RATE / 2, False, True).log_mel(spectrum, 1e-5))
     if "pitch" in data.features:
         settings = data.info["features"]["pitch"]["made"]["settings"]
         shown["range"] = settings.get("fmin", 50), settings.get("fmax", 1100)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from preprocess.dsp.grid import Grid
+from preprocess.dsp.mel import MelFilters, mel_filters
 from preprocess.dsp.presets import MEL_PRESETS
-from preprocess.dsp.spectrum import Stft, log_mel, mel_filters
-from preprocess.dsp.types import Array, Samples
+from preprocess.dsp.spectrum import Stft
+from preprocess.dsp.types import Array
 from preprocess.stages.base import Context, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.stages.spectral import SpectralStage
@@ -46,7 +47,7 @@ class Mel(SpectralStage):
         require(fmax <= nyquist, f"fmax={fmax:g} is above half the sample rate; use {nyquist:g} or less, or null")
         require(0 <= mel.fmin < fmax, f"fmin={mel.fmin:g} must be 0 or more and below fmax={fmax:g}")
         require(
-            mel.n_mels <= mel.stft.n_fft and bool(mel._filters(context.grid).any(axis=1).all()),
+            mel.n_mels <= mel.stft.n_fft and bool(mel._filters(context.grid).weights.any(axis=1).all()),
             f"n_mels={mel.n_mels} leaves some bands without an FFT bin; lower n_mels or raise n_fft={mel.n_fft}",
         )
         return mel
@@ -58,9 +59,9 @@ class Mel(SpectralStage):
     def fingerprint(self) -> dict[str, Any]:
         return {name: value for name, value in super().fingerprint().items() if name not in ("preset", "output")}
 
-    def _filters(self, grid: Grid) -> Samples:
+    def _filters(self, grid: Grid) -> MelFilters:
         scale = self.scale == "htk", self.norm == "slaney"
         return mel_filters(grid.sample_rate, self.stft.n_fft, self.n_mels, self.fmin, self.fmax, *scale)
 
     def compute(self, clip: Clip) -> dict[str, Array]:
-        return {self.output: log_mel(self.spectrum(clip), self._filters(clip.grid), float(self.floor or 0))}
+        return {self.output: self._filters(clip.grid).log_mel(self.spectrum(clip), float(self.floor or 0))}

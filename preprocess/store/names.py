@@ -3,15 +3,16 @@
 import re
 from urllib.parse import unquote
 
+_RESERVED = r"con|prn|aux|nul|com\d|lpt\d"  # Windows's devices
 _UNSAFE = re.compile(
     r"""[\x00-\x1f\x7f%\\:*?"<>|]"""  # what Windows forbids, and the escape character
     r"|(?:^|(?<=/))[. ]"  # hidden names, "." and ".."
     r"|[. ](?=/)|\.(?=(?:npy|pt|wav|phone|txt)/)"  # folders that Windows renames, or that are named like our files
     r"|^/|(?<=/)/|/\Z"
-    r"|(?:^|(?<=/))(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|\Z)).",
+    rf"|(?:^|(?<=/))(?=(?:{_RESERVED})(?:[./]|\Z)).",
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"(?:(?!con|prn|aux|nul|com|lpt)[\w-]++/?)++(?<!/)", re.IGNORECASE)  # most ids, told quickly
+_PLAIN = re.compile(rf"(?:(?!{_RESERVED})[\w-]++/?)++(?<!/)", re.IGNORECASE)  # most ids, told quickly
 _CASED = re.compile(r"%[0-9A-F]{2}|[^\x20-\x40\x5b-\x7e]")
 _LONGEST = 200  # bytes in one part of a path; 255 is the usual limit, and layouts add a prefix and an extension
 _CUT = "%+/"

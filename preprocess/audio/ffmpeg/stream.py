@@ -1,25 +1,20 @@
-"""Compressed audio and the sound of video files, through the FFmpeg libraries in PyAV."""
+"""Decoding a file's first audio stream from any position."""
 
 import bisect
 import contextlib
 import math
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import av
-import numpy as np
 
 from preprocess.audio import headers
+from preprocess.audio.ffmpeg.container import open_container, stated_seconds
+from preprocess.audio.ffmpeg.samples import to_samples
 from preprocess.audio.source import Source, truncated, unreadable
 from preprocess.dsp.types import Samples
 
-# FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
-_ONLY_LOCAL_AUDIO = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv,asf,amr,ape",
-}
 _BLOCK = 1 << 19  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length
 _AAC_FRAME = 2048
@@ -36,7 +31,7 @@ class FfmpegSource(Source):
     ) -> None:
         self.path, self._head, self._approximate = path, head, approximate
         self._first: list[tuple[Any, Any]] | None = None
-        self._options = _ONLY_LOCAL_AUDIO | ({"ignore_length": "1"} if ignore_length else {})
+        self._options = {"ignore_length": "1"} if ignore_length else {}
         self._container: Any = None
         self._end, self._unwanted, self.marks = math.inf, 0, marks
         # A file with marks is a bare stream, and AAC's frame header has layer 0.
@@ -53,17 +48,7 @@ class FfmpegSource(Source):
         self._first, self._unwanted = None, 0
         # Probing would take longer than decoding a second of audio, and a file with marks is known.
         options = self._options | ({"skip_initial_bytes": str(byte), "probesize": "32"} if self.marks else {})
-        try:
-            self._container = av.open(
-                "file:" + os.path.abspath(self.path),
-                format=self._format if self.marks else None,
-                container_options=options,
-                metadata_errors="ignore",
-            )
-        except av.FFmpegError as error:
-            if self._head[4:8] == b"ftyp":
-                raise truncated(self.path, "it starts as an MP4 file but its index is missing") from None
-            raise unreadable(self.path, f"it is not audio in a known format ({error.strerror})") from None
+        self._container = open_container(self.path, self._head, self._format if self.marks else None, options)
 
     def _describe(self) -> None:
         container = self._container
@@ -84,7 +69,7 @@ class FfmpegSource(Source):
         self._frame_samples: int = stream.codec_context.frame_size or (first.samples if first else 1)
         self._origin: Any = first.pts if first else None
         self.seekable = (self._format == "mp3" or self._approximate) and self._origin is not None
-        seconds = _stated_seconds(container, stream)
+        seconds = stated_seconds(container, stream)
         guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
         if self._format == "mp3":
@@ -135,13 +120,13 @@ class FfmpegSource(Source):
                 raise unreadable(self.path, "its sample rate or channel count changes midway") from None
             count = gathered.samples
             if count >= _BLOCK or (stop is not None and position + count - frame.samples < stop <= position + count):
-                yield position, _to_float(_raw(gathered.read()))
+                yield position, to_samples(gathered.read())
                 position += count
         if position is None:  # the span starts past the last frame, so only a full pass finds the end
             yield from self._gathered(0, stop)
             return
         if count := gathered.samples:
-            yield position, _to_float(_raw(gathered.read()))
+            yield position, to_samples(gathered.read())
         if marks:
             self.marks = [*marks, (position + count, 0)]
 
@@ -198,39 +183,3 @@ class FfmpegSource(Source):
         if self._container is not None:
             self._container.close()
             self._container = None
-
-
-def _stated_seconds(container: Any, stream: Any) -> float | None:
-    if stream.duration:
-        return float(stream.duration * stream.time_base)
-    with contextlib.suppress(KeyError, ValueError):
-        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-        return 3600 * hours + 60 * minutes + seconds - float((stream.start_time or 0) * stream.time_base)
-    if container.duration and len(container.streams) == 1:
-        return float((container.duration - (container.start_time or 0)) / av.time_base)
-    return None
-
-
-_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-
-
-def _raw(frame: Any) -> np.ndarray[Any, Any]:
-    """A frame's samples as (channels, n) in their own type."""
-    form = frame.format
-    dtype = _SAMPLE_TYPES[form.name.removesuffix("p")]
-    channels = frame.layout.nb_channels
-    if form.is_planar:
-        # Not frame.planes, which looks for a null pointer after the last plane and overruns with eight channels.
-        planes: list[Any] = [av.audio.plane.AudioPlane(frame, i) for i in range(channels)]
-        return np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes])
-    return np.frombuffer(frame.planes[0], dtype, frame.samples * channels).reshape(-1, channels).T
-
-
-def _to_float(raw: np.ndarray[Any, Any]) -> Samples:
-    """Scale by the sample type, never by the values."""
-    samples = raw.astype(np.float32, copy=False)
-    if raw.dtype.kind == "u":
-        samples -= 128
-    if raw.dtype.kind != "f":
-        samples *= np.float32(0.5 ** (8 * raw.itemsize - 1))
-    return samples

@@ -1,0 +1,41 @@
+"""Opening a file safely, and the length that its container states."""
+
+import contextlib
+import os
+from typing import Any
+
+import av
+
+from preprocess.audio.source import truncated, unreadable
+
+# FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
+_ONLY_LOCAL_AUDIO = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv,asf,amr,ape",
+}
+
+
+def open_container(path: str, head: bytes, known_format: str | None, options: dict[str, str]) -> Any:
+    """``head`` is the file's first bytes, which help to say what is wrong with it."""
+    try:
+        return av.open(
+            "file:" + os.path.abspath(path),
+            format=known_format,
+            container_options=options | _ONLY_LOCAL_AUDIO,
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        if head[4:8] == b"ftyp":
+            raise truncated(path, "it starts as an MP4 file but its index is missing") from None
+        raise unreadable(path, f"it is not audio in a known format ({error.strerror})") from None
+
+
+def stated_seconds(container: Any, stream: Any) -> float | None:
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    with contextlib.suppress(KeyError, ValueError):
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        return 3600 * hours + 60 * minutes + seconds - float((stream.start_time or 0) * stream.time_base)
+    if container.duration and len(container.streams) == 1:
+        return float((container.duration - (container.start_time or 0)) / av.time_base)
+    return None
