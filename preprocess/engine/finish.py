@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import IO, Any, cast
 
 from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
@@ -11,10 +11,12 @@ from preprocess.corpus.item import Item
 from preprocess.engine.assess import Assessor
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.summaries import Summaries
+from preprocess.engine.survey import Tokens
 from preprocess.errors import RunError
 from preprocess.hashing import hash_bytes, hash_value
 from preprocess.store.files import Catalog, read_state, to_json, to_json_line, write_json
 from preprocess.store.info import INFO, MANIFEST, REJECTED, SPEAKERS, read_speakers
+from preprocess.store.inventory import INVENTORY, clip_line, header_line
 from preprocess.store.journal import Entry, Journal, journal_state
 from preprocess.store.publisher import PUBLISHED, Publisher, holds
 from preprocess.store.rows import FILTERED, manifest_row, rejected_row
@@ -61,38 +63,36 @@ class Finish:
     def publish(self) -> None:
         """Every clip's entry must be current."""
         catalog = self._store.catalog()
-        self._writer.compact_if_wasteful()
-        before = read_state(self._root / PUBLISHED)
-        summaries = Summaries(self._pipeline, self._root)
-        basis = hash_value(
-            [
-                __version__,
-                str(self._root),
-                self._info,
-                self._corpus.content,
-                summaries.recipes,
-                journal_state(self._root),
-            ]
-        )
-        files = {**before.get("checksums", {}), INFO: before.get("info")}
+        before, summaries = read_state(self._root / PUBLISHED), Summaries(self._pipeline, self._root)
+        files = {**before.get("checksums", {}), INFO: before.get("info"), INVENTORY: before.get("inventory")}
+        self._writer.compact_if_wasteful(grown=before.get("basis") != self._basis(summaries))
+        basis = self._basis(summaries)
         if before.get("basis") == basis and all(holds(self._root / name, x) for name, x in files.items()):
             totals = before["totals"]
             self.totals = Totals(**totals | {name: Counter(totals[name]) for name in ("splits", "reasons")})
             return
-        self._write_rows(catalog, summaries)
+        bookkeeping = Publisher(self._root, self._writer.scratch, lambda: None)  # no reader sees it change
+        with bookkeeping.open(INVENTORY) as inventory:
+            self._write_rows(catalog, summaries, inventory)
         info = self._info | {"clips": self.totals.splits.total(), "files": []} | catalog.write(self._out.open)
         state = summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         info |= {"finished": True, "files": sorted(self._out.checksums)}
         ever = sorted({*before.get("ever", ()), *self._out.checksums})
         made = {"basis": basis, "totals": vars(self.totals), "info": hash_bytes(to_json(info)), "ever": ever}
-        write_json(
-            self._root / PUBLISHED, made | {"summaries": state, "checksums": self._out.checksums}, self._writer.scratch
-        )
+        made |= {"summaries": state, "checksums": self._out.checksums, "inventory": bookkeeping.checksums[INVENTORY]}
+        write_json(self._root / PUBLISHED, made, self._writer.scratch)
         if not holds(self._root / INFO, hash_bytes(to_json(info))):
             write_json(self._root / INFO, info, self._writer.scratch)
 
-    def _write_rows(self, catalog: Catalog, summaries: Summaries) -> None:
-        totals, grid = self.totals, self._pipeline.grid
+    def _basis(self, summaries: Summaries) -> str:
+        """A hash of all that the published files are made from."""
+        made_from = self._info, self._corpus.content, summaries.recipes, journal_state(self._root)
+        return hash_value([__version__, str(self._root), *made_from])
+
+    def _write_rows(self, catalog: Catalog, summaries: Summaries, inventory: IO[bytes]) -> None:
+        totals, grid, features = self.totals, self._pipeline.grid, self._pipeline.features
+        tokens = Tokens(self._pipeline, self._root)
+        inventory.write(header_line(tokens.basis, [feature.placement.path for feature in features.values()]))
         with Journal(self._root) as journal:
             speakers = self._number_speakers(journal)
             with self._out.open(MANIFEST) as manifest, self._out.open(REJECTED) as rejected:
@@ -112,7 +112,8 @@ class Finish:
                     totals.splits[item.split] += 1
                     totals.hours += facts["duration"] / 3600
                     summaries.note(item, entry, line)
-                    catalog.add(entry.outputs[name] for name in self._pipeline.features)
+                    catalog.add(outputs := [entry.outputs[name] for name in features])
+                    inventory.write(clip_line(tokens.of(item), item.source, entry, outputs))
 
     def _settled(self, journal: Journal, keep: Callable[[Item], bool] = bool) -> Iterator[tuple[Item, Entry]]:
         for item in filter(keep, self._corpus):

@@ -10,6 +10,7 @@ from preprocess.corpus.item import Item
 from preprocess.engine.assess import Assessor, Job
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.shard import Shard
+from preprocess.engine.survey import Survey
 from preprocess.errors import CorpusError
 from preprocess.store.journal import Entry, Journal
 
@@ -17,24 +18,40 @@ from preprocess.store.journal import Entry, Journal
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
-    clips: int = 0
     reused: int = 0
     rejected: int = 0
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)  # (feature, cause) -> clips
 
+    @property
+    def clips(self) -> int:
+        return len(self.jobs) + self.reused + self.rejected
+
 
 def make_plan(
-    corpus: Corpus, pipeline: Pipeline, root: Path, shard: Shard, record: Callable[[Iterable[Entry]], None] | None
+    corpus: Corpus,
+    pipeline: Pipeline,
+    root: Path,
+    shard: Shard,
+    survey: Survey | None,
+    record: Callable[[Iterable[Entry]], None] | None,
 ) -> Plan:
     """``record`` takes the entries that change without any work, as after a file is touched."""
-    items: Iterable[Item] = corpus if shard.count == 1 else [item for item in corpus if shard.owns(item)]
-    only = None if shard.count == 1 else {Journal.key(item.id) for item in items}
-    assessor, plan = Assessor(pipeline, pipeline.layout.store(str(root), ""), retry=True), Plan()
+    plan, finished = Plan(), survey.result(pipeline) if survey else None
+    items: Iterable[Item] = corpus
+    only = None
+    if finished or shard.count > 1:
+        items = []
+        for item in filter(shard.owns, corpus):
+            if finished and not item.problem and finished(item):
+                plan.reused += 1
+            else:
+                items.append(item)
+        only = {Journal.key(item.id) for item in items if not item.problem}
+    assessor = Assessor(pipeline, pipeline.layout.store(str(root), ""), retry=True)
     inside = f"{root}/"
     changed: list[Entry] = []
     with Journal(root, only) as journal:
         for item in items:
-            plan.clips += 1
             if item.problem:
                 plan.rejected += 1
                 continue

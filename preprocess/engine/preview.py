@@ -8,9 +8,7 @@ import numpy as np
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.assess import DAMAGED, Job
-from preprocess.engine.plan import make_plan
 from preprocess.engine.run import TIMINGS, Run
-from preprocess.engine.shard import usable_cpus
 from preprocess.engine.summary import Summary
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.stages.base import DeviceStage
@@ -26,7 +24,7 @@ _SAMPLE_BYTES = {"pcm16": 2, "pcm24": 3, "str": 0}
 
 
 def preview(run: Run) -> Summary:
-    plan, pipeline = make_plan(run.corpus, run.pipeline, run.root, run.shard, None), run.pipeline
+    plan, pipeline = run.plan(), run.pipeline
     summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")), 0, plan.reused, plan.rejected)
     known = known_features(run.root)
     stale: Counter[tuple[str, str]] = Counter()
@@ -92,7 +90,7 @@ def _estimate(run: Run, jobs: list[Job]) -> str:
         files += len(job.missing)
         size += sum(per_second[name] * seconds + per_clip[name] for name in job.missing)
         stage_audio.update(dict.fromkeys(job.stages, seconds))
-    workers = max(usable_cpus() if run.settings.workers == "auto" else run.settings.workers, 1)
+    workers = max(run.workers, 1)
     serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
     line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in {files:,} "
     line += "tar members." if pipeline.layout.packed else "files."

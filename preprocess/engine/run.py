@@ -19,11 +19,12 @@ from preprocess.engine.device import Device
 from preprocess.engine.execute import Execution, Tally
 from preprocess.engine.finish import Finish, Totals
 from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.plan import make_plan
+from preprocess.engine.plan import Plan, make_plan
 from preprocess.engine.results import write_failure
 from preprocess.engine.settings import Settings
 from preprocess.engine.shard import Shard, find_shard, usable_cpus
 from preprocess.engine.summary import Summary
+from preprocess.engine.survey import Survey
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of
@@ -49,12 +50,28 @@ class Run:
         self.settings, self.root, self.shard = settings, output_root(settings), find_shard(settings.shard)
         require_ours(self.root)
         read_speakers(self.root / SPEAKERS)
+        self._survey = self._begin_survey()
         if settings.corpus.path is None and not settings.corpus.sources:
             log.info("No corpus.path was given, so this is the bundled sample corpus.")
         self.corpus = Corpus(settings.corpus, settings.split)
         log.info("Found %s.", self.corpus.description)
         self.pipeline = Pipeline(settings, self.corpus.fields)
         self._info = self._describe()
+
+    def _begin_survey(self) -> Survey | None:
+        """A survey covers every clip, so it is of no use to a shard, or to a process that only submits the work."""
+        if self.shard.count > 1 or self.settings.launcher.name != "local":
+            return None
+        return Survey(self.root, self.settings.layout.store(str(self.root), ""), helpers=self.settings.workers != 0)
+
+    @property
+    def workers(self) -> int:
+        return usable_cpus() if self.settings.workers == "auto" else self.settings.workers
+
+    def plan(self, writer: Writer | None = None) -> Plan:
+        """Without a ``writer``, nothing is recorded."""
+        survey, self._survey = self._survey, None
+        return make_plan(self.corpus, self.pipeline, self.root, self.shard, survey, writer.record if writer else None)
 
     def _describe(self) -> dict[str, Any]:
         settings, pipeline = self.settings, self.pipeline
@@ -103,7 +120,7 @@ class Run:
 
     def _work(self, writer: Writer, finish: Finish, summary: Summary, show: Callable[[Tally], None]) -> None:
         settings = self.settings
-        plan = make_plan(self.corpus, self.pipeline, self.root, self.shard, writer.record)
+        plan = self.plan(writer)
         summary.reused, summary.rejected = plan.reused, plan.rejected
         if self.shard.count > 1:
             log.info("Shard %d of %d has %s clips.", self.shard.index, self.shard.count, f"{plan.clips:,}")
@@ -114,8 +131,7 @@ class Run:
         needed = {name for name, _ in plan.causes}
         with contextlib.closing(Device(self.pipeline, needed, settings.device, self.shard)) as device:
             finish.mark_unfinished()
-            workers = usable_cpus() if settings.workers == "auto" else settings.workers
-            execution = Execution(plan.jobs, self.pipeline, writer, device, workers, settings.timeout)
+            execution = Execution(plan.jobs, self.pipeline, writer, device, self.workers, settings.timeout)
             del plan
             execution.run(show)
         tally = execution.tally

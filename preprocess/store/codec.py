@@ -1,12 +1,18 @@
 """Arrays to the bytes of a file and back. Nothing that is read can run code."""
 
 import io
+import re
 
 import numpy as np
 
 from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.dsp.types import Array
 from preprocess.store.output import Placement
+
+_PLAIN_NPY = re.compile(
+    rb"\x93NUMPY\x01\x00..\{'descr': '([<|][biufc]\d+)', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n",
+    re.DOTALL,
+)
 
 
 def encode(array: Array, placement: Placement, rate: float | None) -> bytes:
@@ -38,6 +44,15 @@ def decode(data: bytes, placement: Placement, dtype: str) -> Array:
 
         array = torch.load(io.BytesIO(data), weights_only=True).numpy()
     else:
-        array = np.load(io.BytesIO(data), allow_pickle=False)
+        array = _read_npy(data)
     array = array[0] if placement.leading_axis else array
     return np.asarray(array.T if placement.time_first else array, dtype, order="C")
+
+
+def _read_npy(data: bytes) -> Array:
+    """NumPy parses the header as Python source, which takes longer than reading most features does."""
+    if header := _PLAIN_NPY.match(data):
+        shape = [int(size) for size in header[2].split(b",") if size.strip()]
+        return np.frombuffer(data, header[1].decode(), offset=header.end()).reshape(shape).copy()
+    array: Array = np.load(io.BytesIO(data), allow_pickle=False)
+    return array

@@ -95,7 +95,7 @@ class Directory:
         if os.path.isabs(path) or ".." in path.split("/"):
             raise DirectoryError(f"{self.root} names the file {path}, which is outside it. Run its recipe again.")
         try:
-            return packs.read_member(self.root / path, offset, size)
+            return packs.read_member(f"{self.root}/{path}", offset, size)
         except OSError as error:
             raise DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}") from None
 

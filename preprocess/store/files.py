@@ -22,8 +22,11 @@ class Store(Protocol):
 
     def get(self, path: str, size: int, receipt: Any) -> bytes: ...
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
-        """The receipt, renewed if need be, if the bytes are still there; else None."""
+    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> Any:
+        """The receipt, renewed if need be, if the bytes are still there; else None.
+
+        Without a ``checksum``, only the receipt as it stands will do.
+        """
 
     def catalog(self) -> "Catalog":
         """Called once no process is writing any more."""
@@ -57,12 +60,14 @@ class FileStore:
         with open(self._root + path, "rb") as file:
             return file.read()
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> int | None:
+    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> int | None:
         try:
             status = os.stat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        intact = status.st_size == size and (status.st_mtime_ns == receipt or hash_file(self._root + path) == checksum)
+        if status.st_size != size:
+            return None
+        intact = status.st_mtime_ns == receipt or (checksum is not None and hash_file(self._root + path) == checksum)
         return status.st_mtime_ns if intact else None
 
     def catalog(self) -> Catalog:

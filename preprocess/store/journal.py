@@ -5,7 +5,7 @@ order of the writers' numbers, is the one that counts. A torn line is passed ove
 """
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -62,9 +62,10 @@ def journal_state(root: Path) -> list[tuple[str, int, int]]:
 class Journal:
     """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text."""
 
-    def __init__(self, root: Path, only: Container[bytes] | None = None) -> None:
+    def __init__(self, root: Path, only: Collection[bytes] | None = None) -> None:
         self.lines = 0
-        self._files = [folder / RECORDS for folder in writer_folders(root)]
+        nothing_wanted = only is not None and not only
+        self._files = [] if nothing_wanted else [folder / RECORDS for folder in writer_folders(root)]
         self._open: dict[int, int] = {}
         self._places: dict[bytes, int] = {}
         for number, path in enumerate(self._files):

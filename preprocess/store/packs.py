@@ -54,7 +54,7 @@ class PackStore:
             return read_member(self._folder / (name + OPEN), offset, size)
         return read_member(self._folder / name, offset, size)
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
+    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> Any:
         name, offset = receipt
         if name not in self._sizes:
             self._sizes[name] = _usable_bytes(self._folder / name)
@@ -97,7 +97,7 @@ def _usable_bytes(pack: Path) -> int:
     return size if size > 0 and size % _BLOCK == 0 and read_member(pack, size, len(_END)) == _END else 0
 
 
-def read_member(pack: Path, offset: int, size: int) -> bytes:
+def read_member(pack: str | Path, offset: int, size: int) -> bytes:
     with open(pack, "rb") as file:
         file.seek(offset)
         return file.read(size)

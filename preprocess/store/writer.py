@@ -75,10 +75,6 @@ class Writer:
                 f"This run stalled for so long that another took over {self.root}. Let that one end, then run again."
             )
 
-    def known_features(self) -> dict[str, Any]:
-        """Fingerprint key -> description, for everything that was ever to be made here."""
-        return known_features(self.root)
-
     def compact(self, entries: Iterable[Entry], features: dict[str, Any]) -> None:
         """Replace all earlier writers' records with ``entries``. No other writer may be at work."""
         earlier = [folder for folder in writer_folders(self.root) if int(folder.name) < int(self.folder.name)]
@@ -89,10 +85,13 @@ class Writer:
         for folder in earlier:  # oldest first, so that a kill never uncovers a superseded record
             shutil.rmtree(folder, ignore_errors=True)
 
-    def compact_if_wasteful(self) -> None:
-        with Journal(self.root) as journal:
-            if journal.lines > 4 * len(journal) + 1000 or len(writer_folders(self.root)) > 32:
-                self.compact(journal, self.known_features())
+    def compact_if_wasteful(self, *, grown: bool) -> None:
+        """Unless the records may have ``grown`` since the last call, they are not counted."""
+        crowded = len(writer_folders(self.root)) > 32
+        if crowded or grown:
+            with Journal(self.root) as journal:
+                if crowded or journal.lines > 4 * len(journal) + 1000:
+                    self.compact(journal, known_features(self.root))
 
     def _beat(self) -> None:
         count = 0
@@ -119,6 +118,7 @@ class Writer:
 
 
 def known_features(root: Path) -> dict[str, Any]:
+    """Fingerprint key -> description, for everything that was ever to be made here."""
     return {
         key: x for folder in writer_folders(root) for key, x in read_state(folder / ABOUT).get("features", {}).items()
     }

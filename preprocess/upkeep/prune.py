@@ -18,6 +18,7 @@ from preprocess.store.info import REJECTED, finished_info
 from preprocess.store.journal import Entry, Journal, Stored
 from preprocess.store.publisher import PUBLISHED
 from preprocess.store.rows import PASSING
+from preprocess.store.writer import known_features
 
 
 def prune(root: Path) -> Summary:
@@ -25,7 +26,7 @@ def prune(root: Path) -> Summary:
     if not finished_info(root)["clips"]:
         raise DirectoryError(f"{root} has no usable clip, so pruning would delete everything. Mend the run first.")
     with claim(root, {"run": None, "shard": "prune"}) as writer:
-        data, known = Directory(root), writer.known_features()
+        data, known = Directory(root), known_features(root)
         used = {*data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
         ids = set()
         for row in data.rows():
