@@ -52,7 +52,8 @@ class EmbeddingTable(SummaryStage):
                     if name.endswith(".npy"):
                         header = {"descr": "<f4", "fortran_order": False, "shape": (len(chosen), width)}
                         np.lib.format.write_array_header_1_0(file, header)
-                    file.writelines(data.load(x, self.feature).astype("<f4").reshape(width).tobytes() for x in chosen)
+                    vectors = data.load_each(chosen, self.feature)
+                    file.writelines(vector.astype("<f4").reshape(width).tobytes() for vector in vectors)
 
     def _label(self, text: str) -> bytes:
         if not text.isascii() or len(text) > _LABEL_BYTES:

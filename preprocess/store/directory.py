@@ -1,7 +1,8 @@
 """The one reader of output directories, whatever their layout."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
 from preprocess.store.output import Placement
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
+_READERS = 8
+_ROUND_CLIPS, _ROUND_SECONDS = 512, 1000.0  # the most whose files are held at once
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,35 @@ class Directory:
         return self.features[name].placement.file(row.get("file_stem") or row["id"])
 
     def load(self, index: int, name: str, row: dict[str, Any] | None = None) -> Array:
-        feature, row = self.features[name], row or self.row(index)
-        data = self.raw(index, name, row)
+        row = row or self.row(index)
+        return self._decode(self.raw(index, name, row), name, row)
+
+    def load_each(self, indices: Iterable[int], name: str) -> Iterator[Array]:
+        """``load`` for each row in turn. Files are read several at once, since a cold disk makes each one wait."""
+
+        def read(part: list[tuple[int, dict[str, Any]]]) -> list[tuple[bytes, dict[str, Any]]]:
+            return [(self.raw(index, name, row), row) for index, row in part]
+
+        with ThreadPoolExecutor(_READERS) as pool:
+            for rows in self._rounds(indices):
+                size = -(-len(rows) // _READERS)
+                for part in list(pool.map(read, (rows[at : at + size] for at in range(0, len(rows), size)))):
+                    yield from (self._decode(data, name, row) for data, row in part)
+
+    def _rounds(self, indices: Iterable[int]) -> Iterator[list[tuple[int, dict[str, Any]]]]:
+        rows: list[tuple[int, dict[str, Any]]] = []
+        seconds = 0.0
+        for index in indices:
+            rows.append((index, row := self.row(index)))
+            seconds += row["duration"]
+            if len(rows) >= _ROUND_CLIPS or seconds >= _ROUND_SECONDS:
+                yield rows
+                rows, seconds = [], 0.0
+        if rows:
+            yield rows
+
+    def _decode(self, data: bytes, name: str, row: dict[str, Any]) -> Array:
+        feature = self.features[name]
         try:
             return codec.decode(data, feature.placement, feature.dtype)
         except Exception as error:  # each container's library has its own

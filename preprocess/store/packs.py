@@ -98,8 +98,10 @@ def _usable_bytes(pack: Path) -> int:
 
 
 def read_member(pack: str | Path, offset: int, size: int) -> bytes:
-    with open(pack, "rb") as file:
-        file.seek(offset)
+    """A ``size`` of -1 reads to the end."""
+    with open(pack, "rb", buffering=0 if size < 0 else -1) as file:  # a buffer only makes sure of a full read
+        if offset:
+            file.seek(offset)
         return file.read(size)
 
 

@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,10 +42,11 @@ def measure(
     """Figures of the selected values for each speaker, and under None for the corpus. One speaker is held at a time."""
     counted = {group.speaker for group in counted_groups(groups)}
     overall, found = Moments(), dict[str | None, Figures]()
+    arrays = data.load_each((index for group in groups for index in group.rows), feature)
     for group in groups:
         own = Moments()
-        for index in group.rows:
-            own.add(values := select(data.load(index, feature)))
+        for loaded in islice(arrays, len(group.rows)):
+            own.add(values := select(loaded))
             if group.speaker in counted:
                 overall.add(values)
         found[group.speaker] = own.result()
@@ -56,7 +58,7 @@ def everything(values: Array) -> Array:
 
 
 def nonzero(values: Array) -> Array:
-    return np.extract(values != 0, values)
+    return np.asarray(values[values != 0])
 
 
 def read_stats(data: Directory) -> dict[str, Any] | None:
