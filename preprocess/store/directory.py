@@ -18,7 +18,7 @@ from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
 from preprocess.store.output import Placement
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
-_READERS = 8
+_READERS = 4
 _ROUND_CLIPS, _ROUND_SECONDS = 512, 1000.0  # the most whose files are held at once
 
 

@@ -98,11 +98,16 @@ def _usable_bytes(pack: Path) -> int:
 
 
 def read_member(pack: str | Path, offset: int, size: int) -> bytes:
-    """A ``size`` of -1 reads to the end."""
-    with open(pack, "rb", buffering=0 if size < 0 else -1) as file:  # a buffer only makes sure of a full read
-        if offset:
-            file.seek(offset)
-        return file.read(size)
+    """A ``size`` of -1 reads to the end. A file object would cost more calls to the system than a small read does."""
+    descriptor = os.open(pack, os.O_RDONLY)
+    try:
+        size = os.fstat(descriptor).st_size - offset if size < 0 else size
+        data = os.pread(descriptor, size, offset)
+        while len(data) < size and (more := os.pread(descriptor, size - len(data), offset + len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def seal_open_packs(root: Path) -> None:
