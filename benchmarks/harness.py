@@ -18,6 +18,10 @@ REPO = Path(__file__).resolve().parent.parent
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
+# Python must be free to keep its compiled files, as it is for users.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def environment(name, python, *requirements):
     """The interpreter of a virtual environment for peers, made on first use. None if ``python`` is not there."""
     folder = REPO / f".venv-{name}"
@@ -79,6 +83,19 @@ def _peak(process):
     with contextlib.suppress(OSError, IndexError):  # Linux keeps the true peak
         return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
     return process.memory_info().rss / 1e6
+
+
+def mean_seconds(function, at_least=0.0):
+    """The mean time of a call, over as many as fill ``at_least`` seconds, and the last result."""
+    started, calls = time.perf_counter(), 0
+    while not calls or time.perf_counter() - started < at_least:
+        result, calls = function(), calls + 1
+    return (time.perf_counter() - started) / calls, result
+
+
+def row(work, beside, mine, theirs, note=""):
+    """Speeds are multiples of real time."""
+    print(f"| {work} | {beside} | {mine:,.1f} | {theirs:,.1f} | {mine / theirs:.2f}x | {note} |", flush=True)
 
 
 def ours(corpus, out, *overrides, fresh=True):

@@ -14,18 +14,17 @@ C2, MODEL = 65.40639132514966, "facebook/wav2vec2-base-960h"
 
 
 def pyin(clips, fmax, out):
-    """Prints the seconds taken, less compilation."""
+    """For each clip number that it reads, prints the seconds that the clip took. Compilation comes first."""
     import librosa
 
-    clips, settings = (
-        list(np.load(clips).values()),
-        {"fmin": C2, "fmax": float(fmax), "frame_length": 1024, "fill_na": 0.0},
-    )
+    clips, tracks = list(np.load(clips).values()), {}
+    settings = {"fmin": C2, "fmax": float(fmax), "frame_length": 1024, "fill_na": 0.0}
     librosa.pyin(clips[0][:4096], **settings)
-    started = time.perf_counter()
-    tracks = [librosa.pyin(y, **settings)[0] for y in clips]
-    print(time.perf_counter() - started)
-    np.save(out, np.concatenate(tracks))
+    for number in map(int, sys.stdin):
+        started = time.perf_counter()
+        tracks[number] = librosa.pyin(clips[number], **settings)[0]
+        print(time.perf_counter() - started, flush=True)
+    np.save(out, np.concatenate([tracks[number] for number in range(len(clips))]))
 
 
 def _signal_features(job):

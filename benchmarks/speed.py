@@ -9,27 +9,25 @@ import argparse
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import soundfile
 
 from benchmarks import harness
-from benchmarks.harness import ONE_THREAD, ours, repeated, timed
-from benchmarks.peers import C2, MODEL
+from benchmarks.harness import ONE_THREAD, mean_seconds, ours, repeated, row, timed
+from benchmarks.peers import C2
 from preprocess import load_audio, pyin
 
 PEERS = Path(__file__).with_name("peers.py")
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 NO_SSL, MEL_ONLY = "~stages.ssl", ["~stages.ssl", "~stages.pitch", "~stages.energy", "~stages.audio"]
-
-
-def row(work, beside, mine, theirs, note=""):
-    """Speeds are multiples of real time."""
-    print(f"| {work} | {beside} | {mine:,.1f} | {theirs:,.1f} | {mine / theirs:.2f}x | {note} |", flush=True)
 
 
 def best_of(count, function):
@@ -58,25 +56,29 @@ def bench_pyin(speech, work, arguments):
         np.savez(work / "clips.npz", *clips)
         seconds = sum(map(len, clips)) / 22050
 
-        def track(clips=clips, fmax=fmax):
-            return np.concatenate([pyin(y, fmin=C2, fmax=fmax, frame_length=1024, fill_na=0.0)[0] for y in clips])
-
-        spent, f0 = best_of(5, track)
         for version, python in rivals.items():
             if python is None:
                 print(f"| pYIN | librosa {version} | | | | not run: give --python312 |")
                 continue
-            said = timed(python, PEERS, "pyin", work / "clips.npz", fmax, work / "f0.npy", env=ONE_THREAD).output
+            mine, theirs, f0 = _pyin_in_turns(python, clips, fmax, work, rounds=3 if version == "1.0" else 1)
             equal = np.mean(np.load(work / "f0.npy") == f0)
             assert equal >= (0.999 if version == "0.11" else 0.99)
             note = f"{equal:.2%} of {len(f0):,} frames equal"
-            row(
-                f"pYIN, one core, 65-{fmax:.0f} Hz",
-                f"librosa {version}",
-                seconds / spent,
-                seconds / float(said.split()[-1]),
-                note,
-            )
+            row(f"pYIN, one core, 65-{fmax:.0f} Hz", f"librosa {version}", seconds / mine, seconds / theirs, note)
+
+
+def _pyin_in_turns(python, clips, fmax, work, rounds):
+    """Clip by clip, so that both meet the same drift in the machine's speed. Returns both times and our track."""
+    command = [python, PEERS, "pyin", work / "clips.npz", str(fmax), work / "f0.npy"]
+    track, mine, theirs, tracks = partial(pyin, fmin=C2, fmax=fmax, frame_length=1024, fill_na=0.0), 0.0, 0.0, {}
+    track(clips[0])
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=os.environ | ONE_THREAD) as peer:
+        for number, clip in list(enumerate(clips)) * rounds:
+            print(number, file=peer.stdin, flush=True)
+            theirs += float(peer.stdout.readline())
+            spent, (tracks[number], _, _) = mean_seconds(partial(track, clip), 0.5)
+            mine += spent
+    return mine / rounds, theirs / rounds, np.concatenate(list(tracks.values()))
 
 
 def bench_files(speech, work, arguments):
@@ -123,29 +125,9 @@ def bench_mel(speech, work, arguments):
 
 
 def bench_model(speech, work, arguments):
-    import torch
-    import transformers
+    from benchmarks.model import compare
 
-    from preprocess.models.checkpoint import locate
-    from preprocess.models.content import ContentModel
-
-    clips = [load_audio(path) for path in speech[::12]]
-    seconds, extractor = sum(map(len, clips)) / 16000, transformers.AutoFeatureExtractor.from_pretrained(MODEL)
-    stock = transformers.AutoModel.from_pretrained(MODEL)
-    with torch.inference_mode():
-        plain, expected = best_of(
-            2, lambda: [stock(**extractor(y, sampling_rate=16000, return_tensors="pt"))[0][0] for y in clips]
-        )
-    for precision in ("float32", "bfloat16"):
-        model = ContentModel(locate(MODEL), "cpu", precision)
-        spent, found = best_of(
-            2, lambda model=model: model.run(clips, [12], lambda layers: {"content": layers[12]}, 30.0)
-        )
-        a, b = torch.cat([torch.tensor(x["content"]) for x in found]), torch.cat(expected)
-        error, cosine = float((a - b).abs().max()), float(torch.cosine_similarity(a, b).mean())
-        assert error < 2e-3 if precision == "float32" else cosine > 0.98
-        note = f"largest error {error:.0e}" if precision == "float32" else f"mean frame cosine {cosine:.3f}"
-        row(f"wav2vec2 content, {precision}", "transformers, float32", seconds / spent, seconds / plain, note)
+    compare([load_audio(path) for path in speech[::12]])
 
 
 def bench_tts(speech, work, arguments):

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import threading
@@ -9,4 +10,5 @@ if __name__ == "__main__":
     if any(thread.name == "preprocess-device" for thread in threading.enumerate()):
         sys.stdout.flush()
         os._exit(status)  # shutting the interpreter down under a model that is still running would abort
+    gc.freeze()  # or shutting down would search all of torch and transformers for garbage
     sys.exit(status)

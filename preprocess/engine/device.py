@@ -1,5 +1,6 @@
 """The device stages: their models, length-sorted batches, and a thread that keeps the device busy."""
 
+import gc
 import logging
 import sys
 import threading
@@ -48,6 +49,8 @@ def choose_device(wanted: str, shard: Shard) -> str:
 
 
 def load_model(step: Step, device: str) -> Any:
+    collecting = gc.isenabled()
+    gc.disable()  # importing transformers makes many objects, and searching them for garbage takes seconds
     try:
         return cast(DeviceStage, step.stage).load(device)
     except PreprocessError:
@@ -57,6 +60,9 @@ def load_model(step: Step, device: str) -> Any:
             f"stages.{step.name} cannot load its model on {device}: {type(error).__name__}: {error}. "
             "Check its settings."
         ) from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @dataclass

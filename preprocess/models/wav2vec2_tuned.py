@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from preprocess.models.geometry import stride_and_field
-from preprocess.models.linear import Convolution, Linear
+from preprocess.models.linear import Linear, convolution
 
 _CPU_TILE = 64  # output steps convolved at once on the CPU, so that the wide early layers stay in cache
 
@@ -33,7 +33,7 @@ class TunedFrontEnd:
         if config.feat_extract_activation != "gelu":
             raise NotImplementedError(config.feat_extract_activation)
         self._dtype, self._first, self._over_time = dtype, first, config.feat_extract_norm == "group"
-        self._convolutions = [Convolution(layer.conv, dtype, gelu=self._over_time) for layer in rest]
+        self._convolutions = [convolution(layer.conv, dtype, gelu=self._over_time) for layer in rest]
         self._norms = [] if self._over_time else [_Norm(layer.layer_norm, dtype) for layer in (first, *rest)]
         projection = model.feature_projection
         self._norm = _Norm(projection.layer_norm, dtype) if hasattr(projection, "layer_norm") else None
@@ -68,8 +68,8 @@ class TunedFrontEnd:
 
     def _convolve(self, x: Tensor) -> Tensor:
         x = x.to(self._dtype)
-        for i, convolution in enumerate(self._convolutions):
-            x = convolution(functional.gelu(self._norms[i](x)) if self._norms else x)
+        for i, convolve in enumerate(self._convolutions):
+            x = convolve(functional.gelu(self._norms[i](x)) if self._norms else x)
         return functional.gelu(self._norms[-1](x)) if self._norms else x
 
 
@@ -105,7 +105,7 @@ class TunedTransformer:
         if config.model_type == "wavlm" or config.hidden_act != "gelu":
             raise NotImplementedError("relative position bias, or an activation other than GELU")
         self._dtype, self._norm_first = dtype, config.do_stable_layer_norm
-        self._position = Convolution(encoder.pos_conv_embed.conv, dtype, gelu=True)
+        self._position = convolution(encoder.pos_conv_embed.conv, dtype, gelu=True)
         self._norm = _Norm(encoder.layer_norm, dtype)
         self._blocks = [_Block(block, dtype, self._norm_first) for block in encoder.layers]
 
