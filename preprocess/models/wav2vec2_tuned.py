@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from preprocess.models.convolution import convolution
 from preprocess.models.geometry import stride_and_field
-from preprocess.models.linear import Linear, convolution
+from preprocess.models.linear import Linear
 
 _CPU_TILE = 64  # output steps convolved at once on the CPU, so that the wide early layers stay in cache
 

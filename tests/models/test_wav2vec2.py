@@ -29,7 +29,7 @@ def test_the_default_model_takes_the_tuned_path_and_agrees_with_stock(wav2vec2):
 def test_the_operators_used_on_cuda_agree_with_stock(tmp_path, monkeypatch, large):
     settings = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"} if large else {}
     checkpoint = locate(str(tiny_models.speech_encoder(tmp_path, **settings)))
-    monkeypatch.setattr(linear, "_has_onednn", lambda weight: False)
+    monkeypatch.setattr(linear, "has_onednn", lambda weight: False)
     tuned, plain = (Wav2Vec2Encoder(checkpoint, "cpu", "float32", tuned=x) for x in (True, False))
     assert tuned.tuned == (True, True)
     torch.testing.assert_close(encoded(tuned, [0, 2, 4]), encoded(plain, [0, 2, 4]), atol=2e-4, rtol=0)

@@ -1,0 +1,27 @@
+import pytest
+import torch
+
+from preprocess.models import linear
+from preprocess.models.convolution import convolution
+
+SHAPES = [
+    {"kernel_size": 3, "stride": 2, "bias": False},
+    {"kernel_size": 2, "stride": 2},
+    {"kernel_size": 128, "padding": 64, "groups": 4},
+    {"kernel_size": 33, "padding": 16, "groups": 2, "bias": False},
+    {"kernel_size": 16, "padding": 8, "groups": 4},
+]
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda x: str(x["kernel_size"]))
+def test_every_form_equals_conv1d_at_any_length(monkeypatch, shape, onednn):
+    if not onednn:
+        monkeypatch.setattr(linear, "has_onednn", lambda weight: False)
+    torch.manual_seed(0)
+    conv = torch.nn.Conv1d(8, 12, **shape).requires_grad_(False)
+    for gelu, after in ((False, torch.nn.Identity()), (True, torch.nn.GELU())):
+        ours = convolution(conv, torch.float32, gelu=gelu)
+        for steps in (3, 4, 33, 34, 35, 127, 128, 129, 130, 700):
+            x = torch.randn(steps, 8)
+            torch.testing.assert_close(ours(x), after(conv(x.T)).T, atol=1e-5, rtol=0)
