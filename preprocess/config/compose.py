@@ -1,7 +1,9 @@
 """Composing ``conf/config.yaml``, a recipe and overrides into one plain dictionary."""
 
+import copy
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +11,7 @@ from preprocess import resources
 from preprocess.config import recipes
 from preprocess.config.overrides import Override
 from preprocess.errors import SettingsError
+from preprocess.hashing import hash_file
 
 
 def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -> dict[str, Any]:
@@ -32,9 +35,6 @@ def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -
 
 
 def _with_hydra(chosen: dict[str, Any], folders: list[Path]) -> Any:
-    import hydra
-    from hydra.core.global_hydra import GlobalHydra
-
     arguments, name = [], None
     for group in (x for x in recipes.GROUPS if x in chosen):
         options = recipes.options(group)
@@ -45,17 +45,26 @@ def _with_hydra(chosen: dict[str, Any], folders: list[Path]) -> Any:
         path = recipes.find(chosen["recipe"], folders)
         name = path.stem
         arguments.append(f"+recipe={recipes.register(path, folders)}")
+    config = copy.deepcopy(_composed(tuple(arguments), tuple(map(hash_file, sorted(resources.CONF.rglob("*.yaml"))))))
+    config.name = config.name or name or "custom"
+    return config
+
+
+@lru_cache(maxsize=16)
+def _composed(arguments: tuple[str, ...], conf_files: tuple[str, ...]) -> Any:
+    """Hydra takes longer than a small run does, and a sweep asks again and again. ``conf_files`` keeps it current."""
+    import hydra
+    from hydra.core.global_hydra import GlobalHydra
+
     # The caller may be a Hydra application itself, whose state must come back as it was.
     theirs = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_dir(str(resources.CONF), version_base="1.3"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            config = hydra.compose("config", arguments)
+            return hydra.compose("config", list(arguments))
     finally:
         GlobalHydra.instance().hydra = theirs
-    config.name = config.name or name or "custom"
-    return config
 
 
 def _apply(config: Any, override: Override) -> None:

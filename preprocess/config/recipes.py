@@ -8,6 +8,7 @@ from typing import Any
 
 from preprocess import resources
 from preprocess.errors import SettingsError
+from preprocess.hashing import hash_value
 from preprocess.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
@@ -53,7 +54,7 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
 
 
 def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> str:
-    """Store a recipe, and those that it extends, with Hydra. Returns its name in the group."""
+    """Store a recipe, and those that it extends, with Hydra. Returns its name, a hash of all their content."""
     from hydra.core.config_store import ConfigStore
 
     content, chain = read_yaml(path), [*extended_by, path]
@@ -68,6 +69,6 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     content["defaults"] = [*defaults, *(() if "_self_" in defaults else ["_self_"]), *overrides]
     if path.parent != resources.RECIPES.resolve() and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for a stage of the user's that lies beside the recipe
-    name = f"r{abs(hash(tuple(chain)))}"
+    name = f"r{hash_value(repr(content))}"
     ConfigStore.instance().store(name, content, group="recipe", package="_global_")
     return name

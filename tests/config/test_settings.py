@@ -118,3 +118,12 @@ def test_a_hydra_application_keeps_its_own_state(tmp_path):
     with hydra.initialize_config_dir(str(tmp_path), version_base="1.3"):
         assert settings("+recipe=tts").name == "tts"
         assert hydra.compose("theirs").answer == 42
+
+
+def test_an_edit_to_a_recipe_or_its_base_shows_in_the_same_process(tmp_path):
+    (tmp_path / "mine.yaml").write_text("defaults: [base]")
+    for hop in (100, 200):
+        (tmp_path / "base.yaml").write_text(f"defaults: [vocoder]\nhop_length: {hop}")
+        for extra, rate in ((["sample_rate=8000"], 8000), ([], compose(parse(["+recipe=vocoder"])[0])["sample_rate"])):
+            config = compose(parse([f"+recipe={tmp_path}/mine.yaml", *extra])[0])
+            assert (config["hop_length"], config["sample_rate"]) == (hop, rate)
