@@ -11,8 +11,10 @@ demo: install
 
 install: $(VENV)/.installed
 
+# Two test processes with one thread each, since threads that compete for a core spin while they wait.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 $(TESTS)
+	OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(TESTS)
 
 check: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

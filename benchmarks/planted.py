@@ -31,7 +31,7 @@ UNTOUCHED = (
 )
 
 
-def plant(librispeech, folder):
+def plant(librispeech, folder, *, faults=True):
     """Copy LibriSpeech as speaker folders, with five faults of each kind. Returns {(check, id or speaker)}."""
     texts = dict(
         x.split(" ", 1) for path in Path(librispeech).rglob("*.trans.txt") for x in path.read_text().splitlines()
@@ -50,7 +50,7 @@ def plant(librispeech, folder):
     for speaker, own in clips.items():
         for n, clip in enumerate(own):
             save(f"{speaker}/{n}", *clip)
-    for k in range(5):
+    for k in range(5 if faults else 0):
         a, b, c, d = speakers[4 * k : 4 * k + 4]
         y, text = clips[a][0]
         ceiling = np.quantile(np.abs(y), [0.9, 0.95, 0.98, 0.99, 0.995][k])

@@ -46,6 +46,12 @@ def wav2vec2():
 
 
 @pytest.fixture(scope="session")
+def voices(tmp_path_factory):
+    """An output directory for the tests that need LibriSpeech's speaker vectors, so that each clip's is made once."""
+    return tmp_path_factory.mktemp("voices")
+
+
+@pytest.fixture(scope="session")
 def whisper():
     return hub_model("openai/whisper-tiny")
 

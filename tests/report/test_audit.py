@@ -13,10 +13,11 @@ def findings(out):
     return rows(out, "audit.jsonl")
 
 
-def test_planted_faults_are_found_and_little_else(data, wav2vec2, tmp_path):
+@pytest.mark.xdist_group("voices")
+def test_planted_faults_are_found_and_little_else(data, wav2vec2, voices, tmp_path):
     planted = plant(data / "librispeech", tmp_path / "in")
     assert set(Counter(check for check, _ in planted).values()) == {5}
-    found = {(x["check"], x.get("id", x.get("speaker"))) for x in audited(tmp_path / "in", tmp_path / "out")[0]}
+    found = {(x["check"], x.get("id", x.get("speaker"))) for x in audited(tmp_path / "in", voices)[0]}
     assert len(planted & found) >= 0.9 * len(planted) == 31.5
     touched = {name for _, name in planted} | {name.replace("copy", "1") for _, name in planted}
     assert len({name for _, name in found if name not in touched and not name.startswith("moved")}) < 0.03 * 114

@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 
+from benchmarks.planted import plant
 from benchmarks.speaker import equal_error_rate
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.speaker import BUNDLED
@@ -42,16 +43,15 @@ def test_the_default_model_equals_stock_transformers_one_clip_at_a_time(tmp_path
         assert load(out, "content_durations", row["id"]).sum() == row["num_frames"]
 
 
-def test_speaker_vectors_tell_unseen_speakers_apart(tmp_path, data, wav2vec2):
+@pytest.mark.xdist_group("voices")
+def test_speaker_vectors_tell_unseen_speakers_apart(tmp_path, data, wav2vec2, voices):
     seen = json.loads(BUNDLED.read_text())["speakers"]
-    others = "~stages.mel", "~stages.pitch", "~stages.energy", "~stages.audio", "stages.ssl.output=null"
-    run(data / "librispeech", tmp_path, *others, f"corpus.exclude_speakers=[{','.join(seen)}]")
-    speakers = np.array([row["speaker"] for row in rows(tmp_path)])
-    assert len(set(speakers)) == 14
-    assert (
-        equal_error_rate(np.array([load(tmp_path, "speaker_embedding", x["id"]) for x in rows(tmp_path)]), speakers)
-        <= 0.04
-    )
+    plant(data / "librispeech", tmp_path, faults=False)
+    run(tmp_path, voices, "stages.ssl.output=null", f"corpus.exclude_speakers=[{','.join(seen)}]")
+    speakers = np.array([row["speaker"] for row in rows(voices)])
+    assert (len(speakers), len(set(speakers))) == (84, 14)
+    vectors = np.array([load(voices, "speaker_embedding", row["id"]) for row in rows(voices)])
+    assert equal_error_rate(vectors, speakers) <= 0.04
 
 
 @pytest.mark.parametrize("name", ["Wav2Vec2Model", "HubertModel", "WavLMModel"])
