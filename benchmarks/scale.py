@@ -1,6 +1,8 @@
 """Whether time and memory per clip grow with the corpus: ``tts`` without ``ssl`` on many short clips of real speech.
 
-python -m benchmarks.scale [--clips 10000 100000] [--listed 1000000]
+    python -m benchmarks.scale [--clips 10000 100000] [--listed 1000000] [--cold]
+
+--cold also times a run with nothing to do after emptying the whole machine's file caches, which needs Linux and root.
 """
 
 import argparse
@@ -44,16 +46,21 @@ def main():
     parser.add_argument(
         "--listed", type=int, default=1_000_000, help="clips in the listing of which one shard of 100 is run"
     )
+    parser.add_argument("--cold", action="store_true")
     arguments = parser.parse_args()
     print(
         f"{machine()}\n\n| Clips | First run | Per clip | Main process | Worker | Nothing to do | "
-        "Journal per clip | Report |"
+        "The same, cold | Journal per clip | Report |"
     )
     for clips in arguments.clips:
         with tempfile.TemporaryDirectory() as work:
             corpus, out = make_corpus(Path(work, "in"), clips), Path(work, "out")
             first, again = ours(corpus, out, "~stages.ssl"), ours(corpus, out, "~stages.ssl", fresh=False)
             assert f"{clips:,} done" in first.output and f"{clips:,} reused" in again.output
+            cold = "not run"
+            if arguments.cold:
+                Path("/proc/sys/vm/drop_caches").write_text("3")
+                cold = f"{ours(corpus, out, '~stages.ssl', fresh=False).seconds:.1f} s"
             journal = sum(x.stat().st_size for x in out.glob(".preprocess/journal/*/records.jsonl"))
             run(output_dir=out, overrides=["action=report"], quiet=True)
             cells = (
@@ -64,6 +71,7 @@ def main():
             )
             later = (
                 f"{again.seconds:.1f} s, {again.main_mb:.0f} MB",
+                cold,
                 f"{journal / clips:.0f} B",
                 f"{(out / 'report.html').stat().st_size / 1e6:.1f} MB",
             )

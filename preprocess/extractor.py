@@ -99,8 +99,8 @@ class Extractor:
     ) -> dict[str, Array]:
         """The features of a file, or of float samples, (n,) or (channels, n), at ``sample_rate``.
 
-        ``offset`` and ``duration`` choose a span in seconds, and ``channel`` another than the recipe's.
-        ``fields`` gives what stages read from the manifest.
+        ``offset`` and ``duration`` choose a span in seconds, and ``channel`` another than ``corpus.channel``; give
+        it too where a listing's rows chose the channel. ``fields`` gives what stages read from the manifest.
         """
         if offset < 0 or (duration is not None and duration <= 0):
             raise ValueError(f"offset must be 0 or more and duration above 0, not {offset} and {duration}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from preprocess.stages import ClipStage, DeviceStage, Output
+from preprocess.stages import ClipStage, DeviceStage, Output, SummaryStage
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,27 @@ class Letters(ClipStage):
 
     def compute(self, clip):
         return {"letters": np.frombuffer((clip.field("text") or "").encode(), np.uint8)}
+
+
+@dataclass(frozen=True)
+class Total(SummaryStage):
+    field: str = "duration"
+
+    @property
+    def fields(self):
+        return (self.field,)
+
+    def summarize(self, data, out):
+        out.json("total.json", [row[self.field] for row in data.rows()])
+
+
+@dataclass(frozen=True)
+class Length(ClipStage):
+    fields = ("duration",)
+    outputs = (Output("length", ()),)
+
+    def compute(self, clip):
+        return {"length": np.array(clip.field("duration") or 0)}
 
 
 @dataclass(frozen=True)

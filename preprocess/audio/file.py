@@ -36,7 +36,6 @@ class AudioFile:
         self.path = os.fspath(path)
         self._source = _open_source(self.path, approximate, marks)
         self.sample_rate, self.channels = self._source.sample_rate, self._source.channels
-        self.decoder = self._source.decoder
         self._length = self._source.claimed if self._source.exact else None
         self._stream: Iterator[tuple[int, Samples]] | None = None
         self._held: deque[tuple[int, Samples]] = deque()

@@ -14,7 +14,6 @@ _UNKNOWN_LENGTH = 1 << 62
 
 
 class SndfileSource(Source):
-    decoder = "soundfile"
     exact = seekable = True
 
     def __init__(self, path: str, file: soundfile.SoundFile) -> None:

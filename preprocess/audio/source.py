@@ -14,7 +14,6 @@ class Source(ABC):
     """One open file. ``claimed`` is the length in samples that its header states, where it has one to trust."""
 
     path: str
-    decoder: str
     sample_rate: int
     channels: int
     claimed: int | None

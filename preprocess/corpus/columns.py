@@ -39,12 +39,13 @@ def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
     roles = {role: spelt[normal(x)] for role, x in settings.columns.items() if x and normal(x) in spelt}
     if "onset" in spelt and "offset" not in settings.columns:  # in sound event lists, the offset is the end
         roles = {"offset": spelt["onset"]} | ({"end": spelt["offset"]} if "offset" in spelt else {}) | roles
-    if spelt.keys() >= _OUR_ROWS and "channel" not in settings.columns:
-        roles["channel"] = spelt["channel"]
     for role, known in _NAMES.items():
         free = (spelt[x] for x in known.split() if x in spelt and spelt[x] not in roles.values())
         if role not in settings.columns and role not in roles and (name := next(free, None)):
             roles[role] = name
+    ours = spelt.keys() >= _OUR_ROWS and roles.get("audio") == "source"
+    if ours and "channel" not in settings.columns and settings.channel is None:
+        roles["channel"] = spelt["channel"]
     return roles
 
 

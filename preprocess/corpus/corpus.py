@@ -37,6 +37,7 @@ class Corpus:
         self.content = hash_value(sorted(self._filters.ids))  # of all that is listed, and what a file excludes
         self.fields: set[str] = set()
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
+        self.places = [(source.path, source.root) for source in sources_of(settings)]
         self._found: list[str] = []
         ids, labels, speakers = Ids(), Labels(settings.labels), set()
         items = self._first(self._read(settings, labels), settings.limit)

@@ -5,6 +5,7 @@ from typing import Any
 
 DEFAULT_SPEAKER = "default"
 SPLITS = ("train", "valid", "test")
+LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before its audio is opened
 
 
 @dataclass(slots=True)
@@ -32,8 +33,8 @@ class Item:
     clashes: bool = False
 
     def get(self, name: str) -> Any:
-        """A manifest field by name, or None."""
-        return getattr(self, name) if name in ("id", "speaker", "text", "split") else self.fields.get(name)
+        """One of ``LISTED_FIELDS`` or of the corpus's own columns, or None."""
+        return getattr(self, name) if name in LISTED_FIELDS else self.fields.get(name)
 
 
 def bad_row(listing: object, line: int | str, cause: str) -> Item:

@@ -1,15 +1,18 @@
 """Comparing one clip's journal entry with what the recipe asks for now."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from preprocess._version import __version__
 from preprocess.audio.source import io_error
+from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_bytes, hash_file, hash_value, signature
 from preprocess.store.files import Store
-from preprocess.store.journal import Entry
+from preprocess.store.journal import Entry, journal_digest
 from preprocess.store.names import file_stem
 from preprocess.store.rows import PASSING
 
@@ -34,8 +37,12 @@ class Job:
     weight: float = 0.0  # its part of the run's work, for progress
 
 
+def _span(item: Item) -> str:
+    return f"{item.offset} {item.duration} {item.rounded} {item.channel}"
+
+
 def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
-    origin = hash_bytes(f"{entry.content} {item.offset} {item.duration} {item.rounded} {item.channel}".encode())
+    origin = hash_bytes(f"{entry.content} {_span(item)}".encode())
     return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
 
 
@@ -51,6 +58,20 @@ def set_reject(entry: Entry, item: Item, pipeline: Pipeline, stage: str, error: 
 
 def _reject_key(item: Item, entry: Entry, pipeline: Pipeline) -> str:
     return hash_value([pipeline.key, item.source, origin_of(item, entry, pipeline.fields)])
+
+
+class Tokens:
+    """For the inventory: a clip's token covers all that ``Assessor.assess`` reads, but for the state of its files."""
+
+    def __init__(self, corpus: Corpus, pipeline: Pipeline, root: Path) -> None:
+        recipe = pipeline.key, pipeline.facts_key, pipeline.shortest, pipeline.layout.flat
+        # With the corpus's places, no run waits on a disk that the corpus has left.
+        self.basis = hash_value([__version__, str(root), corpus.places, recipe, journal_digest(root)])
+        self._fields = pipeline.fields
+
+    def of(self, item: Item) -> str:
+        fields = [item.get(name) for name in self._fields]
+        return hash_value([self.basis, item.id, item.clashes, item.source, _span(item), fields])
 
 
 class Assessor:

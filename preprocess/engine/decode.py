@@ -69,8 +69,6 @@ class ClipAudio:
             "duration": length / file.sample_rate,
             "num_samples": samples,
             "listed_duration": self._listed_duration,
-            "source_rate": file.sample_rate,
-            "decoder": file.decoder,
             "measures": None if pipeline.streams else measure(self.waveform().samples, file.sample_rate),
         }
 

@@ -8,10 +8,9 @@ from typing import IO, Any, cast
 from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.assess import Assessor
+from preprocess.engine.assess import Assessor, Tokens
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.summaries import Summaries
-from preprocess.engine.survey import Tokens
 from preprocess.errors import RunError
 from preprocess.hashing import hash_bytes, hash_value
 from preprocess.store.files import Catalog, read_state, to_json, to_json_line, write_json
@@ -91,7 +90,7 @@ class Finish:
 
     def _write_rows(self, catalog: Catalog, summaries: Summaries, inventory: IO[bytes]) -> None:
         totals, grid, features = self.totals, self._pipeline.grid, self._pipeline.features
-        tokens = Tokens(self._pipeline, self._root)
+        tokens = Tokens(self._corpus, self._pipeline, self._root)
         inventory.write(header_line(tokens.basis, [feature.placement.path for feature in features.values()]))
         with Journal(self._root) as journal:
             speakers = self._number_speakers(journal)
@@ -111,7 +110,7 @@ class Finish:
                     manifest.write(line := to_json_line(row))
                     totals.splits[item.split] += 1
                     totals.hours += facts["duration"] / 3600
-                    summaries.note(item, entry, line)
+                    summaries.note(row, line, entry)
                     catalog.add(outputs := [entry.outputs[name] for name in features])
                     inventory.write(clip_line(tokens.of(item), item.source, entry, outputs))
 

@@ -1,11 +1,13 @@
 """A recipe's stages, checked and put in order, with a fingerprint key for each feature."""
 
+import logging
 from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
+from preprocess.corpus.item import LISTED_FIELDS
 from preprocess.dsp.grid import Grid
 from preprocess.engine.identity import code_identity, is_built_in, target_of
 from preprocess.engine.settings import Settings
@@ -14,7 +16,9 @@ from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import ConditioningStage, Context, Stage, SummaryStage, settings_of
 from preprocess.store.output import FRAMES, Output, Placement
+from preprocess.store.rows import ROW_FIELDS
 
+log = logging.getLogger(__name__)
 DECODE_VERSION = 1  # raised when decoding, downmixing or resampling gives other samples
 
 
@@ -67,6 +71,13 @@ class Pipeline:
             [DECODE_VERSION, self.grid.sample_rate, self.conditioning, self.streams, self.seconds_read]
         )
         self.fields = tuple(sorted({name for feature in self.features.values() for name in feature.fields}))
+        for name in sorted(set(self.fields) & set(ROW_FIELDS) - {*LISTED_FIELDS, *(fields or ())}):
+            log.warning(
+                "A stage reads the field %s, which only summary stages can; for it, clip.field gives None. Use "
+                "clip.num_samples or clip.num_frames, or one of: %s.",
+                name,
+                ", ".join([*LISTED_FIELDS, *sorted(fields or ())]),
+            )
         # A reject stands for as long as everything that could have caused it does.
         self.key = hash_value([sorted(feature.key for feature in self.features.values()), self.limits])
 

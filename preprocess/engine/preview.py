@@ -4,14 +4,13 @@ import contextlib
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from preprocess.audio.file import AudioFile
 from preprocess.engine.assess import DAMAGED, Job
 from preprocess.engine.run import TIMINGS, Run
 from preprocess.engine.summary import Summary
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.stages.base import DeviceStage
+from preprocess.store import codec
 from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
 from preprocess.store.info import MANIFEST, read_info
@@ -19,8 +18,6 @@ from preprocess.store.publisher import PUBLISHED, holds
 from preprocess.store.writer import known_features
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
-_HEADER_BYTES = {"npy": 128, "pt": 1500, "wav": 44, "txt": 100}
-_SAMPLE_BYTES = {"pcm16": 2, "pcm24": 3, "str": 0}
 
 
 def preview(run: Run) -> Summary:
@@ -80,11 +77,11 @@ def _estimate(run: Run, jobs: list[Job]) -> str:
     files, stage_audio, size = 0, Counter[str](), 0.0
     per_second, per_clip = {}, {}
     for name, feature in pipeline.features.items():
-        dtype, output = feature.placement.dtype, feature.output
-        step = output.width * (_SAMPLE_BYTES[dtype] if dtype in _SAMPLE_BYTES else np.dtype(dtype).itemsize)
+        output, (header, value) = feature.output, codec.sizes(feature.placement)
+        step = output.width * value
         # Merged steps have no rate of their own; half the frame rate is about right for speech.
         rate = pipeline.describe(name)["rate"] or output.coupled * pipeline.grid.frame_rate / 2
-        per_second[name], per_clip[name] = step * rate, _HEADER_BYTES[feature.placement.container] + step * (not rate)
+        per_second[name], per_clip[name] = step * rate, header + step * (not rate)
     durations = _durations(jobs)
     for job, seconds in zip(jobs, durations, strict=True):
         files += len(job.missing)

@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +53,11 @@ class Run:
         self._survey = self._begin_survey()
         if settings.corpus.path is None and not settings.corpus.sources:
             log.info("No corpus.path was given, so this is the bundled sample corpus.")
-        self.corpus = Corpus(settings.corpus, settings.split)
-        log.info("Found %s.", self.corpus.description)
-        self.pipeline = Pipeline(settings, self.corpus.fields)
-        self._info = self._describe()
+        with self._ending_survey_on_error():
+            self.corpus = Corpus(settings.corpus, settings.split)
+            log.info("Found %s.", self.corpus.description)
+            self.pipeline = Pipeline(settings, self.corpus.fields)
+            self._info = self._describe()
 
     def _begin_survey(self) -> Survey | None:
         """A survey covers every clip, so it is of no use to a shard, or to a process that only submits the work."""
@@ -64,14 +65,24 @@ class Run:
             return None
         return Survey(self.root, self.settings.layout.store(str(self.root), ""), helpers=self.settings.workers != 0)
 
+    @contextlib.contextmanager
+    def _ending_survey_on_error(self) -> Iterator[None]:
+        """A notebook keeps the exception, and with it this object."""
+        try:
+            yield
+        except BaseException:
+            if self._survey:
+                self._survey.close()
+            raise
+
     @property
     def workers(self) -> int:
         return usable_cpus() if self.settings.workers == "auto" else self.settings.workers
 
     def plan(self, writer: Writer | None = None) -> Plan:
-        """Without a ``writer``, nothing is recorded."""
-        survey, self._survey = self._survey, None
-        return make_plan(self.corpus, self.pipeline, self.root, self.shard, survey, writer.record if writer else None)
+        """Call it once. Without a ``writer``, nothing is recorded."""
+        record = writer.record if writer else None
+        return make_plan(self.corpus, self.pipeline, self.root, self.shard, self._survey, record)
 
     def _describe(self) -> dict[str, Any]:
         settings, pipeline = self.settings, self.pipeline
@@ -100,7 +111,7 @@ class Run:
     def execute(self, show: Callable[[Tally], None]) -> Summary:
         summary, existed = Summary("run", self.root), self.root.exists()
         try:
-            with self._claim(self.shard, self.shard.index) as writer:
+            with self._ending_survey_on_error(), self._claim(self.shard, self.shard.index) as writer:
                 finish = Finish(self.corpus, self.pipeline, writer, self._info)
                 self._work(writer, finish, summary, show)
                 if self.shard.count == 1:

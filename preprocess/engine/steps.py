@@ -11,7 +11,7 @@ from preprocess.engine.identity import code_identity
 from preprocess.errors import SettingsError
 from preprocess.stages.base import ClipStage, DeviceStage, Stage, SummaryStage
 from preprocess.store.output import Output
-from preprocess.store.rows import ROW_FIELDS
+from preprocess.store.rows import RESERVED_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def step_of(name: str, stage: Stage) -> Step:
     if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
         raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
     for output in stage.outputs:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name) or output.name in (*ROW_FIELDS, "packs"):
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name) or output.name in RESERVED_NAMES:
             raise SettingsError(
                 f"stages.{name} makes a feature called {output.name!r}. Use up to 40 letters, digits and _, and no "
                 "name of a manifest field."

@@ -8,7 +8,6 @@ from typing import Any, cast
 import orjson
 import xxhash
 
-from preprocess.corpus.item import Item
 from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import PreprocessError, RunError
 from preprocess.hashing import hash_value
@@ -36,11 +35,13 @@ class Summaries:
             self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(root)])
         self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
 
-    def note(self, item: Item, entry: Entry, row: bytes) -> None:
-        """Each finished clip, in the manifest's order."""
+    def note(self, row: dict[str, Any], line: bytes, entry: Entry) -> None:
+        """Each finished clip, in the manifest's order. ``line`` is ``row`` as it is written."""
         for name, (_, inputs, fields) in self._work.items():
-            read = [entry.outputs[x][_CHECKSUM] for x in inputs] + [item.get(x) for x in fields]
-            self._digests[name].update(orjson.dumps([item.id, item.speaker, item.split, read]) + row * ("*" in fields))
+            read = [entry.outputs[x][_CHECKSUM] for x in inputs] + [row.get(x) for x in fields]
+            self._digests[name].update(orjson.dumps([row["id"], row["speaker"], row["split"], read]))
+            if "*" in fields:
+                self._digests[name].update(line)
 
     def write(self, info: dict[str, Any], before: dict[str, Any], out: Publisher) -> dict[str, Any]:
         """``before`` is what the last call returned: for each, the digest of what it read, and its files."""

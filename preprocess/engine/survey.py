@@ -16,37 +16,25 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
-from preprocess._version import __version__
 from preprocess.corpus.item import Item
-from preprocess.engine.pipeline import Pipeline
-from preprocess.hashing import hash_value
+from preprocess.engine.assess import Tokens
 from preprocess.store import inventory
 from preprocess.store.files import Store
-from preprocess.store.journal import journal_state
 
 _BYTES_PER_HELPER = 4 << 20  # of the inventory: about 15,000 clips
 _MOST_HELPERS = 8  # not the number of cores, since on a cold or remote disk they mostly wait
 
 
-class Tokens:
-    """A clip's token covers all that ``Assessor.assess`` reads, but for the state of its files."""
-
-    def __init__(self, pipeline: Pipeline, root: Path) -> None:
-        recipe = pipeline.key, pipeline.facts_key, pipeline.shortest, pipeline.layout.flat
-        self.basis, self._fields = hash_value([__version__, str(root), recipe, journal_state(root)]), pipeline.fields
-
-    def of(self, item: Item) -> str:
-        listed = item.id, item.clashes, item.source, item.offset, item.duration, item.rounded, item.channel
-        return hash_value([self.basis, listed, [item.get(name) for name in self._fields]])
-
-
 class Survey:
-    """Begins when it is made. Without ``helpers`` it starts no process, and does its work when asked."""
+    """Begins when it is made. Without ``helpers`` it starts no process, and does its work when asked.
+
+    ``close`` ends any helpers that are still at work.
+    """
 
     def __init__(self, root: Path, store: Store, *, helpers: bool) -> None:
         self._root, self._store = root, store
         self._helpers: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
-        self._end = weakref.finalize(self, _end, self._helpers)
+        self.close = weakref.finalize(self, _end, self._helpers)
         with contextlib.suppress(OSError):
             size = (root / inventory.INVENTORY).stat().st_size
             count = min(size // _BYTES_PER_HELPER, _MOST_HELPERS) if helpers else 0
@@ -59,16 +47,16 @@ class Survey:
             pickle.dump((self._root, self._store, start, stop), arguments)
             arguments.seek(0)
             command = sys.executable, "-P", "-m", inventory.__name__
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(x for x in sys.path if isinstance(x, str))}
             tokens = tempfile.TemporaryFile()  # noqa: SIM115 - closed by _end
             helper = subprocess.Popen(
                 command, stdin=arguments, stdout=tokens, stderr=subprocess.DEVNULL, env=environment
             )
         self._helpers.append((helper, tokens))
 
-    def result(self, pipeline: Pipeline) -> Callable[[Item], bool] | None:
+    def result(self, tokens: Tokens) -> Callable[[Item], bool] | None:
         """A test for whether a clip is known to be finished, or None if no clip is. Call it once."""
-        tokens, found = Tokens(pipeline, self._root), set[str]()
+        found = set[str]()
         if inventory.read_basis(self._root) == tokens.basis:
             for helper, file in self._helpers:
                 helper.wait()
@@ -76,7 +64,7 @@ class Survey:
                 found.update(file.read().decode(errors="replace").split())
             if not self._helpers:
                 found.update(inventory.untouched(self._root, self._store, 0, sys.maxsize))
-        self._end()
+        self.close()
         return (lambda item: tokens.of(item) in found) if found else None
 
 

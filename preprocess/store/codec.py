@@ -13,6 +13,16 @@ _PLAIN_NPY = re.compile(
     rb"\x93NUMPY\x01\x00..\{'descr': '([<|][biufc]\d+)', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n",
     re.DOTALL,
 )
+_HEADER_BYTES = {"npy": 128, "pt": 1500, "wav": 44, "txt": 100}
+_VALUE_BYTES = {"pcm16": 2, "pcm24": 3, "str": 0}
+
+
+def sizes(placement: Placement) -> tuple[int, int]:
+    """About how many bytes a file takes without any values, and how many each value adds."""
+    dtype = placement.dtype
+    return _HEADER_BYTES[placement.container], _VALUE_BYTES[dtype] if dtype in _VALUE_BYTES else np.dtype(
+        dtype
+    ).itemsize
 
 
 def encode(array: Array, placement: Placement, rate: float | None) -> bytes:

@@ -1,6 +1,7 @@
 """The one reader of output directories, whatever their layout."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from preprocess.store.output import Placement
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4
+_SLOW_SECONDS = 1e-4  # for one file; below that, threads cost more than they save
 _ROUND_CLIPS, _ROUND_SECONDS = 512, 1000.0  # the most whose files are held at once
 
 
@@ -85,16 +87,20 @@ class Directory:
         return self._decode(self.raw(index, name, row), name, row)
 
     def load_each(self, indices: Iterable[int], name: str) -> Iterator[Array]:
-        """``load`` for each row in turn. Files are read several at once, since a cold disk makes each one wait."""
+        """``load`` for each row in turn. Once the disk proves slow, as a cold or remote one is, several at a time."""
 
         def read(part: list[tuple[int, dict[str, Any]]]) -> list[tuple[bytes, dict[str, Any]]]:
             return [(self.raw(index, name, row), row) for index, row in part]
 
-        with ThreadPoolExecutor(_READERS) as pool:
+        slow = False
+        with ThreadPoolExecutor(_READERS) as pool:  # it starts no thread until it is used
             for rows in self._rounds(indices):
-                size = -(-len(rows) // _READERS)
-                for part in list(pool.map(read, (rows[at : at + size] for at in range(0, len(rows), size)))):
-                    yield from (self._decode(data, name, row) for data, row in part)
+                started, size = time.perf_counter(), -(-len(rows) // _READERS)
+                parts = list(
+                    (pool.map if slow else map)(read, (rows[at : at + size] for at in range(0, len(rows), size)))
+                )
+                slow = slow or time.perf_counter() - started > _SLOW_SECONDS * len(rows)
+                yield from (self._decode(data, name, row) for part in parts for data, row in part)
 
     def _rounds(self, indices: Iterable[int]) -> Iterator[list[tuple[int, dict[str, Any]]]]:
         rows: list[tuple[int, dict[str, Any]]] = []

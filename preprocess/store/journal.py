@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.hashing import hash_file, hash_value
 
 RECORDS = "records.jsonl"
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
@@ -57,6 +58,11 @@ def journal_state(root: Path) -> list[tuple[str, int, int]]:
     """Differs whenever any record does."""
     files = ((folder.name, (folder / RECORDS).stat()) for folder in writer_folders(root) if (folder / RECORDS).exists())
     return [(name, status.st_size, status.st_mtime_ns) for name, status in files if status.st_size]
+
+
+def journal_digest(root: Path) -> str:
+    """Of the records' content, so it differs even where they were damaged in place."""
+    return hash_value([hash_file(journal_folder(root) / name / RECORDS) for name, _, _ in journal_state(root)])
 
 
 class Journal:

@@ -1,7 +1,6 @@
-"""From a clip's id to a file stem that is safe on every file system, and back."""
+"""From a clip's id to a file stem that is safe on every file system. Percent-decoding gives the id back."""
 
 import re
-from urllib.parse import unquote
 
 _RESERVED = r"con|prn|aux|nul|com\d|lpt\d"  # Windows's devices
 _UNSAFE = re.compile(
@@ -26,10 +25,6 @@ def file_stem(clip_id: str, *, clashes: bool = False, flat: bool = False) -> str
     if flat:
         return stem.replace("#", "%23").replace("/", "#")
     return stem if len(stem) <= _LONGEST // 4 else "/".join(map(_cut, stem.split("/")))
-
-
-def clip_id_of(stem: str, *, flat: bool = False) -> str:
-    return unquote(stem.replace("#", "/") if flat else stem.replace(_CUT, ""))
 
 
 def _escape(match: re.Match[str]) -> str:

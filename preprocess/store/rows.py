@@ -3,11 +3,13 @@
 from typing import Any
 
 from preprocess.corpus.item import Item
+from preprocess.store import packs
 
 ROW_FIELDS = (
     *("id", "source", "offset", "duration", "channel", "speaker", "speaker_id", "text", "split"),
     *("num_samples", "num_frames", "file_stem"),
 )
+RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 # Clips that are left out for their length or on request. They do not count towards ``max_failed``.
 FILTERED = frozenset({"excluded", "too_short", "too_long"})
 # Faults that may pass, so every run tries the clip again.

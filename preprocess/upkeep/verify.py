@@ -77,7 +77,7 @@ def _faults(
             yield name, f"its shape is {array.shape}"
         elif array.dtype.kind == "f" and not np.isfinite(array).all():
             yield name, "it holds NaN or infinity"
-        elif (last == FRAMES or name == "audio") and steps[name] != lengths[last]:
+        elif (last == FRAMES or (name, last) == ("audio", "samples")) and steps[name] != lengths[last]:
             yield name, f"it has {steps[name]} {last}, and the clip {lengths[last]}"
         elif content != name and content in steps and (steps[content] != steps[name] or array.sum() != lengths[FRAMES]):
             yield name, f"it does not map {content} onto the clip's frames"

@@ -234,3 +234,17 @@ def test_plan_also_reports_what_needs_no_clip_redone(corpus, out):
     (out / "stats.json").unlink()
     said = "\n".join(run(corpus, out, NO_SSL, "action=plan", "~stages.audio", "stages.stats.features=[pitch]").details)
     assert all(x in said for x in ("audio: no longer made", "left out: 1", "stats: new or", "stats.json: missing"))
+
+
+@pytest.mark.parametrize("field", ["duration", "num_frames", "num_samples", "source"])
+def test_a_summary_follows_any_manifest_field_that_it_names(corpus, out, tmp_path, field):
+    settings = NO_SSL, "~stages.pitch", *add("total", "Total", field=field)
+    run(corpus, out, *settings)
+    write(corpus / "ann/0.wav", tone(seconds=1))
+    run(shutil.move(corpus, tmp_path / "moved"), out, *settings)
+    assert json.loads((out / "total.json").read_text()) == [row[field] for row in rows(out)]
+
+
+def test_a_clip_stage_is_told_that_it_cannot_read_a_derived_field(corpus, out, caplog):
+    run(corpus, out, NO_SSL, "action=plan", *add("length", "Length"))
+    assert "reads the field duration, which only summary stages can" in caplog.text

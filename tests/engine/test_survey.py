@@ -1,9 +1,12 @@
 import json
 import os
+import shutil
 import sys
 
+import psutil
 import pytest
 
+from preprocess import PreprocessError
 from preprocess.engine import survey
 from preprocess.engine.assess import Assessor
 from preprocess.store import inventory
@@ -94,3 +97,34 @@ def test_helpers_that_fail_cost_only_time(tmp_path, monkeypatch, python):
     monkeypatch.setattr(survey, "_BYTES_PER_HELPER", 300)
     monkeypatch.setattr(sys, "executable", python)
     assert run(corpus, out, *QUICK, "workers=1").reused == 6
+
+
+@pytest.mark.parametrize("layout", ["layout=native", "layout=packed"])
+def test_a_journal_that_is_damaged_in_place_is_not_vouched_for(tmp_path, layout):
+    corpus, out = tones(tmp_path / "in", 3), tmp_path / "out"
+    run(corpus, out, *QUICK, layout)
+    write(corpus / "ann/0.wav", tone(400, 1))
+    run(corpus, out, *QUICK, layout)
+    records = max(out.glob(".preprocess/journal/*/records.jsonl"))
+    status = records.stat()
+    records.write_bytes(bytes(status.st_size))
+    os.utime(records, ns=(status.st_atime_ns, status.st_mtime_ns))
+    (corpus / "bob/1.txt").write_text("new words")
+    assert run(corpus, out, *QUICK, layout).done == 1
+    run(corpus, tmp_path / "clean", *QUICK, layout)
+    assert content(out) == content(tmp_path / "clean")
+
+
+def test_helpers_end_with_a_run_that_is_refused(tmp_path, monkeypatch):
+    run(tones(tmp_path / "in"), out := tmp_path / "out", *QUICK)
+    (stuck := tmp_path / "python").write_text("#!/bin/sh\nexec sleep 600\n")
+    stuck.chmod(0o755)
+    monkeypatch.setattr(survey, "_BYTES_PER_HELPER", 300)
+    monkeypatch.setattr(sys, "executable", str(stuck))
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # notebooks put Path objects there
+    before = set(psutil.Process().children())
+    with pytest.raises(PreprocessError, match="does not exist") as kept:
+        run(tmp_path / "nowhere", out, *QUICK, "workers=1")
+    assert kept.traceback
+    assert set(psutil.Process().children()) <= before
+    assert run(shutil.move(tmp_path / "in", tmp_path / "moved"), out, *QUICK, "workers=1").reused == 6  # no waiting

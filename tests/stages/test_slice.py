@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from itertools import pairwise
@@ -81,3 +82,15 @@ def test_a_chosen_channel_stays_chosen_when_an_output_directory_is_the_corpus(tm
         (row,) = rows(out)
         assert (row["channel"], "corpus_channel" in row) == (1, False)
         np.testing.assert_allclose(load_audio(out / f"audio/{row['id']}.wav"), tone(300, 3), atol=1e-4)
+    run(tmp_path / "sliced", tmp_path / "other", NO_SSL, "corpus.channel=0")
+    assert rows(tmp_path / "other")[0]["channel"] == 0
+
+
+@pytest.mark.parametrize("channel", ["BBC News", 1])
+def test_a_channel_column_in_another_listing_is_only_a_label(tmp_path, channel):
+    row = {"id": "a", "audio_filepath": str(write(tmp_path / "a.wav")), "source": "radio", "channel": channel}
+    (tmp_path / "all.jsonl").write_text(
+        json.dumps(row | {"offset": 0, "duration": 0.4, "speaker": "x", "split": "train"})
+    )
+    run(tmp_path / "all.jsonl", tmp_path / "out", NO_SSL, "~stages.pitch")
+    assert [(x.get("channel"), x["corpus_channel"]) for x in rows(tmp_path / "out")] == [(None, channel)]

@@ -11,6 +11,7 @@ from tests.support import NO_SSL, load, rows, run, tones
 def test_many_clips_load_in_the_order_asked_and_a_lost_one_is_named(tmp_path, monkeypatch, limit, value):
     run(tones(tmp_path / "in", 20), out := tmp_path / "out", NO_SSL, "~stages.pitch")
     monkeypatch.setattr(directory, limit, value)
+    monkeypatch.setattr(directory, "_SLOW_SECONDS", 0)  # so every round but the first is read by threads
     order, ids = np.random.default_rng(0).permutation(20).tolist(), [row["id"] for row in rows(out)]
     for index, mel in zip(order, Directory(out).load_each(order, "mel"), strict=True):
         np.testing.assert_array_equal(mel, load(out, "mel", ids[index]))

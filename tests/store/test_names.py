@@ -1,10 +1,11 @@
 import posixpath
 import random
 import unicodedata
+from urllib.parse import unquote
 
 import pytest
 
-from preprocess.store.names import clip_id_of, file_stem
+from preprocess.store.names import file_stem
 
 PIECES = [*"aA/./.\\%#~ :*\n\0é歌", "e\u0301", "..", "%41", "%+/", "con", ".npy/", "x" * 120, "歌" * 70]
 
@@ -16,7 +17,7 @@ def test_any_id_gives_a_safe_reversible_path(flat):
         name = "".join(generator.choices(PIECES, k=generator.randint(1, 6)))
         for clashes in (False, True):
             stem = file_stem(name, clashes=clashes, flat=flat)
-            assert clip_id_of(stem, flat=flat) == name
+            assert unquote(stem.replace("#", "/") if flat else stem.replace("%+/", "")) == name
             assert posixpath.normpath(f"mel/{stem}.npy") == f"mel/{stem}.npy"
             assert not set(stem) & set('\\:*?"<>|\0\n' + "/" * flat)
             assert flat or max(len(part.encode()) for part in stem.split("/")) < 250

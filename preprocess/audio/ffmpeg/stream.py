@@ -23,7 +23,6 @@ _MARK_STEP = 1 << 18  # samples between marks
 
 
 class FfmpegSource(Source):
-    decoder = "pyav"
     exact = False
 
     def __init__(
