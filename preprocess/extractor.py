@@ -14,8 +14,8 @@ from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.decode import ClipAudio, condition, require_long_enough
 from preprocess.engine.device import choose_device, load_model
+from preprocess.engine.difference import difference
 from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.preview import difference
 from preprocess.engine.results import checked
 from preprocess.engine.settings import Settings
 from preprocess.engine.shard import Shard

@@ -2,18 +2,18 @@
 
 import contextlib
 from collections import Counter
-from typing import Any
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.assess import DAMAGED, Job
-from preprocess.engine.run import TIMINGS, Run
+from preprocess.engine.difference import difference
+from preprocess.engine.run import Run
 from preprocess.engine.summary import Summary
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.stages.base import DeviceStage
 from preprocess.store import codec
 from preprocess.store.directory import Directory
 from preprocess.store.files import read_state
-from preprocess.store.info import MANIFEST, read_info
+from preprocess.store.info import MANIFEST, TIMINGS, read_info
 from preprocess.store.publisher import PUBLISHED, holds
 from preprocess.store.writer import known_features
 
@@ -52,24 +52,6 @@ def _index_changes(run: Run) -> list[str]:
     lines += [f"{x.name}: new or changed" for x in run.pipeline.summaries if now[x.name] != before.get(x.name)]
     checksums = read_state(run.root / PUBLISHED).get("checksums", {})
     return lines + [f"{name}: {DAMAGED}" for name, x in checksums.items() if not holds(run.root / name, x)]
-
-
-def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """Why two descriptions of a feature have different fingerprints."""
-    changes = []
-    for part in ("settings", "audio"):
-        was, now = old["made"][part], new["made"][part]
-        changes += [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
-    if old["made"]["code"] != new["made"]["code"]:
-        changes.append("the stage's code changed")
-    changes += [
-        f"its input {x} changed" for x, key in new["made"]["inputs"].items() if old["made"]["inputs"].get(x) != key
-    ]
-    return ", ".join(changes) or "it is stored in another form"
-
-
-def _shown(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else "null" if value is None else str(value)
 
 
 def _estimate(run: Run, jobs: list[Job]) -> str:

@@ -29,12 +29,20 @@ from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of
 from preprocess.store.files import read_state, write_json
-from preprocess.store.info import FORMAT, FORMAT_VERSION, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
+from preprocess.store.info import (
+    FORMAT,
+    FORMAT_VERSION,
+    REJECTED,
+    SPEAKERS,
+    TIMINGS,
+    read_info,
+    read_speakers,
+    require_ours,
+)
 from preprocess.store.rows import FILTERED
 from preprocess.store.writer import Writer
 
 log = logging.getLogger(__name__)
-TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
 
 
 def output_root(settings: Settings) -> Path:

@@ -13,7 +13,6 @@ import orjson
 import yaml
 
 from preprocess.corpus.item import SPLITS
-from preprocess.engine.run import TIMINGS
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
 from preprocess.report import media
@@ -21,7 +20,7 @@ from preprocess.report.audit import Result, audit, examine
 from preprocess.report.findings import Examined
 from preprocess.store.directory import Directory
 from preprocess.store.files import read_state, replacing, to_json_line
-from preprocess.store.info import REJECTED
+from preprocess.store.info import REJECTED, TIMINGS
 from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
 
 PAGE, AUDIT = "report.html", "audit.jsonl"

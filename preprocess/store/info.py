@@ -13,6 +13,7 @@ from preprocess.store.files import read_state
 FORMAT = "preprocess"
 FORMAT_VERSION = 1
 INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
+TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
 _HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
 
 
