@@ -7,6 +7,7 @@ import operator
 import pickle
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -39,7 +40,7 @@ class Corpus:
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self.places = [(source.path, source.root) for source in sources_of(settings)]
         self._found: list[str] = []
-        ids, labels, speakers = Ids(), Labels(settings.labels), set()
+        ids, labels, speakers, has_text = Ids(), Labels(settings.labels), set(), Counter[bool]()
         items = self._first(self._read(settings, labels), settings.limit)
         while batch := list(islice(items, 1000)):
             if split.keep_own and split != SplitSettings() and any(item.split for item in batch):
@@ -51,6 +52,7 @@ class Corpus:
                 ids.note(item)
                 self.fields.update(item.fields)
             speakers |= {item.speaker for item in batch if not item.problem}
+            has_text.update(item.text is not None for item in batch if not item.problem)
             self._count += len(batch)
             self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])
             values = [_as_tuple(item) for item in batch]
@@ -73,6 +75,8 @@ class Corpus:
             f"{'; '.join(self._found)}: {self._count:,} clip{'s' * (self._count != 1)}, "
             f"{len(speakers):,} speaker{'s' * (len(speakers) != 1)}"
         )
+        if has_text[True] and has_text[False]:
+            self.description += f", {has_text[False]:,} of the clips without text"
 
     def __len__(self) -> int:
         return self._count

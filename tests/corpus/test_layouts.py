@@ -194,3 +194,13 @@ def test_timed_labels_give_their_words_and_a_limit_counts_wanted_speakers(tmp_pa
     write(tmp_path / "bob/b.wav").with_suffix(".lab").write_text("0 2500000 sil\n2500000 4000000 a\n")
     assert [x.text for x in items(tmp_path).values()] == ["10 20 people came", "sil a"]
     assert [x.id for x in items(tmp_path, limit=1, speakers=["bob"]).values() if not x.problem] == ["bob/b"]
+
+
+@pytest.mark.parametrize(("audio", "text"), [("nin\u0303o", "ni\xf1o"), ("ni\xf1o", "nin\u0303o")])
+def test_a_transcript_is_found_however_its_accents_are_composed_and_gaps_are_counted(tmp_path, audio, text):
+    write(tmp_path / f"{audio}.wav")
+    write(tmp_path / "other.wav")
+    (tmp_path / f"{text}.txt").write_text("hola")
+    corpus = Corpus(CorpusSettings(path=str(tmp_path)), SplitSettings())
+    assert [item.text for item in corpus] == ["hola", None]
+    assert corpus.description.endswith("2 clips, 1 speaker, 1 of the clips without text")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,15 +31,24 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     for folder, parts, files in folders:
         named = [part for part in parts if part.lower() not in CONTAINERS]
         split = split_named(named.pop(0)) if named and split_named(named[0]) else ""
-        present, prefix = set(files), "".join(part + "/" for part in parts)
+        present, prefix = (
+            {_composed(x): x for x in files} | {x: x for x in files},
+            "".join(part + "/" for part in parts),
+        )
         for name in filter(is_audio_name, files if path.is_dir() else [path.name]):
             stem = name.rpartition(".")[0]
             item = Item(
                 os.path.join(folder, name), speaker=named[0] if named else "", split=split, recording=prefix + stem
             )
-            if side := next((stem + x for x in _SIDE_FILES if stem + x in present), None):
+            sides = (present.get(stem + x) or present.get(_composed(stem) + x) for x in _SIDE_FILES)
+            if side := next(filter(None, sides), None):
                 add_text(item, os.path.join(folder, side), settings)
             yield item
+
+
+def _composed(name: str) -> str:
+    """A recording from a Mac and its transcript from elsewhere may spell one accent in two ways."""
+    return unicodedata.normalize("NFC", name)
 
 
 def add_text(item: Item, path: str, settings: SourceSettings) -> None:
