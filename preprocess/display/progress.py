@@ -24,14 +24,17 @@ class Progress:
         self._first = False
 
     def of_clips(self, tally: Tally) -> None:
-        self.show(f"{tally.done + tally.rejected:,}/{tally.total:,} clips", tally.share, tally.hours)
+        count = f"{tally.done + tally.rejected:,}/{tally.total:,} clips"
+        self.show(count, tally.share, tally.hours, "starting; the first run after installing also compiles code")
 
-    def show(self, count: str, share: float, hours: float) -> None:
+    def show(self, count: str, share: float, hours: float, before_any: str = "waiting") -> None:
         self.begin()
         now = time.monotonic()
         elapsed = max(now - self._started, 1e-9)
-        left = timedelta(seconds=round(elapsed * (1 - share) / share)) if share else "?"
-        self._text = f"{count}, {hours:,.3f} h of audio, {hours * 3600 / elapsed:,.0f}x real time, {left} left"
+        self._text = f"{count}, {before_any}"
+        if share:
+            left = timedelta(seconds=round(elapsed * (1 - share) / share))
+            self._text = f"{count}, {hours:,.3f} h of audio, {hours * 3600 / elapsed:,.0f}x real time, {left} left"
         if sys.stderr.isatty():
             self._draw(share)
         elif now - self._printed >= _LINE_SECONDS:
@@ -56,4 +59,4 @@ class Progress:
         if self._bar is not None:
             self._bar.stop()
         elif self._text and error is None:
-            print(f"done {self._text.rpartition(',')[0]}", file=sys.stderr, flush=True)
+            print(f" end {self._text.rpartition(',')[0]}", file=sys.stderr, flush=True)

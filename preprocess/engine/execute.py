@@ -35,6 +35,7 @@ class Tally:
     share: float = 0.0  # of the work, by the size of the sources
     hours: float = 0.0
     seconds: Counter[str] = field(default_factory=Counter)  # spent in each stage, over all workers
+    start_up: Counter[str] = field(default_factory=Counter)  # the part of that which more audio would not add to
     audio_seconds: Counter[str] = field(default_factory=Counter)  # that each stage has processed
 
 
@@ -109,6 +110,7 @@ class Execution:
             lane.tasks.popleft()
             self._false_starts = 0
             self.tally.seconds.update(outcome.seconds)
+            self.tally.start_up.update(outcome.start_up)
             self._writer.record(job.entry for job in outcome.jobs)
             for job, prepared in zip(outcome.jobs, outcome.prepared, strict=True):
                 self._note_fault(job, "workers")

@@ -29,12 +29,18 @@ def preview(run: Run) -> Summary:
         stale[name, difference(known[cause], pipeline.describe(name)) if cause in known else cause] += clips
     order = list(pipeline.features)
     for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
-        summary.details.append(f"{name}: {cause}, {clips:,} clip{'s' * (clips != 1)}")
+        summary.details.append(f"{name}: {cause}, {_counted(clips, 'clip')}")
     summary.details += _index_changes(run)
-    summary.details.append(f"{len(plan.jobs):,} clips to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
+    summary.details.append(
+        f"{_counted(len(plan.jobs), 'clip')} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected."
+    )
     if plan.jobs:
         summary.details.append(_estimate(run, plan.jobs))
     return summary
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _index_changes(run: Run) -> list[str]:
@@ -71,8 +77,8 @@ def _estimate(run: Run, jobs: list[Job]) -> str:
         stage_audio.update(dict.fromkeys(job.stages, seconds))
     workers = max(run.workers, 1)
     serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
-    line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in {files:,} "
-    line += "tar members." if pipeline.layout.packed else "files."
+    line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in "
+    line += _counted(files, "tar member" if pipeline.layout.packed else "file") + "."
     if unmeasured := sorted(stage_audio.keys() - timings.keys()):
         return f"{line} No time estimate, since no earlier run here measured {', '.join(unmeasured)}."
     spent = (

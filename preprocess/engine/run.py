@@ -156,7 +156,7 @@ class Run:
         tally = execution.tally
         summary.done, summary.hours_done, summary.stage_seconds = tally.done, tally.hours, dict(tally.seconds)
         summary.rejected += tally.rejected
-        timings = {name: [tally.seconds[name], audio] for name, audio in tally.audio_seconds.items()}
+        timings = {x: [tally.seconds[x] - tally.start_up[x], audio] for x, audio in tally.audio_seconds.items()}
         write_json(self.root / TIMINGS, read_state(self.root / TIMINGS) | timings, writer.scratch)
 
     def finish_if_last(self, summary: Summary) -> None:

@@ -24,6 +24,8 @@ from preprocess.store import codec
 from preprocess.store.files import Store
 from preprocess.store.journal import Stored
 
+_START_UP_SECONDS = 0.5
+
 
 @dataclass
 class Outcome:
@@ -31,6 +33,8 @@ class Outcome:
     # For each job, what the device stages that can run next need, by their number in the pipeline.
     prepared: list[dict[int, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    # The part of ``seconds`` that was a stage's slow first call in this worker, as when it imports or compiles.
+    start_up: dict[str, float] = field(default_factory=dict)
 
 
 class Worker:
@@ -42,11 +46,11 @@ class Worker:
         self._source, self._content = ("", ""), ""
         self._file: AudioFile | None = None
         self._position, self._stage, self._since = 0, DECODE, 0.0
-        self._spent: dict[str, float] = {}
+        self._outcome, self._begun = Outcome(), set[str]()
 
     def run(self, jobs: list[Job]) -> Outcome:
-        outcome = Outcome(jobs)
-        self._spent, self._since = outcome.seconds, time.perf_counter()
+        outcome = self._outcome = Outcome(jobs)
+        self._since = time.perf_counter()
         for self._position, job in enumerate(jobs):
             try:
                 outcome.prepared.append(self._process(job))
@@ -138,9 +142,17 @@ class Worker:
 
     def _enter(self, stage: str) -> None:
         now = time.perf_counter()
-        self._spent[self._stage] = self._spent.get(self._stage, 0.0) + now - self._since
+        self._count(self._stage, now - self._since)
         self._stage, self._since = stage, now
         self._tick()
+
+    def _count(self, stage: str, seconds: float) -> None:
+        outcome = self._outcome
+        outcome.seconds[stage] = outcome.seconds.get(stage, 0.0) + seconds
+        if stage not in self._begun and seconds > _START_UP_SECONDS:
+            job, outcome.start_up[stage] = outcome.jobs[self._position], seconds
+            job.stages = tuple(name for name in job.stages if name != stage)  # it says nothing of the stage's speed
+        self._begun.add(stage)
 
     def _tick(self) -> None:
         self._report(self._position, self._stage)

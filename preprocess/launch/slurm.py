@@ -149,12 +149,15 @@ def _gather(root: Path, folder: Path, logs: list[Path]) -> Summary:
             summary.rejected += shard["rejected"]
             summary.hours_done += shard["hours_done"]
             seconds.update(shard["stage_seconds"])
-        else:
+        elif path.exists():
             failed.append(
                 f"Shard {index} failed: {result.get('error', 'it was cancelled, killed or crashed.')} Log: {path}"
             )
+        else:
+            failed.append(f"Shard {index} failed: it never started, so it has no log. It was cancelled or refused.")
     summary.stage_seconds = dict(seconds)
-    summary.details += failed
+    if failed:
+        summary.details += ["These counts leave out the failed shards, whose finished clips are kept too.", *failed]
     if not summary.finished:
         cause = (
             f"{len(failed)} of {len(logs) - 1} shards failed"

@@ -2,14 +2,16 @@ import json
 import os
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
+from preprocess.engine import worker
 from tests import tiny_models
-from tests.own_stages import add
+from tests.own_stages import Loudest, add
 from tests.support import NO_SSL, content, load, redone, rewritten, rows, run, stamps, tone, tones, write
 
 FRAMED = {"mel", "energy", "pitch", "voiced"}
@@ -248,3 +250,17 @@ def test_a_summary_follows_any_manifest_field_that_it_names(corpus, out, tmp_pat
 def test_a_clip_stage_is_told_that_it_cannot_read_a_derived_field(corpus, out, caplog):
     run(corpus, out, NO_SSL, "action=plan", *add("length", "Length"))
     assert "reads the field duration, which only summary stages can" in caplog.text
+
+
+def test_a_stages_slow_first_call_is_left_out_of_time_estimates(corpus, out, monkeypatch):
+    clock, compute = [0.0], Loudest.compute
+
+    def slow_at_first(self, clip):
+        clock[0] += 2.0 * clip.num_samples / 22050 if clock[0] else 100.0
+        return compute(self, clip)
+
+    monkeypatch.setattr(worker, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(Loudest, "compute", slow_at_first)
+    assert run(corpus, out, NO_SSL, *add("loudest", "Loudest")).stage_seconds["loudest"] > 100
+    spent, audio = json.loads((out / ".preprocess/timings.json").read_text())["loudest"]
+    assert spent / audio == pytest.approx(2.0)

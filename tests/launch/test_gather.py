@@ -1,0 +1,16 @@
+import json
+
+from preprocess.launch.slurm import _gather
+
+
+def test_failed_shards_are_named_with_only_the_logs_that_exist(tmp_path):
+    counts = {"done": 5, "reused": 1, "rejected": 0, "hours_done": 0.1, "stage_seconds": {}}
+    (tmp_path / "0.json").write_text(json.dumps({"summary": counts}))
+    logs = [tmp_path / f"{name}.err" for name in ("0", "1", "2", "finish")]
+    logs[1].touch()
+    summary = _gather(tmp_path, tmp_path, logs)
+    assert (summary.done, summary.finished) == (5, False)
+    assert "2 of 3 shards failed" in summary.problem
+    assert "leave out the failed shards" in summary.details[0]
+    assert summary.details[1].endswith(f"Log: {logs[1]}")
+    assert "Shard 2 failed: it never started" in summary.details[2]
