@@ -48,6 +48,10 @@ def wav2vec2():
 @pytest.fixture(scope="session")
 def voices(tmp_path_factory):
     """An output directory for the tests that need LibriSpeech's speaker vectors, so that each clip's is made once."""
+    need(
+        os.environ.get("PREPROCESS_EVALUATE"),
+        "PREPROCESS_EVALUATE=1, since it runs a model on all of LibriSpeech's clips",
+    )
     return tmp_path_factory.mktemp("voices")
 
 
