@@ -50,13 +50,14 @@ def main():
     arguments = parser.parse_args()
     print(
         f"{machine()}\n\n| Clips | First run | Per clip | Main process | Worker | Nothing to do | "
-        "The same, cold | Journal per clip | Report |"
+        "Repeated, median of 3 | Cold | Journal per clip | Report |"
     )
     for clips in arguments.clips:
         with tempfile.TemporaryDirectory() as work:
             corpus, out = make_corpus(Path(work, "in"), clips), Path(work, "out")
             first, again = ours(corpus, out, "~stages.ssl"), ours(corpus, out, "~stages.ssl", fresh=False)
             assert f"{clips:,} done" in first.output and f"{clips:,} reused" in again.output
+            repeats = sorted(ours(corpus, out, "~stages.ssl", fresh=False).seconds for _ in range(3))
             cold = "not run"
             if arguments.cold:
                 Path("/proc/sys/vm/drop_caches").write_text("3")
@@ -71,6 +72,7 @@ def main():
             )
             later = (
                 f"{again.seconds:.1f} s, {again.main_mb:.0f} MB",
+                f"{repeats[1]:.1f} s ({repeats[0]:.1f} to {repeats[2]:.1f})",
                 cold,
                 f"{journal / clips:.0f} B",
                 f"{(out / 'report.html').stat().st_size / 1e6:.1f} MB",
