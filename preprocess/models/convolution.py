@@ -36,12 +36,8 @@ class _ByFourier:
     """Overlap-save in blocks of twice the kernel: one small complex product for each frequency and group."""
 
     def __init__(self, conv: torch.nn.Conv1d, *, gelu: bool) -> None:
-        self._taps, self._padding, self._groups, self._gelu = (
-            conv.kernel_size[0],
-            int(conv.padding[0]),
-            conv.groups,
-            gelu,
-        )
+        self._taps, self._padding = conv.kernel_size[0], int(conv.padding[0])
+        self._groups, self._gelu = conv.groups, gelu
         spectra = torch.fft.rfft(conv.weight, 2 * self._taps).conj_physical().unflatten(0, (conv.groups, -1))
         self._spectra = spectra.permute(3, 0, 2, 1).contiguous()  # (frequencies, groups, inputs, outputs)
         self._bias = 0.0 if conv.bias is None else conv.bias.clone()

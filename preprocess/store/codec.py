@@ -20,9 +20,8 @@ _VALUE_BYTES = {"pcm16": 2, "pcm24": 3, "str": 0}
 def sizes(placement: Placement) -> tuple[int, int]:
     """About how many bytes a file takes without any values, and how many each value adds."""
     dtype = placement.dtype
-    return _HEADER_BYTES[placement.container], _VALUE_BYTES[dtype] if dtype in _VALUE_BYTES else np.dtype(
-        dtype
-    ).itemsize
+    value = _VALUE_BYTES[dtype] if dtype in _VALUE_BYTES else np.dtype(dtype).itemsize
+    return _HEADER_BYTES[placement.container], value
 
 
 def encode(array: Array, placement: Placement, rate: float | None) -> bytes:

@@ -31,16 +31,15 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
     for folder, parts, files in folders:
         named = [part for part in parts if part.lower() not in CONTAINERS]
         split = split_named(named.pop(0)) if named and split_named(named[0]) else ""
-        present, prefix = (
-            {_composed(x): x for x in files} | {x: x for x in files},
-            "".join(part + "/" for part in parts),
-        )
+        present = {_composed(x): x for x in files} | {x: x for x in files}  # an exact spelling wins
+        prefix = "".join(part + "/" for part in parts)
         for name in filter(is_audio_name, files if path.is_dir() else [path.name]):
             stem = name.rpartition(".")[0]
             item = Item(
                 os.path.join(folder, name), speaker=named[0] if named else "", split=split, recording=prefix + stem
             )
-            sides = (present.get(stem + x) or present.get(_composed(stem) + x) for x in _SIDE_FILES)
+            composed = _composed(stem)
+            sides = (present.get(stem + x) or present.get(composed + x) for x in _SIDE_FILES)
             if side := next(filter(None, sides), None):
                 add_text(item, os.path.join(folder, side), settings)
             yield item
