@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from preprocess.corpus.item import SPLITS, Item, bad_row
 from preprocess.corpus.settings import SourceSettings
@@ -49,12 +50,22 @@ def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
     return roles
 
 
+class _Layout(NamedTuple):
+    """What rows with one set of keys hold."""
+
+    roles: dict[str, str]
+    others: list[str]
+    captions: list[str]
+    video_start: str  # where a video's id names the file: the column of the start time, or " "
+
+
 class Columns:
     """Turns the rows of one listing into items. Rows of JSON may each have other keys."""
 
     def __init__(self, listing: Path, settings: SourceSettings, *, decimal_comma: bool = True, nemo: bool = False):
         self._listing, self._settings, self._decimal_comma, self._nemo = listing, settings, decimal_comma, nemo
-        self._known: dict[tuple[str, ...], tuple[dict[str, str], list[str], list[str], str]] = {}
+        self._lengths_cut = nemo or "duration" in settings.columns  # else a duration alone only describes the file
+        self._known: dict[tuple[str, ...], _Layout] = {}
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a mapped column that the listing does not have."""
@@ -65,70 +76,60 @@ class Columns:
                     f"corpus.columns.{role}={name} is not a column of {self._listing}. It has: {', '.join(names)}."
                 )
 
-    def items(self, line: int | str, row: Any) -> Iterator[Item]:
+    def items(self, line: int | str, row: Any) -> list[Item]:
         if not isinstance(row, dict):
-            yield bad_row(self._listing, line, "it is not a JSON object")
-            return
-        roles, others, captions, video = self._layout(tuple(row))
+            return [bad_row(self._listing, line, "it is not a JSON object")]
+        layout = self._known.get(names := tuple(row)) or self._layout(names)
         try:
-            item = self._item({role: row[name] for role, name in roles.items()}, row, video)
+            item = self._item(row, layout)
         except ValueError as error:
-            yield bad_row(self._listing, line, str(error))
-            return
-        item.fields |= {name: row[name] for name in others}
-        texts = [row[name] for name in captions] if captions else row.get(roles.get("text", ""))
+            return [bad_row(self._listing, line, str(error))]
+        texts = [row[name] for name in layout.captions] if layout.captions else row.get(layout.roles.get("text", ""))
         if isinstance(texts, list):  # several captions: a clip for each
-            for text in [x for x in texts if x not in (None, "")] or [None]:
-                yield Item(
-                    **{**{x: getattr(item, x) for x in item.__slots__}, "text": _text(text), "fields": {**item.fields}}
-                )
-        else:
-            item.text = _text(texts)
-            yield item
+            texts = [x for x in texts if x not in (None, "")] or [None]
+            return [replace(item, text=_text(text), fields={**item.fields}) for text in texts]
+        item.text = _text(texts)
+        return [item]
 
-    def _layout(self, names: tuple[str, ...]) -> tuple[dict[str, str], list[str], list[str], str]:
-        if names not in self._known:
-            if not self._known:
-                self.require(names)
-            elif len(self._known) > 256:
-                self._known.clear()
-            roles = roles_of(names, self._settings)
-            captions = [] if "text" in roles else [x for x in names if _CAPTION.fullmatch(normal(x))]
-            # AudioCaps and MusicCaps give times in the video, and the file is already that excerpt.
-            video = next((x for x in names if normal(x) in _VIDEO_IDS), "")
-            start = roles.get("offset", "") if video else ""
-            if video and "offset" not in self._settings.columns:
-                roles = {role: name for role, name in roles.items() if role not in ("offset", "end")}
-            others = [x for x in names if x and (x == video or x not in (*roles.values(), *captions))]
-            self._known[names] = roles, others, captions, (start or " ") if video == roles.get("audio") else ""
+    def _layout(self, names: tuple[str, ...]) -> _Layout:
+        if not self._known:
+            self.require(names)
+        elif len(self._known) > 256:
+            self._known.clear()
+        roles = roles_of(names, self._settings)
+        captions = [] if "text" in roles else [x for x in names if _CAPTION.fullmatch(normal(x))]
+        # AudioCaps and MusicCaps give times in the video, and the file is already that excerpt.
+        video = next((x for x in names if normal(x) in _VIDEO_IDS), "")
+        start = roles.get("offset", "") if video else ""
+        if video and "offset" not in self._settings.columns:
+            roles = {role: name for role, name in roles.items() if role not in ("offset", "end")}
+        others = [x for x in names if x and (x == video or x not in (*roles.values(), *captions))]
+        self._known[names] = _Layout(roles, others, captions, (start or " ") if video == roles.get("audio") else "")
         return self._known[names]
 
-    def _item(self, cells: dict[str, Any], row: Mapping[str, Any], video_start: str) -> Item:
-        source = cells.get("audio")
+    def _item(self, row: Mapping[str, Any], layout: _Layout) -> Item:
+        """It runs for every row of every run, so it looks only at the columns that are there."""
+        roles = layout.roles
+        source = row[roles["audio"]] if "audio" in roles else None
         source = source.get("path") if isinstance(source, dict) else source
         if not (source := _label(source, "audio path")):
             raise ValueError("it names no audio file")
-        item = Item(source, _label(cells.get("id"), "id"), speaker=_label(cells.get("speaker"), "speaker"))
-        if split := _label(cells.get("split"), "split"):
+        item = Item(source)
+        if "id" in roles:
+            item.id = _label(row[roles["id"]], "id")
+        if "speaker" in roles:
+            item.speaker = _label(row[roles["speaker"]], "speaker")
+        if "split" in roles and (split := _label(row[roles["split"]], "split")):
             item.split = split_in(split)
             if not item.split:
                 raise ValueError(
                     f"the split {split!r} is none of {', '.join(SPLITS)} (corpus.columns.split=null ignores the column)"
                 )
-        offset, end = self._seconds(cells.get("offset"), "offset"), self._seconds(cells.get("end"), "end")
-        item.offset = offset or 0.0
-        if end is not None:
-            item.duration = end - item.offset
-        elif "offset" in cells or self._nemo or "duration" in self._settings.columns:
-            item.duration, item.rounded = self._seconds(cells.get("duration"), "duration"), offset is None
-            if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
-                item.duration = None
-        if item.duration is not None and item.duration <= 0:
-            raise ValueError("the clip ends where it starts, or before")
-        if (channel := self._seconds(cells.get("channel"), "channel")) is not None:
+        self._set_span(item, row, roles)
+        if "channel" in roles and (channel := self._seconds(row[roles["channel"]], "channel")) is not None:
             item.channel = int(channel)
-        if video_start:
-            start = _label(row.get(video_start), "start")
+        if layout.video_start:
+            start = _label(row.get(layout.video_start), "start")
             item.aliases = (
                 f"Y{source}",
                 f"{source}_{start}",
@@ -136,7 +137,23 @@ class Columns:
                 f"{source}_{start}000",
                 item.id or source,
             )
+        for name in layout.others:
+            item.fields[name] = row[name]
         return item
+
+    def _set_span(self, item: Item, row: Mapping[str, Any], roles: dict[str, str]) -> None:
+        offset = self._seconds(row[roles["offset"]], "offset") if "offset" in roles else None
+        end = self._seconds(row[roles["end"]], "end") if "end" in roles else None
+        item.offset = offset or 0.0
+        if end is not None:
+            item.duration = end - item.offset
+        elif "offset" in roles or self._lengths_cut:
+            item.duration = self._seconds(row[roles["duration"]], "duration") if "duration" in roles else None
+            item.rounded = offset is None
+            if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
+                item.duration = None
+        if item.duration is not None and item.duration <= 0:
+            raise ValueError("the clip ends where it starts, or before")
 
     def _seconds(self, cell: Any, role: str) -> float | None:
         if cell is None or (isinstance(cell, str) and not cell.strip()):

@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 from preprocess import resources
@@ -41,7 +41,9 @@ class Corpus:
         self.places = [(source.path, source.root) for source in sources_of(settings)]
         self._found: list[str] = []
         ids, labels, speakers, has_text = Ids(), Labels(settings.labels), set(), Counter[bool]()
-        items = self._first(self._read(settings, labels), settings.limit)
+        items = self._read(settings, labels)
+        if settings.limit is not None:
+            items = self._first(items, settings.limit)
         while batch := list(islice(items, 1000)):
             if split.keep_own and split != SplitSettings() and any(item.split for item in batch):
                 log.info(
@@ -49,13 +51,13 @@ class Corpus:
                 )
             for item in batch:
                 item.split = choose_split(item, split)
-                ids.note(item)
-                self.fields.update(item.fields)
+            ids.note(batch)
+            self.fields.update(*(item.fields for item in batch if item.fields))
             speakers |= {item.speaker for item in batch if not item.problem}
             has_text.update(item.text is not None for item in batch if not item.problem)
             self._count += len(batch)
             self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])
-            values = [_as_tuple(item) for item in batch]
+            values = list(map(_as_tuple, batch))
             self.content = hash_value([self.content, values])
             self._batches.append(self._spool.write(pickle.dumps(values)))
         if not self._count:
@@ -88,7 +90,7 @@ class Corpus:
             self._filters.apply(item)
             yield item
 
-    def _first(self, items: Iterator[Item], limit: int | None) -> Iterator[Item]:
+    def _first(self, items: Iterator[Item], limit: int) -> Iterator[Item]:
         """The listing up to its ``limit``-th clip by a wanted speaker."""
         count = 0
         for item in items:
@@ -103,7 +105,7 @@ class Corpus:
             self._spool.seek(position, io.SEEK_SET)
             position += size
             # The spool is this process's own, nameless file.
-            yield from [Item(*values) for values in pickle.loads(self._spool.read(size))]
+            yield from starmap(Item, pickle.loads(self._spool.read(size)))
 
     def _read(self, settings: CorpusSettings, labels: Labels) -> Iterator[Item]:
         sources = [(source, detect(source)) for source in sources_of(settings)]

@@ -26,8 +26,8 @@ class Ids:
     def __init__(self) -> None:
         self._hashes = array("Q")
 
-    def note(self, item: Item) -> None:
-        self._hashes.append(_folded(item.id))
+    def note(self, items: Iterable[Item]) -> None:
+        self._hashes.extend([_folded(item.id) for item in items])
 
     def settle(self, items: Iterable[Item]) -> dict[int, tuple[str, bool]]:
         """Row number -> (id, whether it clashes by case), for the rows that need either. ``items`` are those noted."""

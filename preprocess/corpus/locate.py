@@ -7,8 +7,8 @@ would replace a missing file with another of the same name.
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from preprocess.corpus.walk import AUDIO_EXTENSIONS, CONTAINERS, entries, is_aud
 from preprocess.errors import CorpusError
 
 _SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read before giving up
+_MOST_FOLDERS = 4096
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _ROOTED = re.compile(r"(?:[A-Za-z]:)?/+")
 
@@ -37,21 +38,59 @@ class _Rule(NamedTuple):
 
 def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings) -> Iterator[Item]:
     """Make each source absolute and name its recording. ``top`` is the corpus's folder."""
-    items = (_clean(item, listing, settings) for item in items)
     held: list[Item] = []
     rule = None
     while rule is None and len(held) < _MOST_ROWS and (more := list(islice(items, _SAMPLE * (1 + len(held) // 8)))):
+        more = [_clean(item, listing, settings) for item in more]
         rule = _choose([item for item in more if not item.problem][-_SAMPLE:], listing, settings)
         held += more
     if rule is None:
         if held:
             raise _no_files(held, listing, settings)
         return
+    place = _placer(rule, top, settings)
+    yield from map(place, held)
+    yield from _by_folder(
+        items, lambda item: place(_clean(item, listing, settings)), lambda x: _decides_alone(x, rule, settings)
+    )
+
+
+def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Callable[[str], bool]) -> Iterator[Item]:
+    """Equal to ``map(place, items)``, which would cost more than the rest of a row. In a folder that is ``alike``,
+    names that need no cleaning and no question to the disk take their place from the first."""
+    known: dict[str, tuple[str, str]] = {}  # a folder as listed -> how its files' sources and recordings begin
+    for item in items:
+        listed = item.source
+        name = listed.rpartition("/")[2]
+        odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not is_audio_name(name)
+        if odd or item.problem or item.aliases:
+            yield place(item)
+            continue
+        folder, stem = listed.removesuffix(name), name.rpartition(".")[0]
+        if folder in known:
+            source, recording = known[folder]
+            item.source, item.recording = source + name, recording + stem
+        elif not (item := place(item)).problem and item.recording.endswith(stem) and alike(folder):
+            if len(known) >= _MOST_FOLDERS:
+                known.clear()
+            known[folder] = item.source.removesuffix(name), item.recording.removesuffix(stem)
+        yield item
+
+
+def _decides_alone(folder: str, rule: _Rule, settings: SourceSettings) -> bool:
+    """Whether a file's name has no bearing on what becomes of ``folder``, and is kept whole."""
+    prefix, listed = (settings.strip_prefix or "").replace("\\", "/"), folder.removeprefix("file://")
+    return not rule.folders and not (prefix.startswith(listed) and prefix != listed)
+
+
+def _placer(rule: _Rule, top: Path, settings: SourceSettings) -> Callable[[Item], Item]:
+    """What applies ``rule`` to a cleaned item."""
     # Listings in the sub-folders of one corpus may each have a 1.wav, so there the sub-folder is part of the name.
     below = os.path.relpath(rule.base, top) if rule.base.startswith(os.path.join(top, "")) else ""
     prefix = below + "/" if below and below.lower() not in CONTAINERS and not settings.root else ""
     anchor = os.path.join(rule.base if settings.root else top, "")
-    for item in chain(held, items):
+
+    def place(item: Item) -> Item:
         if not item.problem:
             name = _name(item, rule)
             item.source = _path(name, rule.base)
@@ -62,7 +101,9 @@ def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSett
             while name.startswith("../"):
                 name = name[3:]
             item.recording, item.aliases = without_extension(name), ()
-        yield item
+        return item
+
+    return place
 
 
 def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:

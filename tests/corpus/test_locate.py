@@ -1,0 +1,48 @@
+import json
+import random
+
+import pytest
+
+from preprocess.corpus import locate
+from preprocess.corpus.detect import detect
+from preprocess.corpus.settings import SourceSettings
+
+NAMES = "a.wav", "ab.wav", "b.WAV", "a..wav", ".wav", "a.b.flac", "é.wav", "a", "c", "x\\a.wav", "a\0.wav"
+FOLDERS = (
+    "",
+    "./",
+    "/",
+    "wavs/",
+    "wavs//",
+    "wavs/../",
+    "../in.wav/",
+    "~/",
+    "C:/",
+    "old/wavs/",
+    "wavs\\",
+    "é/",
+    "file://",
+)
+
+
+@pytest.mark.parametrize("first", ["wavs/a.wav", "a.wav", "deep.wav", "/old/wavs/a.wav"])
+@pytest.mark.parametrize("strip_prefix", [None, "old/", "wavs/a", "a", "wavs"])
+def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, monkeypatch, first, strip_prefix):
+    real, home = tmp_path / "disk/real", tmp_path / "in.wav"
+    for name in ("wavs/a.wav", "wavs/c.flac", "wavs/.wav", "wavs/e\u0301.wav", "one/deep.wav", "two/ab.wav", ".wav"):
+        (real / name).parent.mkdir(parents=True, exist_ok=True)
+        (real / name).touch()
+    home.symlink_to(real)
+    draw, folders = random.Random(0), [*FOLDERS, f"{home}/", f"{real}/", f"{tmp_path}/", "https://example.org/"]
+    listed = [
+        draw.choice(folders) + draw.choice(["", *FOLDERS]) * (n % 3 == 0) + draw.choice(NAMES) for n in range(900)
+    ]
+    (real / "all.jsonl").write_text(
+        "".join(json.dumps({"audio": x}) + "\n" for x in [first] * 32 + [str(home)] + listed)
+    )
+    root = str(home) if first.startswith("/") else None
+    settings = SourceSettings(path=str(home / "all.jsonl"), root=root, strip_prefix=strip_prefix)
+    found = list(detect(settings).items(settings))
+    monkeypatch.setattr(locate, "_by_folder", lambda items, place, alike: map(place, items))
+    assert found == list(detect(settings).items(settings))
+    assert len(found) == 933
