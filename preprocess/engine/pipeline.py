@@ -71,13 +71,8 @@ class Pipeline:
             [DECODE_VERSION, self.grid.sample_rate, self.conditioning, self.streams, self.seconds_read]
         )
         self.fields = tuple(sorted({name for feature in self.features.values() for name in feature.fields}))
-        for name in sorted(set(self.fields) & set(ROW_FIELDS) - {*LISTED_FIELDS, *(fields or ())}):
-            log.warning(
-                "A stage reads the field %s, which only summary stages can; for it, clip.field gives None. Use "
-                "clip.num_samples or clip.num_frames, or one of: %s.",
-                name,
-                ", ".join([*LISTED_FIELDS, *sorted(fields or ())]),
-            )
+        if fields is not None:
+            _warn_of_derived(self.fields, fields)
         # A reject stands for as long as everything that could have caused it does.
         self.key = hash_value([sorted(feature.key for feature in self.features.values()), self.limits])
 
@@ -140,6 +135,16 @@ class Pipeline:
         return {
             name: {"_target_": target_of(type(x)), **_plain(name, settings_of(x))} for name, x in self.stages.items()
         }
+
+
+def _warn_of_derived(read: tuple[str, ...], listed: Set[str]) -> None:
+    for name in sorted(set(read) & set(ROW_FIELDS) - {*LISTED_FIELDS, *listed}):
+        log.warning(
+            "A stage reads the field %s, which only summary stages can; for it, clip.field gives None. Use "
+            "clip.num_samples or clip.num_frames, or one of: %s.",
+            name,
+            ", ".join([*LISTED_FIELDS, *sorted(listed)]),
+        )
 
 
 def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from preprocess import PreprocessError
+from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.engine import worker
 from tests import tiny_models
@@ -250,6 +250,13 @@ def test_a_summary_follows_any_manifest_field_that_it_names(corpus, out, tmp_pat
 def test_a_clip_stage_is_told_that_it_cannot_read_a_derived_field(corpus, out, caplog):
     run(corpus, out, NO_SSL, "action=plan", *add("length", "Length"))
     assert "reads the field duration, which only summary stages can" in caplog.text
+
+
+def test_a_corpus_column_named_like_a_derived_field_draws_no_warning(corpus, out, caplog):
+    (corpus / "all.jsonl").write_text(json.dumps({"audio": "ann/0.wav", "duration": 7}))
+    run(corpus / "all.jsonl", out, NO_SSL, "corpus.columns.duration=null", *add("length", "Length"))
+    Extractor.from_directory(out, trust_code=True)
+    assert "only summary stages" not in caplog.text
 
 
 def test_a_stages_slow_first_call_is_left_out_of_time_estimates(corpus, out, monkeypatch):
