@@ -7,7 +7,7 @@ from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.assess import Assessor, Job, Tokens
+from preprocess.engine.assess import Assessor, Job
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.shard import Shard
 from preprocess.engine.survey import Survey
@@ -36,7 +36,7 @@ def make_plan(
     record: Callable[[Iterable[Entry]], None] | None,
 ) -> Plan:
     """``record`` takes the entries that change without any work, as after a file is touched."""
-    plan, finished = Plan(), survey.result(Tokens(corpus, pipeline, root)) if survey else None
+    plan, finished = Plan(), survey.result(corpus, pipeline) if survey else None
     items: Iterable[Item] = corpus
     only = None
     if finished or shard.count > 1:

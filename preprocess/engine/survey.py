@@ -16,8 +16,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
+from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.engine.assess import Tokens
+from preprocess.engine.pipeline import Pipeline
 from preprocess.store import inventory
 from preprocess.store.files import Store
 
@@ -54,10 +56,10 @@ class Survey:
             )
         self._helpers.append((helper, tokens))
 
-    def result(self, tokens: Tokens) -> Callable[[Item], bool] | None:
+    def result(self, corpus: Corpus, pipeline: Pipeline) -> Callable[[Item], bool] | None:
         """A test for whether a clip is known to be finished, or None if no clip is. Call it once."""
-        found = set[str]()
-        if inventory.read_basis(self._root) == tokens.basis:
+        found, basis = set[str](), inventory.read_basis(self._root)
+        if basis and basis == (tokens := Tokens(corpus, pipeline, self._root)).basis:
             for helper, file in self._helpers:
                 helper.wait()
                 file.seek(0)

@@ -22,11 +22,11 @@ class Store(Protocol):
 
     def get(self, path: str, size: int, receipt: Any) -> bytes: ...
 
-    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> Any:
-        """The receipt, renewed if need be, if the bytes are still there; else None.
+    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
+        """The receipt, renewed if need be, if the bytes are still there; else None."""
 
-        Without a ``checksum``, only the receipt as it stands will do.
-        """
+    def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
+        """For each path, whether its ``listed`` size and receipt hold as they stand. No content is read."""
 
     def catalog(self) -> "Catalog":
         """Called once no process is writing any more."""
@@ -60,15 +60,24 @@ class FileStore:
         with open(self._root + path, "rb") as file:
             return file.read()
 
-    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> int | None:
+    def check(self, path: str, size: int, checksum: str, receipt: Any) -> int | None:
         try:
             status = os.stat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         if status.st_size != size:
             return None
-        intact = status.st_mtime_ns == receipt or (checksum is not None and hash_file(self._root + path) == checksum)
+        intact = status.st_mtime_ns == receipt or hash_file(self._root + path) == checksum
         return status.st_mtime_ns if intact else None
+
+    def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
+        for path, (size, receipt) in zip(paths, listed, strict=True):
+            try:
+                status = os.stat(self._root + path)
+            except OSError:
+                yield False
+            else:
+                yield status.st_mtime_ns == receipt and status.st_size == size
 
     def catalog(self) -> Catalog:
         return Catalog()

@@ -6,11 +6,14 @@ time: a clip that it does not vouch for is looked up in the journal.
 """
 
 import contextlib
+import gc
+import os
 import pickle
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
@@ -20,6 +23,7 @@ from preprocess.store.files import Store, to_json_line
 from preprocess.store.journal import Entry, Stored
 
 INVENTORY = f"{STATE_FOLDER}/inventory.jsonl"
+_BATCH_BYTES = 1 << 16
 _SIZE, _RECEIPT = (Stored._fields.index(name) for name in ("size", "receipt"))
 
 
@@ -43,22 +47,30 @@ def untouched(root: Path, store: Store, start: int, stop: int) -> Iterator[str]:
     no later than ``stop``. Whatever is damaged or cannot be read vouches for nothing."""
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError), open(root / INVENTORY, "rb") as file:
         paths = [path.split("{}") for path in orjson.loads(file.readline())["paths"]]
-        position = file.seek(start) + len(file.readline())
-        for line in file:
-            if position > stop:
-                return
-            position += len(line)
-            token, source, seen, stem, outputs = orjson.loads(line)
-            try:
-                for (prefix, suffix), (size, receipt) in zip(paths, outputs, strict=True):
-                    if store.check(prefix + stem + suffix, size, None, receipt) is None:
-                        break
-                else:
-                    if signature(source)[0] == seen:
-                        yield token
-            except OSError:
-                continue
+        file.seek(start)
+        file.readline()
+        # Many clips at a time and one feature after another, which keeps each loop short and each folder cached.
+        while (room := stop - file.tell()) >= 0 and (lines := _lines(file, min(room, _BATCH_BYTES))):
+            tokens, sources, seen, stems, outputs = zip(*map(orjson.loads, lines), strict=True)
+            answers = [list(map(_is_as_seen, sources, seen))]
+            for (prefix, suffix), listed in zip(paths, zip(*outputs, strict=True), strict=True):
+                answers.append(list(store.unchanged([prefix + stem + suffix for stem in stems], listed)))
+            yield from compress(tokens, map(all, zip(*answers, strict=True)))
+
+
+def _lines(file: IO[bytes], within: int) -> list[bytes]:
+    """The whole lines that begin at most so many bytes from here."""
+    return (file.read(within) + file.readline()).splitlines()
+
+
+def _is_as_seen(source: str, seen: str) -> bool:
+    try:
+        return signature(source)[0] == seen
+    except OSError:
+        return False
 
 
 if __name__ == "__main__":  # as one of a survey's processes, which gets its arguments from the one that started it
+    os.nice(10)  # that process reads the corpus meanwhile, which no second core can speed up
+    gc.disable()  # nothing here makes cycles
     sys.stdout.write("\n".join(untouched(*pickle.load(sys.stdin.buffer))))

@@ -5,8 +5,9 @@ import os
 import secrets
 import tarfile
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,11 +55,17 @@ class PackStore:
             return read_member(self._folder / (name + OPEN), offset, size)
         return read_member(self._folder / name, offset, size)
 
-    def check(self, path: str, size: int, checksum: str | None, receipt: Any) -> Any:
+    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
+        return receipt if self._holds(size, receipt) else None
+
+    def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
+        return starmap(self._holds, listed)
+
+    def _holds(self, size: int, receipt: tuple[str, int]) -> bool:
         name, offset = receipt
         if name not in self._sizes:
             self._sizes[name] = _usable_bytes(self._folder / name)
-        return receipt if offset + size + -size % _BLOCK <= self._sizes[name] else None
+        return offset + size + -size % _BLOCK <= self._sizes[name]
 
     def catalog(self) -> Catalog:
         seal_open_packs(self._folder.parent)

@@ -68,13 +68,31 @@ def test_a_changed_row_is_redone_though_no_file_was_touched(tmp_path, change):
         )
 
 
-def test_parts_of_the_inventory_cover_each_clip_once_wherever_they_meet(tmp_path):
+@pytest.mark.parametrize("batch_bytes", [1, 300, 1 << 16])
+def test_parts_of_the_inventory_cover_each_clip_once_wherever_they_meet(tmp_path, monkeypatch, batch_bytes):
+    monkeypatch.setattr(inventory, "_BATCH_BYTES", batch_bytes)
     run(tones(tmp_path / "in", 3), out := tmp_path / "out", *QUICK)
     size, store = (out / inventory.INVENTORY).stat().st_size, FileStore(str(out), "")
     tokens = [json.loads(line)[0] for line in _lines(out)[1:]]
     assert len(tokens) == 3
     for cut in range(size + 1):
         assert [*inventory.untouched(out, store, 0, cut), *inventory.untouched(out, store, cut, size)] == tokens
+
+
+def _overwrite(path):
+    path.write_bytes(bytes(path.stat().st_size))
+
+
+@pytest.mark.parametrize("harm", [os.unlink, _overwrite], ids=["deleted", "overwritten"])
+def test_harm_to_any_one_file_costs_that_clip_its_token_and_no_other(tmp_path, harm):
+    run(corpus := tones(tmp_path / "in"), out := tmp_path / "out", *QUICK)
+    header, *clips = map(json.loads, _lines(out))
+    assert len(clips) > len(header["paths"]) > 1
+    harm(corpus / clips[0][1])
+    for path, clip in zip(header["paths"], clips[1:], strict=False):
+        harm(out / path.format(clip[3]))
+    spared = [clip[0] for clip in clips[1 + len(header["paths"]) :]]
+    assert list(inventory.untouched(out, FileStore(str(out), ""), 0, sys.maxsize)) == spared
 
 
 @pytest.mark.parametrize(
