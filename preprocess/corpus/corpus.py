@@ -21,6 +21,7 @@ from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSett
 from preprocess.corpus.splits import choose_split
 from preprocess.errors import CorpusError
 from preprocess.hashing import hash_value
+from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 _as_tuple = operator.attrgetter(*(field.name for field in dataclasses.fields(Item)))
@@ -74,8 +75,7 @@ class Corpus:
             log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
         self._renamed = ids.settle(self._unspool())
         self.description = (
-            f"{'; '.join(self._found)}: {self._count:,} clip{'s' * (self._count != 1)}, "
-            f"{len(speakers):,} speaker{'s' * (len(speakers) != 1)}"
+            f"{'; '.join(self._found)}: {counted(self._count, 'clip')}, {counted(len(speakers), 'speaker')}"
         )
         if has_text[True] and has_text[False]:
             self.description += f", {has_text[False]:,} of the clips without text"

@@ -16,6 +16,7 @@ from preprocess.store.files import read_state
 from preprocess.store.info import MANIFEST, TIMINGS, read_info
 from preprocess.store.publisher import PUBLISHED, holds
 from preprocess.store.writer import known_features
+from preprocess.wording import counted
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
 
@@ -29,18 +30,14 @@ def preview(run: Run) -> Summary:
         stale[name, difference(known[cause], pipeline.describe(name)) if cause in known else cause] += clips
     order = list(pipeline.features)
     for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
-        summary.details.append(f"{name}: {cause}, {_counted(clips, 'clip')}")
+        summary.details.append(f"{name}: {cause}, {counted(clips, 'clip')}")
     summary.details += _index_changes(run)
     summary.details.append(
-        f"{_counted(len(plan.jobs), 'clip')} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected."
+        f"{counted(len(plan.jobs), 'clip')} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected."
     )
     if plan.jobs:
         summary.details.append(_estimate(run, plan.jobs))
     return summary
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _index_changes(run: Run) -> list[str]:
@@ -78,13 +75,13 @@ def _estimate(run: Run, jobs: list[Job]) -> str:
     workers = max(run.workers, 1)
     serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
     line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in "
-    line += _counted(files, "tar member" if pipeline.layout.packed else "file") + "."
+    line += counted(files, "tar member" if pipeline.layout.packed else "file") + "."
     if unmeasured := sorted(stage_audio.keys() - timings.keys()):
         return f"{line} No time estimate, since no earlier run here measured {', '.join(unmeasured)}."
     spent = (
         audio * timings[x][0] / timings[x][1] / (1 if x in serial else workers) for x, audio in stage_audio.items()
     )
-    return f"{line} About {sum(spent):,.0f} s of work with {workers} workers, going by earlier runs."
+    return f"{line} About {sum(spent):,.0f} s of work with {counted(workers, 'worker')}, going by earlier runs."
 
 
 def _durations(jobs: list[Job]) -> list[float]:

@@ -19,6 +19,7 @@ from preprocess.store.journal import Entry, Journal, Stored
 from preprocess.store.publisher import PUBLISHED
 from preprocess.store.rows import PASSING
 from preprocess.store.writer import known_features
+from preprocess.wording import counted
 
 
 def prune(root: Path) -> Summary:
@@ -56,7 +57,8 @@ def prune(root: Path) -> Summary:
                 (root / path).unlink()
                 with contextlib.suppress(OSError):
                     os.removedirs((root / path).parent)  # the root is never empty, so this stops there
-    return Summary("prune", root, True, details=[f"Deleted {count:,} files, {size / 1e6:,.1f} MB, from {root}."])
+    said = f"Deleted {counted(count, 'file')}, {size / 1e6:,.1f} MB, from {root}."
+    return Summary("prune", root, True, details=[said])
 
 
 def _matching(root: Path, pattern: str) -> Iterator[str]:
