@@ -89,6 +89,12 @@ def redone(out, before):
     return {path.partition("/")[0] for path in rewritten(out, before) if "/" in path}
 
 
+def edit_in_place(path, position):
+    """Change one byte, and so not the size."""
+    with open(path, "r+b") as file:
+        os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, position)[0] ^ 1]), position)
+
+
 def content(out):
     """All that a reader can see of a directory, but for speakers' numbers, which depend on its past."""
     data = Directory(out)

@@ -4,15 +4,16 @@ import contextlib
 import os
 import secrets
 import tarfile
+import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import starmap
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from preprocess.hashing import hash_bytes
 from preprocess.store.files import Catalog
 
 FOLDER = "packs"
@@ -22,21 +23,35 @@ _BLOCK = tarfile.BLOCKSIZE
 _END = bytes(2 * _BLOCK)
 
 
+class _State(NamedTuple):
+    usable: int = 0  # bytes
+    modified: int | None = None  # in ns; None while the pack is open, since each new member changes it
+
+    def reaches(self, offset: int, size: int) -> bool:
+        return offset + size + -size % _BLOCK <= self.usable
+
+
 class PackStore:
-    """The receipt is [pack name, offset]."""
+    """The receipt is [pack name, offset, the pack's modification time].
+
+    The time is a shortcut to the member's checksum, which decides whenever it differs or, in an older receipt, is
+    absent. Receipts are given out before their pack is complete, so the time is chosen when the pack is begun, kept in
+    each member's header, and set on sealing.
+    """
 
     def __init__(self, root: str, pack_bytes: int) -> None:
         self._folder, self._limit = Path(root, FOLDER), pack_bytes
-        self._name, self._length = "", 0
-        self._sizes: dict[str, int] = {}
+        self._name, self._length, self._begun = "", 0, 0
+        self._states: dict[str, _State] = {}
 
     def put(self, path: str, data: bytes) -> list[Any]:
         fresh = not self._name
         if fresh:
             self._folder.mkdir(exist_ok=True)
             self._name, self._length = f"{secrets.token_hex(8)}.tar", 0
+            self._begun = int(time.time()) // 2 * 2 - 2  # before any later write, and exact on the coarsest file system
         member = tarfile.TarInfo(path)
-        member.size = len(data)
+        member.size, member.mtime = len(data), self._begun
         header, name = member.tobuf(tarfile.PAX_FORMAT), self._name
         offset, self._name = self._length + len(header), ""  # a failed write leaves this pack for good
         with open(self._folder / (name + OPEN), "xb" if fresh else "r+b") as file:
@@ -44,28 +59,36 @@ class PackStore:
             file.writelines([header, data, bytes(-len(data) % _BLOCK)])
             self._length = file.tell()
         if self._length >= self._limit:
-            _seal(self._folder / (name + OPEN), self._length)
+            _seal(self._folder / (name + OPEN), self._length, self._begun)
         else:
             self._name = name
-        return [name, offset]
+        return [name, offset, self._begun * 10**9]
 
     def get(self, path: str, size: int, receipt: Any) -> bytes:
-        name, offset = receipt
+        name, offset, *_ = receipt
         with contextlib.suppress(FileNotFoundError):
             return read_member(self._folder / (name + OPEN), offset, size)
         return read_member(self._folder / name, offset, size)
 
     def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
-        return receipt if self._holds(size, receipt) else None
+        if self._holds(size, receipt):
+            return receipt
+        name, offset, *_ = receipt
+        state = self._state(name)
+        intact = state.reaches(offset, size) and hash_bytes(read_member(self._folder / name, offset, size)) == checksum
+        return [name, offset, state.modified] if intact else None
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
-        return starmap(self._holds, listed)
+        return (self._holds(size, receipt) for size, receipt in listed)
 
-    def _holds(self, size: int, receipt: tuple[str, int]) -> bool:
-        name, offset = receipt
-        if name not in self._sizes:
-            self._sizes[name] = _usable_bytes(self._folder / name)
-        return offset + size + -size % _BLOCK <= self._sizes[name]
+    def _holds(self, size: int, receipt: Sequence[Any]) -> bool:
+        state = self._state(receipt[0])
+        return state.reaches(receipt[1], size) and state.modified in (None, *receipt[2:])
+
+    def _state(self, name: str) -> _State:
+        if name not in self._states:
+            self._states[name] = _state_of(self._folder / name)
+        return self._states[name]
 
     def catalog(self) -> Catalog:
         seal_open_packs(self._folder.parent)
@@ -79,7 +102,7 @@ class PackCatalog(Catalog):
 
     def add(self, outputs: Iterable[Sequence[Any]]) -> None:
         self._clips += 1
-        for _, _, size, _, (pack, offset) in outputs:
+        for _, _, size, _, (pack, offset, *_) in outputs:
             self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, size))
 
     def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
@@ -93,15 +116,17 @@ def holder(path: str, receipt: Any) -> str:
     return f"{FOLDER}/{receipt[0]}" if isinstance(receipt, list) else path
 
 
-def _usable_bytes(pack: Path) -> int:
+def _state_of(pack: Path) -> _State:
     """A sealed pack that has lost its end is no longer a tar file, so none of it is kept."""
     with contextlib.suppress(FileNotFoundError):
-        return os.stat(f"{pack}{OPEN}").st_size
+        return _State(os.stat(f"{pack}{OPEN}").st_size)
     try:
-        size = pack.stat().st_size - len(_END)
+        status = pack.stat()
     except FileNotFoundError:
-        return 0
-    return size if size > 0 and size % _BLOCK == 0 and read_member(pack, size, len(_END)) == _END else 0
+        return _State()
+    size = status.st_size - len(_END)
+    whole = size > 0 and size % _BLOCK == 0 and read_member(pack, size, len(_END)) == _END
+    return _State(size, status.st_mtime_ns) if whole else _State()
 
 
 def read_member(pack: str | Path, offset: int, size: int) -> bytes:
@@ -120,22 +145,25 @@ def read_member(pack: str | Path, offset: int, size: int) -> bytes:
 def seal_open_packs(root: Path) -> None:
     """Close the packs of processes that have ended, dropping a member that a kill tore."""
     for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")):
-        size, whole = path.stat().st_size, 0
+        size, whole, begun = path.stat().st_size, 0, 0
         with contextlib.suppress(tarfile.TarError), tarfile.open(path, "r:") as pack:
             while (member := pack.next()) and (end := member.offset_data + member.size + -member.size % _BLOCK) <= size:
-                whole = end
+                whole, begun = end, int(member.mtime)
                 pack.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
         if whole:
-            _seal(path, whole)
+            _seal(path, whole, begun)
         else:
             path.unlink()
 
 
-def _seal(path: Path, length: int) -> None:
+def _seal(path: Path, length: int, begun: int) -> None:
     with open(path, "r+b") as file:
         file.truncate(length)
         file.seek(length)
         file.write(_END)
         file.flush()
         os.fsync(file.fileno())
+    if begun:  # an older pack's members have no time
+        with contextlib.suppress(OSError):  # only its owner may; the next run then reads the pack once
+            os.utime(path, (time.time(), begun))
     path.rename(path.with_suffix(""))

@@ -10,7 +10,7 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from tests.compatibility.surface import PINNED, surface
-from tests.support import NO_SSL, run
+from tests.support import NO_SSL, content, edit_in_place, run
 
 V1 = Path(__file__).with_name("v1")
 LAYOUTS = {"native": "layout=native", "native_pt": "layout.format=pt", "packed": "layout=packed"}
@@ -40,6 +40,15 @@ def test_a_version_1_directory_opens_whole(name):
 def test_a_version_1_directory_is_still_up_to_date(tmp_path, name):
     summary = run(V1 / "corpus", shutil.copytree(V1 / name, tmp_path / "out"), NO_SSL, LAYOUTS[name])
     assert (summary.done, summary.reused) == (0, 2)
+
+
+def test_an_edit_in_a_version_1_pack_is_found_though_its_journal_holds_no_time(tmp_path):
+    out = shutil.copytree(V1 / "packed", tmp_path / "out")
+    _, offset, size = np.load(out / "packs/index.npy")[0, 0]
+    edit_in_place(next(out.glob("packs/*.tar")), offset + size - 1)
+    summary = run(V1 / "corpus", out, NO_SSL, LAYOUTS["packed"])
+    assert (summary.done, summary.reused) == (1, 1)
+    assert content(out)[1]["ann/a"][1]["audio"] == content(V1 / "packed")[1]["ann/a"][1]["audio"]
 
 
 def test_a_newer_format_is_refused_by_readers_and_writers(tmp_path):

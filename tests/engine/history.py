@@ -4,7 +4,7 @@ import random
 import shutil
 
 from tests.own_stages import add
-from tests.support import NO_SSL, content, run, tone, write
+from tests.support import NO_SSL, content, edit_in_place, run, tone, write
 
 CHOICES = {
     "hop_length": [256, 200],
@@ -47,7 +47,7 @@ class History:
 
     def change(self):
         """One edit of the corpus, the settings or the output."""
-        draw, path = self.random.randrange(9), self._path()
+        draw, path = self.random.randrange(10), self._path()
         path.parent.mkdir(exist_ok=True)
         if draw == 0:
             self._record()
@@ -63,6 +63,9 @@ class History:
             )
         elif draw == 5 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.is_file())):
             self.random.choice(files).unlink()
+        elif draw == 6 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.suffix in (".npy", ".tar"))):
+            file = self.random.choice(files)
+            edit_in_place(file, int(self.random.random() * file.stat().st_size))
         else:
             key = self.random.choice(sorted(CHOICES))
             self._settings[key] = self.random.choice(CHOICES[key])
