@@ -45,7 +45,12 @@ def until(condition):
 
 def start(corpus, out, *overrides):
     arguments = command("+recipe=tts", f"corpus.path={corpus}", f"output_dir={out}", *LIGHT, *overrides)
-    return subprocess.Popen(arguments, env=environment(), stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # Under `make test &` SIGINT is ignored, and the run would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(arguments, env=environment(), stderr=subprocess.PIPE, text=True, start_new_session=True)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.mark.parametrize(
