@@ -97,17 +97,29 @@ class Device:
         self._inbox: SimpleQueue[tuple[int, list[Piece], Future[Batch]] | None] = SimpleQueue()
         self._running: list[Piece] = []
         self._watched, self._still = self._running, 0.0
-        # A daemon, so that a hung model cannot keep the process from ending.
-        self._thread = threading.Thread(target=self._serve, name="preprocess-device", daemon=True)
-        self._thread.start()
         self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
+        ready: Future[None] = Future()
+        # A daemon, so that a hung model cannot keep the process from ending.
+        self._thread = threading.Thread(target=self._serve, args=(ready,), name="preprocess-device", daemon=True)
+        self._thread.start()
+        # Waited for, since it imports joblib as starting a worker does, and two threads cannot do that at once.
+        if error := ready.exception():
+            raise RunError(
+                f"PyTorch cannot be set up on {self.name}: {type(error).__name__}: {error}. Check the device and "
+                "run again; finished work is kept."
+            ) from error
 
-    def _serve(self) -> None:
-        if torch := sys.modules.get("torch"):  # both settings belong to the thread
-            torch.set_num_threads(usable_cpus())
-            if self.name != "cpu":
-                torch.cuda.set_device(self.name)
+    def _serve(self, ready: Future[None]) -> None:
+        try:
+            if self._models and (torch := sys.modules.get("torch")):  # both settings belong to the thread
+                torch.set_num_threads(usable_cpus())
+                if self.name != "cpu":
+                    torch.cuda.set_device(self.name)
+        except BaseException as error:
+            ready.set_exception(error)
+            return
+        ready.set_result(None)
         while order := self._inbox.get():
             number, self._running, future = order
             if future.set_running_or_notify_cancel():

@@ -9,9 +9,11 @@ import time
 import numpy as np
 import psutil
 import pytest
+import torch
 
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
+from preprocess.engine import lanes
 from preprocess.store import files, liveness
 from preprocess.store.writer import Writer
 from tests.own_stages import add
@@ -229,3 +231,22 @@ def test_a_hung_device_stops_the_run_and_names_its_clips(corpus, out):
     process = start(corpus, out, *add("spread", "Spread", scale=-1), "timeout=1", "workers=0", "device=cpu")
     assert "without a result (bob/7" in process.communicate()[1]
     assert process.returncode == 1
+
+
+def test_the_device_thread_is_set_up_before_workers_are_started(corpus, out, monkeypatch):
+    """Both import joblib, and two threads that do so at once fail."""
+    events, submit = [], lanes.Lane.submit
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: time.sleep(0.5) or events.append("set up"))
+    monkeypatch.setattr(lanes.Lane, "submit", lambda *x: events.append("task") or submit(*x))
+    assert run(corpus, out, *LIGHT, *add("spread", "Spread")).done == 8
+    assert events[:2] == ["set up", "task"]
+
+
+def test_a_device_that_cannot_be_set_up_stops_only_a_run_that_needs_it(corpus, out, monkeypatch):
+    def refuse(count):
+        raise RuntimeError("no threads left")
+
+    monkeypatch.setattr(torch, "set_num_threads", refuse)
+    assert run(corpus, out, *LIGHT).done == 8
+    with pytest.raises(PreprocessError, match="cpu: RuntimeError: no threads left"):
+        run(corpus, out, *LIGHT, *add("spread", "Spread"))
