@@ -12,7 +12,7 @@ from preprocess.engine.assess import Assessor
 from preprocess.store import inventory
 from preprocess.store.files import FileStore
 from tests.own_stages import add
-from tests.support import NO_SSL, content, run, tone, tones, write
+from tests.support import NO_SSL, content, edit_in_place, run, tone, tones, write
 
 QUICK = NO_SSL, "~stages.pitch"
 
@@ -79,11 +79,7 @@ def test_parts_of_the_inventory_cover_each_clip_once_wherever_they_meet(tmp_path
         assert [*inventory.untouched(out, store, 0, cut), *inventory.untouched(out, store, cut, size)] == tokens
 
 
-def _overwrite(path):
-    path.write_bytes(bytes(path.stat().st_size))
-
-
-@pytest.mark.parametrize("harm", [os.unlink, _overwrite], ids=["deleted", "overwritten"])
+@pytest.mark.parametrize("harm", [os.unlink, lambda x: edit_in_place(x, 0)], ids=["deleted", "edited"])
 def test_harm_to_any_one_file_costs_that_clip_its_token_and_no_other(tmp_path, harm):
     run(corpus := tones(tmp_path / "in"), out := tmp_path / "out", *QUICK)
     header, *clips = map(json.loads, _lines(out))

@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 
 from preprocess import PreprocessError
-from tests.support import NO_SSL, cli, content, load, rewritten, run, stamps, tones
+from tests.support import NO_SSL, cli, content, edit_in_place, load, rewritten, run, stamps, tones
 
 
 def flip(path, at):
     """Bit rot changes neither size nor time."""
-    status, data = path.stat(), bytearray(path.read_bytes())
-    data[at] ^= 1
-    path.write_bytes(data)
+    status = path.stat()
+    edit_in_place(path, at)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
