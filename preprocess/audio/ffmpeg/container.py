@@ -13,6 +13,9 @@ _ONLY_LOCAL_AUDIO = {
     "protocol_whitelist": "file",
     "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere,aiff,au,aac,caf,wv,asf,amr,ape",
 }
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise. From 19 on it takes any
+# tags, and no longer has the argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 def open_container(path: str, head: bytes, known_format: str | None, options: dict[str, str]) -> Any:
@@ -22,7 +25,7 @@ def open_container(path: str, head: bytes, known_format: str | None, options: di
             "file:" + os.path.abspath(path),
             format=known_format,
             container_options=options | _ONLY_LOCAL_AUDIO,
-            metadata_errors="ignore",
+            **_ANY_TAGS,
         )
     except av.FFmpegError as error:
         if head[4:8] == b"ftyp":
