@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,11 @@ def nested(tmp_path_factory):
     for path, source in zip(paths, sorted(SAMPLE.glob("*/*.flac"))[2:], strict=True):
         write(folder / path, load_audio(source, duration=2.5), 16000).with_suffix(".txt").write_text("some words")
     return folder
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """A copy of what commit f602ab3 wrote. The test runs in the folder that holds its output directories."""
+    shutil.unpack_archive(REPO / "tests/compatibility/f602ab3.tar.xz", tmp_path / "released", filter="data")
+    monkeypatch.chdir(tmp_path / "released/out")
+    return tmp_path / "released"

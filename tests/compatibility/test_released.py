@@ -1,7 +1,13 @@
-"""What has been released keeps working. The directories in v1 were written by the first release, from v1/corpus."""
+"""What has been released keeps working.
+
+The archive holds what commit f602ab3 wrote (see pin.py). The directories in v1 are older still, and of the same format.
+"""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +15,9 @@ import pytest
 
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
+from tests.compatibility import pin
 from tests.compatibility.surface import PINNED, surface
-from tests.support import NO_SSL, content, edit_in_place, run
+from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, rewritten, run, stamps
 
 V1 = Path(__file__).with_name("v1")
 LAYOUTS = {"native": "layout=native", "native_pt": "layout.format=pt", "packed": "layout=packed"}
@@ -57,3 +64,46 @@ def test_a_newer_format_is_refused_by_readers_and_writers(tmp_path):
     for use in (OfflineDataset, Extractor.from_directory, lambda out: run(V1 / "corpus", out, NO_SSL)):
         with pytest.raises(PreprocessError, match=r"format version 2, and this release reads up to 1\. Upgrade"):
             use(tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", pin.LAYOUTS)
+def test_every_released_layout_gives_the_same_items_and_a_rerun_redoes_no_feature(released, name):
+    expected = json.loads((released / "items.json").read_text())[name]
+    assert pin.digests(name) == expected
+    assert run(None, name, "action=verify", recipe=None).finished
+    before, (recipe, *overrides) = stamps(name), pin.LAYOUTS[name]
+    summary = run("../corpus", name, *overrides, *pin.SPLITS, recipe=recipe)
+    assert (summary.done, summary.reused) == (0, 3)
+    index_files = json.loads(Path(name, "dataset.json").read_text())["files"]
+    assert rewritten(name, before) <= {"dataset.json", *index_files}  # they name the corpus, which has moved
+    assert [x | {"source": None} for x in pin.digests(name)] == [x | {"source": None} for x in expected]
+    assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
+    assert stamps(name).keys() == before.keys()
+
+
+def test_the_pinned_directories_cover_every_released_layout():
+    layouts = {x.removeprefix("layout=") for x in json.loads(PINNED.read_text()) if x.startswith("layout=")}
+    assert layouts <= pin.LAYOUTS.keys()
+
+
+def test_the_released_example_programs_run(released, tiny, t5):
+    folder = released / "programs"
+    (folder / "egs/sample").symlink_to(SAMPLE)
+    # A small model stands in for the default one, as a folder of its name.
+    shutil.copytree(tiny.partition("=")[2], folder / "facebook/wav2vec2-base-960h")
+
+    def python(*arguments):
+        result = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment(), capture_output=True)
+        assert result.returncode == 0, result.stderr.decode()
+        return result.stdout.decode()
+
+    snippets = "import runpy; runpy.run_path('api_snippets.py'); runpy.run_path('readme_snippets.py')"
+    assert "\nTrue 10 0 0 " in python("-c", snippets)
+    losses = list(map(float, re.findall(r"loss (\S+)", python("egs/train_tiny/train.py", "out/tts"))))
+    assert losses[-1] < losses[0]
+    python("-m", "preprocess", "+recipe=egs/own_stage/my_tts.yaml", "~stages.ssl", "output_dir=out/tts", "workers=0")
+    assert OfflineDataset(folder / "out/tts")[0]["centroid"].ndim == 1
+    python("-m", "preprocess", "+recipe=egs/own_network/own_network.yaml", "output_dir=out/own", "workers=0")
+    assert python("egs/neighbours/neighbours.py", "out/own").count("cards/001\t") >= 1
+    seen = json.loads(python("egs/audio_language/count_items.py", "egs/audio_language/loaders.yaml"))
+    assert (len(seen["train"]), len(seen["valid/cards"])) == (25, 5)

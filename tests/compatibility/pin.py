@@ -1,0 +1,131 @@
+"""Have a release write the directories that every later one is tested on, and keep them with its example programs.
+
+    python -m tests.compatibility.pin COMMIT FOLDER
+
+FOLDER is where they are made, and its path is recorded in them. An archive, once committed, is never made again.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+MODEL = "stages.{}.model=../model"
+# Name -> recipe and overrides. They run in the folder that holds the directories.
+LAYOUTS = {
+    "native": ["tts", MODEL.format("ssl")],
+    "native_pt": ["tts", MODEL.format("ssl"), "layout.format=pt", "stages.audio.normalize=loudness"],
+    "packed": ["tts", MODEL.format("ssl"), "layout=packed", "stages.audio.trim=true"],
+    "amphion": ["amphion_vits", "stages.mel.n_fft=512", "stages.mel.n_mels=40"],
+    "amphion_svc": ["amphion_svc", MODEL.format("whisper"), MODEL.format("contentvec")],
+    "amphion_vocoder": ["amphion_vocoder"],
+    "amphion_tta": ["amphion_tta", "stages.audio.pad_seconds=0.5"],
+    "nemo_fastpitch": ["nemo_fastpitch"],
+    "nemo_ssl": ["nemo_ssl", MODEL.format("ssl"), MODEL.format("embedding"), "corpus.min_duration=0.1"],
+    "tables": ["clip_embeddings", MODEL.format("embedding"), "stages.table.dat=true", "stages.table.dat_label=id"],
+    "slices": ["slice", "stages.slice.min_seconds=0.1", "stages.slice.max_seconds=0.2"],
+}
+SPLITS = ["split.valid=0.3", "split.test=0.3"]
+SMALL = ["vocoder", "sample_rate=8000", "stages.mel.n_mels=20", "stages.mel.fmax=4000", "max_failed=1"]
+ODD = {"odd": SMALL, "odd_trimmed": [*SMALL, "stages.audio.trim=true"]}
+
+
+def digests(directory):
+    """Every item of a directory, with a hash in place of each tensor."""
+    from preprocess.datasets import OfflineDataset
+
+    def plain(value):
+        if not hasattr(value, "numpy"):
+            return value
+        return f"{value.dtype} {list(value.shape)} {hashlib.sha256(value.numpy().tobytes()).hexdigest()[:16]}"
+
+    return [{name: plain(value) for name, value in item.items()} for item in OfflineDataset(directory)]
+
+
+def _write_inputs(folder):
+    from preprocess import load_audio
+    from tests import tiny_models
+    from tests.audio.recordings import RATE, recording
+    from tests.support import SAMPLE, write
+
+    narrow = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8, "conv_dim": (4,) * 7}
+    tiny_models.speech_encoder(folder / "model", **narrow)
+    rows = ["path,speaker,text,phones"]
+    for speaker, name, text in (("austen", "0870", "and"), ("cards", "001", "ten"), ("cards", "002", "fünf")):
+        samples = load_audio(SAMPLE / f"{speaker}/{name}.flac", offset=0.3, duration=0.25)
+        write(folder / f"corpus/{speaker}/{name}.wav", samples, 16000)
+        rows.append(f"{speaker}/{name}.wav,{speaker},{text},{' '.join(text)}")
+    (folder / "corpus/metadata.csv").write_text("\n".join(rows) + "\n")
+
+    odd, source = folder / "odd corpus", SAMPLE / "austen/0870.flac"
+    low, high = (load_audio(source, offset=1, duration=0.6, sample_rate=rate) for rate in (8000, RATE))
+    plain = write(odd / "plain.wav", np.pad(low[:2000], 1500), 8000).read_bytes()
+    write(odd / "offset.wav", np.pad(low[:2000], 1500) + 0.01, 8000)
+    write(odd / "integer_scale.wav", low[:2000] * 32768, 8000, subtype="FLOAT")
+    write(odd / "opposite.wav", np.stack([low[:2000], -low[:2000]], 1), 8000)
+    (odd / "placeholder.wav").write_bytes(plain[:40] + struct.pack("<I", 2_000_000_000) + plain[44:])
+    first, second = np.split(high, 2)
+    recording(odd / "video.mkv", "libopus", [(0, first)], picture=True)
+    recording(odd / "late.mkv", "libopus", [(0.2, high)], picture=True)
+    recording(odd / "tracks.mkv", "libopus", [(0, first)], [(0, second)], default=1)
+    recording(odd / "gap.webm", "libopus", [(0, first), (0.5, high)])
+    rows = ["id,path,start,end", *(f"{path.stem},{path.name},," for path in sorted(odd.iterdir()))]
+    rows += ["before_gap,gap.webm,0,0.2", "after_gap,gap.webm,0.55,0.75", "late_span,late.mkv,0.3,0.5"]
+    (odd / "metadata.csv").write_text("\n".join(rows) + "\n")
+
+
+def _write_directories():
+    """Runs with the release's code."""
+    from preprocess import run
+    from preprocess.store import liveness, writer
+
+    liveness.this_process = lambda: {"host": "host", "machine": "machine", "pid": 1, "started": 0.0}
+
+    def make(name, recipe, *overrides, corpus="../corpus"):
+        run(recipe, corpus, name, [*overrides, "workers=0", "device=cpu"], quiet=True)
+
+    for name, settings in LAYOUTS.items():
+        make(name, *settings, *SPLITS)
+    Path("../items.json").write_text(json.dumps({name: digests(name) for name in LAYOUTS}))
+    for name, settings in ODD.items():
+        make(name, *settings, corpus="../odd corpus")
+    # With the files of a dropped stage, an excluded clip and an earlier layout, and with a report.
+    make("leftovers", *SMALL, "layout=amphion_vocoder")
+    make("leftovers", *SMALL)
+    make("leftovers", *SMALL, "~stages.audio", "corpus.exclude_speakers=[austen]")
+    run(None, None, "leftovers", ["action=report"], quiet=True)
+    # Stopped after writing a clip's files, and before recording them.
+    writer.Writer.record = lambda self, entries: list(entries) and sys.exit()
+    make("stopped", *SMALL)
+
+
+def _keep_programs(release, folder):
+    shutil.copytree(release / "egs", folder / "egs", ignore=shutil.ignore_patterns("sample", "*.md", "__pycache__"))
+    for page in (release / "README.md", release / "docs/api.md"):
+        blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+        (folder / f"{page.stem.lower()}_snippets.py").write_text("\n".join(blocks))
+
+
+def main(commit, folder):
+    folder.mkdir(parents=True)
+    (folder / "out").mkdir()
+    _write_inputs(folder)
+    with tempfile.TemporaryDirectory() as release:
+        subprocess.run(["tar", "-x", "-C", release], input=subprocess.check_output(["git", "archive", commit]))
+        program = f"import runpy; runpy.run_path({__file__!r})['_write_directories']()"
+        subprocess.run([sys.executable, "-c", program], cwd=folder / "out", env={"PYTHONPATH": release}, check=True)
+        _keep_programs(Path(release), folder / "programs")
+    with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz"), "x:xz") as archive:
+        archive.add(folder, ".")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
