@@ -58,6 +58,20 @@ class AudioFile:
         """Known once ``length`` has decoded the file."""
         return self._source.marks
 
+    @property
+    def tracks(self) -> int:
+        """How many audio tracks the file has. The default one is decoded."""
+        return self._source.tracks
+
+    @property
+    def rearranged(self) -> bool:
+        """Whether what has been decoded is anything but the first track's frames end to end."""
+        return bool(self._source.track or self._source.gaps)
+
+    def filled(self, start: int, stop: int) -> int:
+        """How many samples of a span that has been read are silence in place of sound that was never recorded."""
+        return sum(max(min(at + count, stop) - max(at, start), 0) for at, count in self._source.gaps.items())
+
     def length(self) -> int:
         """The true length in samples. For lossy formats this decodes the file, in bounded memory."""
         if self._length is None:

@@ -6,8 +6,10 @@ import struct
 from typing import BinaryIO
 
 _PCM_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"NIST_1A", b"fLaC", b"caff")
-# Programs that write to a pipe cannot know the size, and state 0 or something near 2^31 or 2^32.
-_UNKNOWN_SIZES = (0, 0x7F000008, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+# Programs that write to a pipe cannot know the size. They state 0 or a large round number, which they may then lower
+# to whole frames or pages.
+_PLACEHOLDERS = (10**9, 2 * 10**9, 4 * 10**9, 1 << 30, 0x7F000000, 1 << 31, 1 << 32)
+_ROUNDED_DOWN = 1 << 17  # bytes
 _MISCOUNT = 64  # bytes; some writers count their own header as data
 _LARGEST_OGG_PAGE = 65_307
 _LARGEST_WAVPACK_BLOCK = 1 << 20
@@ -45,7 +47,7 @@ def missing_bytes(file: BinaryIO, head: bytes) -> int:
         fields = dict(re.findall(rb"(\w+) -\w+ (\d{1,18})", head))
         start, stated = 1024, int(fields.get(b"sample_count", 0))
         stated *= int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
-    if any(abs(stated - unknown) < 64 for unknown in _UNKNOWN_SIZES[1:]) or stated == 0:
+    if stated == 0 or any(-_ROUNDED_DOWN <= stated - placeholder <= _MISCOUNT for placeholder in _PLACEHOLDERS):
         return 0
     missing = start + stated - size
     return missing if missing > _MISCOUNT else 0

@@ -16,7 +16,7 @@ from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_value, signature
 
-_VERSION = 1
+_VERSION = 2  # raised when decoding gives other lengths
 _BATCH = 2000  # files measured between saves, so that an interrupted first scan is not lost
 _PARALLEL_BYTES = 200_000_000
 

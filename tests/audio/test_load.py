@@ -119,7 +119,7 @@ def test_a_window_past_the_end(files, name):
             load_audio(files[name], **arguments)
 
 
-@pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000])
+@pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000, 0x7FFF0000, 2_000_000_000, 1_999_999_964, 4_000_000_000])
 def test_a_wav_written_to_a_pipe_is_read_whole(tmp_path, size):
     whole = write(tmp_path / "a.wav").read_bytes()
     (tmp_path / "b.wav").write_bytes(whole[:40] + struct.pack("<I", size) + whole[44:])

@@ -1,4 +1,4 @@
-"""Opening a file safely, and the length that its container states."""
+"""Opening a file safely, and what its container states: the track to hear, the start and the length."""
 
 import contextlib
 import os
@@ -31,6 +31,22 @@ def open_container(path: str, head: bytes, known_format: str | None, options: di
         if head[4:8] == b"ftyp":
             raise truncated(path, "it starts as an MP4 file but its index is missing") from None
         raise unreadable(path, f"it is not audio in a known format ({error.strerror})") from None
+
+
+def default_track(container: Any) -> int | None:
+    """The number, among the audio streams, of the one that a player takes. None if there is none to decode."""
+    streams = container.streams.audio
+    usable = [number for number, stream in enumerate(streams) if stream.codec_context is not None]
+    marked = [number for number in usable if streams[number].disposition & av.stream.Disposition.default]
+    return next(iter(marked or usable), None)
+
+
+def shared_start(container: Any) -> float | None:
+    """The timestamp, in seconds, that a player shows as 0, where more than one stream is played. Cover art is none."""
+    pictures = [x for x in container.streams.video if not x.disposition & av.stream.Disposition.attached_pic]
+    if container.start_time is None or len(pictures) + len(container.streams.audio) < 2:
+        return None
+    return float(container.start_time / av.time_base)
 
 
 def stated_seconds(container: Any, stream: Any) -> float | None:

@@ -1,17 +1,20 @@
-"""Decoding a file's first audio stream from any position."""
+"""Decoding a file's default audio stream from any position."""
 
 import bisect
 import contextlib
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import av
+import numpy as np
 
 from preprocess.audio import headers
-from preprocess.audio.ffmpeg.container import open_container, stated_seconds
+from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
 from preprocess.audio.ffmpeg.samples import to_samples
+from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
 from preprocess.audio.source import Source, truncated, unreadable
 from preprocess.dsp.types import Samples
 
@@ -29,12 +32,14 @@ class FfmpegSource(Source):
         self, path: str, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
     ) -> None:
         self.path, self._head, self._approximate = path, head, approximate
-        self._first: list[tuple[Any, Any]] | None = None
+        self._first: list[Decoded] | None = None
+        self._last_packet: Any = None
         self._options = {"ignore_length": "1"} if ignore_length else {}
         self._container: Any = None
         self._end, self._unwanted, self.marks = math.inf, 0, marks
-        # A file with marks is a bare stream, and AAC's frame header has layer 0.
-        self._format = "" if not marks else "aac" if head[0] == 0xFF and head[1] & 0xF6 == 0xF0 else "mp3"
+        self._format = ""
+        if self._has_entry_points:  # only a bare stream has, and AAC's frame header has layer 0
+            self._format = "aac" if head[0] == 0xFF and head[1] & 0xF6 == 0xF0 else "mp3"
         self._open()
         try:
             self._describe()
@@ -42,33 +47,46 @@ class FfmpegSource(Source):
             self.close()
             raise
 
+    @property
+    def _has_entry_points(self) -> bool:
+        return len(self.marks) > 1
+
     def _open(self, byte: int = 0) -> None:
         self.close()
         self._first, self._unwanted = None, 0
-        # Probing would take longer than decoding a second of audio, and a file with marks is known.
-        options = self._options | ({"skip_initial_bytes": str(byte), "probesize": "32"} if self.marks else {})
-        self._container = open_container(self.path, self._head, self._format if self.marks else None, options)
+        if self._has_entry_points:  # probing would take longer than decoding a second of audio, and the file is known
+            options = self._options | {"skip_initial_bytes": str(byte), "probesize": "32"}
+            self._container = open_container(self.path, self._head, self._format, options)
+        else:
+            self._container = open_container(self.path, self._head, None, self._options)
 
     def _describe(self) -> None:
         container = self._container
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+        if (track := default_track(container)) is None:
             raise unreadable(self.path, "it holds no audio stream")
-        stream = container.streams.audio[0]
+        self.track, self.tracks, stream = track, len(container.streams.audio), container.streams.audio[track]
         self._format = container.format.name.split(",")[0]
         try:  # a header can be wrong, as with HE-AAC, so the first frame decides
-            decoded = ([(packet, frame) for frame in packet.decode()] for packet in container.demux(stream))
+            decoded = ([Decoded(packet, frame) for frame in packet.decode()] for packet in container.demux(stream))
             self._first = next(filter(None, decoded), None)
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
-        first = self._first[0][1] if self._first else None
+        first = self._first[0].frame if self._first else None
         self.sample_rate = first.sample_rate if first else stream.sample_rate
         self.channels = first.layout.nb_channels if first else stream.channels
         if not self.sample_rate or not self.channels:
             raise unreadable(self.path, "it holds no audio frames")
         self._frame_samples: int = stream.codec_context.frame_size or (first.samples if first else 1)
-        self._origin: Any = first.pts if first else None
-        self.seekable = (self._format == "mp3" or self._approximate) and self._origin is not None
+        stamped = first is not None and first.pts is not None
+        self.seekable = (self._format == "mp3" or self._approximate) and stamped
         seconds = stated_seconds(container, stream)
+        self._zero = float(first.pts * stream.time_base) if first and stamped else 0.0
+        start = shared_start(container) if stamped and self._format in TIMED_FORMATS else None
+        if start is not None and self._zero - start > TOLERANCE:  # the picture or another track begins earlier
+            self._zero = start
+            seconds = seconds and seconds + float((stream.start_time or 0) * stream.time_base) - start
+        self._timeline = Timeline(self.path, self._format, self.sample_rate, self._zero, float(stream.time_base))
+        self.gaps = self._timeline.gaps
         guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
         if self._format == "mp3":
@@ -82,7 +100,7 @@ class FfmpegSource(Source):
         position = 0
         # AAC fills its last frame with silence, and the container says where the audio really ends.
         # So does an MP3, whose header is not seen when it is entered at a mark.
-        end = self.claimed if self._format == "mov" else self.marks[-1][0] if self.marks else None
+        end = self.claimed if self._format == "mov" else self.marks[-1][0] if self._has_entry_points else None
         for position, block in self._gathered(start, stop):
             if end is not None and position < end < position + block.shape[1] <= end + _AAC_FRAME:
                 block = block[:, : end - position]
@@ -90,26 +108,38 @@ class FfmpegSource(Source):
                 continue
             yield position, block
             position += block.shape[1]
-        if self.claimed is not None and position < self.claimed - _CODEC_SLACK * self.sample_rate:
+        if (
+            self.claimed is not None
+            and max(position, self._held_until()) < self.claimed - _CODEC_SLACK * self.sample_rate
+        ):
             rate = self.sample_rate
             cause = f"its header promises {self.claimed / rate:.2f} s, and only {position / rate:.2f} s decode"
             # An Ogg file's length is read off its last page, so what is missing is in the middle.
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
 
+    def _held_until(self) -> int:
+        """Where the last packet of an MP4 ends, since it is made to last through a dropout at the end."""
+        if self._format != "mov" or (last := self._last_packet) is None or last.pts is None:
+            return 0
+        return round((float((last.pts + (last.duration or 0)) * last.time_base) - self._zero) * self.sample_rate)
+
     def _gathered(self, start: int, stop: int | None) -> Iterator[tuple[int, Samples]]:
         """Frames are gathered inside FFmpeg, since converting each small one would cost more than decoding it."""
         position, gathered = self._rewind(start), av.AudioFifo()
-        whole, marks, mark_at = position == 0, [], 0
-        votes, passed = Counter[int](), 0
-        for packet, frame in self._frames():
-            if position is None:
-                # Single timestamps can be wrong, as around Vorbis's short blocks, so the run-up's frames vote.
-                at = round((frame.pts - self._origin) * frame.time_base * self.sample_rate)
-                votes[at - passed] += 1
-                if at + _AAC_FRAME + frame.samples < start:
-                    passed += frame.samples
-                    continue
-                position = votes.most_common(1)[0][0] + passed
+        frames, whole, marks, mark_at = self._frames(), position == 0, [], 0
+        if position is None:
+            if (reached := self._run_up(frames, start)) is None:  # past the last frame; a full pass finds the end
+                yield from self._gathered(0, stop)
+                return
+            position, frames = reached[0], chain([reached[1]], frames)
+        for silence, (packet, frame, _) in self._timeline.place(frames, position):
+            if silence and (count := gathered.samples):
+                yield position, to_samples(gathered.read())
+                position += count
+            while silence:
+                count = min(silence, _BLOCK)
+                yield position, np.zeros((self.channels, count), np.float32)
+                position, silence = position + count, silence - count
             if whole and self._format in _BARE_STREAMS and position + gathered.samples >= mark_at + _MARK_STEP:
                 marks.append((mark_at := position + gathered.samples, packet.pos))
             frame.pts = None
@@ -121,13 +151,29 @@ class FfmpegSource(Source):
             if count >= _BLOCK or (stop is not None and position + count - frame.samples < stop <= position + count):
                 yield position, to_samples(gathered.read())
                 position += count
-        if position is None:  # the span starts past the last frame, so only a full pass finds the end
-            yield from self._gathered(0, stop)
-            return
         if count := gathered.samples:
             yield position, to_samples(gathered.read())
-        if marks:
+        if marks or (whole and self._timeline.begins_anew):
             self.marks = [*marks, (position + count, 0)]
+
+    def _run_up(self, frames: Iterator[Decoded], start: int) -> tuple[int, Decoded] | None:
+        """After a seek, the first frame that is needed for ``start``, and its position.
+
+        Single timestamps can be wrong, as around Vorbis's short blocks, so the frames since the last gap vote.
+        """
+        votes, passed = Counter[int](), 0
+        for decoded in frames:
+            if decoded.frame.pts is not None:
+                at = self._timeline.sample_of(decoded.frame)
+                if votes and abs(at - passed - votes.most_common(1)[0][0]) > TOLERANCE * self.sample_rate:
+                    votes.clear()
+                votes[at - passed] += 1
+                if at + _AAC_FRAME + decoded.frame.samples >= start:
+                    position = votes.most_common(1)[0][0] + passed
+                    # A span that starts within a gap starts with the rest of its silence.
+                    return min(position, start) if self._format in TIMED_FORMATS else position, decoded
+            passed += decoded.frame.samples
+        return None
 
     def _rewind(self, start: int) -> int | None:
         """Go to before ``start``. Returns the position, or None if only timestamps can tell it."""
@@ -139,9 +185,9 @@ class FfmpegSource(Source):
             self._unwanted = (min(early, self.marks[-1][0]) - position) // self._frame_samples
             return position + self._unwanted * self._frame_samples
         if self.seekable and not self.marks and early > self.sample_rate:
-            stream = self._container.streams.audio[0]
+            stream = self._container.streams.audio[self.track]
             with contextlib.suppress(av.FFmpegError):
-                self._container.seek(self._origin + int(early / self.sample_rate / stream.time_base), stream=stream)
+                self._container.seek(int((self._zero + early / self.sample_rate) / stream.time_base), stream=stream)
                 self._first = None
                 return None
         elif self._first:
@@ -149,14 +195,17 @@ class FfmpegSource(Source):
         self._open()
         return 0
 
-    def _frames(self) -> Iterator[tuple[Any, Any]]:
+    def _frames(self) -> Iterator[Decoded]:
         """Each frame with its packet, beginning with those that ``_describe`` has already decoded."""
         first, self._first = self._first or [], None
         yield from first
         failure: av.FFmpegError | None = None
+        stream, skipped = self._container.streams.audio[self.track], SkippedBytes(self._format)
         try:
-            for packet in self._container.demux(self._container.streams.audio[0]):
-                if packet.size and (packet.pos or 0) >= self._end:
+            for packet in self._container.demux():
+                heard = packet.stream.index == stream.index
+                skipped.note(packet, heard=heard)
+                if not heard or (packet.size and (packet.pos or 0) >= self._end):
                     continue
                 if self._unwanted:  # between the mark and the run-up
                     self._unwanted -= 1
@@ -172,7 +221,8 @@ class FfmpegSource(Source):
                 except av.EOFError:  # a file so short that ``_describe`` drained it
                     break
                 for frame in frames:
-                    yield packet, frame
+                    self._last_packet = packet
+                    yield Decoded(packet, frame, skipped.recently)
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
         if failure and self._format != "mp3":
