@@ -31,3 +31,4 @@ shard:
   count: null
 max_failed: 0.05
 timeout: 600
+prune_absent: false

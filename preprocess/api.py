@@ -50,6 +50,8 @@ def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
     """Carry out the action of a composed configuration."""
     with contextlib.nullcontext() if quiet else showing_messages():
         summary = _act(build_settings(config), config, quiet)
+        for caution in summary.cautions:
+            logging.getLogger(__name__).warning("%s", caution)
     if not quiet:
         print_summary(summary)
     if summary.problem:
@@ -59,7 +61,7 @@ def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
 
 def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if settings.action == "prune":
-        return prune(output_root(settings))
+        return prune(output_root(settings), absent=settings.prune_absent)
     if settings.action == "verify":
         from preprocess.upkeep.verify import verify
 

@@ -25,6 +25,10 @@ class DirectoryError(PreprocessError):
     exit_status = 2
 
 
+class NotOursError(DirectoryError):
+    """A file that we did not write is where one of ours must go. It is left as it is."""
+
+
 class RunError(PreprocessError):
     """A run stopped on a fault that is not one clip's, or too many clips failed. Finished work is kept."""
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 import orjson
 import xxhash
@@ -39,3 +40,8 @@ def signature(path: str) -> tuple[str, int]:
         f"{status.st_size}:{hash_bytes(f'{path} {status.st_mtime_ns} {status.st_ctime_ns}'.encode())}",
         status.st_size,
     )
+
+
+def holds(path: Path, checksum: str) -> bool:
+    """Whether ``path`` is a file with that content."""
+    return path.is_file() and hash_file(path) == checksum

@@ -17,6 +17,7 @@ class Waveform:
     start: int = 0  # the first sample's position in the source
     gain: float = 1.0
     padded_seconds: Fraction | None = None
+    loudness_shortfall: float = 0.0  # LU by which ``gain`` stays below what was asked for, so as not to clip
     _resampled: dict[int, Samples] = field(default_factory=dict, repr=False)
 
     def cut(self, start: int, stop: int) -> "Waveform":

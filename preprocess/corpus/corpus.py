@@ -1,5 +1,6 @@
 """A corpus, read once and then iterated as often as needed."""
 
+import contextlib
 import dataclasses
 import io
 import logging
@@ -40,6 +41,10 @@ class Corpus:
         self.fields: set[str] = set()
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self.places = [(source.path, source.root) for source in sources_of(settings)]
+        self._detected = [(source, detect(source)) for source in sources_of(settings)]
+        # The files that name the clips, or for Kaldi their folders.
+        self.listings = [part for _, found in self._detected for form, part in found.parts if form.listed]
+        self.limited = settings.limit is not None
         self._found: list[str] = []
         ids, labels, speakers, has_text = Ids(), Labels(settings.labels), set(), Counter[bool]()
         items = self._read(settings, labels)
@@ -90,6 +95,15 @@ class Corpus:
             self._filters.apply(item)
             yield item
 
+    def sources(self, *, beyond_limit: bool) -> Iterator[str]:
+        """Every clip's file. Those ``beyond_limit`` cost reading the rest of the corpus, as far as it can be read."""
+        if not (beyond_limit and self.limited):
+            yield from (item.source for item in self._unspool())
+            return
+        with contextlib.suppress(CorpusError):
+            for source, found in self._detected:
+                yield from (item.source for item in found.items(source))
+
     def _first(self, items: Iterator[Item], limit: int) -> Iterator[Item]:
         """The listing up to its ``limit``-th clip by a wanted speaker."""
         count = 0
@@ -108,8 +122,7 @@ class Corpus:
             yield from starmap(Item, pickle.loads(self._spool.read(size)))
 
     def _read(self, settings: CorpusSettings, labels: Labels) -> Iterator[Item]:
-        sources = [(source, detect(source)) for source in sources_of(settings)]
-        for source, found in sources:
+        for source, found in self._detected:
             self._found.append(found.description)
             prefix = f"{source.name}/" if settings.sources else ""
             for item in found.items(source):

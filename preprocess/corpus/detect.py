@@ -90,6 +90,12 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
     texts = [x for x in texts if x.partition(".")[0] not in audio and x.rpartition(".")[0] not in audio]
     candidates = sorted(texts, key=lambda x: x.endswith(".txt"))[:_MOST_LOOKED_AT]
     usable, failures = [], []
+    for path in (folder / name for name in candidates if not os.access(folder / name, os.R_OK)):
+        if path.is_symlink() and not path.exists():
+            raise CorpusError(
+                f"{path} may list the clips, and is a link that leads nowhere. Connect its disk, or remove it."
+            )
+        log.warning("%s cannot be read, and is ignored. If it lists the clips, check its permissions.", path)
     for found in filter(None, (_here(folder / name, allowed, settings) for name in candidates)):
         try:
             first = next(found.items(settings), None)

@@ -68,7 +68,7 @@ class Filters:
 def read_ids(path: Path) -> set[str]:
     """One id per line, or JSON Lines with an ``id``, such as rejected.jsonl or audit.jsonl.
 
-    A row with ``keep`` is passed over: it marks the one copy of a duplicate that should stay.
+    A row with ``keep`` is passed over: it marks a finding that is no reason to lose the clip.
     """
     ids = set()
     for number, line in read_lines(path, None):

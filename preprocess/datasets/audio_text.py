@@ -20,7 +20,7 @@ from preprocess.datasets.tokenizers import load_tokenizer
 from preprocess.dsp.level import peak
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError, SettingsError
-from preprocess.store.files import to_json_line
+from preprocess.store.serialization import to_json_line
 
 log = logging.getLogger(__name__)
 

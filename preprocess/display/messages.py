@@ -5,10 +5,14 @@ import logging
 import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Iterator
 
 from preprocess.engine.summary import Summary
 from preprocess.store.info import REJECTED
+from preprocess.wording import counted
+
+_MOST_REASONS = 6
 
 
 def printable(text: str) -> str:
@@ -57,6 +61,11 @@ def print_summary(summary: Summary) -> None:
     if summary.reasons:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(summary.reasons.items()))
         lines.append(f"Rejected: {reasons}. See {summary.output_dir / REJECTED}")
+    if summary.left:
+        reasons = "; ".join(f"{count:,} {why}" for why, count in Counter(summary.left).most_common(_MOST_REASONS))
+        more = "; ..." if len(summary.left) > _MOST_REASONS else ""
+        clips = counted(sum(summary.left.values()), "clip")
+        lines.append(f"{clips} left the manifest: {reasons}{more}. No feature was deleted.")
     lines += summary.details
     if summary.splits:
         splits = ", ".join(f"{summary.splits.get(name, 0):,} {name}" for name in ("train", "valid", "test"))

@@ -1,24 +1,40 @@
 """Silence and loudness."""
 
+from typing import Literal
+
 import numpy as np
 
-from preprocess.dsp.types import Samples
+from preprocess.dsp.types import Array, Samples
 
 _GATE_SECONDS = 0.4  # the block of ITU-R BS.1770
+_OFFSET_SHARE = 0.25  # of the power at which silence ends; a smaller offset hardly moves a cut
 
 
 def sounding_span(samples: Samples, *, top_db: float, hop_length: int) -> tuple[int, int]:
     """Start and end, in samples, of the part whose level comes within ``top_db`` of the loudest.
 
-    Levels are mean squares over centred windows of four hops. Digital silence is kept whole.
+    Levels are mean squares over centred windows of four hops. Where a constant offset is large enough to pass for
+    sound, they are taken about each window's mean. Digital silence is kept whole.
     """
-    hops = len(samples) // hop_length + 1
-    padded = np.pad(samples, (2 * hop_length, (hops + 1) * hop_length - len(samples))).reshape(-1, hop_length)
-    power = np.convolve(np.einsum("tn,tn->t", padded, padded, dtype=np.float64), np.ones(4), "valid")
-    loud = np.flatnonzero(power > power.max() * 10 ** (-top_db / 10))
+    _, power = _window_moments(samples, hop_length, "constant")
+    means, with_offset = _window_moments(samples, hop_length, "edge")  # zeros beside an offset would be a step
+    variance, share = with_offset - means**2, 10 ** (-top_db / 10)
+    if power.any() and np.median(means[power > 0]) ** 2 > _OFFSET_SHARE * share * variance.max() > 0:
+        power = variance
+    loud = np.flatnonzero(power > power.max() * share)
     if len(loud) == 0:
         return 0, len(samples)
     return int(loud[0]) * hop_length, min((int(loud[-1]) + 1) * hop_length, len(samples))
+
+
+def _window_moments(samples: Samples, hop_length: int, pad_mode: Literal["constant", "edge"]) -> tuple[Array, Array]:
+    """The mean and the mean square of each centred window of four hops."""
+    hops = len(samples) // hop_length + 1
+    padding = 2 * hop_length, (hops + 1) * hop_length - len(samples)
+    padded = np.pad(samples, padding, pad_mode if len(samples) else "constant").reshape(-1, hop_length)
+    sums, squares = padded.sum(1, dtype=np.float64), np.einsum("tn,tn->t", padded, padded, dtype=np.float64)
+    window = np.ones(4) / (4 * hop_length)
+    return np.convolve(sums, window, "valid"), np.convolve(squares, window, "valid")
 
 
 def peak(samples: Samples) -> float:

@@ -13,9 +13,12 @@ _FRAME_SECONDS = 0.02
 _SPECTRA = 24  # frames that the bandwidth is judged by
 _FLOOR = 1e-12
 OUTLINE_POINTS, OUTLINE_STEPS_PER_DB = 48, 4
+NOTABLE_OFFSET = 0.01  # of full scale
+NOTABLE_SHORTFALL_LU = 3.0
 
 
-def measure(samples: Samples, rate: int) -> dict[str, Any]:
+def measure(samples: Samples, rate: int, gain: float = 1.0) -> dict[str, Any]:
+    """Of the samples as they are. Only ``offset`` and ``over_full_scale`` are of what they are after ``gain``."""
     size = min(round(_FRAME_SECONDS * rate), len(samples))
     frames = (
         samples[: len(samples) - len(samples) % max(size, 1)].reshape(-1, size)
@@ -28,22 +31,31 @@ def measure(samples: Samples, rate: int) -> dict[str, Any]:
     level = power[order[len(order) * 98 // 100]]
     sounding = power > level * 10**-3.5
     gaps = np.diff(np.flatnonzero(np.concatenate([[True], sounding, [True]]))) - 1
-    loud = np.flatnonzero(sounding)
+    loud, highest = np.flatnonzero(sounding), peak(samples)
+    over = np.count_nonzero(np.abs(samples) > 1 / gain) / len(samples) if highest * gain > 1 else 0.0
     return {
         "level_db": round(10 * float(np.log10(level)), 1),
         "sounding_seconds": round(len(loud) * size / rate, 2),
         "loud_seconds": round(int(np.count_nonzero(power > level / 100)) * size / rate, 2),
         "longest_silence": round(int(gaps.max()) * size / rate, 2),
-        "clipped": round(float(_clipped(samples)), 5),
+        "clipped": round(float(_clipped(samples, highest)), 5),
+        "over_full_scale": round(float(over), 5),
+        "offset": round(_offset(frames) * gain, 4),
         "bandwidth": _bandwidth(frames[loud[:: len(loud) // _SPECTRA + 1]], rate),
         "outline": _outline(power),
         "samples_hash": hash_bytes(np.ascontiguousarray(samples).data),
     }
 
 
-def _clipped(samples: Samples) -> float:
+def _offset(frames: Array) -> float:
+    """The mean that every quarter of the clip shares. A low note or a thump moves the mean of one part only."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        means = np.nan_to_num([part.mean() for part in np.array_split(frames.ravel(), 4) if len(part)])
+    return float(max(means.min(), 0) + min(means.max(), 0))
+
+
+def _clipped(samples: Samples, highest: float) -> float:
     """The share of samples at or beyond full scale, or in flat tops at the clip's own peak, wherever that is."""
-    highest = peak(samples)
     if highest < 0.03:  # a few quantisation steps are flat anyway
         return 0.0
     near = np.flatnonzero(np.abs(samples) >= 0.99 * min(highest, 1.0))

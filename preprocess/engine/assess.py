@@ -12,8 +12,9 @@ from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_bytes, hash_file, hash_value, signature
 from preprocess.store.files import Store
-from preprocess.store.journal import Entry, journal_digest
+from preprocess.store.journal import REVISION, Entry, journal_digest
 from preprocess.store.names import file_stem
+from preprocess.store.ownership.rule import Standing
 from preprocess.store.rows import PASSING
 
 DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
@@ -35,6 +36,12 @@ class Job:
     stages: tuple[str, ...] = ()  # those that will run, for timings
     crashes: int = 0
     weight: float = 0.0  # its part of the run's work, for progress
+    replaces: dict[int, Standing] | None = None  # the files that are where its outputs go, by their stamps
+
+    @property
+    def is_recheck(self) -> bool:
+        """It makes nothing, and only finds out whether what an earlier release made still holds."""
+        return self.entry.revision < REVISION
 
 
 def _span(item: Item) -> str:
@@ -57,7 +64,7 @@ def set_reject(entry: Entry, item: Item, pipeline: Pipeline, stage: str, error: 
 
 
 def _reject_key(item: Item, entry: Entry, pipeline: Pipeline) -> str:
-    return hash_value([pipeline.key, item.source, origin_of(item, entry, pipeline.fields)])
+    return hash_value([REVISION, pipeline.key, item.source, origin_of(item, entry, pipeline.fields)])
 
 
 class Tokens:
@@ -66,7 +73,7 @@ class Tokens:
     def __init__(self, corpus: Corpus, pipeline: Pipeline, root: Path) -> None:
         recipe = pipeline.key, pipeline.facts_key, pipeline.shortest, pipeline.layout.flat
         # With the corpus's places, no run waits on a disk that the corpus has left.
-        self.basis = hash_value([__version__, str(root), corpus.places, recipe, journal_digest(root)])
+        self.basis = hash_value([__version__, REVISION, str(root), corpus.places, recipe, journal_digest(root)])
         self._fields = pipeline.fields
 
     def of(self, item: Item) -> str:
@@ -86,7 +93,7 @@ class Assessor:
         """The clip's entry, its job unless it is finished or rejected, and whether the entry should be recorded."""
         stem = file_stem(item.id, clashes=item.clashes, flat=self._pipeline.layout.flat)
         entry = recorded or Entry(item.id, stem)
-        before = entry.reject
+        before, entry.source = entry.reject, item.source
         try:
             seen, size = signature(item.source)
             renewed = seen != entry.seen and self._renew(item, entry, seen)
@@ -98,6 +105,10 @@ class Assessor:
         if stands and not (passing and self._retry):
             return entry, None, renewed
         entry.reject = None
+        if entry.revision < REVISION and entry.outputs:
+            return entry, Job(item, entry, set(), size, retried=stands), False
+        if entry.revision < REVISION:
+            entry.facts, entry.revision = None, REVISION
         origin = origin_of(item, entry)
         causes: dict[str, str] = {}
         renewed |= self._compare(item, entry, origin, causes) if entry.stem == stem else False

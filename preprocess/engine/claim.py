@@ -7,6 +7,7 @@ from typing import Any
 from preprocess.errors import DirectoryError
 from preprocess.store import liveness
 from preprocess.store.info import require_ours
+from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.writer import Writer
 
 FINISHER = "finish"  # in place of a shard's index
@@ -31,6 +32,7 @@ def claim(root: Path, about: dict[str, Any]) -> Writer:
             )
         while liveness.first_alive([x for x in mates if x[1].get("shard") == FINISHER]):
             time.sleep(0.1)
+        Ledger(root).begin()
     except BaseException:
         writer.__exit__()
         raise

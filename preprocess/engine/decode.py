@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from preprocess.audio.file import AudioFile
+from preprocess.audio.downmix import Downmix
+from preprocess.audio.file import AudioFile, join
 from preprocess.audio.resample import resampled_length
 from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
@@ -16,6 +17,7 @@ from preprocess.errors import ClipError
 _ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it
 _SETTLING = 0.1  # seconds read past what the stages use, so that the resampler does not take that for the end
 _OVERRUN = 0.5  # seconds by which a listed segment may pass the file's end, as in Kaldi
+_LOUDEST_DB = 6.0  # of the loud parts; a square wave at full scale has 0
 
 
 class LengthError(ClipError):
@@ -44,8 +46,10 @@ class ClipAudio:
             return
         file = self._file()
         start, count = self._streamed_span(file)
+        downmix = Downmix(file, self._item.channel)
         for block in file.blocks(start, None if count is None else start + count):
-            yield file.mono(block, self._item.channel), file.sample_rate
+            yield downmix.mono(block), file.sample_rate
+        downmix.require_no_cancelling()
 
     def facts(self) -> dict[str, Any]:
         """What the manifest needs to know."""
@@ -63,14 +67,32 @@ class ClipAudio:
             self._check(file, start, count, length, whole=True)
             samples = resampled_length(length, file.sample_rate, pipeline.grid.sample_rate)
         require_long_enough(samples, pipeline, self._item.source)
-        return {
+        facts = {
             "key": pipeline.facts_key,
             "offset": start / file.sample_rate,
             "duration": length / file.sample_rate,
             "num_samples": samples,
             "listed_duration": self._listed_duration,
-            "measures": None if pipeline.streams else measure(self.waveform().samples, file.sample_rate),
+            "measures": None if pipeline.streams else self._measures(),
         }
+        if file.tracks > 1:
+            facts["tracks"] = file.tracks
+        if filled := file.filled(start, start + length):
+            facts["gap_seconds"] = filled / file.sample_rate
+        return facts
+
+    def _measures(self) -> dict[str, Any]:
+        waveform = self.waveform()
+        measures = measure(waveform.samples, waveform.source_rate, waveform.gain)
+        if waveform.loudness_shortfall:
+            measures["loudness_shortfall"] = round(waveform.loudness_shortfall, 1)
+        if waveform.gain > 0 and (level := measures["level_db"] + 20 * math.log10(waveform.gain)) > _LOUDEST_DB:
+            raise ClipError(
+                "too_loud",
+                f"{self._item.source} is {level:.0f} dB above full scale, as when integer samples are saved as floats. "
+                "Scale it with stages.audio.normalize=peak, or export it again with samples from -1 to 1.",
+            )
+        return measures
 
     def _span(self, file: AudioFile) -> tuple[int, int | None]:
         item, rate = self._item, file.sample_rate
@@ -95,7 +117,11 @@ class ClipAudio:
         listed = None if count is None else count + item.rounded * round(_ROUNDING * rate)
         bounds = [math.ceil(x * rate) for x in (longest, needed) if x] + ([] if listed is None else [listed])
         stop = start + min(bounds) + (min(bounds) != count) if bounds else None  # one more shows that it goes on
-        samples = file.read(start, stop, channel=item.channel, keep=count is not None)
+        downmix = Downmix(file, item.channel)
+        samples = join([downmix.mono(block) for block in file.blocks(start, stop, keep=count is not None)])
+        downmix.require_no_cancelling()
+        if expected is not None and expected < len(samples) - _ROUNDING * rate:  # a chained Ogg file states one link
+            expected = count
         ended = stop is None or start + len(samples) < stop
         if count is not None and not (item.rounded and ended):
             samples = samples[:count]

@@ -33,10 +33,15 @@ def choose_device(wanted: str, shard: Shard) -> str:
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if wanted == "auto" and not count:
+        why = "sees no GPU" if torch.version.cuda else "is a build without CUDA"
+        log.info("Models run on the CPU, since PyTorch %s %s.", torch.__version__, why)
         return "cpu"
     index = int(wanted[5:]) if ":" in wanted else local_rank() % max(count, 1)
     if index >= count:
-        raise SettingsError(f"device={wanted} is not available: PyTorch sees {count} GPUs. Use device=auto or cpu.")
+        raise SettingsError(
+            f"device={wanted} is not available: PyTorch {torch.__version__} sees {count} GPUs. Check the driver and "
+            "that this PyTorch was built for CUDA, or use device=cpu."
+        )
     if count > 1 and shard.count == 1 and ":" not in wanted:
         log.info(
             "Using 1 of %d GPUs. To use all, start this with: torchrun --standalone "

@@ -2,13 +2,13 @@
 
 import time
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from preprocess.engine.assess import WRITE, Job, set_reject
+from preprocess.engine.assess import DECODE, WRITE, Job, set_reject
 from preprocess.engine.device import Batch, Device
 from preprocess.engine.lanes import InlineLane, Lane
 from preprocess.engine.pipeline import Pipeline
@@ -21,7 +21,7 @@ from preprocess.store.writer import Writer
 
 _POLL_SECONDS = 0.25
 _START_SECONDS = 300.0  # that a worker may take to start, however short the timeout
-_MOST_FAULTS = 20  # passing faults in a row, after which the machine is to blame and not the clips
+_MOST_FAULTS = 20  # recordings in a row with passing faults, after which the machine is to blame and not the clips
 _MOST_FALSE_STARTS = 3
 
 
@@ -50,7 +50,7 @@ class Execution:
         self._queue = TaskQueue(jobs, len(self._lanes))
         self._weight = sum(job.weight for job in jobs)
         self._on_device: Counter[str] = Counter()
-        self._faults: Counter[str] = Counter()
+        self._faults: dict[str, set[str]] = defaultdict(set)
         self._false_starts = 0
         self.tally = Tally(len(jobs))
 
@@ -152,12 +152,17 @@ class Execution:
         tally.rejected += 1
 
     def _note_fault(self, job: Job, place: str) -> None:
-        """Count the passing faults in a row among workers, or on the device."""
+        """Count the recordings in a row that meet passing faults among workers, or on the device.
+
+        One recording counts once, however many segments it has, and one that cannot be read is no fault of the machine.
+        """
         if not (reject := job.entry.reject):
-            self._faults[place] = 0
+            self._faults[place].clear()
             return
-        self._faults[place] += reject["reason"] in PASSING and not job.retried
-        if self._faults[place] >= _MOST_FAULTS:
+        unread = reject["stage"] == DECODE and reject["reason"] in ("missing_file", "io_error")
+        if reject["reason"] in PASSING and not job.retried and not unread:
+            self._faults[place].add(job.item.source)
+        if len(self._faults[place]) >= _MOST_FAULTS:
             raise RunError(
                 f"Stopped after {_MOST_FAULTS} clips in a row failed, which points to the machine or a stage rather "
                 f"than to the clips. The last: {reject['message']} Mend the cause and run again; finished work is kept."

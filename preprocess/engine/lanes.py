@@ -123,11 +123,12 @@ class InlineLane(Lane):
 class _InWorker:
     def __init__(self, pipeline: Pipeline, store: Store, status_file: str) -> None:
         self.worker, self.task = Worker(pipeline, store, self.report), -1
-        self._descriptor, self._ticks = os.open(status_file, os.O_WRONLY), 0
+        self._status, self._ticks = open(status_file, "r+b", buffering=0), 0  # noqa: SIM115 - open for the worker's life
 
     def report(self, position: int, stage: str) -> None:
         self._ticks += 1
-        os.pwrite(self._descriptor, _STATUS.pack(os.getpid(), self._ticks, self.task, position, stage.encode()), 0)
+        self._status.seek(0)
+        self._status.write(_STATUS.pack(os.getpid(), self._ticks, self.task, position, stage.encode()))
 
 
 _in_worker: _InWorker

@@ -14,12 +14,12 @@ from preprocess.engine.settings import Settings
 from preprocess.engine.steps import Step, in_order, step_of
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
-from preprocess.stages.base import ConditioningStage, Context, Stage, SummaryStage, settings_of
+from preprocess.stages.base import ConditioningStage, Context, Stage, SummaryStage, hashed_settings, settings_of
 from preprocess.store.output import FRAMES, Output, Placement
 from preprocess.store.rows import ROW_FIELDS
 
 log = logging.getLogger(__name__)
-DECODE_VERSION = 1  # raised when decoding, downmixing or resampling gives other samples
+DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see journal.REVISION
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Pipeline:
             return {}
         shaping = self.conditioner.conditioning(self.grid)
         if not is_built_in(type(self.conditioner)):
-            shaping = _plain("audio", settings_of(self.conditioner)) | vars(self.grid) | shaping
+            shaping = _plain("audio", hashed_settings(self.conditioner)) | vars(self.grid) | shaping
         return shaping and shaping | {"code": code_identity(self.conditioner)}
 
     def _feature(self, step: Step, output: Output) -> Feature:

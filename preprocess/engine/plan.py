@@ -9,22 +9,25 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.engine.assess import Assessor, Job
 from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recheck import drop_uncheckable
 from preprocess.engine.shard import Shard
 from preprocess.engine.survey import Survey
+from preprocess.engine.targets import check_targets
 from preprocess.errors import CorpusError
-from preprocess.store.journal import Entry, Journal
+from preprocess.store.journal import Entry, Journal, known_features
 
 
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
+    rechecks: list[Job] = field(default_factory=list)  # these come first, and may then turn into jobs
     reused: int = 0
     rejected: int = 0
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)  # (feature, cause) -> clips
 
     @property
     def clips(self) -> int:
-        return len(self.jobs) + self.reused + self.rejected
+        return len(self.jobs) + len(self.rechecks) + self.reused + self.rejected
 
 
 def make_plan(
@@ -58,7 +61,9 @@ def make_plan(
             if item.source.startswith(inside):
                 raise CorpusError(f"{item.source} is inside output_dir, where it could be overwritten. Choose another.")
             entry, job, differs = assessor.assess(item, journal.get(item.id))
-            if job:
+            if job and job.is_recheck:
+                plan.rechecks.append(job)
+            elif job:
                 plan.jobs.append(job)
                 plan.causes.update(job.causes.items())
             elif entry.reject:
@@ -72,4 +77,8 @@ def make_plan(
                     changed.clear()
     if record:
         record(changed)
+    known = known_features(root) if plan.rechecks else {}
+    for job in plan.rechecks:
+        drop_uncheckable(job.entry, known, pipeline)
+    check_targets(plan.jobs, corpus, pipeline, root)
     return plan

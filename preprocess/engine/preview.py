@@ -9,13 +9,13 @@ from preprocess.engine.difference import difference
 from preprocess.engine.run import Run
 from preprocess.engine.summary import Summary
 from preprocess.errors import ClipError, DirectoryError
+from preprocess.hashing import holds
 from preprocess.stages.base import DeviceStage
 from preprocess.store import codec
 from preprocess.store.directory import Directory
-from preprocess.store.files import read_state
-from preprocess.store.info import MANIFEST, TIMINGS, read_info
-from preprocess.store.publisher import PUBLISHED, holds
-from preprocess.store.writer import known_features
+from preprocess.store.info import MANIFEST, PUBLISHED, TIMINGS, read_info
+from preprocess.store.journal import known_features
+from preprocess.store.serialization import read_state
 from preprocess.wording import counted
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
@@ -24,6 +24,12 @@ _PROBED = 100  # files opened to learn how many seconds a byte of this corpus ho
 def preview(run: Run) -> Summary:
     plan, pipeline = run.plan(), run.pipeline
     summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")), 0, plan.reused, plan.rejected)
+    if plan.rechecks:
+        summary.reused += len(plan.rechecks)
+        summary.details.append(
+            f"A run first decodes {counted(len(plan.rechecks), 'clip')} of an earlier release once more, and redoes "
+            "those that now give other samples. The figures below leave that out."
+        )
     known = known_features(run.root)
     stale: Counter[tuple[str, str]] = Counter()
     for (name, cause), clips in plan.causes.items():

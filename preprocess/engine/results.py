@@ -12,7 +12,7 @@ from preprocess.dsp.types import Array
 from preprocess.engine.assess import Job, origin_of
 from preprocess.engine.pipeline import Pipeline
 from preprocess.engine.steps import Step
-from preprocess.errors import ClipError, RunError
+from preprocess.errors import ClipError, NotOursError, RunError
 from preprocess.hashing import hash_bytes
 from preprocess.store import codec
 from preprocess.store.files import Store
@@ -49,6 +49,7 @@ def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: in
 
 def store_results(job: Job, arrays: Mapping[str, Array], pipeline: Pipeline, store: Store) -> None:
     """Write outputs and note them in the job's entry, which is for the caller to record."""
+    store.expect(job.replaces or {})
     for name, array in arrays.items():
         feature = pipeline.features[name]
         data = codec.encode(array, feature.placement, feature.output.rate)
@@ -80,7 +81,7 @@ def as_clip_error(error: Exception, stage: str, source: str) -> ClipError:
     """The reject that ``error`` stands for. A fault that every clip would meet raises ``RunError`` instead."""
     if isinstance(error, ClipError):
         return error
-    if isinstance(error, RunError):
+    if isinstance(error, RunError | NotOursError):
         raise error
     if isinstance(error, ImportError) or (isinstance(error, OSError) and error.errno in _MACHINE_ERRORS):
         raise RunError(f"The {stage} stage cannot work on this machine: {error}. Mend that, then run again.") from None

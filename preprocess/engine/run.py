@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
-import shutil
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,8 +12,11 @@ from typing import Any
 
 import orjson
 
+from preprocess import resources
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.engine import cautions
+from preprocess.engine.assess import Job
 from preprocess.engine.claim import FINISHER, claim, shards_at_work
 from preprocess.engine.device import Device
 from preprocess.engine.execute import Execution, Tally
@@ -28,10 +31,10 @@ from preprocess.engine.survey import Survey
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of
-from preprocess.store.files import read_state, write_json
 from preprocess.store.info import (
     FORMAT,
     FORMAT_VERSION,
+    MANIFEST,
     REJECTED,
     SPEAKERS,
     TIMINGS,
@@ -39,8 +42,13 @@ from preprocess.store.info import (
     read_speakers,
     require_ours,
 )
+from preprocess.store.ownership.owner import files_set_aside, say_set_aside
+from preprocess.store.ownership.rule import identity
+from preprocess.store.ownership.state import remove_state, write_state
 from preprocess.store.rows import FILTERED
+from preprocess.store.serialization import read_state
 from preprocess.store.writer import Writer
+from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +66,14 @@ class Run:
         self.settings, self.root, self.shard = settings, output_root(settings), find_shard(settings.shard)
         require_ours(self.root)
         read_speakers(self.root / SPEAKERS)
-        self._survey = self._begin_survey()
         if settings.corpus.path is None and not settings.corpus.sources:
+            _require_no_other_corpus(self.root)
             log.info("No corpus.path was given, so this is the bundled sample corpus.")
+        self._survey = self._begin_survey()
         with self._ending_survey_on_error():
             self.corpus = Corpus(settings.corpus, settings.split)
             log.info("Found %s.", self.corpus.description)
+            _require_other_listing(self.root, self.corpus)
             self.pipeline = Pipeline(settings, self.corpus.fields)
             self._info = self._describe()
 
@@ -88,9 +98,11 @@ class Run:
         return usable_cpus() if self.settings.workers == "auto" else self.settings.workers
 
     def plan(self, writer: Writer | None = None) -> Plan:
-        """Call it once. Without a ``writer``, nothing is recorded."""
+        """Without a ``writer``, nothing is recorded."""
         record = writer.record if writer else None
-        return make_plan(self.corpus, self.pipeline, self.root, self.shard, self._survey, record)
+        survey, self._survey = self._survey, None  # it describes the directory as it was before this run
+        with contextlib.closing(survey) if survey else contextlib.nullcontext():
+            return make_plan(self.corpus, self.pipeline, self.root, self.shard, survey, record)
 
     def _describe(self) -> dict[str, Any]:
         settings, pipeline = self.settings, self.pipeline
@@ -118,6 +130,7 @@ class Run:
 
     def execute(self, show: Callable[[Tally], None]) -> Summary:
         summary, existed = Summary("run", self.root), self.root.exists()
+        set_aside = files_set_aside(self.root)
         try:
             with self._ending_survey_on_error(), self._claim(self.shard, self.shard.index) as writer:
                 finish = Finish(self.corpus, self.pipeline, writer, self._info)
@@ -128,19 +141,23 @@ class Run:
                 self.finish_if_last(summary)
         except (SettingsError, CorpusError):
             if not existed and self.shard.count == 1 and not read_info(self.root):
-                shutil.rmtree(self.root / STATE_FOLDER, ignore_errors=True)
+                remove_state(self.root / STATE_FOLDER)
                 with contextlib.suppress(OSError):
                     self.root.rmdir()
             raise
         except OSError as error:
             raise write_failure(error, error.filename or f"in {self.root}") from None
+        summary.cautions += say_set_aside(self.root, set_aside)
         summary.elapsed = time.monotonic() - self._started
         return summary
 
     def _work(self, writer: Writer, finish: Finish, summary: Summary, show: Callable[[Tally], None]) -> None:
         settings = self.settings
         plan = self.plan(writer)
-        summary.reused, summary.rejected = plan.reused, plan.rejected
+        if plan.rechecks:
+            self._recheck(plan.rechecks, writer, show)
+            plan = self.plan(writer)
+        summary.reused, summary.rejected = plan.reused, plan.rejected + len(plan.rechecks)  # those could not be read
         if self.shard.count > 1:
             log.info("Shard %d of %d has %s clips.", self.shard.index, self.shard.count, f"{plan.clips:,}")
         if read_info(self.root).get("features") != self._info["features"] and not plan.jobs:
@@ -148,8 +165,10 @@ class Run:
         if not plan.jobs:
             return
         needed = {name for name, _ in plan.causes}
-        with contextlib.closing(Device(self.pipeline, needed, settings.device, self.shard)) as device:
-            finish.mark_unfinished()
+        # A job that holds a GPU must not spend its hours on the CPU.
+        wanted = "cuda" if settings.device == "auto" and settings.launcher.gpus else settings.device
+        with contextlib.closing(Device(self.pipeline, needed, wanted, self.shard)) as device:
+            finish.withdraw()
             execution = Execution(plan.jobs, self.pipeline, writer, device, self.workers, settings.timeout)
             del plan
             execution.run(show)
@@ -157,7 +176,15 @@ class Run:
         summary.done, summary.hours_done, summary.stage_seconds = tally.done, tally.hours, dict(tally.seconds)
         summary.rejected += tally.rejected
         timings = {x: [tally.seconds[x] - tally.start_up[x], audio] for x, audio in tally.audio_seconds.items()}
-        write_json(self.root / TIMINGS, read_state(self.root / TIMINGS) | timings, writer.scratch)
+        write_state(self.root / TIMINGS, read_state(self.root / TIMINGS) | timings, writer.scratch)
+
+    def _recheck(self, jobs: list[Job], writer: Writer, show: Callable[[Tally], None]) -> None:
+        log.info(
+            "Decoding %s of an earlier release once more. Only those that now give other samples are redone.",
+            counted(len(jobs), "clip"),
+        )
+        with contextlib.closing(Device(self.pipeline, (), "cpu", self.shard)) as device:
+            Execution(jobs, self.pipeline, writer, device, self.workers, self.settings.timeout).run(show)
 
     def finish_if_last(self, summary: Summary) -> None:
         """Write the manifest and summaries if no shard is at work and none has work left."""
@@ -178,7 +205,27 @@ class Run:
         summary.stage_seconds["finish"] = time.monotonic() - started
         summary.finished, summary.hours = True, totals.hours
         summary.splits, summary.reasons = dict(totals.splits), dict(totals.reasons)
+        summary.left = finish.left
+        summary.cautions += [cautions.sentence(name, *found) for name, found in totals.cautions.items()]
         summary.problem = _problem(totals, self.settings.max_failed, self.root)
+
+
+def _require_no_other_corpus(root: Path) -> None:
+    """A forgotten corpus.path would turn a real directory into the bundled sample's."""
+    corpus = read_info(root).get("recipe", {}).get("corpus", {})
+    if corpus.get("sources"):
+        raise SettingsError(f"{root} was made from corpus.sources, and none are given. Give them again.")
+    if (path := corpus.get("path")) and identity(os.path.expanduser(path)) != identity(resources.SAMPLE):
+        raise SettingsError(
+            f"{root} was made from {path}, and no corpus.path is given. Add {shlex.quote(f'corpus.path={path}')}, or "
+            "choose another output_dir to try the bundled sample."
+        )
+
+
+def _require_other_listing(root: Path, corpus: Corpus) -> None:
+    rewritten = {identity(root / name) for name in (MANIFEST, REJECTED)}
+    if listing := next((path for path in corpus.listings if identity(path) in rewritten), None):
+        raise CorpusError(f"{listing} lists the corpus, and this run would overwrite it. Choose another output_dir.")
 
 
 def _problem(totals: Totals, max_failed: float, root: Path) -> str | None:

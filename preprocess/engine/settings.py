@@ -61,6 +61,7 @@ class Settings:
     launcher: LauncherSettings = field(default_factory=LauncherSettings)
     max_failed: float = 0.05
     timeout: float = 600.0
+    prune_absent: bool = False
 
     def __post_init__(self) -> None:
         checks = {

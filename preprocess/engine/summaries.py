@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, cast
 
 import orjson
@@ -10,18 +9,20 @@ import xxhash
 
 from preprocess.engine.pipeline import Pipeline
 from preprocess.errors import PreprocessError, RunError
-from preprocess.hashing import hash_value
+from preprocess.hashing import hash_value, holds
 from preprocess.stages.base import SummaryStage, settings_of
 from preprocess.store.directory import Directory
 from preprocess.store.journal import Entry, Stored
-from preprocess.store.publisher import Publisher, holds
+from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.records import Kind
+from preprocess.store.publisher import Publisher
 
 _CHECKSUM = Stored._fields.index("checksum")
 
 
 class Summaries:
-    def __init__(self, pipeline: Pipeline, root: Path) -> None:
-        self._root, layout = root, pipeline.layout
+    def __init__(self, pipeline: Pipeline, owner: Owner) -> None:
+        self._owner, self._root, layout = owner, owner.root, pipeline.layout
         # For each: how it writes, and the features and fields that it reads.
         self._work: dict[str, tuple[Callable[[Directory, Publisher], None], tuple[str, ...], tuple[str, ...]]] = {}
         self.recipes: dict[str, str] = {}  # a hash of all that decides its files, but for the clips
@@ -32,7 +33,7 @@ class Summaries:
         if layout.has_index:
             keys = [feature.key for feature in pipeline.features.values()]
             self._work["layout"] = layout.write_index, tuple(pipeline.features), ("*",)
-            self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(root)])
+            self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(self._root)])
         self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
 
     def note(self, row: dict[str, Any], line: bytes, entry: Entry) -> None:
@@ -50,8 +51,10 @@ class Summaries:
             digest = self._digests[name].hexdigest()
             files = before[name]["files"] if before.get(name, {}).get("digest") == digest else None
             if files is None or not all(holds(self._root / path, checksum) for path, checksum in files.items()):
+                if name == "layout":  # so that a kill leaves no old list beside a new one
+                    self._owner.withdraw_trainer_index(rewritten=True)
                 try:
-                    write(data(), own := out.another())
+                    write(data(), own := out.another(Kind.TRAINER if name == "layout" else Kind.SUMMARY))
                 except Exception as error:
                     out.before_change()  # the directory is not what the recipe asks for
                     if isinstance(error, PreprocessError | OSError):

@@ -22,3 +22,5 @@ class Summary:
     elapsed: float = 0.0
     details: list[str] = field(default_factory=list)  # lines for people, such as what is stale or damaged
     problem: str | None = None  # why the exit status is 1
+    left: dict[str, int] = field(default_factory=dict)  # why clips have left the manifest -> how many
+    cautions: list[str] = field(default_factory=list)  # about clips or files that are not as one might expect

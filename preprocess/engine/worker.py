@@ -14,6 +14,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.engine.assess import DECODE, WRITE, Job, origin_of, set_reject
 from preprocess.engine.decode import ClipAudio, LengthError
 from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recheck import recheck
 from preprocess.engine.results import as_clip_error, checked, store_results
 from preprocess.engine.steps import Step
 from preprocess.errors import ClipError
@@ -83,6 +84,8 @@ class Worker:
             self._enter(stage)
             return decoded
 
+        if job.is_recheck:
+            recheck(entry, audio.facts() | {"origin": origin_of(item, entry)}, self._open(job), pipeline)
         if entry.facts is None:
             entry.facts = audio.facts() | {"origin": origin_of(item, entry)}
         made: dict[str, Array] = {}

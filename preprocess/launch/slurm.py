@@ -26,8 +26,8 @@ from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.summary import Summary
 from preprocess.errors import SettingsError
 from preprocess.store import liveness
-from preprocess.store.files import read_state
 from preprocess.store.journal import writer_folders
+from preprocess.store.serialization import read_state
 
 log = logging.getLogger(__name__)
 _CLIPS_PER_SHARD, _MOST_SHARDS = 5000, 100  # where shard.count is not given

@@ -13,17 +13,21 @@ import orjson
 import yaml
 
 from preprocess.corpus.item import SPLITS
+from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
 from preprocess.report import media
 from preprocess.report.audit import Result, audit, examine
 from preprocess.report.findings import Examined
 from preprocess.store.directory import Directory
-from preprocess.store.files import read_state, replacing, to_json_line
-from preprocess.store.info import REJECTED, TIMINGS
+from preprocess.store.info import AUDIT, PAGE, REJECTED, TIMINGS
+from preprocess.store.ownership.ledger import Ledger
+from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
+from preprocess.store.ownership.records import Kind
+from preprocess.store.publisher import Publisher
+from preprocess.store.serialization import read_state, to_json_line
 from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
 
-PAGE, AUDIT = "report.html", "audit.jsonl"
 # These bound the page's size, whatever the corpus's. audit.jsonl has every finding.
 _MOST_FINDINGS, _MOST_SPEAKERS, _SUSPECTS, _TYPICAL = 100, 2000, 4, 6
 
@@ -47,16 +51,20 @@ def report(root: Path) -> Summary:
         recipe=yaml.safe_dump(data.info["recipe"], sort_keys=False, allow_unicode=True),
         **_overview(data, clips),
     )
+    set_aside, out = files_set_aside(root), Publisher(Owner(root), root / STATE_FOLDER, Kind.REPORT)
     try:
-        with replacing(root / AUDIT) as file:
+        Ledger(root).begin()
+        with out.open(AUDIT) as file:
             file.writelines(to_json_line(finding.row()) for result in results for finding in result.findings)
-        with replacing(root / PAGE) as file:
+        with out.open(PAGE) as file:
             file.write(page.encode())
     except OSError as error:
         raise DirectoryError(
             f"Cannot write the report in {root}: {error.strerror}. Make the folder writable."
         ) from None
-    return Summary("report", root, True, details=_lines(results, root, exclude))
+    return Summary(
+        "report", root, True, details=_lines(results, root, exclude), cautions=say_set_aside(root, set_aside)
+    )
 
 
 def _lines(results: Sequence[Result], root: Path, exclude: str) -> list[str]:

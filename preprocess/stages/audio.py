@@ -10,7 +10,7 @@ from preprocess.audio.waveform import Waveform
 from preprocess.dsp import level
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array
-from preprocess.stages.base import FRAMING, ConditioningStage, Context, require, require_positive
+from preprocess.stages.base import FRAMING, ConditioningStage, Context, later_setting, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
 
@@ -19,7 +19,7 @@ _TRIM_HOP_SECONDS = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Audio(ConditioningStage):
-    """In this order: trim, crop, normalise, pad."""
+    """In this order: trim, crop, remove the offset, normalise, pad."""
 
     write: bool = True
     encoding: Literal["pcm16", "pcm24", "float32"] = "pcm16"
@@ -27,6 +27,7 @@ class Audio(ConditioningStage):
     trim_db: float = 40.0
     trim_margin: float = 0.05
     crop_seconds: float | None = None
+    remove_offset: bool = later_setting(False)
     normalize: Literal["none", "peak", "loudness"] = "none"
     peak: float = 0.95
     lufs: float = -23.0
@@ -53,6 +54,7 @@ class Audio(ConditioningStage):
         used = {
             "trim trim_db trim_margin": self.trim,
             "crop_seconds": self.crop_seconds,
+            "remove_offset": self.remove_offset,
             "normalize peak sample_rate": self.normalize != "none",
             "lufs": self.normalize == "loudness",
             "pad_seconds sample_rate": self.pad_seconds,
@@ -72,8 +74,10 @@ class Audio(ConditioningStage):
             waveform = waveform.cut(max(start - margin, 0), stop + margin)
         if self.crop_seconds:
             waveform = waveform.cut(0, max(round(self.crop_seconds * rate), 1))
+        if self.remove_offset and len(waveform.samples):
+            waveform = Waveform(waveform.samples - waveform.samples.mean(), rate, waveform.start)
         if self.normalize != "none":
-            waveform = replace(waveform, gain=self._gain(waveform, grid.sample_rate))
+            waveform = self._normalized(waveform, grid.sample_rate)
         if self.pad_seconds or self.pad_multiple > 1:
             length = max(waveform.length(grid.sample_rate), round((self.pad_seconds or 0) * grid.sample_rate))
             waveform = replace(
@@ -81,15 +85,18 @@ class Audio(ConditioningStage):
             )
         return waveform
 
-    def _gain(self, waveform: Waveform, rate: int) -> float:
+    def _normalized(self, waveform: Waveform, rate: int) -> Waveform:
         """Silence is left alone, and loudness gives way to ``peak``, so that the stored audio never clips."""
         samples = waveform.at(rate)
         if (highest := level.peak(samples)) < 1e-20:
-            return 1.0
+            return waveform
         if self.normalize == "peak":
-            return self.peak / highest
-        measured = level.loudness(samples, rate)
-        return min(10 ** ((self.lufs - measured) / 20), self.peak / highest) if math.isfinite(measured) else 1.0
+            return replace(waveform, gain=self.peak / highest)
+        if not math.isfinite(measured := level.loudness(samples, rate)):
+            return waveform
+        wanted = 10 ** ((self.lufs - measured) / 20)
+        gain = min(wanted, self.peak / highest)
+        return replace(waveform, gain=gain, loudness_shortfall=20 * math.log10(wanted / gain))
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         return {"audio": clip.audio()}

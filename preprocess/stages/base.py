@@ -54,7 +54,7 @@ class Stage(Targeted):
 
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the results besides the audio, the grid and the inputs. Add the hash of any weights."""
-        return settings_of(self)
+        return hashed_settings(self)
 
     def min_samples(self, grid: Grid) -> int:
         """The shortest clip that this stage can take, at the grid's rate."""
@@ -133,6 +133,16 @@ class SummaryStage(Stage, ABC):
 def settings_of(settings: Any) -> dict[str, Any]:
     """A dataclass's settings. Fields that start with "_" hold what ``resolve`` worked out, and are not settings."""
     return {x.name: getattr(settings, x.name) for x in dataclasses.fields(settings) if not x.name.startswith("_")}
+
+
+def later_setting(default: Any) -> Any:
+    """A field that a released stage did not have. At its default it is in no hash, so directories stay up to date."""
+    return dataclasses.field(default=default, metadata={"later": True})
+
+
+def hashed_settings(stage: Any) -> dict[str, Any]:
+    unset = {x.name for x in dataclasses.fields(stage) if "later" in x.metadata and getattr(stage, x.name) == x.default}
+    return {name: value for name, value in settings_of(stage).items() if name not in unset}
 
 
 def require(condition: bool, message: str) -> None:

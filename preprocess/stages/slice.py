@@ -15,10 +15,10 @@ from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.store.directory import Directory
-from preprocess.store.files import to_json_line
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import ROW_FIELDS
+from preprocess.store.serialization import to_json_line
 
 log = logging.getLogger(__name__)
 _HOP_SECONDS = 0.01

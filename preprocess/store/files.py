@@ -1,24 +1,26 @@
-"""Atomic writes, and the store that keeps each feature of each clip in a file of its own."""
+"""What a store is, and the one that keeps each feature of each clip in a file of its own."""
 
-import contextlib
-import errno
 import os
 import secrets
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-import orjson
-
-from preprocess.hashing import hash_file
+from preprocess.hashing import hash_bytes, hash_file
+from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.records import Kind
+from preprocess.store.ownership.rule import Standing
+from preprocess.store.serialization import to_json
 
 
 class Store(Protocol):
     """Keeps bytes under a path. ``put`` returns a receipt, which the journal holds and the other methods take."""
 
     def put(self, path: str, data: bytes) -> Any: ...
+
+    def expect(self, judged: Mapping[int, Standing]) -> None:
+        """Before ``put``: how the files that it will find in its way were judged, by their stamps."""
 
     def get(self, path: str, size: int, receipt: Any) -> bytes: ...
 
@@ -48,12 +50,16 @@ class FileStore:
 
     def __init__(self, root: str, scratch: str) -> None:
         self._root, self._scratch = os.path.join(root, ""), scratch
+        self._owner = Owner(Path(root))
+
+    def expect(self, judged: Mapping[int, Standing]) -> None:
+        self._owner.judged = judged
 
     def put(self, path: str, data: bytes) -> int:
         temporary = f"{self._scratch}/{os.getpid()}"
         with open(temporary, "wb") as file:
             file.write(data)
-        move(temporary, self._root + path)
+        self._owner.place(temporary, path, Kind.FEATURE, hash_bytes(data))
         return os.stat(self._root + path).st_mtime_ns
 
     def get(self, path: str, size: int, receipt: Any) -> bytes:
@@ -83,59 +89,11 @@ class FileStore:
         return Catalog()
 
 
-def move(temporary: str | Path, path: str | Path) -> None:
-    """Rename into place, making folders as needed."""
+def write_json(path: Path, value: object) -> None:
+    """To a path that the user names."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
+        temporary.write_bytes(to_json(value))
         os.replace(temporary, path)
-    except OSError as error:
-        if error.errno == errno.EXDEV:  # the user has linked this folder to another disk
-            with open(temporary, "rb") as source, replacing(Path(path)) as file:
-                shutil.copyfileobj(source, file)
-            os.unlink(temporary)
-        elif error.errno == errno.ENOENT and not os.path.isdir(os.path.dirname(path)):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            move(temporary, path)
-        elif error.errno == errno.ENOENT and os.path.exists(temporary):  # another process has just made the folder
-            os.replace(temporary, path)
-        else:
-            raise
-
-
-@contextlib.contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
-    """A file that takes the place of ``path`` once it is whole and on disk."""
-    temporary = (scratch or path.parent) / f".{secrets.token_hex(8)}.tmp"
-    try:
-        with open(temporary, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def to_json(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
-
-
-def to_json_line(value: object) -> bytes:
-    line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
-    if not line.isascii():  # readers that use str.splitlines would break a row at these
-        for character in "\x85\u2028\u2029":
-            line = line.replace(character.encode(), f"\\u{ord(character):04x}".encode())
-    return line
-
-
-def write_json(path: Path, value: object, scratch: Path | None = None) -> None:
-    with replacing(path, scratch) as file:
-        file.write(to_json(value))
-
-
-def read_state(path: Path) -> dict[str, Any]:
-    """A JSON object of our own bookkeeping. Absent or damaged, it is empty, and what it recorded is redone."""
-    try:
-        value = orjson.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, orjson.JSONDecodeError):
-        return {}
-    return value if isinstance(value, dict) else {}

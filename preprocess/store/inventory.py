@@ -19,8 +19,9 @@ import orjson
 
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.hashing import signature
-from preprocess.store.files import Store, to_json_line
+from preprocess.store.files import Store
 from preprocess.store.journal import Entry, Stored
+from preprocess.store.serialization import to_json_line
 
 INVENTORY = f"{STATE_FOLDER}/inventory.jsonl"
 _BATCH_BYTES = 1 << 16

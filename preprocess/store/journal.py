@@ -8,14 +8,17 @@ import os
 from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import orjson
 
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.hashing import hash_file, hash_value
+from preprocess.store.serialization import read_state
 
-RECORDS = "records.jsonl"
+RECORDS, ABOUT = "records.jsonl", "writer.json"
+# Raised when a correction gives some clips other samples. Entries of an earlier revision are checked by decoding again.
+REVISION = 1
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
 _MOST_OPEN = 128
 
@@ -39,6 +42,8 @@ class Entry:
     facts: dict[str, Any] | None = None  # what decoding showed: span, length and measures
     outputs: dict[str, list[Any]] = field(default_factory=dict)  # each as the fields of ``Stored``
     reject: dict[str, str] | None = None
+    source: str = ""
+    revision: int = 0
 
 
 def journal_folder(root: Path) -> Path:
@@ -65,6 +70,13 @@ def journal_digest(root: Path) -> str:
     return hash_value([hash_file(journal_folder(root) / name / RECORDS) for name, _, _ in journal_state(root)])
 
 
+def known_features(root: Path) -> dict[str, Any]:
+    """Fingerprint key -> description, for everything that was ever to be made here."""
+    return {
+        key: x for folder in writer_folders(root) for key, x in read_state(folder / ABOUT).get("features", {}).items()
+    }
+
+
 class Journal:
     """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text."""
 
@@ -72,7 +84,7 @@ class Journal:
         self.lines = 0
         nothing_wanted = only is not None and not only
         self._files = [] if nothing_wanted else [folder / RECORDS for folder in writer_folders(root)]
-        self._open: dict[int, int] = {}
+        self._open: dict[int, BinaryIO] = {}
         self._places: dict[bytes, int] = {}
         for number, path in enumerate(self._files):
             try:
@@ -109,9 +121,10 @@ class Journal:
         try:
             if number not in self._open:
                 if len(self._open) >= _MOST_OPEN:
-                    os.close(self._open.popitem()[1])
-                self._open[number] = os.open(self._files[number], os.O_RDONLY)
-            return Entry(**orjson.loads(os.pread(self._open[number], place & 0xFFFFFFFF, place >> 32 & (1 << 48) - 1)))
+                    self._open.popitem()[1].close()
+                self._open[number] = open(self._files[number], "rb", buffering=0)  # noqa: SIM115 - closed on exit
+            self._open[number].seek(place >> 32 & (1 << 48) - 1)
+            return Entry(**orjson.loads(self._open[number].read(place & 0xFFFFFFFF)))
         except (FileNotFoundError, orjson.JSONDecodeError, TypeError):
             return None
 
@@ -121,4 +134,4 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self._places.clear()
         while self._open:
-            os.close(self._open.popitem()[1])
+            self._open.popitem()[1].close()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import socket
 import time
 from pathlib import Path
@@ -11,7 +10,10 @@ from typing import Any
 import orjson
 import psutil
 
+from preprocess.store.ownership.state import remove_state, rename_state
+
 ALIVE = "alive"
+SILENT = "silent"  # the last heartbeat of a writer whose machine may have gone down
 BEAT_SECONDS = 2.0
 SILENCE_SECONDS = 30.0  # watched without a beat, a writer is taken for dead
 _LONG_DEAD_SECONDS = 3600.0  # far beyond any skew between clocks
@@ -44,11 +46,14 @@ def beat(folder: Path, state: dict[str, float]) -> None:
         file.write(orjson.dumps(state).ljust(200))
 
 
-def retire(folder: Path) -> None:
+def retire(folder: Path, *, silent: bool = False) -> None:
     """Mark a writer as ended. Without its scratch folder, one that was only stalled cannot write another file."""
-    shutil.rmtree(folder / "scratch", ignore_errors=True)
+    remove_state(folder / "scratch")
     with contextlib.suppress(OSError):
-        (folder / ALIVE).unlink()
+        if silent:
+            rename_state(folder / ALIVE, folder / SILENT)
+        else:
+            remove_state(folder / ALIVE)
 
 
 def first_alive(writers: list[tuple[Path, dict[str, Any]]]) -> tuple[Path, dict[str, Any]] | None:
@@ -64,7 +69,7 @@ def first_alive(writers: list[tuple[Path, dict[str, Any]]]) -> tuple[Path, dict[
         elif (pulse := _pulse(folder)) and time.time() - pulse[0] < _LONG_DEAD_SECONDS:
             watched[folder] = about, pulse[1]
         else:
-            retire(folder)
+            retire(folder, silent=True)
     deadline = time.monotonic() + SILENCE_SECONDS
     while watched and time.monotonic() < deadline:
         time.sleep(BEAT_SECONDS / 8)
@@ -74,7 +79,7 @@ def first_alive(writers: list[tuple[Path, dict[str, Any]]]) -> tuple[Path, dict[
             elif pulse[1] != before:
                 return folder, about
     for folder in watched:
-        retire(folder)
+        retire(folder, silent=True)
     return None
 
 

@@ -6,7 +6,7 @@ import secrets
 import tarfile
 import time
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -15,6 +15,9 @@ import numpy as np
 
 from preprocess.hashing import hash_bytes
 from preprocess.store.files import Catalog
+from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.records import Kind
+from preprocess.store.ownership.rule import Standing, judge
 
 FOLDER = "packs"
 INDEX = f"{FOLDER}/index.npy"  # int64 (clips, features, 3): pack number, offset and size
@@ -43,6 +46,10 @@ class PackStore:
         self._folder, self._limit = Path(root, FOLDER), pack_bytes
         self._name, self._length, self._begun = "", 0, 0
         self._states: dict[str, _State] = {}
+        self._owner = Owner(Path(root))
+
+    def expect(self, judged: Mapping[int, Standing]) -> None:
+        """A pack gets a new name, so nothing is in its way."""
 
     def put(self, path: str, data: bytes) -> list[Any]:
         fresh = not self._name
@@ -54,12 +61,14 @@ class PackStore:
         member.size, member.mtime = len(data), self._begun
         header, name = member.tobuf(tarfile.PAX_FORMAT), self._name
         offset, self._name = self._length + len(header), ""  # a failed write leaves this pack for good
+        if fresh:
+            self._owner.announce([f"{FOLDER}/{name}{OPEN}", f"{FOLDER}/{name}"], header[:_BLOCK])
         with open(self._folder / (name + OPEN), "xb" if fresh else "r+b") as file:
             file.seek(self._length)
             file.writelines([header, data, bytes(-len(data) % _BLOCK)])
             self._length = file.tell()
         if self._length >= self._limit:
-            _seal(self._folder / (name + OPEN), self._length, self._begun)
+            _seal(self._owner, f"{FOLDER}/{name}{OPEN}", self._length, self._begun)
         else:
             self._name = name
         return [name, offset, self._begun * 10**9]
@@ -131,11 +140,13 @@ def _state_of(pack: Path) -> _State:
 
 def read_member(pack: str | Path, offset: int, size: int) -> bytes:
     """A ``size`` of -1 reads to the end. A file object would cost more calls to the system than a small read does."""
-    descriptor = os.open(pack, os.O_RDONLY)
+    descriptor = os.open(pack, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
         size = os.fstat(descriptor).st_size - offset if size < 0 else size
-        data = os.pread(descriptor, size, offset)
-        while len(data) < size and (more := os.pread(descriptor, size - len(data), offset + len(data))):
+        if offset:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+        data = os.read(descriptor, size)
+        while len(data) < size and (more := os.read(descriptor, size - len(data))):
             data += more
         return data
     finally:
@@ -144,19 +155,24 @@ def read_member(pack: str | Path, offset: int, size: int) -> bytes:
 
 def seal_open_packs(root: Path) -> None:
     """Close the packs of processes that have ended, dropping a member that a kill tore."""
-    for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")):
+    owner, names = Owner(root), (f"{FOLDER}/{path.name}" for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")))
+    for name, verdict in judge(root, names, [Kind.FEATURE]).items():
+        if verdict.standing is not Standing.OURS:
+            continue
+        path = root / name
         size, whole, begun = path.stat().st_size, 0, 0
         with contextlib.suppress(tarfile.TarError), tarfile.open(path, "r:") as pack:
             while (member := pack.next()) and (end := member.offset_data + member.size + -member.size % _BLOCK) <= size:
                 whole, begun = end, int(member.mtime)
                 pack.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
         if whole:
-            _seal(path, whole, begun)
+            _seal(owner, name, whole, begun)
         else:
-            path.unlink()
+            owner.delete(name, verdict)
 
 
-def _seal(path: Path, length: int, begun: int) -> None:
+def _seal(owner: Owner, name: str, length: int, begun: int) -> None:
+    path = owner.root / name
     with open(path, "r+b") as file:
         file.truncate(length)
         file.seek(length)
@@ -166,4 +182,4 @@ def _seal(path: Path, length: int, begun: int) -> None:
     if begun:  # an older pack's members have no time
         with contextlib.suppress(OSError):  # only its owner may; the next run then reads the pack once
             os.utime(path, (time.time(), begun))
-    path.rename(path.with_suffix(""))
+    owner.rename(name, name.removesuffix(OPEN))

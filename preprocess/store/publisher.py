@@ -7,23 +7,25 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.hashing import hash_file
-from preprocess.store.files import move, to_json
-
-PUBLISHED = f"{STATE_FOLDER}/published.json"  # these files' checksums, and what each was made from
+from preprocess.hashing import hash_file, holds
+from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.records import Kind
+from preprocess.store.ownership.state import remove_state
+from preprocess.store.serialization import to_json
 
 
 class Publisher:
     """Writes files below the output directory, each atomically. One whose content is unchanged is left untouched."""
 
-    def __init__(self, root: Path, scratch: Path, before_change: Callable[[], None]) -> None:
-        self._root, self._scratch, self.before_change = root, scratch, before_change
+    def __init__(
+        self, owner: Owner, scratch: Path, kind: Kind, before_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self._owner, self._scratch, self._kind, self.before_change = owner, scratch, kind, before_change
         self.checksums: dict[str, str] = {}
 
-    def another(self) -> "Publisher":
+    def another(self, kind: Kind = Kind.SUMMARY) -> "Publisher":
         """For the same directory, with checksums of its own."""
-        return Publisher(self._root, self._scratch, self.before_change)
+        return Publisher(self._owner, self._scratch, kind, self.before_change)
 
     @contextlib.contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
@@ -35,18 +37,14 @@ class Publisher:
                 yield file
                 file.flush()
                 self.checksums[name] = hash_file(temporary)
-                if holds(self._root / name, self.checksums[name]):
+                if holds(self._owner.root / name, self.checksums[name]):
                     return
                 os.fsync(file.fileno())
             self.before_change()
-            move(temporary, self._root / name)
+            self._owner.place(temporary, name, self._kind, self.checksums[name])
         finally:
-            temporary.unlink(missing_ok=True)
+            remove_state(temporary)
 
     def json(self, name: str, value: object) -> None:
         with self.open(name) as file:
             file.write(to_json(value))
-
-
-def holds(path: Path, checksum: str) -> bool:
-    return path.is_file() and hash_file(path) == checksum

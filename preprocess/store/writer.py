@@ -8,7 +8,6 @@ import contextlib
 import errno
 import os
 import secrets
-import shutil
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,10 +17,10 @@ import orjson
 
 from preprocess.errors import RunError
 from preprocess.store import liveness
-from preprocess.store.files import read_state, to_json, write_json
-from preprocess.store.journal import RECORDS, Entry, Journal, journal_folder, writer_folders
-
-ABOUT = "writer.json"
+from preprocess.store.journal import ABOUT, RECORDS, Entry, Journal, journal_folder, known_features, writer_folders
+from preprocess.store.ownership.ledger import Ledger
+from preprocess.store.ownership.state import remove_state, rename_state, write_state
+from preprocess.store.serialization import read_state, to_json
 
 
 class Writer:
@@ -46,7 +45,7 @@ class Writer:
             last = writer_folders(self.root)[-1:]
             folder = prepared.with_name(f"{int(last[0].name) + 1 if last else 1:06d}")
             try:
-                prepared.rename(folder)
+                rename_state(prepared, folder)
             except OSError as error:
                 if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
                     raise
@@ -78,12 +77,12 @@ class Writer:
     def compact(self, entries: Iterable[Entry], features: dict[str, Any]) -> None:
         """Replace all earlier writers' records with ``entries``. No other writer may be at work."""
         earlier = [folder for folder in writer_folders(self.root) if int(folder.name) < int(self.folder.name)]
-        write_json(self.folder / ABOUT, {**self.about, "features": features}, self.scratch)
+        write_state(self.folder / ABOUT, {**self.about, "features": features}, self.scratch)
         for entry in entries:
             self.record([entry])
         os.fsync(self._records.fileno())
         for folder in earlier:  # oldest first, so that a kill never uncovers a superseded record
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_state(folder)
 
     def compact_if_wasteful(self, *, grown: bool) -> None:
         """Unless the records may have ``grown`` since the last call, they are not counted."""
@@ -92,6 +91,7 @@ class Writer:
             with Journal(self.root) as journal:
                 if crowded or journal.lines > 4 * len(journal) + 1000:
                     self.compact(journal, known_features(self.root))
+                    Ledger(self.root).compact()
 
     def _beat(self) -> None:
         count = 0
@@ -115,10 +115,3 @@ class Writer:
             os.fsync(self._records.fileno())
         self._records.close()
         liveness.retire(self.folder)
-
-
-def known_features(root: Path) -> dict[str, Any]:
-    """Fingerprint key -> description, for everything that was ever to be made here."""
-    return {
-        key: x for folder in writer_folders(root) for key, x in read_state(folder / ABOUT).get("features", {}).items()
-    }

@@ -1,82 +1,136 @@
-"""``action=prune``: delete the files that a finished directory no longer uses."""
+"""``action=prune``: delete the files that we wrote and that a finished directory no longer uses."""
 
-import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import orjson
-
+from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.claim import claim
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
 from preprocess.store.directory import Directory
-from preprocess.store.files import read_state
-from preprocess.store.info import REJECTED, finished_info
-from preprocess.store.journal import Entry, Journal, Stored
-from preprocess.store.publisher import PUBLISHED
-from preprocess.store.rows import PASSING
-from preprocess.store.writer import known_features
+from preprocess.store.info import INFO, finished_info
+from preprocess.store.journal import Entry, Journal, Stored, known_features
+from preprocess.store.ownership.ledger import Ledger
+from preprocess.store.ownership.owner import SET_ASIDE, Owner, files_set_aside
+from preprocess.store.ownership.records import Kind
+from preprocess.store.ownership.rule import Standing, judge, status_at
+from preprocess.store.writer import Writer
+from preprocess.upkeep.waiting import Waiting
 from preprocess.wording import counted
 
+_MOST_NAMED = 5
 
-def prune(root: Path) -> Summary:
-    """Only paths that a feature stored here could have are looked at, and no link is followed."""
+
+def prune(root: Path, *, absent: bool = False) -> Summary:
+    """With ``absent``, the features of clips that may come back go too."""
     if not finished_info(root)["clips"]:
         raise DirectoryError(f"{root} has no usable clip, so pruning would delete everything. Mend the run first.")
     with claim(root, {"run": None, "shard": "prune"}) as writer:
-        data, known = Directory(root), known_features(root)
-        used = {*data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
-        ids = set()
+        pruning = _Pruning(Directory(root), absent)
+        deleted: dict[str, int] = {}
+        if absent or not pruning.follows_a_trial():
+            pruning.slim_journal(writer)  # first, so that a kill leaves nothing vouched for that is gone
+            deleted = pruning.delete_unused()
+        lines = [f"Deleted {_amount(deleted)} from {root}.", *pruning.kept(), *pruning.left()]
+    return Summary("prune", root, True, details=lines)
+
+
+class _Pruning:
+    def __init__(self, data: Directory, absent: bool) -> None:
+        self._data, self._root, self._absent, self._waiting = data, data.root, absent, Waiting(data)
+        self._used = {INFO, *data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
+        self._ids, self._sources = set[str](), {row["source"] for row in self._waiting.rejects.values()}
         for row in data.rows():
-            ids.add(row["id"])
-            used.update(() if "packs" in data.info else (data.path(row, name) for name in data.features))
-        # A clip whose fault may pass, such as one on a lost mount, keeps the work that was done for it.
-        rejects = map(orjson.loads, data.read(REJECTED).splitlines())
-        waiting = {row["id"] for row in rejects if row["reason"] in PASSING}
+            self._ids.add(row["id"])
+            self._sources.add(row["source"])
+            self._used.update(() if "packs" in data.info else (data.path(row, name) for name in data.features))
+        self._kept = Counter[str]()  # why -> clips
+        self._standings: dict[str, Standing] = {}  # of the unused files that we have records of
 
-        def slimmed(entry: Entry) -> Entry:
-            kept = entry.id in ids or entry.id in waiting
-            entry.outputs = {name: x for name, x in entry.outputs.items() if kept and name in data.features}
-            for name, stored in entry.outputs.items() if entry.id in waiting else ():
-                used.add(packs.holder(data.features[name].placement.file(entry.stem), Stored(*stored).receipt))
+    def follows_a_trial(self) -> bool:
+        """Whether the last run saw only part of what was made here. Its recipe then says nothing of what is needed."""
+        if why := self._waiting.partly_read:
+            with Journal(self._root) as journal:
+                listed = self._ids | self._waiting.rejects.keys()
+                self._kept.update(why for entry in journal if entry.outputs and entry.id not in listed)
+        return bool(self._kept)
+
+    def slim_journal(self, writer: Writer) -> None:
+        known = known_features(self._root)
+        with Journal(self._root) as journal:
+            writer.compact(filter(None, (self._slimmed(entry, known) for entry in journal)), known)
+
+    def _slimmed(self, entry: Entry, known: dict[str, Any]) -> Entry | None:
+        self._sources.add(entry.source)
+        if entry.id in self._ids:
+            entry.outputs = {name: x for name, x in entry.outputs.items() if name in self._data.features}
             return entry
+        if self._absent or not entry.outputs or not (why := self._waiting.why(entry)):
+            entry.outputs = {}
+            return entry if entry.reject else None
+        self._kept[why] += 1
+        for stored in (Stored(*output) for output in entry.outputs.values()):
+            path = known.get(stored.key, {}).get("stored", {}).get("path", "")
+            self._used.add(packs.holder(path.replace("{}", entry.stem), stored.receipt))
+        return entry
 
-        with Journal(root) as journal:  # first, so that a kill leaves nothing vouched for that is gone
-            writer.compact((slimmed(entry) for entry in journal if entry.reject or entry.id in ids), known)
-        patterns = {x["stored"]["path"] for x in (*known.values(), *data.info["features"].values())}
-        ours = {path for pattern in (*patterns, f"{packs.FOLDER}/{{}}.tar") for path in _matching(root, pattern)}
-        ours |= {path for path in read_state(root / PUBLISHED).get("ever", ()) if _is_plainly_inside(root, path)}
-        live = {_identity(root / path) for path in used - ours}  # a case-blind file system may spell one otherwise
-        count = size = 0
-        for path in sorted(ours - used):
-            if _identity(root / path) not in live:
-                count, size = count + 1, size + (root / path).stat().st_size
-                (root / path).unlink()
-                with contextlib.suppress(OSError):
-                    os.removedirs((root / path).parent)  # the root is never empty, so this stops there
-    said = f"Deleted {counted(count, 'file')}, {size / 1e6:,.1f} MB, from {root}."
-    return Summary("prune", root, True, details=[said])
+    def delete_unused(self) -> dict[str, int]:
+        """Gives each deleted file's size. A trainer's index goes before the features that it lists."""
+        root, ledger, owner = self._root, Ledger(self._root), Owner(self._root)
+        kinds = Kind.TRAINER, Kind.SUMMARY, Kind.FEATURE
+        unused = dict.fromkeys(record.path for record in ledger.records(kinds) if record.path not in self._used)
+        # A file in use may be an unused one by another name: through a link, or on a case-blind file system.
+        in_use = chain(self._sources, self._waiting.listings, (f"{root}/{path}" for path in self._used))
+        deleted = {}
+        for path, verdict in judge(root, unused, kinds, in_use).items():
+            if (size := owner.delete(path, verdict)) is None:
+                self._standings[path] = verdict.standing
+            else:
+                deleted[path] = size
+        ledger.compact(forget=deleted)
+        return deleted
+
+    def kept(self) -> Iterator[str]:
+        for why, clips in self._kept.most_common(_MOST_NAMED):
+            yield f"Kept the features of {counted(clips, 'clip')} that may come back: {why}."
+        if len(self._kept) > _MOST_NAMED:
+            yield f"In all, the features of {counted(self._kept.total(), 'such clip')} were kept."
+        if self._kept:
+            yield "To delete those too, add prune_absent=true."
+
+    def left(self) -> Iterator[str]:
+        unused = {path for path in _files_in(self._root) if path not in self._used}
+        unused.difference_update(record.path for record in Ledger(self._root).records(Kind))
+        others = dict.fromkeys(unused, Standing.FOREIGN) | self._standings
+        wordings = {
+            Standing.FOREIGN: "that preprocess did not write",
+            Standing.CHANGED: "that may have been edited since preprocess wrote there",
+            Standing.INPUT: "that the corpus or the directory reads",
+        }
+        for standing, wording in wordings.items():
+            paths = sorted(path for path in others if others[path] is standing)
+            if sizes := {path: status.st_size for path in paths if (status := status_at(self._root / path))}:
+                names = ", ".join(paths[:_MOST_NAMED]) + (", ..." if len(paths) > _MOST_NAMED else "")
+                yield f"Left {_amount(sizes)} {wording}: {names}"
+        if set_aside := {path: os.lstat(path).st_size for path in files_set_aside(self._root)}:
+            yield f"Left {_amount(set_aside)} that runs have set aside in {self._root / SET_ASIDE}."
 
 
-def _matching(root: Path, pattern: str) -> Iterator[str]:
-    prefix, _, suffix = pattern.partition("{}")
-    top = prefix.rpartition("/")[0]
-    if not top or (root / top).resolve() != root.resolve() / top:
-        return
-    for folder, _, files in os.walk(root / top):
-        for path in (os.path.relpath(os.path.join(folder, name), root) for name in files):
-            if path.startswith(prefix) and path.endswith(suffix) and not os.path.islink(root / path):
-                yield path
+def _files_in(root: Path) -> Iterator[str]:
+    """Without the state folder, and without following links."""
+    for folder, folders, files in os.walk(root):
+        prefix = "" if folder == str(root) else os.path.relpath(folder, root) + "/"
+        if not prefix and STATE_FOLDER in folders:
+            folders.remove(STATE_FOLDER)
+        yield from (prefix + name for name in files)
 
 
-def _is_plainly_inside(root: Path, path: str) -> bool:
-    return (root / path).is_file() and not os.path.isabs(path) and (root / path).resolve() == root.resolve() / path
-
-
-def _identity(path: Path) -> Any:
-    with contextlib.suppress(FileNotFoundError):
-        return path.stat().st_dev, path.stat().st_ino
-    return None
+def _amount(sizes: dict[str, int]) -> str:
+    size = sum(sizes.values())
+    megabytes = f", or {size / 1e6:,.1f} MB" if size >= 1e5 else ""
+    return f"{counted(len(sizes), 'file')} ({counted(size, 'byte')}{megabytes})"

@@ -10,15 +10,14 @@ import numpy as np
 from preprocess.engine.claim import claim
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
-from preprocess.hashing import hash_bytes
+from preprocess.hashing import hash_bytes, holds
 from preprocess.store import codec
 from preprocess.store.directory import Directory
-from preprocess.store.files import read_state
-from preprocess.store.info import MANIFEST, SPEAKERS, finished_info
+from preprocess.store.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
 from preprocess.store.journal import Entry, Journal, Stored
 from preprocess.store.output import FRAMES
 from preprocess.store.packs import INDEX
-from preprocess.store.publisher import PUBLISHED, holds
+from preprocess.store.serialization import read_state
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 100

@@ -17,7 +17,7 @@ from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from tests.compatibility import pin
 from tests.compatibility.surface import PINNED, surface
-from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, rewritten, run, stamps
+from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, rewritten, rows, run, stamps
 
 V1 = Path(__file__).with_name("v1")
 LAYOUTS = {"native": "layout=native", "native_pt": "layout.format=pt", "packed": "layout=packed"}
@@ -84,6 +84,56 @@ def test_every_released_layout_gives_the_same_items_and_a_rerun_redoes_no_featur
 def test_the_pinned_directories_cover_every_released_layout():
     layouts = {x.removeprefix("layout=") for x in json.loads(PINNED.read_text()) if x.startswith("layout=")}
     assert layouts <= pin.LAYOUTS.keys()
+
+
+@pytest.mark.parametrize("name", pin.ODD)
+@pytest.mark.parametrize("shards", [1, 2])
+def test_corrections_redo_the_clips_whose_audio_they_change_and_no_others(released, name, shards):
+    before, (recipe, *overrides) = stamps(name), pin.ODD[name]
+    assert "once more" in run("../odd corpus", name, *overrides, "action=plan", recipe=recipe).details[0]
+    for index in range(shards):
+        summary = run("../odd corpus", name, *overrides, f"shard.index={index}", f"shard.count={shards}", recipe=recipe)
+        assert summary.finished == (index == shards - 1)
+    changed = {"late", "late_span", "after_gap", "tracks", "gap", "placeholder"}
+    changed |= {"offset"} if name == "odd_trimmed" else set()
+    assert {Path(x).stem for x in rewritten(name, before) if x.startswith("mel/")} == changed
+    assert summary.reasons == {"too_loud": 1, "opposite_phase": 1}
+    run("../odd corpus", "clean", *overrides, recipe=recipe)
+    assert rows(name) == rows("clean")
+    for ours, clean in zip(OfflineDataset(name), OfflineDataset("clean"), strict=True):
+        np.testing.assert_allclose(ours["audio"], clean["audio"], atol=2e-4)
+
+
+def test_prune_knows_what_the_release_wrote_from_what_it_did_not(released):
+    shutil.copy("leftovers/mel/cards/001.npy", "leftovers/mel/cards/001_gta.npy")
+    run(None, "leftovers", "action=prune", recipe=None)
+    features = {path for path in stamps("leftovers") if "/" in path}
+    assert features == {"mel/cards/001.npy", "mel/cards/002.npy", "mel/cards/001_gta.npy"}
+    assert run(None, "leftovers", "action=report", recipe=None).finished
+
+
+def test_an_index_that_the_release_left_behind_is_withdrawn(released):
+    recipe, *overrides = pin.SMALL
+    run("../corpus", "leftovers", *overrides, "hop_length=100", recipe=recipe)
+    assert not Path("leftovers/train.json").exists()
+
+
+def test_a_disk_that_is_away_at_the_upgrade_costs_nothing(released):
+    for path in Path("amphion_vocoder").glob("*.jsonl"):  # as if the directory had been made from this copy
+        path.write_text(path.read_text().replace("/data/v1", str(released)))
+    (released / "corpus/cards").rename(released / "away")
+    (released / "corpus/cards").symlink_to("nowhere")
+    (released / "corpus/metadata.csv").unlink()
+    assert sum(run("../corpus", "amphion_vocoder", recipe="amphion_vocoder").left.values()) == 2
+    assert "Deleted 0 files" in run(None, "amphion_vocoder", "action=prune", recipe=None).details[0]
+
+
+@pytest.mark.parametrize("change", [[], ["hop_length=100"]])
+def test_a_run_that_the_release_did_not_finish_is_finished(released, change):
+    recipe, *overrides = pin.SMALL
+    assert run("../corpus", "stopped", *overrides, *change, recipe=recipe).done == 3
+    run("../corpus", "clean", *overrides, *change, recipe=recipe)
+    assert content("stopped") == content("clean")
 
 
 def test_the_released_example_programs_run(released, tiny, t5):

@@ -17,7 +17,7 @@ from preprocess.engine import lanes
 from preprocess.store import files, liveness
 from preprocess.store.writer import Writer
 from tests.own_stages import add
-from tests.support import NO_SSL, cli, command, content, environment, load, rejects, rows, run, tone, tones, write
+from tests.support import NO_SSL, REPO, cli, command, content, environment, load, rejects, rows, run, tone, tones, write
 
 LIGHT = NO_SSL, "~stages.pitch"
 
@@ -250,3 +250,40 @@ def test_a_device_that_cannot_be_set_up_stops_only_a_run_that_needs_it(corpus, o
     assert run(corpus, out, *LIGHT).done == 8
     with pytest.raises(PreprocessError, match="cpu: RuntimeError: no threads left"):
         run(corpus, out, *LIGHT, *add("spread", "Spread"))
+
+
+@pytest.mark.parametrize("segments", [True, False], ids=["one recording", "many recordings"])
+def test_recordings_that_cannot_be_read_are_no_fault_of_the_machine(tmp_path, out, monkeypatch, segments):
+    names = ["locked.wav" if segments else f"locked{n}.wav" for n in range(30)]
+    for name in (*names, "open.wav"):
+        write(tmp_path / name, tone(seconds=3.5 if segments else 0.2))
+    spans = [f"{name},{n / 10 * segments},{n / 10 * segments + 0.1}" for n, name in enumerate(names)]
+    (tmp_path / "list.csv").write_text("\n".join(["path,start,end", *spans, "open.wav,0,0.2"]))
+    real = open
+
+    def locked(path, *arguments, **keywords):
+        if "locked" in os.path.basename(str(path)):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path, *arguments, **keywords)
+
+    monkeypatch.setattr("builtins.open", locked)
+    summary = run(tmp_path / "list.csv", out, *LIGHT, "max_failed=1")
+    assert (summary.done, summary.reasons) == (1, {"io_error": 30})
+
+
+def test_a_stage_that_fails_on_every_segment_of_one_recording_does_not_stop_the_run(tmp_path, out):
+    write(tmp_path / "odd.wav", tone(seconds=3.5))
+    spans = [f"odd.wav,{n / 10},{n / 10 + 0.1}" for n in range(30)]
+    (tmp_path / "list.csv").write_text("\n".join(["path,start,end", *spans, f"{write(tmp_path / 'a.wav')},0,0.2"]))
+    stage = add("faulty", "Faulty", fault="raise", clip="odd")
+    assert run(tmp_path / "list.csv", out, *LIGHT, *stage, "max_failed=1").done == 1
+
+
+@pytest.mark.parametrize("layout", ["layout=native", "layout=packed"])
+def test_no_call_is_needed_that_windows_lacks(corpus, out, tmp_path, layout):
+    (tmp_path / "sitecustomize.py").write_text("import os\ndel os.pread, os.pwrite\n")  # workers import it too
+    arguments = "+recipe=tts", f"corpus.path={corpus}", f"output_dir={out}", *LIGHT, layout, "workers=1"
+    for action in ("run", "verify"):
+        result = cli(*arguments, f"action={action}", PYTHONPATH=f"{tmp_path}{os.pathsep}{REPO}")
+        assert result.returncode == 0, result.stderr
+    assert len(rows(out)) == 8

@@ -1,10 +1,13 @@
+import re
+
 import librosa
 import numpy as np
+import pyloudnorm
 import pytest
 import soundfile
 
 from preprocess import load_audio
-from tests.support import NO_SSL, SAMPLE, load, rows, run, tone, write
+from tests.support import NO_SSL, SAMPLE, load, rejects, rows, run, tone, write
 
 
 def stored(out, clip):
@@ -85,3 +88,58 @@ def test_cropping_and_padding_give_one_length(tmp_path):
     run(tmp_path / "in", out := tmp_path / "out", NO_SSL, "stages.audio.crop_seconds=1", "stages.audio.pad_seconds=1")
     assert [(row["duration"], row["num_samples"]) for row in rows(out)] == [(1.0, 22050), (0.3, 22050)]
     assert not stored(out, "short")[6615:].any()
+
+
+@pytest.mark.parametrize("offset", [0.005, -0.05, 0.3])
+def test_a_constant_offset_does_not_defeat_trimming(tmp_path, offset):
+    speech = np.pad(load_audio(SAMPLE / "cards/001.flac") / 3, 16000)
+    write(tmp_path / "in/plain.wav", speech, 16000, subtype="FLOAT")
+    write(tmp_path / "in/shifted.wav", speech + offset, 16000, subtype="FLOAT")
+    run(tmp_path / "in", tmp_path / "out", "stages.audio.trim=true", recipe="vocoder")
+    plain, shifted = rows(tmp_path / "out")
+    assert plain["duration"] < len(speech) / 16000 - 1.8
+    assert (shifted["offset"], shifted["duration"]) == pytest.approx((plain["offset"], plain["duration"]), abs=0.021)
+
+
+def test_an_offset_is_told_by_every_run_and_the_report_and_can_be_removed(tmp_path):
+    write(tmp_path / "in/shifted.wav", tone(rate=24000) + 0.1, 24000)
+    write(tmp_path / "in/low.wav", tone(30, 0.26, 24000, level=0.5), 24000)  # its mean is not 0 either
+    for _ in range(2):
+        (caution,) = run(tmp_path / "in", out := tmp_path / "out", recipe="vocoder").cautions
+        assert caution.startswith("1 clip (shifted) with a constant offset")
+    run(None, out, "action=report", recipe=None)
+    assert [(x["id"], x["keep"]) for x in rows(out, "audit.jsonl") if x["check"] == "offset"] == [("shifted", True)]
+    assert run(tmp_path / "in", out, "stages.audio.remove_offset=true", recipe="vocoder").cautions == []
+    np.testing.assert_allclose(load_audio(out / "audio/shifted.wav"), tone(rate=24000), atol=1e-3)
+
+
+def test_a_click_that_keeps_a_clip_from_its_loudness_is_told(tmp_path):
+    speech = load_audio(SAMPLE / "cards/002.flac") / 50
+    write(tmp_path / "in/plain.wav", speech, 16000, subtype="FLOAT")
+    write(tmp_path / "in/click.wav", np.r_[speech, 0.99, speech], 16000, subtype="FLOAT")
+    (caution,) = run(
+        tmp_path / "in", out := tmp_path / "out", "stages.audio.normalize=loudness", recipe="vocoder"
+    ).cautions
+    assert caution.startswith("1 clip (click) over 3 LU below")
+    run(None, out, "action=report", recipe=None)
+    (finding,) = [x for x in rows(out, "audit.jsonl") if x["check"] == "loudness"]
+    stored = pyloudnorm.Meter(24000).integrated_loudness(load_audio(out / "audio/click.wav"))
+    assert f"keeps it {-23 - stored:.0f} LU below" in finding["message"]
+
+
+def test_audio_that_would_be_destroyed_is_rejected_with_the_setting_that_saves_it(tmp_path):
+    speech = load_audio(SAMPLE / "cards/001.flac", sample_rate=24000)
+    write(tmp_path / "in/integers.wav", speech * 32768, 24000, subtype="FLOAT")
+    write(tmp_path / "in/opposite.wav", np.stack([speech, -0.9 * speech], 1), 24000)
+    write(tmp_path / "in/one_side.wav", np.stack([speech, 0 * speech], 1), 24000)
+    write(tmp_path / "in/hot.wav", 2 * speech / np.abs(speech).max(), 24000, subtype="FLOAT")
+    summary = run(tmp_path / "in", out := tmp_path / "out", "max_failed=1", recipe="vocoder")
+    assert {name: x["reason"] for name, x in rejects(out).items()} == {
+        "integers": "too_loud",
+        "opposite": "opposite_phase",
+    }
+    assert summary.cautions[0].startswith("1 clip (hot) with samples over full scale")
+    remedies = [re.search(r"\S+=\w+", x["message"])[0] for x in rejects(out).values()]
+    assert run(tmp_path / "in", out, *remedies, recipe="vocoder").cautions == []
+    for name in ("integers", "opposite"):
+        assert np.corrcoef(load_audio(out / f"audio/{name}.wav"), speech)[0, 1] > 0.9999

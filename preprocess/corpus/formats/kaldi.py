@@ -1,5 +1,6 @@
 """Kaldi data folders: wav.scp, with text, utt2spk and segments where they exist."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
 
 
 def _rows(path: Path, settings: SourceSettings) -> Iterator[tuple[int, str, str]]:
-    for number, line in read_lines(path, settings.encoding) if path.exists() else ():
+    for number, line in read_lines(path, settings.encoding) if os.path.lexists(path) else ():
         if line.strip():
             key, value, *_ = *line.split(maxsplit=1), ""
             yield number, key, value.strip()
@@ -59,7 +60,7 @@ def read(folder: Path, settings: SourceSettings) -> Iterator[Item]:
             item.fields["gender"] = genders[item.speaker]
         return item
 
-    if not (segments := folder / "segments").exists():
+    if not os.path.lexists(segments := folder / "segments"):
         yield from (clip(name, name) for name in sources)
         return
     for number, name, rest in _rows(segments, settings):

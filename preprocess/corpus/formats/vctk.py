@@ -30,7 +30,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
             item = Item(os.path.join(folder, name), stem, speaker=speaker, recording=utterance)
             if utterance != stem:
                 item.fields["microphone"] = stem[-4:]
-            if (text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt").exists():
+            if os.path.lexists(text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt"):
                 add_text(item, str(text), settings)
             yield item
 

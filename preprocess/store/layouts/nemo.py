@@ -12,10 +12,10 @@ from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.item import SPLITS
 from preprocess.store.directory import Directory
-from preprocess.store.files import to_json_line
 from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
+from preprocess.store.serialization import to_json_line
 from preprocess.store.statistics import Figures, measure, nonzero, speaker_groups
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,36 @@
+"""What every run says about clips that are stored, but perhaps not as their owner expects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
+from preprocess.wording import counted
+
+_NOTABLE_SHARE = 0.001  # of a clip's samples
+_SENTENCES = {
+    "tracks": "from a file with several audio tracks. The default track is used; for another, save it as its own file.",
+    "gaps": "with silence where the file has no sound for a time: it starts after the picture, or has a dropout.",
+    "over_full_scale": "with samples over full scale, which integer WAV files clip. Set stages.audio.normalize=peak.",
+    "offset": "with a constant offset, which disturbs pitch and energy. Set stages.audio.remove_offset=true.",
+    "loudness": (
+        f"over {NOTABLE_SHORTFALL_LU:g} LU below the loudness asked for, since a peak or click would pass "
+        "stages.audio.peak. Lower stages.audio.lufs, or see action=report."
+    ),
+}
+
+
+def cautions_of(facts: Mapping[str, Any]) -> list[str]:
+    """The names of the cautions that hold for a decoded clip."""
+    measures = facts["measures"] or {}
+    holds = {
+        "tracks": facts.get("tracks", 1) > 1,
+        "gaps": facts.get("gap_seconds", 0) > 0,
+        "over_full_scale": measures.get("over_full_scale", 0) >= _NOTABLE_SHARE,
+        "offset": abs(measures.get("offset", 0)) >= NOTABLE_OFFSET,
+        "loudness": measures.get("loudness_shortfall", 0) > NOTABLE_SHORTFALL_LU,
+    }
+    return [name for name in _SENTENCES if holds[name]]
+
+
+def sentence(name: str, clips: int, first: str) -> str:
+    return f"{counted(clips, 'clip')} ({first}{', ...' if clips > 1 else ''}) {_SENTENCES[name]}"

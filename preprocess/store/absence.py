@@ -1,0 +1,49 @@
+"""Telling a recording that was deleted from one whose disk is away."""
+
+import os
+from collections.abc import Collection, Iterable
+
+
+def mount_points(folders: Iterable[str]) -> set[str]:
+    """The folders at or above ``folders`` on which a disk is mounted now."""
+    seen, found = set[str](), set[str]()
+    for folder in folders:
+        while folder not in seen:
+            seen.add(folder)
+            if os.path.ismount(folder):
+                found.add(folder)
+            folder = os.path.dirname(folder)
+    return found
+
+
+class Absences:
+    """``mounts`` are the folders that were once seen with a disk mounted on them."""
+
+    def __init__(self, mounts: Collection[str]) -> None:
+        self._unmounted = [folder for folder in mounts if not os.path.ismount(folder)]
+        self._empty: dict[str, bool] = {}
+
+    def why_away(self, path: str) -> str | None:
+        """Why a file that cannot be read may yet come back. None if it can be read, or seems to be gone for good."""
+        if os.path.exists(path):
+            return None if os.access(path, os.R_OK) else f"{path} cannot be read"
+        nearest = path
+        while not os.path.lexists(nearest) and nearest != os.path.dirname(nearest):
+            nearest = os.path.dirname(nearest)
+        if not os.path.exists(nearest):
+            return f"the link {nearest} leads nowhere"
+        if mount := next((x for x in self._unmounted if path.startswith(os.path.join(x, ""))), None):
+            return f"no disk is mounted on {mount}"
+        if nearest not in self._empty:
+            self._empty[nearest] = _shows_nothing(nearest)
+        return f"{nearest} is empty or cannot be read, as when its disk is away" if self._empty[nearest] else None
+
+
+def _shows_nothing(folder: str) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return next(entries, None) is None or not os.access(folder, os.X_OK)
+    except NotADirectoryError:
+        return False
+    except OSError:
+        return True

@@ -1,0 +1,140 @@
+"""The records of what we wrote. Each is appended before its file is put in place, so no kill leaves a file unrecorded.
+
+As in the journal, each process appends to files of its own. Order does not matter, since any record of a file makes it
+ours. A ledger file starts with its own inode number: where that no longer holds, the directory has been copied, and
+the inode numbers in its records mean nothing.
+"""
+
+import contextlib
+import os
+import secrets
+import time
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import orjson
+
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.store import liveness
+from preprocess.store.journal import writer_folders
+from preprocess.store.ownership import before_ledger
+from preprocess.store.ownership.records import Kind, Record, stamp
+from preprocess.store.ownership.state import remove_state, rename_state, write_state
+from preprocess.store.serialization import read_state
+
+_INCOMPLETE = "incomplete.json"  # {"until": ns}: files from before then may be ours although they have no record
+_UNSYNCED_NS = 120 * 10**9  # how much of a ledger a machine that goes down may lose
+
+
+class Ledger:
+    def __init__(self, root: Path) -> None:
+        self._root, self._folder = root, root / STATE_FOLDER / "written"
+        self._own: dict[Kind, Path] = {}
+
+    def begin(self) -> None:
+        """Give a directory that has no ledger one, from its older records."""
+        if self._folder.is_dir():
+            return
+        prepared = self._folder.with_name(f"written-{secrets.token_hex(8)}")
+        prepared.mkdir(parents=True)
+        try:
+            until = 0 if before_ledger.is_complete(self._root) else time.time_ns()
+            write_state(prepared / _INCOMPLETE, {"until": until})
+            for kind in Kind:
+                _write_whole(prepared, kind, before_ledger.records(self._root, kind))
+            rename_state(prepared, self._folder)
+        except OSError:
+            if not self._folder.is_dir():  # else another shard was quicker
+                raise
+        finally:
+            remove_state(prepared)
+
+    def append(self, kind: Kind, record: Record) -> None:
+        if kind not in self._own:
+            self.begin()
+            self._own[kind] = _new_file(self._folder, kind)
+        # Closed each time, which is what makes NFS send it.
+        with open(self._own[kind], "ab") as file:
+            if not file.tell():
+                file.write(b"%d" % os.fstat(file.fileno()).st_ino)
+            file.write(_line(record))
+
+    def records(self, kinds: Iterable[Kind]) -> Iterator[Record]:
+        for kind in kinds:
+            if self._folder.is_dir():
+                yield from _read(self._files(kind))
+            else:
+                yield from before_ledger.records(self._root, kind)
+
+    def unrecorded_times(self) -> list[tuple[int, int]]:
+        """Spans, in ns, in which we may have written files whose records are lost."""
+        if not self._folder.is_dir():
+            return [] if before_ledger.is_complete(self._root) else [(0, time.time_ns())]
+        until = read_state(self._folder / _INCOMPLETE).get("until", 0)
+        spans = [(0, until)] if until else []
+        for writer in writer_folders(self._root):
+            with contextlib.suppress(FileNotFoundError):
+                last_beat = (writer / liveness.SILENT).stat().st_mtime_ns
+                spans.append((last_beat - _UNSYNCED_NS, last_beat + _UNSYNCED_NS))
+        return spans
+
+    def compact(self, forget: Collection[str] = ()) -> None:
+        """Drop the records of ``forget``, and those that a later one replaces. No other writer may be at work.
+
+        The record of a file that is merely absent stays, since its disk may come back.
+        """
+        self.begin()
+        for kind in Kind:
+            files = self._files(kind)
+            _write_whole(self._folder, kind, self._still_needed(files, forget))
+            for file in files:
+                remove_state(file)
+
+    def _still_needed(self, files: list[Path], forget: Collection[str]) -> Iterator[Record]:
+        settled = set[str](forget)
+        for record in _read(files):
+            with contextlib.suppress(OSError):
+                status = os.lstat(self._root / record.path)
+                now = stamp(record.path, status.st_ino, status.st_size, status.st_mtime_ns)
+                if record.path not in settled and now == stamp(record.path, record.inode, record.size, record.modified):
+                    settled.add(record.path)
+                    yield record
+        yield from (record for record in _read(files) if record.path not in settled)
+
+    def _files(self, kind: Kind) -> list[Path]:
+        return sorted(self._folder.glob(f"{kind}-*.jsonl"))
+
+
+def _new_file(folder: Path, kind: Kind) -> Path:
+    return folder / f"{kind}-{secrets.token_hex(8)}.jsonl"
+
+
+def _line(record: Record) -> bytes:
+    """The line break comes first, so that a torn line spoils no other."""
+    return b"\n" + orjson.dumps(tuple(record))
+
+
+def _write_whole(folder: Path, kind: Kind, records: Iterable[Record]) -> None:
+    with open(_new_file(folder, kind), "xb") as file:
+        file.write(b"%d" % os.fstat(file.fileno()).st_ino)
+        file.writelines(map(_line, records))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _read(files: list[Path]) -> Iterator[Record]:
+    for path in files:
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            copied = file.readline().strip() != b"%d" % os.fstat(file.fileno()).st_ino
+            for line in file:
+                try:
+                    record = Record(*orjson.loads(line))
+                except (orjson.JSONDecodeError, TypeError):
+                    continue
+                if _is_below_root(record.path):
+                    yield record._replace(inode=0) if copied else record
+
+
+def _is_below_root(path: object) -> bool:
+    """A directory may come from anywhere, and its records must not reach outside it."""
+    return isinstance(path, str) and not os.path.isabs(path) and (".." not in path or ".." not in path.split("/"))

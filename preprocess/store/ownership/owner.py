@@ -1,0 +1,164 @@
+"""Putting files into an output directory and taking them out, as far as the rule allows."""
+
+import contextlib
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.errors import NotOursError
+from preprocess.hashing import hash_bytes, hash_file, holds
+from preprocess.store.ownership.ledger import Ledger
+from preprocess.store.ownership.records import Kind, Record
+from preprocess.store.ownership.rule import Standing, Verdict, judge, stamp_of, status_at
+from preprocess.wording import counted
+
+SET_ASIDE = f"{STATE_FOLDER}/set-aside"
+_NOT_FEATURES = (Kind.TRAINER, Kind.SUMMARY, Kind.REPORT)
+_MOST_NAMED = 3
+
+
+class Owner:
+    """One process's changes to a directory. Paths are below ``root``, and ``inputs`` are files that the run reads."""
+
+    def __init__(self, root: Path, inputs: Sequence[Path] = ()) -> None:
+        self.root, self._inputs, self._ledger = root, inputs, Ledger(root)
+        # Stamp -> standing, for files that were judged beforehand, so that the ledger is not searched for each.
+        self.judged: Mapping[int, Standing] = {}
+
+    def place(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
+        """Rename a whole file into place. Someone else's file that has this very content stays, and serves."""
+        if path.startswith(f"{STATE_FOLDER}/"):
+            os.replace(temporary, self.root / path)
+            return
+        standing = self._standing(path, kind)
+        needless = standing not in (None, Standing.OURS) and holds(self.root / path, checksum)
+        if standing in (Standing.FOREIGN, Standing.INPUT):
+            os.unlink(temporary)
+            if not needless:
+                raise refusal(self.root, {path: standing})
+            return
+        if standing is Standing.CHANGED and not needless:
+            self._set_aside(path)
+        try:
+            self._record_and_rename(temporary, path, kind, checksum)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            self._place_on_another_disk(temporary, path, kind, checksum)
+
+    def _standing(self, path: str, kind: Kind) -> Standing | None:
+        if not (status := status_at(f"{self.root}/{path}")):
+            return None
+        if standing := self.judged.get(stamp_of(path, status)):
+            return standing
+        verdicts = judge(self.root, [path], (kind,) if kind is Kind.FEATURE else _NOT_FEATURES, self._inputs)
+        return verdicts[path].standing if verdicts else None
+
+    def _record_and_rename(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
+        status, target = os.stat(temporary), f"{self.root}/{path}"
+        self._ledger.append(kind, Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino))
+        try:
+            os.replace(temporary, target)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(temporary, target)
+
+    def _place_on_another_disk(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
+        """The user has linked this folder there."""
+        beside = (self.root / path).with_name(f".{secrets.token_hex(8)}.tmp")
+        beside.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(temporary, "rb") as source, open(beside, "xb") as file:
+                shutil.copyfileobj(source, file)
+                file.flush()
+                os.fsync(file.fileno())
+            self._record_and_rename(beside, path, kind, checksum)
+        finally:
+            beside.unlink(missing_ok=True)
+        os.unlink(temporary)
+
+    def announce(self, paths: Iterable[str], start: bytes) -> None:
+        """Before a growing file is begun with ``start``, under any of these names, which nothing has yet."""
+        for path in paths:
+            self._ledger.append(Kind.FEATURE, Record(path, hash_bytes(start), len(start), start_only=True))
+
+    def rename(self, path: str, new_path: str) -> None:
+        """From one name that was announced to another."""
+        os.rename(self.root / path, self.root / new_path)
+
+    def take_over(self, path: str) -> None:
+        """For a file that users may edit, once all that it says is in the file that will replace it."""
+        if (self.root / path).is_file() and not (self.root / path).is_symlink():
+            self._ledger.append(Kind.SUMMARY, Record(path, hash_file(self.root / path)))
+
+    def delete(self, path: str, verdict: Verdict) -> int | None:
+        """Delete a file that is ours and still as it was judged, and the folders that this empties. Gives its size."""
+        status = status_at(self.root / path)
+        if verdict.standing is not Standing.OURS or not status or stamp_of(path, status) != verdict.stamp:
+            return None
+        (self.root / path).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            while path := os.path.dirname(path):
+                os.rmdir(self.root / path)
+        return status.st_size
+
+    def withdraw_trainer_index(self, *, rewritten: bool) -> None:
+        """Take away all that would lead a trainer to features. If it is to be ``rewritten``, nothing may stay."""
+        paths = sorted({record.path for record in self._ledger.records([Kind.TRAINER])})
+        verdicts = judge(self.root, paths, [Kind.TRAINER], self._inputs)
+        if rewritten:
+            require_replaceable(self.root, verdicts)
+        for path, verdict in verdicts.items():
+            with contextlib.suppress(FileNotFoundError):  # another shard was quicker
+                if verdict.standing is Standing.CHANGED:
+                    self._set_aside(path)
+                elif verdict.standing is Standing.OURS:
+                    os.unlink(self.root / path)
+
+    def _set_aside(self, path: str) -> None:
+        kept, number = self.root / SET_ASIDE / path, 1
+        while os.path.lexists(kept):
+            number += 1
+            kept = self.root / SET_ASIDE / str(number) / path
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(self.root / path, kept)
+
+
+def require_replaceable(root: Path, verdicts: Mapping[str, Verdict]) -> None:
+    standings = {path: x.standing for path, x in verdicts.items() if x.standing in (Standing.FOREIGN, Standing.INPUT)}
+    # What another shard has just withdrawn is in nobody's way.
+    if in_the_way := {path: standing for path, standing in standings.items() if os.path.lexists(root / path)}:
+        raise refusal(root, in_the_way)
+
+
+def refusal(root: Path, standings: Mapping[str, Standing]) -> NotOursError:
+    inputs = [path for path, standing in standings.items() if standing is Standing.INPUT]
+    paths = inputs or list(standings)
+    names = ", ".join(paths[:_MOST_NAMED]) + (", ..." if len(paths) > _MOST_NAMED else "")
+    if inputs:
+        return NotOursError(
+            f"The corpus itself could be overwritten: it reads {counted(len(paths), 'file')} that this run must write "
+            f"in {root} ({names}), perhaps through a link. Choose another output_dir, or remove the link."
+        )
+    return NotOursError(
+        f"{root} holds {counted(len(paths), 'file')} that preprocess did not write, where it must write its own "
+        f"({names}). Nothing of yours was changed. Move or delete what is in the way, or choose another output_dir."
+    )
+
+
+def files_set_aside(root: Path) -> set[str]:
+    return {os.path.join(folder, name) for folder, _, names in os.walk(root / SET_ASIDE) for name in names}
+
+
+def say_set_aside(root: Path, before: set[str]) -> list[str]:
+    """A sentence on the files that were set aside since ``before`` was taken, if any were."""
+    if not (new := files_set_aside(root) - before):
+        return []
+    return [
+        f"Set aside {counted(len(new), 'file')} that had been damaged or edited, or whose record was lost, such as "
+        f"{min(new)}. Delete {root / SET_ASIDE} if it holds nothing that you want."
+    ]

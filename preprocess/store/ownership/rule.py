@@ -1,0 +1,112 @@
+"""Whether a file in an output directory is ours. What the file is decides, and never the pattern of its name."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from preprocess.hashing import hash_bytes, hash_file
+from preprocess.store.ownership.ledger import Ledger
+from preprocess.store.ownership.records import Kind, Record, stamp
+
+
+class Standing(Enum):
+    OURS = auto()  # as we wrote it, so it may be replaced or deleted
+    CHANGED = auto()  # ours, or perhaps ours, but with other content; it is never deleted, and is moved if in the way
+    FOREIGN = auto()  # never touched
+    INPUT = auto()  # the corpus reads it, so it is never touched, whoever wrote it
+
+
+class Verdict(NamedTuple):
+    standing: Standing
+    stamp: int  # of the file as it was judged
+
+
+def judge(
+    root: Path, paths: Iterable[str], kinds: Sequence[Kind], inputs: Iterable[str | Path] = ()
+) -> dict[str, Verdict]:
+    """A verdict on each of ``paths`` at which anything lies. ``inputs`` may be spelled in any way, or be links."""
+    verdicts: dict[str, Verdict] = {}
+    read: set[tuple[int, int] | None] | None = None
+    for path in paths:
+        if status := status_at(f"{root}/{path}"):
+            if read is None:
+                read = set(map(identity, inputs)) - {None}
+            found = identity(root / path) if stat.S_ISLNK(status.st_mode) else (status.st_dev, status.st_ino)
+            verdicts[path] = Verdict(Standing.INPUT if found in read else Standing.OURS, stamp_of(path, status))
+    ledger, unproven = Ledger(root), {x.stamp for x in verdicts.values() if x.standing is Standing.OURS}
+    for record in ledger.records(kinds) if unproven else ():
+        unproven.discard(stamp(record.path, record.inode, record.size, record.modified))
+    if records := {path: list[Record]() for path, verdict in verdicts.items() if verdict.stamp in unproven}:
+        for record in (x for x in ledger.records(kinds) if x.path in records):
+            records[record.path].append(record)
+        unrecorded = ledger.unrecorded_times()
+        for path, own in records.items():
+            verdicts[path] = verdicts[path]._replace(standing=_examine(root, path, own, unrecorded))
+    return verdicts
+
+
+def _examine(root: Path, path: str, records: list[Record], unrecorded: list[tuple[int, int]]) -> Standing:
+    """For a file that is not exactly as recorded: it was touched, copied or edited, or it is another file."""
+    if not (status := status_at(root / path)) or not stat.S_ISREG(status.st_mode):  # we write no links
+        return Standing.FOREIGN
+    # A linked folder may lead to anyone's files, and a recording there can equal our copy of it byte for byte.
+    linked = is_linked(root, os.path.dirname(path))
+    size, modified, inode = status.st_size, status.st_mtime_ns, status.st_ino
+    if any((x.size, x.modified, x.inode) == (size, modified, 0) for x in records):  # copied with its times
+        return Standing.OURS
+    alike = [x for x in records if not linked or x.start_only or x.inode == inode or x.modified == modified]
+    if _has_content(root / path, size, alike):
+        return Standing.OURS
+    if any(x.inode == inode for x in records):
+        return Standing.CHANGED
+    cannot_tell = any(not x.inode for x in records) or any(start <= modified <= end for start, end in unrecorded)
+    return Standing.CHANGED if cannot_tell and not linked else Standing.FOREIGN
+
+
+def _has_content(path: Path, size: int, records: list[Record]) -> bool:
+    whole = {x.checksum for x in records if x.checksum and not x.start_only and x.size in (size, -1)}
+    try:
+        with open(path, "rb") as file:
+            for record in (x for x in records if x.start_only):
+                file.seek(0)
+                if not size or hash_bytes(file.read(record.size)) == record.checksum:
+                    return True
+        return bool(whole) and hash_file(path) in whole
+    except OSError:
+        return False
+
+
+def status_at(path: str | Path) -> os.stat_result | None:
+    """Of the link itself, where it is one. None if nothing is there."""
+    try:
+        return os.lstat(path)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+            return None
+        raise
+
+
+def stamp_of(path: str, status: os.stat_result) -> int:
+    return stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def identity(path: str | Path) -> tuple[int, int] | None:
+    """The device and inode of what a path leads to, or None if it leads nowhere."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def is_linked(root: Path, folder: str) -> bool:
+    """Whether the way from the output directory to one of its folders goes through a link."""
+    while folder:
+        if os.path.islink(root / folder):
+            return True
+        folder = os.path.dirname(folder)
+    return False

@@ -1,0 +1,42 @@
+"""Changing our own bookkeeping. All that is in an output directory's state folder is ours, so it needs no record."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import orjson
+
+from preprocess.corpus.walk import STATE_FOLDER
+
+
+def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
+    """JSON that takes the place of ``path`` once it is whole and on disk."""
+    temporary = (scratch or _in_state_folder(path).parent) / f".{secrets.token_hex(8)}.tmp"
+    try:
+        with open(temporary, "wb") as file:
+            file.write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, _in_state_folder(path))
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def rename_state(path: Path, new_path: Path) -> None:
+    """Raises ``OSError`` if ``new_path`` is a folder that holds anything."""
+    os.rename(_in_state_folder(path), _in_state_folder(new_path))
+
+
+def remove_state(path: Path) -> None:
+    """A file or a whole folder, if it is there."""
+    if _in_state_folder(path).is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _in_state_folder(path: Path) -> Path:
+    if STATE_FOLDER not in path.parts:
+        raise ValueError(f"{path} is not in a state folder")
+    return path
