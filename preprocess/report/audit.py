@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from preprocess.report import duplicates, signal_checks, speaker_checks
 from preprocess.report.findings import Examined, Finding, NotChecked
 from preprocess.store.directory import Directory
 from preprocess.store.journal import Journal
 
-# The worst for training first, each with what to do.
-_CHECKS: dict[Callable[[Directory, Sequence[Examined]], Iterator[Finding]], str] = {
-    duplicates.duplicate: "Keep one copy. A copy in another split makes evaluation look better than it is.",
+Check = Callable[[Directory, Sequence[Examined]], Iterator[Finding]]
+_DUPLICATE_ADVICE = "Keep one copy. A copy in another split makes evaluation look better than it is."
+# After duplicates, the worst for training first, each with what to do.
+_CHECKS: dict[Check, str] = {
     speaker_checks.pitch_range: "Run the recipe again with the range given. Only pitch is redone.",
     signal_checks.speaking_rate: "Listen, then correct the transcript or exclude the clip.",
     speaker_checks.speaker_outlier: "Listen, then correct the speaker or exclude the clip.",
     signal_checks.silence: "Trim with stages.audio.trim=true, cut with +recipe=slice, or exclude the clip.",
     signal_checks.clipping: "Find an unclipped source or exclude the clip. Lowering the level does not mend it.",
     signal_checks.bandwidth: "Exclude the clips, or if they are the rule, lower sample_rate or stages.mel.fmax.",
+    signal_checks.offset: "Run the recipe again with stages.audio.remove_offset=true. There is no need to exclude it.",
+    signal_checks.loudness: "Remove the click from the recording, or lower stages.audio.lufs for all clips.",
 }
 
 
@@ -42,10 +46,13 @@ def examine(data: Directory) -> list[Examined]:
 
 
 def audit(data: Directory, clips: Sequence[Examined]) -> list[Result]:
-    results = [Result(check.__name__, advice) for check, advice in _CHECKS.items()]
-    for result, check in zip(results, _CHECKS, strict=True):
-        try:
-            result.findings = sorted(check(data, clips), key=lambda finding: -finding.severity) if clips else []
-        except NotChecked as why:
-            result.not_checked = str(why)
-    return results
+    results = [_result(check.__name__, advice, check, data, clips) for check, advice in _CHECKS.items()]
+    duplicate = partial(duplicates.duplicate, others=[finding for result in results for finding in result.findings])
+    return [_result("duplicate", _DUPLICATE_ADVICE, duplicate, data, clips), *results]
+
+
+def _result(name: str, advice: str, check: Check, data: Directory, clips: Sequence[Examined]) -> Result:
+    try:
+        return Result(name, advice, sorted(check(data, clips), key=lambda finding: -finding.severity) if clips else [])
+    except NotChecked as why:
+        return Result(name, advice, not_checked=str(why))

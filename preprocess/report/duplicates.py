@@ -1,70 +1,142 @@
-"""The check for the same audio under two names, bit for bit or re-encoded."""
+"""The check for the same audio under two names, bit for bit or re-encoded.
+
+Comparing waveforms is costly, so a clip is compared only with the few that are most like it: of its length, with its
+course of level, and nearest in spectrum. Pairs are looked at a block at a time, and never kept.
+"""
 
 import base64
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import DisjointSet
 
+from preprocess.dsp import sameness
 from preprocess.dsp.measures import OUTLINE_POINTS, OUTLINE_STEPS_PER_DB
-from preprocess.dsp.types import Array
-from preprocess.report.findings import Examined, Finding
+from preprocess.dsp.types import Array, Samples
+from preprocess.report.findings import Examined, Finding, audio_of
 from preprocess.report.signal_checks import measured
 from preprocess.store.directory import Directory
 
 _SAME_SECONDS = 0.08  # what a lossy encoder's padding can add
 _DIFFERENCE = 0.12  # between two outlines, relative to how much one varies
 _LEAST_VARIATION_DB, _LEAST_SOUNDING = 2.0, 0.5  # flat or mostly silent outlines all look alike
-_ROWS, _COLUMNS = 512, 16384
+_ROWS, _COLUMNS = 256, 4096
+_NEIGHBOURS = 3
+_MOST_SECONDS = 600.0  # of a clip that are compared
+_LOSSLESS = (".wav", ".wave", ".flac", ".aiff", ".aif", ".au", ".sph", ".wv", ".w64", ".rf64", ".caf", ".ape")
 
 
-def duplicate(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
-    distinct = {
-        clip.span: (clip, measures)
-        for clip, measures in reversed(measured(clips))
-        if measures["sounding_seconds"] and measures["level_db"] > -90
-    }
-    if not distinct:
-        return
-    listed = sorted(distinct.values(), key=lambda x: x[0].duration)
-    first: dict[str, int] = {}
-    pairs = [np.array([(first.setdefault(m["samples_hash"], n), n) for n, (_, m) in enumerate(listed)])]
-    codes = np.frombuffer(b"".join(base64.b64decode(m["outline"]) for _, m in listed), np.uint8).reshape(
-        -1, OUTLINE_POINTS
+class _Sound(NamedTuple):
+    rows: list[Examined]  # several where one span is listed on purpose, as with captions
+    measures: dict[str, Any]
+
+
+def duplicate(data: Directory, clips: Sequence[Examined], others: Iterable[Finding]) -> Iterator[Finding]:
+    """``others`` are the other checks' findings, which help to choose the copy that stays."""
+    by_span: dict[tuple[Any, ...], _Sound] = {}
+    for clip, measures in measured(clips):
+        if measures["sounding_seconds"] and measures["level_db"] > -90:
+            by_span.setdefault(clip.span, _Sound([], measures)).rows.append(clip)
+    sounds = sorted(by_span.values(), key=lambda sound: sound.rows[0].duration)
+    faults = Counter(x.clip.index for x in others if x.clip and not x.keep)
+    for numbers in _groups(data, sounds):
+        best, *copies = sorted((sounds[n] for n in numbers), key=lambda sound: _rank(sound, faults))
+        leaks = float(len({clip.split for sound in (best, *copies) for clip in sound.rows}) > 1)
+        yield Finding("duplicate", _message(best.rows[0], copies[0].rows[0]), leaks, best.rows[0], keep=True)
+        for clip in (clip for sound in copies for clip in sound.rows):
+            yield Finding("duplicate", _message(clip, best.rows[0]), leaks, clip)
+
+
+def _rank(sound: _Sound, faults: Counter[int]) -> tuple[Any, ...]:
+    """The best copy first. Of equally good ones, evaluation keeps its own."""
+    clip, measures = sound.rows[0], sound.measures
+    source = clip.span[0]
+    return (
+        faults[clip.index],
+        not clip.text,
+        round(measures["clipped"], 4),
+        os.path.splitext(source)[1].lower() not in _LOSSLESS,
+        -round(measures["bandwidth"] / 2000),
+        clip.split == "train",
+        clip.index,
     )
-    unique = np.fromiter(first.values(), np.int64)
-    pairs += [unique[x] for x in _alike(codes[unique], np.array([listed[n][0].duration for n in unique]))]
-    edges = np.concatenate(pairs).T
-    groups = defaultdict(list)
-    for label, (clip, _) in zip(
-        connected_components(coo_array((np.ones(edges.shape[1]), edges), (len(listed),) * 2))[1], listed, strict=True
-    ):
-        groups[label].append(clip)
-    for group in (x for x in groups.values() if len(x) > 1):
-        group.sort(key=lambda clip: (clip.split == "train", clip.index))  # evaluation keeps its copy
-        leaks = len({clip.split for clip in group}) > 1
-        for clip in group:
-            other = group[clip is group[0]]
-            message = f"It is the same audio as {other.id}" + (
-                f", which is in {other.split}, not {clip.split}." if other.split != clip.split else "."
-            )
-            yield Finding("duplicate", message, float(leaks), clip, keep=clip is group[0])
 
 
-def _alike(codes: Array, seconds: Array) -> Iterator[Array]:
-    """Pairs of rows, which are sorted by ``seconds``, whose lengths and outlines agree."""
-    outlines = codes.astype(np.float32) / OUTLINE_STEPS_PER_DB
-    usable = np.flatnonzero((outlines.std(1) >= _LEAST_VARIATION_DB) & ((outlines < 40).mean(1) >= _LEAST_SOUNDING))
-    outlines, seconds = outlines[usable] - outlines[usable].mean(1, keepdims=True), seconds[usable]
-    squares = (outlines**2).sum(1)
-    for top in range(0, len(usable), _ROWS):
-        rows = slice(top, top + _ROWS)
-        end = int(np.searchsorted(seconds, seconds[rows][-1] + _SAME_SECONDS, "right"))
-        for left in range(top, end, _COLUMNS):
-            columns = slice(left, min(left + _COLUMNS, end))
-            distances = squares[columns] - 2 * outlines[rows] @ outlines[columns].T
-            a, b = np.nonzero(distances < (_DIFFERENCE**2 - 1) * squares[rows, None])
-            close = np.abs(seconds[a + top] - seconds[b + left]) <= _SAME_SECONDS
-            yield usable[np.stack([a + top, b + left], 1)[close]]
+def _message(clip: Examined, other: Examined) -> str:
+    split = f", which is in {other.split}, not {clip.split}" if other.split != clip.split else ""
+    return f"It is the same audio as {other.id}{split}."
+
+
+def _groups(data: Directory, sounds: list[_Sound]) -> list[list[int]]:
+    """The numbers of the sounds in each group of copies. ``sounds`` are sorted by length."""
+    by_samples = defaultdict(list)
+    for number, sound in enumerate(sounds):
+        by_samples[sound.measures["samples_hash"], sound.rows[0].duration].append(number)
+    identical = list(by_samples.values())
+    distinct = [sounds[numbers[0]] for numbers in identical]
+
+    @lru_cache(maxsize=2)
+    def audio(number: int) -> Samples | None:
+        return audio_of(data, distinct[number].rows[0].index, sameness.RATE, _MOST_SECONDS)
+
+    candidates = _Candidates(distinct)
+    spectra = np.zeros((len(candidates.numbers), sameness.BANDS), np.float32)
+    for row, number in enumerate(candidates.numbers.tolist()):
+        if (samples := audio(number)) is not None:
+            spectra[row] = sameness.coarse_spectrum(samples)
+    groups = DisjointSet(range(len(distinct)))
+    for a, b in candidates.nearest(spectra):
+        if not groups.connected(a, b):
+            first, second = audio(a), audio(b)
+            if first is not None and second is not None and sameness.same_sound(first, second):
+                groups.merge(a, b)
+    merged = ([n for member in group for n in identical[member]] for group in groups.subsets())
+    return sorted(sorted(numbers) for numbers in merged if len(numbers) > 1)
+
+
+class _Candidates:
+    """The sounds whose length and outline agree with another's. ``numbers`` says which they are."""
+
+    def __init__(self, sounds: list[_Sound]) -> None:
+        codes = np.frombuffer(b"".join(base64.b64decode(x.measures["outline"]) for x in sounds), np.uint8)
+        outlines = codes.reshape(-1, OUTLINE_POINTS).astype(np.float32) / OUTLINE_STEPS_PER_DB
+        self.numbers, self._seconds = np.arange(len(sounds)), np.array([x.rows[0].duration for x in sounds])
+        self._outlines = outlines - outlines.mean(1, keepdims=True)
+        self._keep((outlines.std(1) >= _LEAST_VARIATION_DB) & ((outlines < 40).mean(1) >= _LEAST_SOUNDING))
+        paired = np.zeros(len(self.numbers), bool)
+        for rows, _, alike in self._blocks():
+            paired[rows] |= alike.any(1)
+        self._keep(paired)
+
+    def _keep(self, mask: Array) -> None:
+        self.numbers, self._seconds, self._outlines = self.numbers[mask], self._seconds[mask], self._outlines[mask]
+
+    def _blocks(self) -> Iterator[tuple[slice, slice, Array]]:
+        """Rows, columns, and which of their pairs agree."""
+        outlines, seconds, squares = self._outlines, self._seconds, np.square(self._outlines).sum(1)
+        for top in range(0, len(seconds), _ROWS):
+            rows = slice(top, top + _ROWS)
+            first = int(np.searchsorted(seconds, seconds[top] - _SAME_SECONDS))
+            end = int(np.searchsorted(seconds, seconds[rows][-1] + _SAME_SECONDS, "right"))
+            for left in range(first, end, _COLUMNS):
+                columns = slice(left, min(left + _COLUMNS, end))
+                distances = squares[rows, None] + squares[columns] - 2 * outlines[rows] @ outlines[columns].T
+                alike = distances < _DIFFERENCE**2 * np.maximum(squares[rows, None], squares[columns])
+                alike &= np.abs(seconds[rows, None] - seconds[columns]) <= _SAME_SECONDS
+                yield rows, columns, alike & (self.numbers[rows, None] != self.numbers[columns])
+
+    def nearest(self, spectra: Array) -> Iterator[tuple[int, int]]:
+        """Each sound's number with those of the few that agree with it and have the closest spectra."""
+        closeness = np.zeros((len(spectra), _NEIGHBOURS), np.float32)
+        partners = np.zeros((len(spectra), _NEIGHBOURS), np.int64)
+        for rows, columns, alike in self._blocks():
+            scores = np.concatenate([closeness[rows], alike * (spectra[rows] @ spectra[columns].T)], 1)
+            numbers = np.concatenate([partners[rows], np.broadcast_to(self.numbers[columns], alike.shape)], 1)
+            best = np.argpartition(-scores, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
+            closeness[rows], partners[rows] = np.take_along_axis(scores, best, 1), np.take_along_axis(numbers, best, 1)
+        for row, column in zip(*np.nonzero(closeness), strict=True):
+            yield int(self.numbers[row]), int(partners[row, column])

@@ -31,7 +31,7 @@ class Finding:
     severity: float  # orders the findings of one check
     clip: Examined | None = None
     speaker: str | None = None
-    keep: bool = False  # the copy of a duplicate that ``corpus.exclude`` leaves in
+    keep: bool = False  # ``corpus.exclude`` passes over it: the best copy of a duplicate, or what a setting mends
 
     def row(self) -> dict[str, Any]:
         subject = {"id": self.clip.id} if self.clip else {"speaker": self.speaker}

@@ -1,4 +1,4 @@
-"""The checks that judge one clip's measures: clipping, silence, bandwidth and speaking rate."""
+"""The checks that judge one clip's measures: clipping, silence, offset, loudness, bandwidth and speaking rate."""
 
 import math
 import unicodedata
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
 from preprocess.report.findings import Examined, Finding, NotChecked
 from preprocess.store.directory import Directory
 
@@ -37,6 +38,23 @@ def silence(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
             yield Finding("silence", f"Even its loud parts are at {level:.0f} dB of full scale.", 2 - level / 100, clip)
         elif longest >= _LONG_SILENCE or (share > _SILENT_SHARE and share * clip.duration > 1):
             yield Finding("silence", f"It is {share:.0%} silence, with {longest:.1f} s in one stretch.", share, clip)
+
+
+def offset(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    if not (found := [(clip, measures["offset"]) for clip, measures in measured(clips) if "offset" in measures]):
+        raise NotChecked("an earlier release made the directory; a run of its recipe measures this and redoes nothing")
+    for clip, value in found:
+        if abs(value) >= NOTABLE_OFFSET:
+            yield Finding(
+                "offset", f"It has a constant offset of {value:.1%} of full scale.", abs(value), clip, keep=True
+            )
+
+
+def loudness(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    for clip, measures in measured(clips):
+        if (shortfall := measures.get("loudness_shortfall", 0)) > NOTABLE_SHORTFALL_LU:
+            message = f"A peak or click keeps it {shortfall:.0f} LU below the loudness asked for."
+            yield Finding("loudness", message, shortfall, clip, keep=True)
 
 
 def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import audited, plant
+from preprocess import load_audio
 from tests.support import NO_SSL, SAMPLE, load, redone, rows, run, stamps, tone, write
 
 
@@ -57,3 +58,48 @@ def test_captions_of_one_clip_are_neither_duplicates_nor_slow_speech(tmp_path):
     (tmp_path / "all.csv").write_text(f"path,caption_1,caption_2\n{SAMPLE}/austen/0870.flac,a man,someone reads\n")
     run(tmp_path / "all.csv", tmp_path / "out", recipe="tta")
     assert findings(tmp_path / "out") == []
+
+
+def duplicates_in(corpus, out):
+    run(corpus, out, "sample_rate=16000", recipe="vocoder")
+    return {x["id"]: x.get("keep", False) for x in findings(out) if x["check"] == "duplicate"}
+
+
+def test_different_notes_of_one_length_are_no_duplicates_and_their_copies_are(tmp_path):
+    generator, time = np.random.default_rng(0), np.arange(8000) / 16000
+    for n in range(200):
+        hertz = 220 * 2 ** (n % 25 / 12)  # each pitch comes eight times, in another timbre
+        partials = (generator.uniform(0.1, 1) / k * np.sin(k * 2 * np.pi * hertz * time) for k in range(1, 5))
+        note = 0.3 * sum(partials) * np.exp(-generator.uniform(6, 7) * time)
+        write(tmp_path / f"in/{n}.wav", note, 16000)
+    assert duplicates_in(tmp_path / "in", tmp_path / "out") == {}
+    write(tmp_path / "in/softer.flac", note / 2, 16000)
+    assert duplicates_in(tmp_path / "in", tmp_path / "out").keys() == {"199", "softer"}
+
+
+def test_short_cuts_of_speech_are_no_duplicates_nor_are_sentences_that_differ_in_a_word(tmp_path):
+    speech = np.concatenate([load_audio(path) for path in sorted(SAMPLE.glob("*/*.flac"))])
+    for n, cut in enumerate(speech[: len(speech) // 2400 * 2400].reshape(-1, 2400)):
+        write(tmp_path / f"in/{n}.wav", cut, 16000)
+    sentence = load_audio(SAMPLE / "austen/0870.flac")
+    write(tmp_path / "in/sentence.wav", sentence, 16000)
+    word = int(np.abs(sentence).argmax()) + np.arange(-4000, 4000)
+    sentence[word] *= np.repeat(np.random.default_rng(0).choice([-1, 1], 100), 80)  # other sound at the same level
+    write(tmp_path / "in/other word.wav", sentence, 16000)
+    assert duplicates_in(tmp_path / "in", tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize("worse", ["clipped", "lossy", "narrow"])
+def test_the_best_copy_stays_when_the_report_is_followed(tmp_path, worse):
+    speech = load_audio(SAMPLE / "austen/0880.flac")
+    write(tmp_path / "in/train/good.flac", speech, 16000)
+    if worse == "clipped":
+        write(tmp_path / "in/test/bad.wav", np.clip(speech / np.quantile(np.abs(speech), 0.99), -1, 1), 16000)
+    elif worse == "lossy":
+        write(tmp_path / "in/test/bad.mp3", speech, 16000)
+    else:
+        write(tmp_path / "in/test/bad.wav", load_audio(SAMPLE / "austen/0880.flac", sample_rate=10000), 10000)
+    out = tmp_path / "out"
+    assert duplicates_in(tmp_path / "in", out) == {"train/good": True, "test/bad": False}
+    run(tmp_path / "in", out, "sample_rate=16000", f"corpus.exclude={out}/audit.jsonl", recipe="vocoder")
+    assert [row["id"] for row in rows(out)] == ["train/good"]
