@@ -71,17 +71,37 @@ def standardize(waves: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def inference() -> Iterator[None]:
-    """No gradients, and true float32: cuDNN by default, and matrix products on a caller's word, round to TF32."""
+    """No gradients, and true float32."""
+    with _true_float32(), torch.inference_mode():
+        yield
+
+
+@contextlib.contextmanager
+def _true_float32() -> Iterator[None]:
+    """cuDNN by default, and matrix products on a caller's word, round to TF32.
+
+    PyTorch has an older and a newer set of switches for that, and raises when an older one is read while the two
+    disagree, as ``torch.backends.cudnn.flags`` does. So both sets are turned off, and both are put back.
+    """
     backends: Any = torch.backends
-    switches = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
-    before = [switch.fp32_precision for switch in switches]
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    newer = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    newer_before = [switch.fp32_precision for switch in newer]
+    for switch in newer:
+        switch.fp32_precision = "ieee"
+    products_before = torch.get_float32_matmul_precision()
     try:
-        for switch in switches:
-            switch.fp32_precision = "ieee"
-        with torch.inference_mode():
-            yield
+        cudnn_before = cudnn.allow_tf32
+    except RuntimeError:  # it disagrees with the newer switches, which are off
+        cudnn_before = True
+    try:
+        torch.set_float32_matmul_precision("highest")
+        cudnn.allow_tf32 = False
+        yield
     finally:
-        for switch, precision in zip(switches, before, strict=True):
+        torch.set_float32_matmul_precision(products_before)
+        cudnn.allow_tf32 = cudnn_before
+        for switch, precision in zip(newer, newer_before, strict=True):
             switch.fp32_precision = precision
 
 

@@ -4,18 +4,26 @@ import sys
 import pytest
 import torch
 
+from benchmarks.cuda_checks import CASES
+from preprocess import PreprocessError
+from preprocess.config.build import build_settings
+from preprocess.config.compose import compose
+from preprocess.config.overrides import parse
+from preprocess.engine.run import Run
 from preprocess.models.chunks import within_memory
 from preprocess.models.loading import inference
-from tests.support import REPO, SAMPLE, environment
+from tests.own_stages import add
+from tests.support import REPO, SAMPLE, environment, run
 
 
-def test_the_device_check_runs_on_whatever_device_there_is(tiny):
+def test_the_device_check_runs_on_whatever_device_there_is():
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    arguments = SAMPLE, f"--device={device}", "--hours=0.01", f"--model={tiny.partition('=')[2]}"
+    arguments = f"--device={device}", "--hours=0.01", *(["--small"] if device == "cpu" else [])
     command = [sys.executable, "-m", "benchmarks.cuda", *arguments]
     result = subprocess.run(command, cwd=REPO, env=environment(), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("x stock") == 3
+    assert result.stdout.count("x stock") == (1 if device == "cpu" else 3)
+    assert all(f"{name}: float32" in result.stdout for name in CASES)
 
 
 def test_a_long_clips_chunks_are_halved_until_they_fit():
@@ -36,3 +44,42 @@ def test_float32_is_not_rounded_whatever_the_caller_has_set():
         inside = matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision
     after, matmul.fp32_precision = matmul.fp32_precision, before
     assert (inside, after) == (("ieee", "ieee"), "tf32")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "pass",
+        "torch.set_float32_matmul_precision('medium')",
+        "backends.cudnn.allow_tf32 = False",
+        "backends.fp32_precision = 'tf32'",
+    ],
+)
+def test_a_users_network_may_read_and_set_the_older_switches(setting):
+    """In a process of its own, since PyTorch has no way to put every switch back to its default."""
+    program = f"""
+import torch
+from torch import backends
+from preprocess.models.loading import inference
+{setting}
+switches = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.rnn
+before = [x.fp32_precision for x in switches]
+with inference():
+    assert (backends.cudnn.allow_tf32, backends.cuda.matmul.allow_tf32) == (False, False)
+    with backends.cudnn.flags(enabled=False):
+        pass
+    assert {{x.fp32_precision for x in switches}} == {{"ieee"}}
+assert [x.fp32_precision for x in switches] == before
+"""
+    result = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_cpu_is_never_taken_in_silence_nor_by_a_job_that_holds_a_gpu(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    caplog.set_level("INFO")
+    run(SAMPLE, tmp_path / "local", *add("spread", "Spread"), "device=auto", "corpus.limit=1", recipe="vocoder")
+    assert "Models run on the CPU, since PyTorch" in caplog.text
+    job = "+recipe=vocoder", f"output_dir={tmp_path}/job", *add("spread", "Spread"), "launcher=slurm", "launcher.gpus=1"
+    with pytest.raises(PreprocessError, match="sees 0 GPUs"):
+        Run(build_settings(compose(parse(job)[0]))).execute(lambda _: None)

@@ -1,0 +1,81 @@
+"""Whether a device gives the CPU's answers: for each kind of model, in each precision, alone and in a batch."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from benchmarks import random_models
+from preprocess.audio.resample import resample
+from preprocess.dsp.grid import Grid
+from preprocess.stages import Embedding, Ssl
+from preprocess.stages.base import Context
+
+# The most that a result may differ from the CPU's in float32, as a share of its norm.
+TOLERANCE = {"float32": 1e-4, "bfloat16": 0.05, "float16": 0.01}
+CASES = {
+    "wav2vec2": (random_models.wav2vec2, Ssl, {"kind": "embedding_and_probs"}),
+    "wav2vec2, merged tokens": (random_models.wav2vec2, Ssl, {"merge_tokens": True, "speaker_output": None}),
+    "wav2vec2, windows": (random_models.wav2vec2, Embedding, {"layer": 3}),
+    "HuBERT large": (random_models.hubert, Ssl, {}),
+    "WavLM": (random_models.wavlm, Ssl, {}),
+    "WavLM x-vector": (random_models.wavlm, Embedding, {"tail": "keep"}),
+    "Whisper small": (random_models.whisper, Ssl, {}),
+    "CLAP": (random_models.clap, Embedding, {"window_seconds": 12.0, "hop_seconds": None}),
+}
+
+
+def relative_error(found, expected):
+    """The worst over clips and features."""
+    errors = [
+        np.linalg.norm(one[name] - reference[name]) / np.linalg.norm(reference[name])
+        for one, reference in zip(found, expected, strict=True)
+        for name in reference
+    ]
+    return float(np.max(errors))
+
+
+def _compute(stage, model, clips):
+    results = stage.compute_batch(model, clips, {output.name for output in stage.outputs})
+    if getattr(stage, "merge_tokens", False):
+        # A near-tie between two tokens may move a boundary, which leaves the sum over all steps as it is.
+        return [{"content": result["content"] @ result["content_runs"]} for result in results]
+    return results
+
+
+def check_models(speech, device, folder, *, small):
+    """Print a row for each case, and return what failed. ``speech`` is at 16 kHz."""
+    # The longest clip goes through in two chunks.
+    lengths = (1.3, 0.03) if small else (43.0, 9.7, 4.1, 1.3, 0.03)
+    clips = [speech[1000 * n :][: round(16000 * seconds)] for n, seconds in enumerate(lengths, 8)]
+    failures = []
+    print("\nRelative error against the CPU in float32 / between a clip alone and in a batch")
+    for name, (architecture, kind, settings) in CASES.items():
+        stage = kind(model=random_models.saved(architecture, folder, small=small), **settings)
+        stage = stage.resolve(Context(Grid(16000, 256), {}))
+        batch = [resample(clip, 16000, stage.checkpoint.sample_rate) for clip in clips]
+        expected, cells = _compute(stage, stage.load("cpu"), batch), []
+        for precision in ["float32"] if device == "cpu" else TOLERANCE:
+            variant = replace(stage, precision=precision)
+            model = variant.load(device)
+            together = _compute(variant, model, batch)
+            alone = [_compute(variant, model, [clip])[0] for clip in batch]
+            errors = relative_error(together, expected), relative_error(alone, together)
+            cells.append(f"{precision} {errors[0]:.0e} / {errors[1]:.0e}")
+            if not all(error <= TOLERANCE[precision] for error in errors):
+                failures.append(f"{name} in {precision}")
+        print(f"  {name}: {', '.join(cells)}", flush=True)
+    return failures
+
+
+def with_memory_limit(function, device, spare_bytes):
+    """Call ``function`` with little memory for PyTorch to take. Returns how often it ran out, and the result."""
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties(device).total_memory
+    before = torch.cuda.memory_stats(device)["num_ooms"]
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved(device) + spare_bytes) / total, device)
+    try:
+        result = function()
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0, device)
+    return torch.cuda.memory_stats(device)["num_ooms"] - before, result

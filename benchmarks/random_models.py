@@ -1,0 +1,67 @@
+"""The architectures that the stages run, at their published sizes and with seeded random weights.
+
+They take as long as the released models and need no download. ``small`` shrinks them for a test on the CPU.
+"""
+
+import torch
+import transformers
+
+_SMALL_SPEECH = {
+    "hidden_size": 32,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 4,
+    "intermediate_size": 48,
+    "conv_dim": (16,) * 7,
+    "num_conv_pos_embeddings": 16,
+    "num_conv_pos_embedding_groups": 2,
+}
+_HUBERT_LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
+_NORM_FIRST = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
+
+
+def wav2vec2(small):
+    config = transformers.Wav2Vec2Config(**(_SMALL_SPEECH if small else {}))
+    return transformers.Wav2Vec2ForCTC(config), transformers.Wav2Vec2FeatureExtractor()
+
+
+def hubert(small):
+    config = transformers.HubertConfig(**(_SMALL_SPEECH if small else _HUBERT_LARGE), **_NORM_FIRST)
+    return transformers.HubertModel(config), transformers.Wav2Vec2FeatureExtractor()
+
+
+def wavlm(small):
+    config = transformers.WavLMConfig(**(_SMALL_SPEECH if small else {}))
+    return transformers.WavLMForXVector(config), transformers.Wav2Vec2FeatureExtractor()
+
+
+def whisper(small):
+    width, layers, heads = (16, 4, 1) if small else (768, 12, 12)
+    config = transformers.WhisperConfig(
+        d_model=width,
+        encoder_layers=layers,
+        encoder_attention_heads=heads,
+        encoder_ffn_dim=4 * width,
+        decoder_layers=1,  # which no stage runs
+        decoder_attention_heads=heads,
+    )
+    return transformers.WhisperModel(config), transformers.WhisperFeatureExtractor()
+
+
+def clap(small):
+    audio = {"depths": [1] * 4, "num_attention_heads": [1] * 4, "patch_embeds_hidden_size": 8, "hidden_size": 64}
+    config = transformers.ClapAudioConfig(**(audio if small else {}))
+    return transformers.ClapAudioModelWithProjection(config), transformers.ClapFeatureExtractor(truncation="rand_trunc")
+
+
+def saved(architecture, parent, *, small):
+    """The folder in ``parent`` that holds the model, which is written on first use."""
+    folder = parent / architecture.__name__
+    if not folder.exists():
+        torch.manual_seed(0)
+        model, extractor = architecture(small)
+        for parameter in model.parameters():
+            if parameter.ndim == 1:  # norms and biases start at 1 and 0, which would hide mistakes
+                parameter.data += 0.02 * torch.randn_like(parameter)
+        model.save_pretrained(folder)
+        extractor.save_pretrained(folder)
+    return str(folder)
