@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import orjson
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.text import parse_json, read_lines
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.datasets.shared_arrays import SharedRows
 from preprocess.dsp.types import Array
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_number
@@ -62,27 +62,29 @@ class Blend:
     ) -> None:
         if not datasets or not global_weight > 0:
             raise SettingsError("A blend needs at least one dataset, and a global_weight above 0.")
-        self.seed, self._rows = seed, list[bytes]()
+        self.seed = seed
         self._parts: list[tuple[str, int, int, Fraction]] = []
         broken = {
             x
             for path in ([exclude] if isinstance(exclude, str | os.PathLike) else exclude)
             for x in _broken(Path(path))
         }
-        for name, given in datasets.items():
-            settings = (
-                dict(given)
-                if isinstance(given, Mapping)
-                else vars(given)
-                if isinstance(given, Part)
-                else {"path": given}
-            )
-            part, first = build(Part, settings, name), len(self._rows)
-            rows = _rows(part, part.root or data_root, split, broken)
-            self._rows += [orjson.dumps(row | {"dataset": name}) for row in rows]
-            if len(self._rows) == first:
-                raise CorpusError(f"The dataset {name} at {part.path} has no items left. Check its split and exclude.")
-            self._parts.append((name, first, len(self._rows) - first, _exact(global_weight) * _exact(part.weight)))
+
+        def all_rows() -> Iterator[dict[str, Any]]:
+            first = 0
+            for name, given in datasets.items():
+                part, size = _part(name, given), 0
+                for row in _rows(part, part.root or data_root, split, broken):
+                    size += 1
+                    yield row | {"dataset": name}
+                if not size:
+                    raise CorpusError(
+                        f"The dataset {name} at {part.path} has no items left. Check its split and exclude."
+                    )
+                self._parts.append((name, first, size, _exact(global_weight) * _exact(part.weight)))
+                first += size
+
+        self._rows = SharedRows(all_rows())
 
     def __len__(self) -> int:
         """The number of different items."""
@@ -90,7 +92,7 @@ class Blend:
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         """``dataset``, ``id``, ``source``, ``offset``, ``duration``, ``channel``, ``prompt`` and ``output``."""
-        return dict(orjson.loads(self._rows[index]))
+        return self._rows[index]
 
     def epoch(self, epoch: int) -> Array:
         """The indices of one epoch's items, dataset after dataset."""
@@ -121,6 +123,12 @@ class Blend:
             Path(path),
             {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data},
         )
+
+
+def _part(name: str, given: Any) -> Part:
+    if isinstance(given, Part):
+        return build(Part, vars(given), name)
+    return build(Part, dict(given) if isinstance(given, Mapping) else {"path": given}, name)
 
 
 def _exact(weight: float) -> Fraction:

@@ -3,11 +3,11 @@
 import logging
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 import torch
 from torch.utils.data import Dataset
 
@@ -21,6 +21,7 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.offline import require_split
+from preprocess.datasets.shared_arrays import SharedArray, SharedRows
 from preprocess.errors import ClipError, CorpusError, SettingsError
 from preprocess.schema import build
 from preprocess.store.rows import FILTERED, rejected_row
@@ -65,30 +66,34 @@ class ChunkDataset(Dataset[dict[str, Any]]):
         items = [item for item in Corpus(settings, SplitSettings()) if split in (None, item.split)]
         name = [os.path.abspath(Path(str(source.path)).expanduser()) for source in sources_of(settings)], split
         lengths = lengths_of((item.source for item in items if not item.problem), name, cache_dir)
-        self.rejected: list[dict[str, Any]] = []
-        self._songs: list[tuple[bytes, Length, int]] = []
-        sizes = []
+        rejected, songs, sizes = [], [], []
         for item in items:
             try:
                 length, first, size = self._extent(item, lengths)
             except ClipError as error:
-                self.rejected.append(rejected_row(item, "decode", error.reason, error.message))
+                rejected.append(rejected_row(item, "decode", error.reason, error.message))
                 continue
-            labels = item.fields | {
-                x: getattr(item, x) for x in ("id", "source", "speaker", "text", "split", "channel")
-            }
-            self._songs.append((orjson.dumps(labels), length, first))
+            songs.append((item, length, first))
             sizes.append(size)
         if not sizes:
-            first_cause = f" The first: {self.rejected[0]['message']}" if self.rejected else ""
+            first_cause = f" The first: {rejected[0]['message']}" if rejected else ""
             raise CorpusError(
                 f"No song of {len(items):,} can give a chunk; check the limits and the split.{first_cause}"
             )
-        if failed := [row for row in self.rejected if row["reason"] not in FILTERED]:
+        if failed := [row for row in rejected if row["reason"] not in FILTERED]:
             log.warning(
                 "%d songs cannot be used; see the dataset's rejected list. %s", len(failed), failed[0]["message"]
             )
-        self._bounds = np.concatenate([[0], np.cumsum(sizes)])
+        self._rejected = SharedRows(rejected)
+        self._songs = SharedRows(
+            {"labels": _labels(item), "first": first, "marks": length.marks.tolist()} for item, length, first in songs
+        )
+        self._bounds = SharedArray(np.concatenate([[0], np.cumsum(sizes)]))
+
+    @cached_property
+    def rejected(self) -> list[dict[str, Any]]:
+        """A row as in ``rejected.jsonl`` for each song that is not used."""
+        return [self._rejected[number] for number in range(len(self._rejected))]
 
     def _extent(self, item: Item, lengths: Mapping[str, Length | ClipError]) -> tuple[Length, int, int]:
         """A song's file, and its start and size in samples at the dataset's rate."""
@@ -109,25 +114,29 @@ class ChunkDataset(Dataset[dict[str, Any]]):
         self._epochs.set(epoch)
 
     def __len__(self) -> int:
-        return int(self._bounds[-1]) // self.chunk_length
+        return int(self._bounds.values[-1]) // self.chunk_length
 
     def _locate(self, index: int) -> tuple[int, int]:
         """The song under the chunk's middle, and the chunk's start in it."""
-        size, half = self.chunk_length, self.chunk_length // 2
+        size, half, bounds = self.chunk_length, self.chunk_length // 2, self._bounds.values
         at = index * size + (int(self._epochs.generator(index).integers(-half, half)) if self._shift and half else 0)
-        song = min(int(np.searchsorted(self._bounds[1:], at + max(half, 1))), len(self._songs) - 1)
-        low, high = int(self._bounds[song]), int(self._bounds[song + 1]) - size
+        song = min(int(np.searchsorted(bounds[1:], at + max(half, 1))), len(self._songs) - 1)
+        low, high = int(bounds[song]), int(bounds[song + 1]) - size
         at = at - half if at > high else at + half if at < low else at
         return song, min(max(at, low), high) - low
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         song, start = self._locate(range(len(self))[index])
-        labels, length, first = self._songs[song]
-        item: dict[str, Any] = orjson.loads(labels)
-        with AudioFile(item["source"], approximate=True, marks=length.marks.tolist()) as file:
+        row = self._songs[song]
+        item: dict[str, Any] = row["labels"]
+        with AudioFile(item["source"], approximate=True, marks=row["marks"]) as file:
             samples = read_window(
-                file, self.sample_rate, first + start, self.chunk_length, self.channels, item.pop("channel")
+                file, self.sample_rate, row["first"] + start, self.chunk_length, self.channels, item.pop("channel")
             )
         if samples.shape[-1] < max(self.chunk_length - _SEEK_SLACK * self.sample_rate, 1):
             raise truncated(item["source"], "it is shorter than when this dataset was opened")
         return item | {"audio": torch.from_numpy(fit(samples, self.chunk_length)), "song": song, "start": start}
+
+
+def _labels(item: Item) -> dict[str, Any]:
+    return item.fields | {name: getattr(item, name) for name in ("id", "source", "speaker", "text", "split", "channel")}

@@ -1,5 +1,7 @@
 """Randomness that follows the epoch into DataLoader workers."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -12,6 +14,11 @@ class Epochs:
         self._seed = seed
         # In shared memory, so that set_epoch reaches persistent workers.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # A deep copy or an unpickled tensor is in private memory. A spawned worker's is shared already, and stays so.
+        self._epoch.share_memory_()
 
     @property
     def epoch(self) -> int:

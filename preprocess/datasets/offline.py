@@ -13,6 +13,7 @@ from preprocess.datasets import frames
 from preprocess.datasets.collate import Item
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.expectations import require_alike, require_expected
+from preprocess.datasets.shared_arrays import SharedArray, SharedDirectory
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
@@ -49,7 +50,8 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         require_split(split)
         if crop_frames is not None and crop_frames < 1:
             raise SettingsError(f"crop_frames={crop_frames} must be 1 or more.")
-        self._parts = [Directory(x) for x in ([directory] if isinstance(directory, str | os.PathLike) else directory)]
+        roots = [directory] if isinstance(directory, str | os.PathLike) else directory
+        self._parts = [SharedDirectory(root) for root in roots]
         if not self._parts:
             raise SettingsError("directory is an empty list. Give at least one output directory.")
         first = self._parts[0]
@@ -77,21 +79,21 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             for index, row in enumerate(part.rows())
             if split in (None, row["split"])
         )
-        self._rows = np.fromiter(chosen, np.dtype((np.int64, 3)))
+        self._rows = SharedArray(np.fromiter(chosen, np.dtype((np.int64, 3))))
 
     @property
     def lengths(self) -> Array:
         """Each clip's number of frames, before any crop."""
-        return self._rows[:, 2]
+        return self._rows.values[:, 2]
 
     def set_epoch(self, epoch: int) -> None:
         self._epochs.set(epoch)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._rows.values)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        number, position, length = self._rows[index].tolist()
+        number, position, length = self._rows.values[index].tolist()
         part = self._parts[number]
         row = part.row(position)
         arrays = {name: part.load(position, name, row) for name in self.features}
