@@ -6,6 +6,7 @@ from preprocess.datasets.buckets import BucketSampler
 from preprocess.datasets.captions import CaptionCollator, CaptionDataset
 from preprocess.datasets.chunks import ChunkDataset
 from preprocess.datasets.collate import collate
+from preprocess.datasets.epoch_sampler import EpochSampler
 from preprocess.datasets.loaders import make_loaders
 from preprocess.datasets.offline import OfflineDataset
 
@@ -17,6 +18,7 @@ __all__ = [
     "CaptionCollator",
     "CaptionDataset",
     "ChunkDataset",
+    "EpochSampler",
     "OfflineDataset",
     "collate",
     "make_loaders",

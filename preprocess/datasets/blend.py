@@ -106,6 +106,11 @@ class Blend:
                 chosen.append(first + order[max(start - number * size, 0) : stop - number * size])
         return np.concatenate(chosen)
 
+    def epoch_sizes(self) -> tuple[int, int]:
+        """No epoch has fewer items than the first number, or more than the second."""
+        shares = [size * weight for _, _, size, weight in self._parts]
+        return sum(map(math.floor, shares)), sum(map(math.ceil, shares))
+
     def write(self, path: str | os.PathLike[str], epoch: int = 0) -> None:
         """One epoch as Audio Flamingo JSON with absolute paths, which is itself a corpus."""
         data = {}

@@ -1,17 +1,19 @@
 """Audio-language DataLoaders from a YAML file."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader
 
 from preprocess.datasets.audio_text import AudioTextCollator, AudioTextDataset, ItemSettings
 from preprocess.datasets.blend import Blend, Part
-from preprocess.datasets.ranks import find_rank
+from preprocess.datasets.epoch_sampler import EpochSampler
+from preprocess.datasets.evaluation import EvaluationSampler
+from preprocess.datasets.ranks import Ranks
 from preprocess.datasets.tokenizers import load_tokenizer
 from preprocess.schema import build
 from preprocess.yaml_file import read_yaml
@@ -37,30 +39,9 @@ class LoaderSettings:
             raise ValueError("batch_size and max_eval_items must be 1 or more, and num_workers 0 or more.")
 
 
-class BlendSampler(Sampler[list[int]]):
-    """One rank's batches of a blend's epoch. Batches shrink a little so that all ranks have as many and no item is
-    dropped; only where that would leave a batch empty is an item repeated."""
-
-    def __init__(self, blend: Blend, batch_size: int, rank: int, world_size: int) -> None:
-        self._blend, self._batch_size, self._rank, self._world_size = blend, batch_size, rank, world_size
-        self.set_epoch(0)
-
-    def set_epoch(self, epoch: int) -> None:
-        order = np.random.default_rng([self._blend.seed, epoch]).permutation(self._blend.epoch(epoch))
-        count = -(-len(order) // (self._batch_size * self._world_size)) * self._world_size
-        batches = np.array_split(np.resize(order, max(len(order), count)), count) if count else []
-        self._batches = batches[self._rank :: self._world_size]
-
-    def __iter__(self) -> Iterator[list[int]]:
-        return (batch.tolist() for batch in self._batches)
-
-    def __len__(self) -> int:
-        return len(self._batches)
-
-
 class TrainLoader(DataLoader[Any]):
     def set_epoch(self, epoch: int) -> None:
-        assert isinstance(self.batch_sampler, BlendSampler)
+        assert isinstance(self.batch_sampler, EpochSampler)
         self.batch_sampler.set_epoch(epoch)
 
 
@@ -86,7 +67,7 @@ def make_loaders(
     settings = build(
         LoaderSettings, _plain(config) if isinstance(config, Mapping) else read_yaml(home / Path(config).name), ""
     )
-    rank, world_size = find_rank(rank, world_size)
+    ranks = Ranks(rank, world_size)
 
     def placed(path: Path | None) -> Any:
         return path and home / path.expanduser()
@@ -112,13 +93,15 @@ def make_loaders(
         data = dataset({name: getattr(settings, split)[name]}, split)
         # A cap takes a seeded sample, since the first items of a listing are often all of one kind.
         chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(data))[: settings.max_eval_items])
-        own, collator = chosen[rank::world_size].tolist(), AudioTextCollator(tokenizer)
+        # Accelerate's gather_for_metrics reads this to tell the last batch's items from those it added as padding.
+        vars(data)["total_dataset_length"] = len(chosen)
+        own, collator = EvaluationSampler(chosen, ranks), AudioTextCollator(tokenizer)
         return DataLoader(data, settings.batch_size, sampler=own, collate_fn=collator, num_workers=settings.num_workers)
 
     train = None
     if settings.train:
         data = dataset(settings.train, "train")
-        sampler = BlendSampler(data.items, settings.batch_size, rank, world_size)
+        sampler = EpochSampler(data, settings.batch_size, seed=settings.seed, rank=rank, world_size=world_size)
         train = TrainLoader(
             data, batch_sampler=sampler, collate_fn=AudioTextCollator(tokenizer), num_workers=settings.num_workers
         )
