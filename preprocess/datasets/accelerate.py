@@ -23,11 +23,17 @@ def prepared_loader() -> Any:
     return _caller("DataLoaderShard")
 
 
-def _caller(class_name: str) -> Any:
+def is_starting_a_pass() -> bool:
+    """Whether the present call comes from such a loader's own iteration, and not from its user."""
+    return _caller("DataLoaderShard", "__iter__") is not None
+
+
+def _caller(class_name: str, method: str | None = None) -> Any:
     wanted = getattr(sys.modules.get(_MODULE), class_name, None)
     frame = inspect.currentframe() if wanted else None
     while wanted and frame is not None:
-        if frame.f_globals.get("__name__") == _MODULE and isinstance(caller := frame.f_locals.get("self"), wanted):
+        in_place = frame.f_globals.get("__name__") == _MODULE and method in (None, frame.f_code.co_name)
+        if in_place and isinstance(caller := frame.f_locals.get("self"), wanted):
             return caller
         frame = frame.f_back
     return None

@@ -45,8 +45,7 @@ class RankedSampler(Sampler[list[int]]):
         """Choose the epoch's batches. If the sampler shuffles and was given the dataset, its epoch is set too."""
         if epoch < 0:
             raise ValueError(f"epoch must be 0 or more, not {epoch}")
-        loader = accelerate.prepared_loader()
-        if loader is None:
+        if not accelerate.is_starting_a_pass():
             self._epoch_is_users = True
         elif self._epoch_is_users:
             # A prepared loader announces its own count of passes, which starts again at 0 in a resumed job.
@@ -56,7 +55,7 @@ class RankedSampler(Sampler[list[int]]):
         dataset: Any
         if self._dataset is None:
             # Accelerate tells the dataset only where it finds no sampler to tell.
-            dataset = getattr(loader, "dataset", None)
+            dataset = getattr(accelerate.prepared_loader(), "dataset", None)
         else:
             dataset = self._dataset if self._shuffle else None
         if hasattr(dataset, "set_epoch"):
