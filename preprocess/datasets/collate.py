@@ -12,11 +12,19 @@ class Item(dict[str, Any]):
     fixed: frozenset[str] = frozenset()
 
 
-def collate(items: Sequence[Mapping[str, Any]], *, pad_values: Mapping[str, float] | None = None) -> dict[str, Any]:
+def collate(
+    items: Sequence[Mapping[str, Any]],
+    *,
+    pad_values: Mapping[str, float] | None = None,
+    float_dtype: torch.dtype | None = None,
+) -> dict[str, Any]:
     """Stack items into a batch, padding each tensor's last axis with 0, or with its entry in ``pad_values``.
 
     A padded tensor ``x`` comes with ``x_lengths``. Numbers become tensors, and anything else a list, with None for
     an item that lacks the key.
+
+    In a log mel 0 is louder than speech; ``pad_values=dataset.silence`` pads with silence. Fields such as ``offset``
+    become float32, which is several samples off after two hours; ``float_dtype=torch.float64`` keeps them exact.
     """
     if not items:
         raise ValueError("collate needs at least one item")
@@ -30,7 +38,8 @@ def collate(items: Sequence[Mapping[str, Any]], *, pad_values: Mapping[str, floa
             else:
                 batch[key], batch[f"{key}_lengths"] = _padded(key, values, (pad_values or {}).get(key, 0))
         elif all(isinstance(x, int | float) and abs(x) < 2**63 for x in values):
-            batch[key] = torch.tensor(values)
+            has_floats = any(isinstance(x, float) for x in values)
+            batch[key] = torch.tensor(values, dtype=float_dtype if has_floats else None)
         else:
             batch[key] = values
     return batch

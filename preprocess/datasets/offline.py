@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,11 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     def lengths(self) -> Array:
         """Each clip's number of frames, before any crop."""
         return self._rows.values[:, 2]
+
+    @cached_property
+    def silence(self) -> dict[str, float]:
+        """``pad_values`` for ``collate``: the log of its floor for a log mel, and 0 for other features."""
+        return {name: frames.silence_of(self._parts[0], name) for name in self.features}
 
     def set_epoch(self, epoch: int) -> None:
         self._epochs.set(epoch)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from preprocess import PreprocessError
+from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset, collate
 from tests.support import NO_SSL, SAMPLE, load, rows, run, tones
 
@@ -113,3 +113,18 @@ def test_a_directory_that_is_not_as_asked_is_refused(out, arguments, message):
     assert len(OfflineDataset(out, expect={"mel.preset": "tacotron", "pitch.fmin": 65.406, "sample_rate": 22050})) == 10
     with pytest.raises(PreprocessError, match=message):
         OfflineDataset(out, **arguments)
+
+
+def test_one_argument_pads_a_mel_with_silence(out):
+    data = OfflineDataset(out)
+    batch = collate([data[0], data[5]], pad_values=data.silence)
+    quiet = Extractor.from_directory(out, features=["mel"])(np.zeros(4096, np.float32), 22050)["mel"]
+    assert batch["mel"][1, :, batch["mel_lengths"][1] :].unique().tolist() == np.unique(quiet).tolist()
+    assert not batch["audio"][1, batch["audio_lengths"][1] :].any()
+
+
+def test_one_argument_keeps_a_late_offset_exact():
+    items = [{"offset": 0, "channel": 1}, {"offset": 7200 + 3 / 22050, "channel": 0}]
+    assert collate(items)["offset"].dtype == torch.float32
+    batch = collate(items, float_dtype=torch.float64)
+    assert (batch["offset"].tolist(), batch["channel"].dtype) == ([0, 7200 + 3 / 22050], torch.int64)
