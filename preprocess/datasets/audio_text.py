@@ -95,10 +95,11 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
             return None
         count = 1 + math.ceil(max(len(samples) - self._window, 0) / self._hop)
         padded = torch.from_numpy(fit(samples, self._window + (count - 1) * self._hop))
+        ids = self._template.encode(row["prompt"], row["output"], f"{row['id']} in {row['dataset']}")
         return row | {
             "audio": padded.unfold(0, self._window, self._hop).clone(),
             "window_mask": torch.ones(count, dtype=torch.long),
-            "input_ids": torch.tensor(self._template.encode(row["prompt"], row["output"]), dtype=torch.long),
+            "input_ids": torch.tensor(ids, dtype=torch.long),
         }
 
     def _samples(self, row: Mapping[str, Any]) -> Samples:

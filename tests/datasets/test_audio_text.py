@@ -109,3 +109,20 @@ def test_two_processes_lose_no_item_and_count_none_twice(data, tmp_path, t5):
         "valid/sounds": {1: 11},
         "test/music": {1: 9},
     }
+
+
+@pytest.mark.parametrize("template", ["<audio>{prompt}{sep}{output}{eos}", "<audio>ask {prompt} say {output}{eos}"])
+def test_a_prompt_that_fills_max_tokens_gives_way_to_the_output_with_a_warning(tmp_path, t5, template, caplog):
+    write(tmp_path / "a.wav")
+    texts = [("why " * 99, "a tone"), ("why " * 99, "long " * 99), ("why " * 15, "long " * 99), ("why", "long " * 99)]
+    path = listing(tmp_path, *({"name": "a.wav", "prompt": prompt, "output": output} for prompt, output in texts))
+    data = AudioTextDataset(path, t5, template=template, max_tokens=23)
+    ids = [item["input_ids"] for item in data]
+    assert [(len(x), x[-1]) for x in ids] == [(23, data.tokenizer.eos_token_id)] * 4
+    short, long, fitting, _ = data.tokenizer.batch_decode(ids, skip_special_tokens=True)
+    assert short.endswith("why say a tone" if "say" in template else "why a tone")
+    assert long.count("long") == 10
+    assert fitting.count("why") == 15
+    warnings = [record.getMessage() for record in caplog.records if "max_tokens=23" in record.getMessage()]
+    assert ["no room for its output" in x for x in warnings] == [True, True, False]
+    assert data.items[1]["id"] in warnings[1]
