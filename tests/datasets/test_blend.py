@@ -1,10 +1,11 @@
 import json
+import sys
 from collections import Counter
 
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.datasets import Blend
+from preprocess.datasets import Blend, EpochSampler
 from tests.support import NO_SSL, run, tones, write
 
 
@@ -65,3 +66,25 @@ def test_a_corpus_with_splits_of_its_own_gives_only_the_one_asked_for(tmp_path):
     tones(tmp_path / "train", 3)
     tones(tmp_path / "test", 2)
     assert [len(Blend({"x": tmp_path}, split=split)) for split in ("train", "test")] == [3, 2]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_epochs_of_unequal_size_have_as_many_steps_and_each_of_their_items_once(tmp_path, ranks):
+    blend = Blend({"x": {"path": flamingo(tmp_path, "x", 37), "weight": 0.5}})  # 18 items, and then 19
+    samplers = [EpochSampler(blend, 3, rank=rank, world_size=ranks) for rank in range(ranks)]
+    for epoch in range(4):
+        for sampler in samplers:
+            sampler.set_epoch(epoch)
+        assert {len(sampler) for sampler in samplers} == {7 if ranks == 1 else 3}
+        batches = [batch for sampler in samplers for batch in sampler]
+        assert sorted(x for batch in batches for x in batch) == sorted(blend.epoch(epoch))
+        assert {len(batch) for batch in batches} <= {2, 3}
+
+
+def test_steps_that_must_differ_between_epochs_repeat_nothing_and_warn_lightnings_users(tmp_path, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "lightning", None)
+    sampler = EpochSampler(Blend({"x": {"path": flamingo(tmp_path, "x", 3), "weight": 1 / 6}}), 1)
+    assert list(sampler) == []
+    sampler.set_epoch(1)
+    assert len(list(sampler)) == 1
+    assert "reload_dataloaders_every_n_epochs=1" in caplog.text
