@@ -18,6 +18,11 @@ def dealing_ranks() -> int | None:
     return None if shard is None else int(shard.num_processes)
 
 
+def is_dispatching() -> bool:
+    """Whether Accelerate is reading batches on one rank only, to cut them up for the others."""
+    return _caller("DataLoaderDispatcher") is not None
+
+
 def prepared_loader() -> Any:
     """The loader made by ``prepare`` from which the present call comes, or None."""
     return _caller("DataLoaderShard")

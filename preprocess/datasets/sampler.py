@@ -1,5 +1,6 @@
 """What our batch samplers have in common: ranks, epochs, and the ways in which trainers reach them."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from torch.utils.data import Sampler
 from preprocess.datasets import accelerate
 from preprocess.datasets.ranks import Ranks
 from preprocess.dsp.types import Array
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ class RankedSampler(Sampler[list[int]]):
     def __iter__(self) -> Iterator[list[int]]:
         plan, numbers = self._chosen()
         self._epoch_is_users = False
+        if len(numbers) < plan.steps.size and accelerate.is_dispatching():
+            log.warning(
+                "With Accelerate's dispatch_batches, only the first rank's batches are read, and the other ranks' "
+                "items are lost. Set dispatch_batches=False."
+            )
         for number in numbers:
             yield plan.indices[plan.bounds[number] : plan.bounds[number + 1]].tolist()
 

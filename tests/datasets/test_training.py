@@ -120,11 +120,11 @@ def test_lightning_takes_every_step_of_every_epoch_and_resumes_in_the_right_one(
     lengths = np.random.default_rng(1).integers(90, 110, 60)  # three fit in a batch, or two
 
     def loader():
-        sampler = BucketSampler(lengths, max_frames=300, seed=3)
+        sampler = BucketSampler(lengths, max_frames=300, seed=10)  # whose later epochs would need more batches
         return DataLoader(range(60), batch_sampler=sampler, num_workers=1, persistent_workers=True)
 
-    whole, _ = fit(loader(), tmp_path / "whole", 6)
-    assert [sorted(x for batch in epoch for x in batch) for epoch in whole.values()] == [list(range(60))] * 6
+    whole, _ = fit(loader(), tmp_path / "whole", 4)
+    assert [sorted(x for batch in epoch for x in batch) for epoch in whole.values()] == [list(range(60))] * 4
     _, checkpoint = fit(loader(), tmp_path / "stopped", 2)
     resumed, _ = fit(loader(), tmp_path / "stopped", 4, checkpoint)
     assert resumed == {2: whole[2], 3: whole[3]}
@@ -171,6 +171,13 @@ def test_single_items_that_accelerate_cannot_share_equally_are_repeated_with_a_w
     first, second = ([x for batch in loader for x in batch] for loader in loaders)
     assert (len(first), len(second), {*first, *second}) == (2, 2, {0, 1, 2})
     assert "Raise batch_size" in caplog.text
+
+
+def test_dispatching_from_one_rank_is_reported(caplog):
+    loader = DataLoader(range(101), batch_sampler=BucketSampler(LENGTHS, 8, rank=0, world_size=2))
+    prepare = library("accelerate").data_loader.prepare_data_loader
+    list(prepare(loader, torch.device("cpu"), put_on_device=True, dispatch_batches=True))
+    assert "Set dispatch_batches=False" in caplog.text
 
 
 def test_accelerate_gathers_a_capped_evaluation_set_without_its_padding(t5):
