@@ -7,6 +7,7 @@ One worker reads every item once. The figure is the memory that it has written t
 """
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -65,11 +66,22 @@ def own_megabytes(items):
     return total * 1024 / 1e6
 
 
+def collect_garbage(worker):
+    """A forked worker's first full collection copies the pages of every imported module. It comes sooner or later, so
+    it is made to come in short epochs too."""
+    gc.collect()
+
+
 def measure(kind, folder, start_method):
     data = open_dataset(kind, folder)
     sampler = BucketSampler(np.ones(len(data)), 500)
     loader = DataLoader(
-        data, batch_sampler=sampler, collate_fn=own_megabytes, num_workers=1, multiprocessing_context=start_method
+        data,
+        batch_sampler=sampler,
+        collate_fn=own_megabytes,
+        num_workers=1,
+        worker_init_fn=collect_garbage,
+        multiprocessing_context=start_method,
     )
     return list(loader)[-1]
 
