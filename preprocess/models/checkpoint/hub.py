@@ -1,0 +1,131 @@
+"""A model's files from the Hugging Face hub, through its cache. A file is absent only if the hub has said so."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+from preprocess.errors import SettingsError
+from preprocess.models.checkpoint import feature_extractor
+from preprocess.models.checkpoint.files import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, weight_files
+
+log = logging.getLogger(__name__)
+_PROBE_SECONDS = 5.0
+
+
+def snapshot(name: str, revision: str | None, kinds: tuple[str, ...]) -> Path:
+    """The folder in the cache with the model's settings, and its weights of the first of ``kinds`` that it has."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, CONFIG, revision=revision)
+        if isinstance(cached, str) and _has_weights(Path(cached).parent, kinds):
+            model = _Snapshot(name, Path(cached).parent)  # a cached model stays at its commit
+            model.complete_settings()
+        else:
+            model = _Snapshot(name, Path(hf_hub_download(name, CONFIG, revision=revision)).parent)
+            model.fetch_settings()  # before the weights, so that a download that broke off never looks whole
+            model.fetch_weights(kinds)
+    except SettingsError:
+        raise
+    except Exception as error:  # the hub client raises its own, its HTTP library's and the standard errors
+        raise SettingsError(
+            f"The model {name} is not a folder here and could not be fetched from the Hugging Face hub "
+            f"({_cause(error)}). Check its name and the network, or give a folder that holds the model."
+        ) from None
+    return model.folder
+
+
+class _Snapshot:
+    """The files of one commit."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self.folder, self.commit = name, folder, folder.name
+
+    def fetch_settings(self) -> None:
+        for file in (PROCESSOR, PREPROCESSOR):
+            if not self._is_known(file) and not self._fetch(file):
+                self._note_absence(file)
+
+    def complete_settings(self) -> None:
+        """Other programs, and other versions of this one, fill the cache without asking for both files of settings.
+        With one of them the model still works while the hub is out of reach."""
+        if self._is_known(PROCESSOR) and self._is_known(PREPROCESSOR):
+            return
+        has_section = feature_extractor.processor_section(self.folder) is not None
+        if not (has_section or self._is_known(PREPROCESSOR)) or self._hub_answers():
+            self.fetch_settings()
+        elif not has_section:
+            log.warning(
+                "The Hugging Face hub cannot be asked whether %s has a %s, which would set its sample rate. %s Run "
+                "once with the network to be sure, or give the folder %s as the model.",
+                self.name,
+                PROCESSOR,
+                f"Its {PREPROCESSOR} is used." if (self.folder / PREPROCESSOR).exists() else "The defaults are used.",
+                self.folder,
+            )
+
+    def fetch_weights(self, kinds: tuple[str, ...]) -> None:
+        if not any(self._fetch(kind) for kind in kinds):
+            hint = (
+                "" if PICKLED[0] in kinds else "; if it has only pickled ones and you trust it, set allow_pickle=true"
+            )
+            raise FileNotFoundError(f"it has no weights named {' or '.join(kinds)}{hint}")
+        for path in weight_files(self.folder, kinds):
+            if not self._fetch(file := path.relative_to(self.folder).as_posix()):
+                raise FileNotFoundError(f"its index of weights lists {file}, which it does not have")
+
+    def _is_known(self, file: str) -> bool:
+        """Whether the cache holds the file, or the hub's word that there is none."""
+        from huggingface_hub import try_to_load_from_cache
+
+        return try_to_load_from_cache(self.name, file, revision=self.commit) is not None
+
+    def _fetch(self, file: str) -> bool:
+        """Download the file, and return whether the commit has it."""
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+
+        try:
+            hf_hub_download(self.name, file, revision=self.commit)
+        except RemoteEntryNotFoundError:
+            return False
+        except Exception as error:
+            # The client reports a mirror's bare 404 as it does a broken connection. That answer counts only from a
+            # server that does have the commit.
+            response = getattr(error.__cause__, "response", None)
+            not_found = isinstance(error, LocalEntryNotFoundError) and getattr(response, "status_code", None) == 404
+            if not_found and self._hub_answers():
+                return False
+            raise OSError(f"{file}: {_cause(error)}") from None
+        return True
+
+    def _hub_answers(self) -> bool:
+        """One short try, where a download would try again for long."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        try:
+            url = hf_hub_url(self.name, CONFIG, revision=self.commit)
+            return get_hf_file_metadata(url, timeout=_PROBE_SECONDS).commit_hash is not None
+        except Exception:  # as in snapshot
+            return False
+
+    def _note_absence(self, file: str) -> None:
+        """In the cache's own way. The client does this for the hub's answer, but not for a mirror's bare 404."""
+        marker = self.folder.parent.parent / ".no_exist" / self.commit / file
+        with contextlib.suppress(OSError):  # a shared cache may be read-only
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+
+
+def _has_weights(folder: Path, kinds: tuple[str, ...]) -> bool:
+    weights = weight_files(folder, kinds)
+    return bool(weights) and all(path.exists() for path in weights)
+
+
+def _cause(error: BaseException) -> str:
+    """The client wraps the refusal or the broken connection in an error that tells neither."""
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    if isinstance(error, LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0] or type(error).__name__
