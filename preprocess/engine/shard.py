@@ -1,8 +1,11 @@
 """This process's part of the corpus, and its share of the machine."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+import psutil
 
 from preprocess.corpus.item import Item
 from preprocess.engine.settings import ShardSettings
@@ -51,10 +54,39 @@ def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> 
 def _rank(env: Mapping[str, str]) -> tuple[int, int]:
     if "RANK" in env and "WORLD_SIZE" in env:
         return int(env["RANK"]), int(env["WORLD_SIZE"])
-    # A batch script is one process however many tasks it has asked for, and so is an interactive shell.
-    if "SLURM_STEP_NUM_TASKS" in env and "SLURM_PTY_PORT" not in env:
-        return int(env.get("SLURM_PROCID", 0)), int(env["SLURM_STEP_NUM_TASKS"])
-    return 0, 1
+    rank, ranks = int(env.get("SLURM_PROCID", 0)), int(env.get("SLURM_STEP_NUM_TASKS", 1))
+    # A batch script is one process however many tasks it has asked for, and so is an interactive shell. Both are task
+    # 0. The variables alone do not tell them from srun's task 0, since a job or step inherits those of its origin.
+    if ranks == 1 or (rank == 0 and (_in_batch_script(env) or _in_interactive_shell(env))):
+        return 0, 1
+    return rank, ranks
+
+
+def _in_batch_script(env: Mapping[str, str]) -> bool:
+    if env.get("ENVIRONMENT") != "BATCH":  # steps that a batch script starts have this too
+        return False
+    if env.get("SLURM_STEP_NUM_NODES") == "1" and env.get("SLURM_GTIDS") == "0":
+        return True  # the step that the variables describe would have all its tasks on this node
+    try:
+        parent = psutil.Process(int(env["SLURM_TASK_PID"])).parent()
+        return parent is not None and ".batch]" in " ".join(parent.cmdline())  # slurmstepd: [123.batch]
+    except (KeyError, psutil.Error):
+        return False
+
+
+def _in_interactive_shell(env: Mapping[str, str]) -> bool:
+    """Of the tasks that have SLURM_PTY_PORT, only the one that srun --pty itself started has a terminal."""
+    if "SLURM_PTY_PORT" not in env:
+        return False
+    if "SLURM_TASK_PID" not in env:
+        return True
+    task = int(env["SLURM_TASK_PID"])
+    if task == os.getpid() and not hasattr(sys, "ps1"):
+        return False  # srun started this very program, and not a prompt, so the other tasks run it too
+    try:
+        return psutil.Process(task).terminal() is not None
+    except psutil.Error:  # a container may hide the task
+        return psutil.Process().terminal() is not None
 
 
 def local_rank(env: Mapping[str, str] = os.environ) -> int:

@@ -9,6 +9,14 @@ from preprocess.engine.settings import ShardSettings
 from preprocess.engine.shard import Shard, find_shard, usable_cpus
 from tests.support import NO_SSL, REPO, command, content, environment, run, stamps, tones
 
+BATCH_SCRIPT_SUBMITTED_FROM_A_STEP = {
+    "ENVIRONMENT": "BATCH",
+    "SLURM_PROCID": "0",
+    "SLURM_GTIDS": "0",
+    "SLURM_STEP_NUM_NODES": "1",
+    "SLURM_STEP_NUM_TASKS": "3",
+}
+
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
@@ -79,6 +87,8 @@ def array(task, low, high, count):
         ({}, {"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "3"}, (2, 3)),
         ({}, {"SLURM_PROCID": "0", "SLURM_NTASKS": "3"}, (0, 1)),
         ({}, {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "3", "SLURM_PTY_PORT": "1"}, (0, 1)),
+        ({}, {"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "3", "SLURM_PTY_PORT": "1"}, (2, 3)),
+        ({}, array(1, 0, 3, 4) | BATCH_SCRIPT_SUBMITTED_FROM_A_STEP, (1, 4)),
         ({}, {"RANK": "5", "WORLD_SIZE": "8", "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2"}, (5, 8)),
         ({}, array(1, 0, 2, 3) | {"RANK": "1", "WORLD_SIZE": "2"}, (3, 6)),
         ({"count": 1}, {"RANK": "1", "WORLD_SIZE": "2"}, (0, 1)),
