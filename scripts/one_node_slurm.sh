@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Run a command beside a private one-node Slurm cluster that listens only on loopback, then stop the cluster.
 #   scripts/one_node_slurm.sh COMMAND...
+# The partitions are main, gpu (which refuses jobs that ask for none of its two make-believe GPUs), and urgent, whose
+# jobs preempt those of three others: requeued, cancelled, and graceful (cancelled after a grace time).
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 set -euo pipefail
 
@@ -37,14 +39,37 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 ReturnToService=2
-KillWait=1
+KillWait=5
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-NodeName=$host NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
-PartitionName=main Nodes=ALL Default=YES State=UP
+JobRequeue=0
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+GresTypes=gpu
+JobSubmitPlugins=lua
+NodeName=$host NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000 Gres=gpu:2
+PartitionName=main Nodes=ALL Default=YES PreemptMode=OFF
+PartitionName=gpu Nodes=ALL PreemptMode=OFF
+PartitionName=urgent Nodes=ALL PreemptMode=OFF PriorityTier=2
+PartitionName=requeued Nodes=ALL PreemptMode=REQUEUE
+PartitionName=cancelled Nodes=ALL PreemptMode=CANCEL
+PartitionName=graceful Nodes=ALL PreemptMode=CANCEL GraceTime=60
 CONF
+touch "$home/gpu0" "$home/gpu1"
+echo "Name=gpu File=$home/gpu[0-1]" >"$home/gres.conf"
+cat >"$home/job_submit.lua" <<'LUA'
+function slurm_job_submit(job)
+    local wanted = (job.tres_per_node or "") .. (job.tres_per_job or "") .. (job.tres_per_task or "")
+    if job.partition == "gpu" and not wanted:find("gpu") then
+        slurm.log_user("a job on the partition gpu must ask for a GPU")
+        return slurm.ERROR
+    end
+    return slurm.SUCCESS
+end
+function slurm_job_modify() return slurm.SUCCESS end
+LUA
 
 start() {
     "$@" >>"$home/log" 2>&1 &

@@ -34,8 +34,11 @@ class LauncherSettings:
     sbatch: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time):
-            raise SettingsError(f"launcher.time={self.time} must be minutes, or [days-]hours:minutes:seconds.")
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}|(?i:unlimited|infinite)", self.time):
+            raise SettingsError(
+                f"launcher.time={self.time} must be minutes[:seconds], hours:minutes:seconds, "
+                "days-hours[:minutes[:seconds]] or unlimited."
+            )
         if self.name == "local" and (self.partition or self.account or self.gpus or self.sbatch or self.memory_gb):
             raise SettingsError(
                 "These launcher settings are for Slurm, and the run would be local. Add launcher=slurm."

@@ -1,11 +1,10 @@
 """What runs on the cluster's nodes: one shard, or the finishing step."""
 
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from submitit.helpers import Checkpointable
 
 from preprocess.config.build import build_settings
 from preprocess.display.messages import print_summary, printable, showing_messages
@@ -15,10 +14,12 @@ from preprocess.engine.summary import Summary
 from preprocess.errors import PreprocessError
 from preprocess.store.files import write_json
 
+FINISH = "finish"  # in the names of the finishing job's files, where a shard has its index
+
 
 @dataclass
-class ClusterJob(Checkpointable):
-    """Requeued at the time limit or on preemption. Starting over is right, since the journal holds what is done."""
+class ClusterJob:
+    """A job that is requeued starts over, which is right, since the journal holds what is done."""
 
     config: dict[str, Any]
     count: int
@@ -27,9 +28,11 @@ class ClusterJob(Checkpointable):
 
     def __call__(self, index: int | None) -> None:
         """Shard ``index``, or with None the finishing step. Leaves its outcome in ``results``."""
+        # submitit ignores SIGTERM. The workers do not, and the run would blame their deaths on the clips.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.path.extend(x for x in self.search_path if x not in sys.path)
         config = self.config | {"shard": {"index": index or 0, "count": self.count}}
-        marker = self.results / f"{'finish' if index is None else index}.json"
+        marker = self.results / f"{FINISH if index is None else index}.json"
         try:
             with showing_messages(), Progress() as progress:
                 run = Run(build_settings(config))

@@ -12,7 +12,6 @@ import math
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -25,8 +24,12 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.summary import Summary
 from preprocess.errors import SettingsError
+from preprocess.launch.jobs import FINISH
+from preprocess.launch.requeue import OUT_OF_TIME
+from preprocess.launch.submit import Submission, submit
 from preprocess.store import liveness
 from preprocess.store.files import read_state
+from preprocess.store.info import read_info
 from preprocess.store.journal import writer_folders
 
 log = logging.getLogger(__name__)
@@ -47,79 +50,34 @@ def launch(settings: Settings, config: dict[str, Any], show: Callable[[str, floa
     (logs := run.root / STATE_FOLDER / "slurm").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=logs))
     folder.chmod(logs.stat().st_mode)
-    array, finisher = _submit(settings, config | {"output_dir": str(run.root)}, count, folder)
-    ids = [array[0].job_id.partition("_")[0], finisher.job_id]
-    log.info("Submitted %d shards as job %s, and job %s to finish. Logs: %s", count, *ids, folder)
+    jobs = submit(settings.launcher, config | {"output_dir": str(run.root)}, count, folder)
+    finisher = f", and job {jobs.ids[1]} to finish" if len(jobs.ids) > 1 else ""
+    log.info("Submitted %d shards as job %s%s. Logs: %s", count, jobs.ids[0], finisher, folder)
     if not settings.launcher.wait:
-        return Summary("submit", run.root, details=[f"To stop the jobs: scancel {' '.join(ids)}"])
+        return Summary("submit", run.root, details=[f"To stop the jobs: scancel {' '.join(jobs.ids)}"])
     try:
-        _wait(ids, lambda: _show_progress(run.root, folder, count, show))
+        _wait(jobs, lambda: _show_progress(run.root, folder, count, show))
     except KeyboardInterrupt:
-        log.info("The jobs go on. To stop them: scancel %s", " ".join(ids))
+        log.info("The jobs go on. To stop them: scancel %s", " ".join(jobs.ids))
         raise
-    summary = _gather(run.root, folder, [Path(job.paths.stderr) for job in (*array, finisher)])
+    summary = _gather(run.root, folder, jobs.logs)
     summary.elapsed = time.monotonic() - started
     return summary
 
 
-def _submit(settings: Settings, config: dict[str, Any], count: int, folder: Path) -> tuple[list[Any], Any]:
-    import submitit
-
-    from preprocess.launch.jobs import ClusterJob
-
-    launcher, job = settings.launcher, ClusterJob(config, count, [os.path.abspath(x) for x in sys.path], folder)
-    shared = {
-        "job_name": "preprocess",
-        "partition": launcher.partition,
-        "account": launcher.account,
-        "time": launcher.time,
-        "mem": launcher.memory_gb and f"{math.ceil(launcher.memory_gb * 1024)}M",
-        "setup": launcher.setup,
-    }
-    if any(x in str(folder) for x in "%\n\\"):
-        raise SettingsError(f"Slurm cannot write logs under {folder}, because of % or \\ in the path. Rename it.")
-
-    def executor(**own: Any) -> Any:
-        made = submitit.SlurmExecutor(folder, max_num_timeout=launcher.max_requeues)
-        made.update_parameters(**{name: value for name, value in (shared | own).items() if value})
-        return made
-
-    array: list[Any] = []
-    to_reach_slurm = {
-        x: y for x, y in os.environ.items() if x.startswith(("SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS"))
-    }
-    try:
-        # Inside an allocation, Slurm's variables would otherwise leak into the new jobs.
-        with submitit.helpers.clean_env():
-            os.environ.update(to_reach_slurm)
-            shards = executor(
-                cpus_per_task=launcher.cpus,
-                gres=launcher.gpus and "gpu:1",
-                array_parallelism=launcher.max_parallel or count,
-                additional_parameters=launcher.sbatch,
-            )
-            array = shards.map_array(job, range(count))
-            after = f"afterany:{array[0].job_id.partition('_')[0]}"
-            others = {name: x for name, x in launcher.sbatch.items() if not name.startswith(("gpu", "gres"))}
-            return array, executor(cpus_per_task=1, dependency=after, additional_parameters=others).submit(job, None)
-    except submitit.core.utils.FailedJobError as error:
-        if array:
-            _run("scancel", array[0].job_id.partition("_")[0])
-        cause = " ".join(str(error).split())
-        raise SettingsError(f"Slurm refused the job: {cause} Check the launcher settings against sinfo.") from None
-
-
-def _run(*command: str) -> "subprocess.CompletedProcess[str]":
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def _wait(ids: list[str], tick: Callable[[], None]) -> None:
+def _wait(jobs: Submission, tick: Callable[[], None]) -> None:
+    command = ["squeue", "--noheader", "--format=%i", f"--jobs={','.join(jobs.ids)}"]
+    if jobs.clusters:
+        command.append(f"--clusters={jobs.clusters}")
+    # A user's defaults for squeue, such as SQUEUE_STATES, would hide jobs that run or list those that have ended.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     pause = 0.5
     while True:
-        queue = _run("squeue", "--noheader", "--format=%i", f"--jobs={','.join(ids)}")
+        queue = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         tick()
+        listed = [line for line in queue.stdout.splitlines() if line.strip() and not line.startswith("CLUSTER:")]
         # A busy controller times out now and then, and that says nothing about the jobs.
-        if (queue.returncode == 0 and not queue.stdout.strip()) or "Invalid job id" in queue.stderr:
+        if (queue.returncode == 0 and not listed) or "Invalid job id" in queue.stderr:
             return
         time.sleep(pause := min(pause * 1.1, _LONGEST_POLL_SECONDS))
 
@@ -136,33 +94,47 @@ def _show_progress(root: Path, folder: Path, count: int, show: Callable[[str, fl
 
 
 def _gather(root: Path, folder: Path, logs: list[Path]) -> Summary:
-    last = read_state(folder / "finish.json")
-    summary = (
-        Summary(**last["summary"] | {"output_dir": root, "details": []}) if "summary" in last else Summary("run", root)
-    )
+    *shard_logs, finisher_log = logs
+    results = [read_state(folder / f"{index}.json") for index in range(len(shard_logs))]
+    last = read_state(folder / f"{FINISH}.json")
+    summary = _state_of_directory(root, [last, *results])
     seconds, failed = Counter[str](), []
-    for index, path in enumerate(logs[:-1]):
-        result = read_state(folder / f"{index}.json")
+    for index, (result, path) in enumerate(zip(results, shard_logs, strict=True)):
         if shard := result.get("summary"):
             summary.done += shard["done"]
             summary.reused += shard["reused"]
             summary.rejected += shard["rejected"]
             summary.hours_done += shard["hours_done"]
             seconds.update(shard["stage_seconds"])
-        elif path.exists():
-            failed.append(
-                f"Shard {index} failed: {result.get('error', 'it was cancelled, killed or crashed.')} Log: {path}"
-            )
         else:
-            failed.append(f"Shard {index} failed: it never started, so it has no log. It was cancelled or refused.")
+            failed.append(f"Shard {index} failed: {_failure(folder, str(index), result, path)}")
     summary.stage_seconds = dict(seconds)
     if failed:
         summary.details += ["These counts leave out the failed shards, whose finished clips are kept too.", *failed]
-    if not summary.finished:
-        cause = (
-            f"{len(failed)} of {len(logs) - 1} shards failed"
-            if failed
-            else f"the finishing job failed (log: {logs[-1]})"
-        )
-        summary.problem = f"{root} is unfinished: {cause}. Run the same command again; finished work is kept."
+    if summary.finished:
+        return summary
+    if "summary" not in last:
+        summary.details.append(f"The finishing job failed: {_failure(folder, FINISH, last, finisher_log)}")
+    cause = f"{len(failed)} of {len(shard_logs)} shards failed" if failed else "no job wrote the manifest"
+    summary.problem = f"{root} is unfinished: {cause}. Run the same command again; finished work is kept."
     return summary
+
+
+def _state_of_directory(root: Path, results: list[dict[str, Any]]) -> Summary:
+    """As told by the first of these jobs that finished the directory, without that job's own counts."""
+    for told in (result.get("summary", {}) for result in results):
+        if told.get("finished") and read_info(root).get("finished"):
+            totals = {name: told[name] for name in ("splits", "reasons", "hours", "problem")}
+            return Summary("run", root, finished=True, **totals)
+    return Summary("run", root)
+
+
+def _failure(folder: Path, name: str, result: dict[str, Any], log_file: Path) -> str:
+    if "error" in result:
+        return f"{result['error']} Log: {log_file}"
+    if (folder / f"{name}{OUT_OF_TIME}").exists():
+        remedy = "launcher.time" if name == FINISH else "launcher.time, launcher.max_requeues or shard.count"
+        return f"it ran out of time and was not requeued again. Raise {remedy}. Log: {log_file}"
+    if log_file.exists():
+        return f"it was cancelled, killed or crashed. Log: {log_file}"
+    return "it never started, so it has no log. It was cancelled or refused, or a job that it depends on failed."

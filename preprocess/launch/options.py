@@ -1,0 +1,77 @@
+"""What to ask of sbatch. ``launcher.sbatch`` comes first, then the other launcher settings, then SBATCH_ variables."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from preprocess.engine.settings import LauncherSettings
+from preprocess.launch.requeue import LEAD_SECONDS, SIGNAL
+
+_GPU_OPTIONS = ("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task")
+_MEMORY_VARIABLES = ("SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU")
+# The variables that would override or contradict an option, where they are not simply named after it.
+_RIVAL_VARIABLES = {
+    "time": ("SBATCH_TIMELIMIT",),
+    "requeue": ("SBATCH_NO_REQUEUE",),
+    "no_requeue": ("SBATCH_REQUEUE",),
+    "cpus_per_task": ("SBATCH_CPUS_PER_GPU",),
+    "mem": _MEMORY_VARIABLES,
+    "mem_per_cpu": _MEMORY_VARIABLES,
+    "mem_per_gpu": _MEMORY_VARIABLES,
+}
+# The launcher lays out the array, names the logs and does the waiting.
+_LAUNCHERS_OWN = ("SBATCH_ARRAY_INX", "SBATCH_OUTPUT", "SBATCH_ERROR", "SBATCH_OPEN_MODE", "SBATCH_WAIT")
+_TO_REACH_SLURM = ("SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS")
+
+
+def shard_options(launcher: LauncherSettings, env: Mapping[str, str]) -> dict[str, Any]:
+    """Options by their long names, with _ for -. True stands for an option that takes no value."""
+    given = {name.replace("-", "_"): x for name, x in launcher.sbatch.items() if x is not None and x is not False}
+    options: dict[str, Any] = {
+        "job_name": "preprocess",
+        "time": launcher.time,
+        "kill_on_invalid_dep": "yes",  # or the launcher would wait for ever on a job that cannot start
+    }
+    if launcher.partition:
+        options["partition"] = launcher.partition
+    if launcher.account:
+        options["account"] = launcher.account
+    if launcher.memory_gb:
+        options["mem"] = f"{math.ceil(launcher.memory_gb * 1024)}M"
+    if "cpus_per_gpu" not in given:
+        options["cpus_per_task"] = launcher.cpus
+    if "no_requeue" not in given and launcher.sbatch.get("requeue") is not False:
+        options["requeue"] = True  # some sites have it off by default
+    options |= given
+    options["signal"] = _signal(str(given.get("signal", "")))
+    if launcher.gpus and not any(name in given for name in _GPU_OPTIONS):
+        options["gres"] = _with_gpu(str(given.get("gres", env.get("SBATCH_GRES", ""))))
+    return options
+
+
+def finisher_options(shards: dict[str, Any], array_id: str) -> dict[str, Any]:
+    """The request that Slurm accepted for a shard, GPU included: a site may refuse or never start any other, and the
+    memory may be given for each CPU or GPU. The array has already waited for any dependency of the user's."""
+    options = {name: value for name, value in shards.items() if name != "array"}
+    return options | {"dependency": f"afterany:{array_id}"}
+
+
+def variables_to_keep(options: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, str]:
+    """Those of Slurm's variables that sbatch should see. It would put a variable before a line of the script."""
+    hidden = set(_LAUNCHERS_OWN)
+    for name in options:
+        hidden.add(f"SBATCH_{name.upper()}")
+        hidden.update(_RIVAL_VARIABLES.get(name, ()))
+    return {name: x for name, x in env.items() if name.startswith(("SBATCH_", *_TO_REACH_SLURM)) and name not in hidden}
+
+
+def _signal(given: str) -> str:
+    """The batch script listens for one signal, so only the time is taken from the user's."""
+    return f"{SIGNAL}@{given.partition('@')[2] or LEAD_SECONDS}"
+
+
+def _with_gpu(gres: str) -> str:
+    resources = [x for x in gres.split(",") if x]
+    if not any(x.partition(":")[0] in ("gpu", "gres/gpu") for x in resources):
+        resources.append("gpu:1")
+    return ",".join(resources)
