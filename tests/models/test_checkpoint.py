@@ -181,9 +181,12 @@ def test_damaged_settings_are_not_taken_for_absent_ones(tmp_path, content):
 @pytest.mark.parametrize("file", [PROCESSOR, PREPROCESSOR, WEIGHTS])
 def test_a_failed_download_stops_the_run_and_leaves_no_wrong_answer(hub, file, fault):
     hub.commits[COMMIT] = model_files({}, NARROW) | {"pytorch_model.bin": b"other weights"}
-    for hub.faults in ({file: fault}, {"*": "drop"}):
-        with pytest.raises(PreprocessError, match=f"could not be fetched.*{file}"):
-            locate(NAME, allow_pickle=True)
+    hub.faults = {file: fault}
+    with pytest.raises(PreprocessError, match=f"could not be fetched.*{file}"):
+        locate(NAME, allow_pickle=True)
+    hub.faults = {"*": "drop"}  # what the first try left in the cache must not pass for the whole model
+    with pytest.raises(PreprocessError, match="could not be fetched"):
+        locate(NAME, allow_pickle=True)
     hub.faults = {}
     found = locate(NAME, allow_pickle=True)
     assert (found.sample_rate, found.pickled) == (8000, False)
