@@ -2,6 +2,7 @@
 
 import math
 import os
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,8 +21,8 @@ from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_number
 from preprocess.schema import build
 from preprocess.store.directory import Directory
-from preprocess.store.files import write_json
 from preprocess.store.info import read_info
+from preprocess.store.serialization import to_json
 
 _OF_ONE_CLIP = ("bad_span", "bad_channel", "too_short", "too_long", "excluded")  # these say nothing against the file
 
@@ -124,10 +125,13 @@ class Blend:
                 **span,
             }
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_json(
-            Path(path),
-            {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data},
-        )
+        document = {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data}
+        temporary = Path(path).with_name(f".{secrets.token_hex(8)}.tmp")  # several ranks may write at once
+        try:
+            temporary.write_bytes(to_json(document))
+            os.replace(temporary, path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def _part(name: str, given: Any) -> Part:

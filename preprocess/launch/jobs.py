@@ -12,7 +12,7 @@ from preprocess.display.progress import Progress
 from preprocess.engine.run import Run
 from preprocess.engine.summary import Summary
 from preprocess.errors import PreprocessError
-from preprocess.store.files import write_json
+from preprocess.store.ownership.state import write_state
 
 FINISH = "finish"  # in the names of the finishing job's files, where a shard has its index
 
@@ -42,7 +42,7 @@ class ClusterJob:
                     summary = run.execute(progress.of_clips)
         except PreprocessError as error:
             print(printable(f"error: {error}"), file=sys.stderr)
-            write_json(marker, {"error": str(error)})
+            write_state(marker, {"error": str(error)})
             sys.exit(error.exit_status)
         print_summary(summary)
-        write_json(marker, {"summary": vars(summary) | {"output_dir": None}})
+        write_state(marker, {"summary": vars(summary) | {"output_dir": None}})

@@ -109,6 +109,9 @@ def _gather(root: Path, folder: Path, logs: list[Path]) -> Summary:
         else:
             failed.append(f"Shard {index} failed: {_failure(folder, str(index), result, path)}")
     summary.stage_seconds = dict(seconds)
+    for told in (result.get("summary", {}) for result in (*results, last)):
+        summary.left |= told.get("left", {})  # only the job that changed the manifest knows
+        summary.cautions += [x for x in told.get("cautions", ()) if x not in summary.cautions]
     if failed:
         summary.details += ["These counts leave out the failed shards, whose finished clips are kept too.", *failed]
     if summary.finished:

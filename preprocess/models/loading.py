@@ -85,7 +85,8 @@ def _true_float32() -> Iterator[None]:
     """
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
-    newer = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
+    rnn = getattr(type(cudnn), "rnn", None) or cudnn.rnn  # in older releases, a module of that name can hide the switch
+    newer = cudnn, cudnn.conv, rnn, backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn
     newer_before = [switch.fp32_precision for switch in newer]
     for switch in newer:
         switch.fp32_precision = "ieee"

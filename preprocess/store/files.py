@@ -1,7 +1,6 @@
 """What a store is, and the one that keeps each feature of each clip in a file of its own."""
 
 import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,7 +10,6 @@ from preprocess.hashing import hash_bytes, hash_file
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing
-from preprocess.store.serialization import to_json
 
 
 class Store(Protocol):
@@ -87,13 +85,3 @@ class FileStore:
 
     def catalog(self) -> Catalog:
         return Catalog()
-
-
-def write_json(path: Path, value: object) -> None:
-    """To a path that the user names."""
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        temporary.write_bytes(to_json(value))
-        os.replace(temporary, path)
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -26,3 +26,11 @@ def test_a_finishing_job_that_ran_out_of_time_is_named_with_the_remedy(tmp_path)
         "The finishing job failed: it ran out of time and was not requeued again. Raise launcher.time. "
         f"Log: {tmp_path}/finish.err"
     ]
+
+
+def test_what_the_shard_that_wrote_the_manifest_told_reaches_the_user(tmp_path):
+    counts = {"done": 5, "reused": 0, "rejected": 0, "hours_done": 0.1, "stage_seconds": {}, "cautions": ["An offset."]}
+    (tmp_path / "0.json").write_text(json.dumps({"summary": counts | {"left": {"deleted or moved": 2}}}))
+    (tmp_path / "finish.json").write_text(json.dumps({"summary": counts | {"left": {}}}))
+    summary = _gather(tmp_path, tmp_path, [tmp_path / "0.err", tmp_path / "finish.err"])
+    assert (summary.left, summary.cautions) == ({"deleted or moved": 2}, ["An offset."])
