@@ -11,6 +11,7 @@ import soundfile
 from scipy.signal import correlate
 
 from preprocess import load_audio, resources
+from preprocess.audio.resample import resample
 
 RATE = 48000
 BY_SOUNDFILE = {"wav": "WAV", "flac": "FLAC", "aiff": "AIFF", "au": "AU", "caf": "CAF", "sph": "NIST", "ogg": "OGG"}
@@ -23,6 +24,8 @@ def write_corpus(folder, speech):
     folder.mkdir()
     for extension, name in BY_SOUNDFILE.items():
         soundfile.write(folder / f"{extension}.{extension}", speech, RATE, format=name)
+    low = resample(speech, RATE, 16000)  # where an encoder's padding is a long time
+    soundfile.write(folder / "low.mp3", np.pad(low, (0, -len(low) % 576 + 40)), 16000)
     for extension, codec in BY_FFMPEG.items():
         with av.open(str(path := folder / f"{extension}.{extension}"), "w") as file:
             file.metadata["title"] = "caf#"
@@ -42,7 +45,7 @@ def main():
     for arguments in (recipe, ["action=verify"], ["action=report"], ["action=prune"]):
         subprocess.run([*command, *arguments], check=True, stdout=subprocess.DEVNULL)
     names = [json.loads(line)["id"] for line in Path("out/manifest.jsonl").read_text().splitlines()]
-    assert sorted(names) == sorted(BY_SOUNDFILE | BY_FFMPEG), names
+    assert sorted(names) == sorted([*BY_SOUNDFILE, *BY_FFMPEG, "low"]), names
     expected = load_audio(source, sample_rate=22050)
     for name in names:
         stored = load_audio(f"out/audio/{name}.wav")
@@ -50,7 +53,7 @@ def main():
         assert likeness > 0.97, (name, likeness)
         assert abs(len(stored) - len(expected)) < 0.1 * 22050, (name, len(stored))
         assert np.load(f"out/voiced/{name}.npy").mean() > 0.2, name
-    print(f"{len(names)} formats came out right with Python {sys.version.split()[0]} and PyAV {av.__version__}.")
+    print(f"{len(names)} files came out right with Python {sys.version.split()[0]} and PyAV {av.__version__}.")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from preprocess.dsp.types import Samples
 
 _BLOCK = 1 << 19  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length
+_MP3_SLACK = 1105 + 2 * 576  # the same in samples, which is more at low rates; FFmpeg 7 counts them in the length
 _AAC_FRAME = 2048
 _BARE_STREAMS = ("mp3", "aac")  # frames end to end with no index, which can be entered at any frame
 _MARK_STEP = 1 << 18  # samples between marks
@@ -72,8 +73,8 @@ class FfmpegSource(Source):
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
         first = self._first[0].frame if self._first else None
-        self.sample_rate = first.sample_rate if first else stream.sample_rate
-        self.channels = first.layout.nb_channels if first else stream.channels
+        self.sample_rate = first.sample_rate if first else stream.codec_context.sample_rate
+        self.channels = first.layout.nb_channels if first else stream.codec_context.channels
         if not self.sample_rate or not self.channels:
             raise unreadable(self.path, "it holds no audio frames")
         self._frame_samples: int = stream.codec_context.frame_size or (first.samples if first else 1)
@@ -108,11 +109,9 @@ class FfmpegSource(Source):
                 continue
             yield position, block
             position += block.shape[1]
-        if (
-            self.claimed is not None
-            and max(position, self._held_until()) < self.claimed - _CODEC_SLACK * self.sample_rate
-        ):
-            rate = self.sample_rate
+        rate = self.sample_rate
+        slack = max(_CODEC_SLACK * rate, _MP3_SLACK if self._format == "mp3" else 0)
+        if self.claimed is not None and max(position, self._held_until()) < self.claimed - slack:
             cause = f"its header promises {self.claimed / rate:.2f} s, and only {position / rate:.2f} s decode"
             # An Ogg file's length is read off its last page, so what is missing is in the middle.
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
