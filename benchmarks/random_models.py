@@ -6,31 +6,24 @@ They take as long as the released models and need no download. ``small`` shrinks
 import torch
 import transformers
 
-_SMALL_SPEECH = {
-    "hidden_size": 32,
-    "num_hidden_layers": 4,
-    "num_attention_heads": 4,
-    "intermediate_size": 48,
-    "conv_dim": (16,) * 7,
-    "num_conv_pos_embeddings": 16,
-    "num_conv_pos_embedding_groups": 2,
-}
+from tests.tiny_models import SPEECH
+
 _HUBERT_LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
 _NORM_FIRST = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
 
 
 def wav2vec2(small):
-    config = transformers.Wav2Vec2Config(**(_SMALL_SPEECH if small else {}))
+    config = transformers.Wav2Vec2Config(**(SPEECH if small else {}))
     return transformers.Wav2Vec2ForCTC(config), transformers.Wav2Vec2FeatureExtractor()
 
 
 def hubert(small):
-    config = transformers.HubertConfig(**(_SMALL_SPEECH if small else _HUBERT_LARGE), **_NORM_FIRST)
+    config = transformers.HubertConfig(**(SPEECH if small else _HUBERT_LARGE), **_NORM_FIRST)
     return transformers.HubertModel(config), transformers.Wav2Vec2FeatureExtractor()
 
 
 def wavlm(small):
-    config = transformers.WavLMConfig(**(_SMALL_SPEECH if small else {}))
+    config = transformers.WavLMConfig(**(SPEECH if small else {}))
     return transformers.WavLMForXVector(config), transformers.Wav2Vec2FeatureExtractor()
 
 

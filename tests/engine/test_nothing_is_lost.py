@@ -12,6 +12,7 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.errors import NotOursError
+from preprocess.store.ownership.records import generation_of
 from tests.engine.test_histories import run_and_die
 from tests.support import NO_SSL, content, run, tones
 
@@ -68,13 +69,22 @@ class World:
         if self.is_free(path):
             new, source = self.folder / "new", self.corpus / "ann/4.wav"
             if kind < 2:
-                new.write_bytes(self.random.randbytes(700))
+                self._new_file(new).write_bytes(self.random.randbytes(700))
             else:
                 (os.symlink if kind == 2 else os.link)(source, new)
             path.parent.mkdir(parents=True, exist_ok=True)
             new.replace(path)
             new.unlink(missing_ok=True)
             self.note(path)
+
+    def _new_file(self, path):
+        """Where the file system cannot tell a reused inode, as the manual says, one that no file of ours has had."""
+        path.touch()
+        ledger = b"".join(x.read_bytes() for x in self.out.glob(".preprocess/written/*"))
+        while not generation_of(path) and b",%d," % path.stat().st_ino in ledger:
+            path.rename(self.folder / f"spent {path.stat().st_ino}")
+            path.touch()
+        return path
 
     def link_a_folder_to_the_corpus(self):
         below = self.random.choice(["", "ann"])

@@ -1,6 +1,7 @@
 """A file is replaced or deleted only if our records say that we wrote it."""
 
 import ast
+import contextlib
 import json
 import os
 import shutil
@@ -11,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from preprocess import PreprocessError
+from preprocess.errors import NotOursError
 from preprocess.store import liveness
+from preprocess.store.ownership.records import generation_of
 from preprocess.store.writer import Writer
 from tests.own_stages import add
 from tests.support import REPO, content, need, rows, run, stamps, tone, tones, write
@@ -119,6 +122,17 @@ def test_a_users_file_in_the_way_is_named_and_stays(tmp_path, corpus, out, name,
     assert ((out / name).read_bytes(), (out / name).is_symlink()) == (b"mine", link)
     (out / name).unlink()
     assert vocoder(corpus, out, *overrides).finished
+
+
+def test_a_new_file_is_not_ours_for_having_been_given_the_inode_of_a_deleted_one(corpus, out):
+    vocoder(corpus, out)
+    (path := out / "mel/ann/0.npy").unlink()
+    path.write_bytes(b"mine")
+    told_apart = generation_of(path)
+    with contextlib.suppress(NotOursError):
+        vocoder(corpus, out)
+    places = [path] if told_apart else [path, out / ".preprocess/set-aside/mel/ann/0.npy"]
+    assert b"mine" in [x.read_bytes() for x in places if x.exists()]
 
 
 def test_a_file_that_appears_while_the_run_works_stays(corpus, out, monkeypatch):

@@ -12,7 +12,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import NotOursError
 from preprocess.hashing import hash_bytes, hash_file, holds
 from preprocess.store.ownership.ledger import Ledger
-from preprocess.store.ownership.records import Kind, Record
+from preprocess.store.ownership.records import Kind, Record, generation_of
 from preprocess.store.ownership.rule import Standing, Verdict, judge, stamp_of, status_at
 from preprocess.wording import counted
 
@@ -28,6 +28,7 @@ class Owner:
         self.root, self._inputs, self._ledger = root, inputs, Ledger(root)
         # Stamp -> standing, for files that were judged beforehand, so that the ledger is not searched for each.
         self.judged: Mapping[int, Standing] = {}
+        self._without_generations: set[int] = set()  # devices
 
     def place(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
         """Rename a whole file into place. Someone else's file that has this very content stays, and serves."""
@@ -60,7 +61,11 @@ class Owner:
 
     def _record_and_rename(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
         status, target = os.stat(temporary), f"{self.root}/{path}"
-        self._ledger.append(kind, Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino))
+        generation = 0 if status.st_dev in self._without_generations else generation_of(temporary)
+        if not generation:  # on a remote disk, asking costs a round trip
+            self._without_generations.add(status.st_dev)
+        record = Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino, generation=generation)
+        self._ledger.append(kind, record)
         try:
             os.replace(temporary, target)
         except FileNotFoundError:

@@ -1,10 +1,16 @@
 """What is recorded of each file that we write."""
 
+import os
+import struct
+import sys
 import unicodedata
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from preprocess.hashing import hash_number
+
+_FS_IOC_GETVERSION = 0x80087601
 
 
 class Kind(StrEnum):
@@ -23,9 +29,26 @@ class Record(NamedTuple):
     modified: int = 0  # ns
     inode: int = 0  # without the device, whose number differs between machines and boots
     start_only: bool = False  # the file goes on growing, and ``checksum`` is of its first ``size`` bytes
+    generation: int = 0  # of the inode, which tells the file from a later one that was given its number
 
 
 def stamp(path: str, inode: int, size: int, modified: int) -> int:
     """Equal for one untouched file in one place, however a case-blind file system lets that be spelled."""
     folded = path.lower() if path.isascii() else unicodedata.normalize("NFD", path.casefold())
     return hash_number(f"{folded} {inode} {size} {modified}")
+
+
+def generation_of(path: str | Path) -> int:
+    """0 where the file system does not tell it. Those that reuse inode numbers at once, such as ext4 and XFS, do."""
+    if sys.platform != "linux":
+        return 0
+    import fcntl
+
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return int(struct.unpack_from("I", fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, bytes(8)))[0])
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from preprocess.hashing import hash_bytes, hash_file
 from preprocess.store.ownership.ledger import Ledger
-from preprocess.store.ownership.records import Kind, Record, stamp
+from preprocess.store.ownership.records import Kind, Record, generation_of, stamp
 
 
 class Standing(Enum):
@@ -58,10 +58,12 @@ def _examine(root: Path, path: str, records: list[Record], unrecorded: list[tupl
     size, modified, inode = status.st_size, status.st_mtime_ns, status.st_ino
     if any((x.size, x.modified, x.inode) == (size, modified, 0) for x in records):  # copied with its times
         return Standing.OURS
-    alike = [x for x in records if not linked or x.start_only or x.inode == inode or x.modified == modified]
+    generation = generation_of(root / path)
+    of_this_file = [x for x in records if x.inode == inode and x.generation in (0, generation)]
+    alike = [x for x in records if not linked or x.start_only or x in of_this_file or x.modified == modified]
     if _has_content(root / path, size, alike):
         return Standing.OURS
-    if any(x.inode == inode for x in records):
+    if of_this_file:
         return Standing.CHANGED
     cannot_tell = any(not x.inode for x in records) or any(start <= modified <= end for start, end in unrecorded)
     return Standing.CHANGED if cannot_tell and not linked else Standing.FOREIGN
