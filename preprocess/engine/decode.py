@@ -140,7 +140,7 @@ class ClipAudio:
             end = "" if count is None else f" to {(start + count) / rate:.2f} s"
             raise ClipError(
                 "bad_span",
-                f"{source} ends at {file.length() / rate:.2f} s, and the clip is listed from "
+                f"The sound of {source} ends at {file.length() / rate:.2f} s, and the clip is listed from "
                 f"{start / rate:.2f} s{end}. "
                 "Correct the listing, whose times must be in seconds.",
             )

@@ -7,7 +7,7 @@ RATE = 48000
 
 
 def recording(path, codec, *tracks, default=0, picture=False):
-    """Each track is a list of (start in seconds, mono samples at RATE). A picture starts at 0."""
+    """Each track is a list of (start in seconds, mono samples at RATE). A picture lasts so many seconds from 0."""
     with av.open(
         str(path), "w", options={"page_duration": "200000"} if path.suffix in (".ogg", ".opus") else {}
     ) as file:
@@ -17,7 +17,10 @@ def recording(path, codec, *tracks, default=0, picture=False):
             stream.disposition = av.stream.Disposition.default.value if number == default else 0
         if video:
             still = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
-            file.mux([*video.encode(still), *video.encode(None)])
+            for second in range(picture):
+                still.pts = second
+                file.mux(video.encode(still))
+            file.mux(video.encode(None))
         for stream, parts in zip(streams, tracks, strict=True):
             file.mux(_packets(stream, parts))
     return path

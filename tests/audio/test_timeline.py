@@ -65,6 +65,29 @@ def test_times_in_a_video_count_from_its_picture(tmp_path, speech, name, codec, 
     assert len(load_audio(path)) / RATE == pytest.approx(delay + 5, abs=0.03)
 
 
+def test_sound_that_starts_late_and_ends_before_the_picture_is_whole(tmp_path, speech):
+    path = recording(tmp_path / "talk.mkv", "libopus", [(70, cut(speech, 0, 5))], picture=100)
+    assert len(load_audio(path)) / RATE == pytest.approx(75, abs=0.03)
+
+
+def test_a_later_part_of_an_opus_stream_is_whole_and_starts_at_0(tmp_path, speech):
+    whole = load_audio(recording(tmp_path / "part.opus", "libopus", [(10, cut(speech, 0, 5))]))
+    assert len(whole) / RATE == pytest.approx(5, abs=0.03)
+
+
+def test_the_run_up_of_a_cut_vorbis_file_is_not_heard(tmp_path, speech):
+    with (
+        av.open(str(write(tmp_path / "whole.ogg", speech, RATE))) as whole,
+        av.open(f"{tmp_path}/cut.ogg", "w") as part,
+    ):
+        stream = part.add_stream_from_template(whole.streams.audio[0])
+        for packet in (x for x in whole.demux() if x.size and x.pts >= 3 * RATE):  # as ffmpeg -ss 3.3 -c copy does
+            packet.pts = packet.dts = packet.pts - round(3.3 * RATE)
+            packet.stream = stream
+            part.mux(packet)
+    assert place_in(speech, load_audio(tmp_path / "cut.ogg", offset=1, duration=1)) == pytest.approx(4.3, abs=0.04)
+
+
 def test_slices_of_such_a_file_are_cut_where_its_sound_is(tmp_path, speech):
     recording(tmp_path / "talk.mkv", "flac", [(4, cut(speech, 0, 3)), (12, cut(speech, 3, 6))], picture=True)
     run(tmp_path / "talk.mkv", tmp_path / "out", recipe="slice")

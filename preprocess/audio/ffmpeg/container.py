@@ -50,7 +50,10 @@ def shared_start(container: Any) -> float | None:
 
 
 def stated_seconds(container: Any, stream: Any) -> float | None:
-    if stream.duration:
+    name = container.format.name.partition(",")[0]
+    if stream.duration and name == "ogg":  # for Opus it is the time of the end, and too little does no harm
+        return max(float((stream.duration - max(stream.start_time or 0, 0)) * stream.time_base), 0.0)
+    if stream.duration and name != "matroska":  # there it can only be the whole file's, filled in by FFmpeg
         return float(stream.duration * stream.time_base)
     with contextlib.suppress(KeyError, ValueError):
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))

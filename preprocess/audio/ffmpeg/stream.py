@@ -86,6 +86,8 @@ class FfmpegSource(Source):
         if start is not None and self._zero - start > TOLERANCE:  # the picture or another track begins earlier
             self._zero = start
             seconds = seconds and seconds + float((stream.start_time or 0) * stream.time_base) - start
+        elif self._format in TIMED_FORMATS and self._zero < -TOLERANCE and (container.start_time or 0) >= 0:
+            self._zero = 0.0  # a cut that was not encoded again begins with a run-up, which no player plays
         self._timeline = Timeline(self.path, self._format, self.sample_rate, self._zero, float(stream.time_base))
         self.gaps = self._timeline.gaps
         guessed = self._format in ("aac", "wav", "amr", "asf")

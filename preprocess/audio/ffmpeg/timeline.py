@@ -40,6 +40,9 @@ class Timeline:
         ahead: deque[Decoded] = deque()
         restarted = filled = 0
         while decoded := ahead.popleft() if ahead else next(frames, None):
+            if position == 0 and self._is_before_the_start(decoded.frame):
+                self.gaps.setdefault(0, 0)
+                continue
             jump = self._jump(decoded, ahead, frames, position - restarted)
             if jump < 0 and (self._format == "ogg" or -jump > _LONGEST_OVERLAP * self._rate):
                 restarted, jump, self.begins_anew = restarted - jump, 0, True
@@ -52,6 +55,9 @@ class Timeline:
                 self.gaps[position] = jump
             yield jump, decoded
             position += jump + decoded.frame.samples
+
+    def _is_before_the_start(self, frame: Any) -> bool:
+        return frame.pts is not None and self.sample_of(frame) + frame.samples // 2 < 0
 
     def _jump(self, decoded: Decoded, ahead: deque[Decoded], frames: Iterator[Decoded], due: int) -> int:
         """Samples by which this frame and those after it are all late, or if negative early. Reads into ``ahead``."""
