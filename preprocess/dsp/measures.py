@@ -35,6 +35,7 @@ def measure(samples: Samples, rate: int, gain: float = 1.0) -> dict[str, Any]:
     over = np.count_nonzero(np.abs(samples) > 1 / gain) / len(samples) if highest * gain > 1 else 0.0
     return {
         "level_db": round(10 * float(np.log10(level)), 1),
+        "floor_db": round(10 * float(np.log10(power[order[len(order) * 5 // 100]])), 1),
         "sounding_seconds": round(len(loud) * size / rate, 2),
         "loud_seconds": round(int(np.count_nonzero(power > level / 100)) * size / rate, 2),
         "longest_silence": round(int(gaps.max()) * size / rate, 2),

@@ -12,7 +12,9 @@ BANDS = 128
 _MOST_LAG = round(0.16 * RATE)  # encoder delay
 _PART = RATE // 4
 _LOUD_PART = 0.05  # of the loudest part's energy
-_LEAST_CORRELATION, _LEAST_IN_A_PART = 0.9, 0.7
+_LEAST_CORRELATION, _LEAST_IF_LOSSLESS, _LEAST_IN_A_PART = 0.9, 0.98, 0.7
+# One part may differ so many times more than is usual, and by such a share of its power besides.
+_UNEVEN, _SLIGHT_IF_LOSSY, _SLIGHT = 20.0, 0.03, 0.003
 _LEAST_EVIDENCE = 40.0  # nats
 _FITTED = 4  # frequencies that agree for nothing: a note's pitch, and the gain and delay that are fitted
 _ROUNDING = 1e-5  # of the power; a difference this small is no other sound, however plain the two are
@@ -28,15 +30,16 @@ def coarse_spectrum(samples: Samples) -> Array:
     return np.asarray(loudness / max(np.linalg.norm(loudness), 1e-12), np.float32)
 
 
-def same_sound(first: Samples, second: Samples) -> bool:
+def same_sound(first: Samples, second: Samples, *, lossy: bool, clipped: bool) -> bool:
     """At their best alignment, the waveforms must agree as a whole and in every loud quarter of a second.
 
     Two notes of one pitch can agree closely by chance, and two utterances cannot. So the fewer frequencies a sound
-    has, the closer the agreement must be.
+    has, the closer the agreement must be. A difference needs an explanation, since it may be another voice over the
+    same music: a ``lossy`` codec leaves one throughout, and a ``clipped`` copy one in places.
     """
     a, b = _aligned(first - first.mean(), second - second.mean())
     correlation = float(a @ b) / max(math.sqrt(float(a @ a) * float(b @ b)), 1e-30)
-    if correlation < _LEAST_CORRELATION:
+    if correlation < (_LEAST_CORRELATION if lossy or clipped else _LEAST_IF_LOSSLESS):
         return False
     unexplained = 1 - correlation**2
     if unexplained > _ROUNDING and -math.log(unexplained) * (_frequencies_in(a) - _FITTED) < _LEAST_EVIDENCE:
@@ -44,7 +47,10 @@ def same_sound(first: Samples, second: Samples) -> bool:
     a, b = (np.pad(x, (0, -len(x) % _PART)).reshape(-1, _PART) for x in (a, b))
     own, other, shared = (np.einsum("pn,pn->p", x, y) for x, y in ((a, a), (b, b), (a, b)))
     loud = (own > _LOUD_PART * own.max()) | (other > _LOUD_PART * other.max())
-    return bool(np.all(shared[loud] > _LEAST_IN_A_PART * np.sqrt(own * other)[loud]))
+    parts = shared[loud] / np.maximum(np.sqrt(own * other)[loud], 1e-30)
+    differences = 1 - parts**2
+    is_even = differences.max() <= _UNEVEN * np.median(differences) + (_SLIGHT_IF_LOSSY if lossy else _SLIGHT)
+    return bool(parts.min() > _LEAST_IN_A_PART and (is_even or clipped))
 
 
 def _aligned(first: Samples, second: Samples) -> tuple[Array, Array]:

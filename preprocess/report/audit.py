@@ -1,7 +1,7 @@
 """Running every check over a directory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from preprocess.report import duplicates, signal_checks, speaker_checks
@@ -48,7 +48,17 @@ def examine(data: Directory) -> list[Examined]:
 def audit(data: Directory, clips: Sequence[Examined]) -> list[Result]:
     results = [_result(check.__name__, advice, check, data, clips) for check, advice in _CHECKS.items()]
     duplicate = partial(duplicates.duplicate, others=[finding for result in results for finding in result.findings])
-    return [_result("duplicate", _DUPLICATE_ADVICE, duplicate, data, clips), *results]
+    copies = _result("duplicate", _DUPLICATE_ADVICE, duplicate, data, clips)
+    _spare_best_copies(copies, results)
+    return [copies, *results]
+
+
+def _spare_best_copies(copies: Result, results: list[Result]) -> None:
+    """Where a copy is good enough to draw no other finding, excluding all that is flagged must not lose the best."""
+    flagged = {x.clip.index for result in results for x in result.findings if x.clip and not x.keep}
+    spared = {x.clip.index for x in copies.findings if x.clip and any(y.index not in flagged for y in x.copies)}
+    for result in results:
+        result.findings = [replace(x, keep=True) if x.clip and x.clip.index in spared else x for x in result.findings]
 
 
 def _result(name: str, advice: str, check: Check, data: Directory, clips: Sequence[Examined]) -> Result:

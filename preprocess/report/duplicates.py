@@ -22,10 +22,13 @@ from preprocess.report.signal_checks import measured
 from preprocess.store.directory import Directory
 
 _SAME_SECONDS = 0.08  # what a lossy encoder's padding can add
-_DIFFERENCE = 0.12  # between two outlines, relative to how much one varies
+_DIFFERENCE = 0.4  # between two outlines, relative to how much one varies
 _LEAST_VARIATION_DB, _LEAST_SOUNDING = 2.0, 0.5  # flat or mostly silent outlines all look alike
 _ROWS, _COLUMNS = 256, 4096
 _NEIGHBOURS = 3
+_CLIPPED = 1e-4  # of the samples
+# By how much a copy must fall short of the best in its group to count as worse.
+_FAR_NARROWER, _NARROWER, _NOISIER_DB, _QUIETER_DB = 0.6, 0.9, 1.0, 10.0
 _MOST_SECONDS = 600.0  # of a clip that are compared
 _LOSSLESS = (".wav", ".wave", ".flac", ".aiff", ".aif", ".au", ".sph", ".wv", ".w64", ".rf64", ".caf", ".ape")
 
@@ -33,6 +36,19 @@ _LOSSLESS = (".wav", ".wave", ".flac", ".aiff", ".aif", ".au", ".sph", ".wv", ".
 class _Sound(NamedTuple):
     rows: list[Examined]  # several where one span is listed on purpose, as with captions
     measures: dict[str, Any]
+
+    @property
+    def lossy(self) -> bool:
+        return os.path.splitext(self.rows[0].span[0])[1].lower() not in _LOSSLESS
+
+    @property
+    def words(self) -> set[str]:
+        return {"".join(filter(str.isalnum, clip.text.casefold())) for clip in self.rows if clip.text}
+
+    @property
+    def dynamic_range(self) -> float:
+        """In dB, from the quiet parts to the loud. Noise and coarse samples narrow it."""
+        return float(self.measures["level_db"] - self.measures.get("floor_db", self.measures["level_db"]))
 
 
 def duplicate(data: Directory, clips: Sequence[Examined], others: Iterable[Finding]) -> Iterator[Finding]:
@@ -42,28 +58,40 @@ def duplicate(data: Directory, clips: Sequence[Examined], others: Iterable[Findi
         if measures["sounding_seconds"] and measures["level_db"] > -90:
             by_span.setdefault(clip.span, _Sound([], measures)).rows.append(clip)
     sounds = sorted(by_span.values(), key=lambda sound: sound.rows[0].duration)
-    faults = Counter(x.clip.index for x in others if x.clip and not x.keep)
+    # Resampling can widen a copy's band just enough to pass that check, so the bands themselves are compared.
+    faults = Counter(x.clip.index for x in others if x.clip and not x.keep and x.check != "bandwidth")
     for numbers in _groups(data, sounds):
-        best, *copies = sorted((sounds[n] for n in numbers), key=lambda sound: _rank(sound, faults))
+        best, *copies = _best_first([sounds[n] for n in numbers], faults)
         leaks = float(len({clip.split for sound in (best, *copies) for clip in sound.rows}) > 1)
-        yield Finding("duplicate", _message(best.rows[0], copies[0].rows[0]), leaks, best.rows[0], keep=True)
-        for clip in (clip for sound in copies for clip in sound.rows):
+        rest = tuple(clip for sound in copies for clip in sound.rows)
+        yield Finding("duplicate", _message(best.rows[0], rest[0]), leaks, best.rows[0], keep=True, copies=rest)
+        for clip in rest:
             yield Finding("duplicate", _message(clip, best.rows[0]), leaks, clip)
 
 
-def _rank(sound: _Sound, faults: Counter[int]) -> tuple[Any, ...]:
-    """The best copy first. Of equally good ones, evaluation keeps its own."""
-    clip, measures = sound.rows[0], sound.measures
-    source = clip.span[0]
-    return (
-        faults[clip.index],
-        not clip.text,
-        round(measures["clipped"], 4),
-        os.path.splitext(source)[1].lower() not in _LOSSLESS,
-        -round(measures["bandwidth"] / 2000),
-        clip.split == "train",
-        clip.index,
-    )
+def _best_first(group: list[_Sound], faults: Counter[int]) -> list[_Sound]:
+    """Of equally good copies, evaluation keeps its own."""
+    widest, loudest = (max(sound.measures[name] for sound in group) for name in ("bandwidth", "level_db"))
+    widest_by_loss = {x.lossy: x.measures["bandwidth"] for x in sorted(group, key=lambda x: x.measures["bandwidth"])}
+    cleanest = max(sound.dynamic_range for sound in group)
+
+    def shortcomings(sound: _Sound) -> tuple[float, ...]:
+        clip, measures = sound.rows[0], sound.measures
+        noise = cleanest - sound.dynamic_range
+        return (
+            faults[clip.index],
+            not clip.text,
+            round(measures["clipped"], 4),
+            measures["bandwidth"] < _FAR_NARROWER * widest,
+            sound.lossy,
+            measures["bandwidth"] < _NARROWER * widest_by_loss[sound.lossy],
+            measures["level_db"] < loudest - _QUIETER_DB,
+            noise if noise > _NOISIER_DB else 0,
+            clip.split == "train",
+            clip.index,
+        )
+
+    return sorted(group, key=shortcomings)
 
 
 def _message(clip: Examined, other: Examined) -> str:
@@ -90,12 +118,17 @@ def _groups(data: Directory, sounds: list[_Sound]) -> list[list[int]]:
             spectra[row] = sameness.coarse_spectrum(samples)
     groups = DisjointSet(range(len(distinct)))
     for a, b in candidates.nearest(spectra):
-        if not groups.connected(a, b):
-            first, second = audio(a), audio(b)
-            if first is not None and second is not None and sameness.same_sound(first, second):
-                groups.merge(a, b)
+        if not groups.connected(a, b) and _are_copies(distinct[a], distinct[b], audio(a), audio(b)):
+            groups.merge(a, b)
     merged = ([n for member in group for n in identical[member]] for group in groups.subsets())
     return sorted(sorted(numbers) for numbers in merged if len(numbers) > 1)
+
+
+def _are_copies(one: _Sound, other: _Sound, first: Samples | None, second: Samples | None) -> bool:
+    if first is None or second is None or (one.words and other.words and not one.words & other.words):
+        return False
+    clipped = max(one.measures["clipped"], other.measures["clipped"]) >= _CLIPPED
+    return sameness.same_sound(first, second, lossy=one.lossy or other.lossy, clipped=clipped)
 
 
 class _Candidates:

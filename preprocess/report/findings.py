@@ -32,6 +32,7 @@ class Finding:
     clip: Examined | None = None
     speaker: str | None = None
     keep: bool = False  # ``corpus.exclude`` passes over it: the best copy of a duplicate, or what a setting mends
+    copies: tuple[Examined, ...] = ()  # with the best copy of a duplicate, the others
 
     def row(self) -> dict[str, Any]:
         subject = {"id": self.clip.id} if self.clip else {"speaker": self.speaker}

@@ -53,7 +53,7 @@ def report(root: Path) -> Summary:
     )
     set_aside, out = files_set_aside(root), Publisher(Owner(root), root / STATE_FOLDER, Kind.REPORT)
     try:
-        Ledger(root).begin()
+        Ledger(root).catch_up()
         with out.open(AUDIT) as file:
             file.writelines(to_json_line(finding.row()) for result in results for finding in result.findings)
         with out.open(PAGE) as file:

@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.signal import firwin, resample_poly
 
 from benchmarks.planted import audited, plant
 from preprocess import load_audio
@@ -89,12 +90,29 @@ def test_short_cuts_of_speech_are_no_duplicates_nor_are_sentences_that_differ_in
     assert duplicates_in(tmp_path / "in", tmp_path / "out") == {}
 
 
-@pytest.mark.parametrize("worse", ["clipped", "lossy", "narrow"])
+@pytest.mark.parametrize(("seconds", "suffix", "texts"), [(1, "wav", False), (6, "wav", False), (6, "mp3", True)])
+def test_other_words_under_the_same_music_are_no_duplicates(data, tmp_path, seconds, suffix, texts):
+    music = load_audio(data / "music/Kevin_MacLeod_-_Vibe_Ace.ogg", sample_rate=16000, offset=5, duration=6)
+    speech = np.concatenate([load_audio(path) for path in sorted(SAMPLE.glob("austen/*.flac"))])
+    for n in range(3):
+        voice = np.zeros_like(music)
+        voice[-seconds * 16000 :] = speech[n * 110_000 + 8000 :][: seconds * 16000]
+        path = write(tmp_path / f"in/{n}.{suffix}", music / 2 + voice * music.std() / speech.std() / 8, 16000)
+        if texts:
+            path.with_suffix(".txt").write_text(f"sentence {n}")
+    assert duplicates_in(tmp_path / "in", tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize("worse", ["clipped", "lossy", "narrow", "noisy", "quiet"])
 def test_the_best_copy_stays_when_the_report_is_followed(tmp_path, worse):
     speech = load_audio(SAMPLE / "austen/0880.flac")
     write(tmp_path / "in/train/good.flac", speech, 16000)
     if worse == "clipped":
         write(tmp_path / "in/test/bad.wav", np.clip(speech / np.quantile(np.abs(speech), 0.99), -1, 1), 16000)
+    elif worse == "noisy":
+        write(tmp_path / "in/test/bad.wav", speech + np.random.default_rng(0).normal(0, 0.004, len(speech)), 16000)
+    elif worse == "quiet":
+        write(tmp_path / "in/test/bad.wav", speech / 10, 16000)
     elif worse == "lossy":
         write(tmp_path / "in/test/bad.mp3", speech, 16000)
     else:
@@ -103,3 +121,13 @@ def test_the_best_copy_stays_when_the_report_is_followed(tmp_path, worse):
     assert duplicates_in(tmp_path / "in", out) == {"train/good": True, "test/bad": False}
     run(tmp_path / "in", out, "sample_rate=16000", f"corpus.exclude={out}/audit.jsonl", recipe="vocoder")
     assert [row["id"] for row in rows(out)] == ["train/good"]
+
+
+def test_an_original_stays_though_it_is_flagged_and_its_copy_is_not(tmp_path):
+    original = write(tmp_path / "in/original.flac", load_audio(SAMPLE / "austen/0880.flac"), 16000)
+    wider = resample_poly(load_audio(original), 3, 1, window=firwin(31, 1 / 3))  # its short filter lets images through
+    write(tmp_path / "in/copy.mp3", wider, 48000)
+    run(tmp_path / "in", out := tmp_path / "out", recipe="vocoder")
+    assert [x["id"] for x in findings(out) if x["check"] == "bandwidth"] == ["original"]
+    run(tmp_path / "in", out, f"corpus.exclude={out}/audit.jsonl", recipe="vocoder")
+    assert [row["id"] for row in rows(out)] == ["original"]
