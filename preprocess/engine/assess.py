@@ -1,5 +1,6 @@
 """Comparing one clip's journal entry with what the recipe asks for now."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from preprocess.store.rows import PASSING
 
 DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
 NEW, AUDIO_CHANGED, RETRIED, DAMAGED = "not made yet", "the audio or its span changed", "retried", "missing or damaged"
+_AUDIO = "the audio or "  # how every cause starts that lies in a clip's origin
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class Job:
     stages: tuple[str, ...] = ()  # those that will run, for timings
     crashes: int = 0
     weight: float = 0.0  # its part of the run's work, for progress
+    former: dict[str, list[Any]] | None = None  # made from other audio; kept if the new audio cannot be decoded
     replaces: dict[int, Standing] | None = None  # the files that are where its outputs go, by their stamps
 
     @property
@@ -123,13 +126,15 @@ class Assessor:
         if stands:
             causes = dict.fromkeys(missing, RETRIED)
         kept = {name: x for name, x in entry.outputs.items() if name not in missing and entry.stem == stem}
+        former = {name: entry.outputs[name] for name, cause in causes.items() if cause.startswith(_AUDIO)}
         overwrites, entry.outputs, entry.stem = len(kept) < len(entry.outputs), kept, stem
         stages = DECODE, WRITE, *{self._pipeline.features[name].step.name for name in missing}
-        return entry, Job(item, entry, missing, size, causes, overwrites, stands, stages), False
+        return entry, Job(item, entry, missing, size, causes, overwrites, stands, stages, former=former or None), False
 
     def _renew(self, item: Item, entry: Entry, seen: str) -> bool:
-        """The file was touched, moved or changed. If its size is the same, its content decides."""
-        if entry.content and entry.seen.partition(":")[0] == seen.partition(":")[0]:
+        """The file was touched, moved or changed. If it may be what the outputs were made from, its content decides."""
+        may_be_restored = entry.reject and entry.outputs and os.path.isfile(item.source)
+        if may_be_restored or (entry.content and entry.seen.partition(":")[0] == seen.partition(":")[0]):
             if self._last_hashed[0] != seen:
                 self._last_hashed = seen, hash_file(item.source)
             entry.seen, entry.content = seen, self._last_hashed[1]

@@ -32,7 +32,7 @@ def claim(root: Path, about: dict[str, Any]) -> Writer:
             )
         while liveness.first_alive([x for x in mates if x[1].get("shard") == FINISHER]):
             time.sleep(0.1)
-        Ledger(root).begin()
+        Ledger(root).catch_up()
     except BaseException:
         writer.__exit__()
         raise

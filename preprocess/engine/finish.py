@@ -51,6 +51,7 @@ class Finish:
         self._out = Publisher(self._owner, writer.scratch, Kind.SUMMARY, self.mark_unfinished)
         self._unmarked = Publisher(self._owner, writer.scratch, Kind.SUMMARY)  # its changes leave the mark as it is
         self._source_folders: set[str] = set()
+        self._unlisted: set[bytes] = set()  # the journal's keys
         self.totals = Totals()
         self.left: dict[str, int] = {}
 
@@ -102,7 +103,7 @@ class Finish:
         whereabouts = self._whereabouts(before)
         write_state(self._root / PUBLISHED, made | whereabouts, self._writer.scratch)
         self._unmarked.json(INFO, info)
-        self.left = departures.reasons(Absences(whereabouts["mounts"]))
+        self.left = departures.reasons(Absences(whereabouts["mounts"]), whereabouts["listings"])
 
     def _record_sources(self, sources: dict[str, str]) -> None:
         """Prune must know where a clip that has left came from, which an earlier release did not record."""
@@ -117,7 +118,16 @@ class Finish:
             real, root = listing.resolve(), self._root.resolve()
             listings.add(str(real.relative_to(root) if real.is_relative_to(root) else listing))
         mounts = {*before.get("mounts", ()), *mount_points(self._source_folders)}
-        return {"places": places, "listings": sorted(listings), "mounts": sorted(mounts)}
+        read = (*listings, *self._unlisted_sources())
+        missing = {path for path in read if not os.access(self._root / path, os.R_OK)}  # and may be back before a prune
+        return {"places": places, "listings": sorted(listings), "mounts": sorted(mounts), "missing": sorted(missing)}
+
+    def _unlisted_sources(self) -> set[str]:
+        """Of the clips that have features here and are not in the corpus. After a trial, prune keeps them anyway."""
+        if self._corpus.limited or not self._unlisted:
+            return set()
+        with Journal(self._root, self._unlisted) as journal:
+            return {entry.source for entry in journal if entry.outputs and entry.source}
 
     def _basis(self, summaries: Summaries) -> str:
         """A hash of all that the published files are made from."""
@@ -129,9 +139,10 @@ class Finish:
         tokens = Tokens(self._corpus, self._pipeline, self._root)
         inventory.write(header_line(tokens.basis, [feature.placement.path for feature in features.values()]))
         with Journal(self._root) as journal:
-            speakers = self._number_speakers(journal)
+            speakers, self._unlisted = self._number_speakers(journal), journal.keys()
             with self._out.open(MANIFEST) as manifest, self._out.open(REJECTED) as rejected:
                 for item, entry in self._settled(journal):
+                    self._unlisted.discard(Journal.key(item.id))
                     if entry.reject:
                         stage, reason, message = (entry.reject[name] for name in ("stage", "reason", "message"))
                         rejected.write(to_json_line(rejected_row(item, stage, reason, message)))

@@ -1,7 +1,7 @@
 """The work that one shard has to do."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from preprocess.engine.survey import Survey
 from preprocess.engine.targets import check_targets
 from preprocess.errors import CorpusError
 from preprocess.store.journal import Entry, Journal, known_features
+from preprocess.store.writer import Writer
 
 
 @dataclass
@@ -36,9 +37,9 @@ def make_plan(
     root: Path,
     shard: Shard,
     survey: Survey | None,
-    record: Callable[[Iterable[Entry]], None] | None,
+    writer: Writer | None,
 ) -> Plan:
-    """``record`` takes the entries that change without any work, as after a file is touched."""
+    """``writer`` records the entries that change without any work, as after a file is touched."""
     plan, finished = Plan(), survey.result(corpus, pipeline) if survey else None
     items: Iterable[Item] = corpus
     only = None
@@ -50,7 +51,7 @@ def make_plan(
             else:
                 items.append(item)
         only = {Journal.key(item.id) for item in items if not item.problem}
-    assessor = Assessor(pipeline, pipeline.layout.store(str(root), ""), retry=True)
+    assessor = Assessor(pipeline, pipeline.layout.store(str(root), str(writer.scratch) if writer else ""), retry=True)
     inside = f"{root}/"
     changed: list[Entry] = []
     with Journal(root, only) as journal:
@@ -70,13 +71,13 @@ def make_plan(
                 plan.rejected += 1
             else:
                 plan.reused += 1
-            if differs and record:
+            if differs and writer:
                 changed.append(entry)
                 if len(changed) >= 1000:
-                    record(changed)
+                    writer.record(changed)
                     changed.clear()
-    if record:
-        record(changed)
+    if writer:
+        writer.record(changed)
     known = known_features(root) if plan.rechecks else {}
     for job in plan.rechecks:
         drop_uncheckable(job.entry, known, pipeline)

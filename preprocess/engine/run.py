@@ -99,10 +99,9 @@ class Run:
 
     def plan(self, writer: Writer | None = None) -> Plan:
         """Without a ``writer``, nothing is recorded."""
-        record = writer.record if writer else None
         survey, self._survey = self._survey, None  # it describes the directory as it was before this run
         with contextlib.closing(survey) if survey else contextlib.nullcontext():
-            return make_plan(self.corpus, self.pipeline, self.root, self.shard, survey, record)
+            return make_plan(self.corpus, self.pipeline, self.root, self.shard, survey, writer)
 
     def _describe(self) -> dict[str, Any]:
         settings, pipeline = self.settings, self.pipeline

@@ -58,6 +58,8 @@ class Worker:
             except Exception as error:
                 stage = error.stage if isinstance(error, LengthError) else self._stage
                 set_reject(job.entry, job.item, self._pipeline, stage, as_clip_error(error, stage, job.item.source))
+                if stage == DECODE and job.former:  # as when a file is being copied, so the old one may come back
+                    job.entry.outputs = job.former | job.entry.outputs
                 outcome.prepared.append({})
             self._enter(DECODE)
         return outcome

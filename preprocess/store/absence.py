@@ -38,6 +38,9 @@ class Absences:
             self._empty[nearest] = _shows_nothing(nearest)
         return f"{nearest} is empty or cannot be read, as when its disk is away" if self._empty[nearest] else None
 
+    def why_any_away(self, paths: Iterable[str | os.PathLike[str]]) -> str | None:
+        return next(filter(None, (self.why_away(os.fspath(path)) for path in paths)), None)
+
 
 def _shows_nothing(folder: str) -> bool:
     try:

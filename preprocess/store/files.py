@@ -71,8 +71,12 @@ class FileStore:
             return None
         if status.st_size != size:
             return None
-        intact = status.st_mtime_ns == receipt or hash_file(self._root + path) == checksum
-        return status.st_mtime_ns if intact else None
+        if status.st_mtime_ns != receipt:
+            if hash_file(self._root + path) != checksum:
+                return None
+            if self._scratch:  # without one, nothing may be written
+                self._owner.renew(path, checksum)
+        return status.st_mtime_ns
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
         for path, (size, receipt) in zip(paths, listed, strict=True):

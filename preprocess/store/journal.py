@@ -112,6 +112,9 @@ class Journal:
     def __iter__(self) -> Iterator[Entry]:
         return filter(None, map(self._read, self._places.values()))
 
+    def keys(self) -> set[bytes]:
+        return set(self._places)
+
     def get(self, clip_id: str) -> Entry | None:
         place = self._places.get(self.key(clip_id))
         return None if place is None else self._read(place)

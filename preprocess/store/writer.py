@@ -27,7 +27,7 @@ class Writer:
     """``about`` says what this process is doing; its "features" describe each fingerprint key that it may record."""
 
     def __init__(self, root: Path, about: dict[str, Any]) -> None:
-        self.root, self.about = root, {**about, "process": liveness.this_process()}
+        self.root, self.about = root, {**about, "process": liveness.this_process(), "ledger": True}
         self.progress: dict[str, float] = {}
         self.folder = self._claim()
         self.scratch = self.folder / "scratch"

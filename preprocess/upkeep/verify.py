@@ -90,4 +90,4 @@ def _strike(root: Path, struck: dict[str, list[str]]) -> str:
                 writer.record([entry])
     except DirectoryError as error:
         return f"The damage could not be noted for the next run: {error}"
-    return "Run its recipe again, which rebuilds just that."
+    return "Run its recipe again, which rebuilds just that. First move away any file that you put in their place."

@@ -1,6 +1,9 @@
 """The clips that are not in the manifest but may well come back, so that their features must not be pruned."""
 
 import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 
 import orjson
 
@@ -18,21 +21,36 @@ class Waiting:
         self._absences = Absences(published.get("mounts", ()))
         self.listings = [data.root / path for path in published.get("listings", ())]
         self.rejects = {row["id"]: row for row in map(orjson.loads, data.read(REJECTED).splitlines())}
-        self.partly_read = self._why_partly_read(data)
-        # An earlier release recorded no source for a clip. In a folder corpus, its id is its path below the folder.
-        first = data.row(0)
-        self._folder = os.path.splitext(first["source"])[0].removesuffix(first["id"])
+        self._data, self._missing = data, set(published.get("missing", ()))
+        self.partly_read = self._why_partly_read(data, published.get("listings", ()))
 
-    def _why_partly_read(self, data: Directory) -> str | None:
+    def _why_partly_read(self, data: Directory, listings: Sequence[str]) -> str | None:
         corpus = data.info["recipe"]["corpus"]
         if corpus["limit"] is not None:
             return f"the last run had corpus.limit={corpus['limit']}"
         if corpus["path"] is None and not corpus["sources"]:
             return "the last run was on the bundled sample"
-        return next(filter(None, (self._absences.why_away(str(path)) for path in self.listings)), None)
+        return next(filter(None, map(self._why_kept, listings)), None)
+
+    def _why_kept(self, path: str) -> str | None:
+        if path in self._missing and os.access(self._data.root / path, os.R_OK):
+            return "what the last run could not find is there again, so run the recipe"
+        return self._absences.why_away(str(self._data.root / path))
 
     def why(self, entry: Entry) -> str | None:
         """For a clip that is not in the manifest. None if it was left out or removed on purpose."""
         if reject := self.rejects.get(entry.id):
             return None if reject["reason"] in FILTERED else f"they failed as {reject['reason']}, which can be mended"
-        return self._absences.why_away(entry.source or self._folder + entry.id)
+        return self._why_kept(entry.source) if entry.source else self._sign_of_absence
+
+    @cached_property
+    def _sign_of_absence(self) -> str | None:
+        """For a clip whose source an earlier release did not record: any folder of the corpus may have held it."""
+        name = Path(self._data.info["recipe"]["corpus"]["path"] or "").name
+        folders = {Path(row["source"]).parent for row in self._data.rows()}
+        above = {parent for folder in folders for parent in (folder, *folder.parents)}
+        if not name:
+            return "an earlier release did not record where they came from"
+        inside = sorted(folder for folder in above if name in folder.parts and folder.is_dir())
+        beside = (path for folder in inside for path in folder.iterdir() if not path.is_file())
+        return self._absences.why_any_away(path / "a recording" for path in beside if not path.name.startswith("."))

@@ -128,6 +128,18 @@ def test_a_disk_that_is_away_at_the_upgrade_costs_nothing(released):
     assert "Deleted 0 files" in run(None, "amphion_vocoder", "action=prune", recipe=None).details[0]
 
 
+@pytest.mark.parametrize("away", [False, True])
+def test_clips_that_left_under_the_release_are_pruned_unless_a_disk_seems_to_be_away(released, away):
+    manifest = Path("leftovers/manifest.jsonl")
+    manifest.write_text(manifest.read_text().replace("/data/v1", str(released)))
+    Path("leftovers/rejected.jsonl").write_text("")  # so that the third clip is simply not listed
+    shutil.rmtree(released / "corpus/austen")
+    if away:
+        (released / "corpus/another name").symlink_to("nowhere")
+    run(None, "leftovers", "action=prune", recipe=None)
+    assert Path("leftovers/mel/austen/0870.npy").exists() == away
+
+
 @pytest.mark.parametrize("change", [[], ["hop_length=100"]])
 def test_a_run_that_the_release_did_not_finish_is_finished(released, change):
     recipe, *overrides = pin.SMALL

@@ -192,6 +192,26 @@ def test_a_folder_that_was_moved_to_another_disk_is_written_and_pruned_there(cor
         assert [path.name for path in files(Path(disk))] == ["mine.npy"]
 
 
+def test_a_folder_of_a_plain_copy_can_then_be_moved_and_linked(tmp_path, corpus, out):
+    vocoder(corpus, out)
+    copied = shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copyfile)
+    assert vocoder(corpus, copied).reused == 4
+    (copied / "mel").symlink_to((copied / "mel").rename(tmp_path / "mel"))
+    assert vocoder(corpus, copied, OTHER_RATE).done == 4
+
+
+def test_what_a_release_without_a_ledger_writes_later_is_ours_too(corpus, out):
+    vocoder(corpus, out)
+    ledger = shutil.move(out / ".preprocess/written", out.parent / "ledger")
+    vocoder(corpus, out, OTHER_RATE)
+    shutil.rmtree(out / ".preprocess/written")
+    shutil.move(ledger, out / ".preprocess/written")
+    about = max(out.glob(".preprocess/journal/*/writer.json"))
+    about.write_text(json.dumps({name: x for name, x in json.loads(about.read_text()).items() if name != "ledger"}))
+    summary = vocoder(corpus, out)
+    assert (summary.done, summary.cautions) == (4, [])
+
+
 def test_a_directory_that_lost_its_records_is_made_again_and_loses_nothing(corpus, out):
     vocoder(corpus, out)
     whole, old_mel = content(out), (out / "mel/ann/0.npy").read_bytes()

@@ -1,12 +1,13 @@
 """Prune deletes only what we wrote, and a passing accident costs no finished work."""
 
 import os
+import re
 import shutil
 
 import pytest
 
 from preprocess import PreprocessError
-from tests.support import SAMPLE, cli, content, run, stamps, tones
+from tests.support import SAMPLE, cli, content, rewritten, run, stamps, tones
 
 
 @pytest.fixture
@@ -81,6 +82,16 @@ def lose_a_mount_point_with_its_disk(corpus, monkeypatch):
     (corpus.parent / "away").rename(corpus / "bob")
 
 
+def empty_some_recordings(corpus, monkeypatch):
+    yield
+    whole = {path: path.read_bytes() for path in corpus.glob("bob/*.wav")}
+    for path, size in zip(whole, (0, 5000, 9000), strict=True):
+        os.truncate(path, size)
+    yield [], "failed as"
+    for path, data in whole.items():
+        path.write_bytes(data)
+
+
 def try_a_few_clips(corpus, monkeypatch):
     yield
     yield ["corpus.limit=3"], "corpus.limit"
@@ -113,6 +124,7 @@ def lose_one_of_two_listings(corpus, monkeypatch):
         lose_a_linked_folder,
         leave_an_empty_mount_point,
         lose_a_mount_point_with_its_disk,
+        empty_some_recordings,
         try_a_few_clips,
         lose_the_transcripts,
         lose_one_of_two_listings,
@@ -128,11 +140,24 @@ def test_a_passing_accident_costs_no_finished_work(corpus, out, make, monkeypatc
     for _ in range(2):  # the second time, no manifest remembers the clips
         said = prune(out)
         assert "Deleted 0 files" in said
-        assert "Kept the features of 3 clips" in said
+        assert sum(map(int, re.findall(r"Kept the features of (\d+)", said))) == 3
         assert cause in said
         assert make(*overrides).left == {}
     next(steps, None)
-    assert (make().reused, content(out)) == (6, whole)
+    assert "Deleted 0 files" in prune(out)  # all is back, and no run has seen that yet
+    before = stamps(out)
+    make()
+    assert content(out) == whole
+    assert not [path for path in rewritten(out, before) if "/" in path and path != "packs/index.npy"]
+
+
+def test_recordings_that_were_moved_away_and_back_keep_their_features(corpus, out, make):
+    make()
+    (corpus / "bob").rename(corpus.parent / "elsewhere")
+    assert make().left == {"deleted or moved": 3}
+    (corpus.parent / "elsewhere").rename(corpus / "bob")
+    assert "is there again" in prune(out)
+    assert make().reused == 6
 
 
 def test_a_trial_of_another_recipe_keeps_every_feature(out, make):
@@ -156,7 +181,7 @@ def test_a_run_says_how_many_clips_left_and_why(corpus, out):
     arguments = "+recipe=vocoder", f"corpus.path={corpus}", f"output_dir={out}", "max_failed=1", "workers=0"
     said = cli(*arguments, "corpus.exclude_speakers=[bob]").stdout
     assert "5 clips left the manifest: 3 rejected as excluded; 1 rejected as unreadable; 1 deleted or moved." in said
-    assert "Deleted 10 files" in prune(out)
+    assert "Deleted 8 files" in prune(out)
 
 
 def test_a_forgotten_corpus_path_is_refused_with_the_path(corpus, out):

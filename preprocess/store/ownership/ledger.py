@@ -16,13 +16,15 @@ import orjson
 
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.store import liveness
-from preprocess.store.journal import writer_folders
+from preprocess.store.journal import ABOUT, RECORDS, writer_folders
 from preprocess.store.ownership import before_ledger
 from preprocess.store.ownership.records import Kind, Record, stamp
 from preprocess.store.ownership.state import remove_state, rename_state, write_state
 from preprocess.store.serialization import read_state
 
-_INCOMPLETE = "incomplete.json"  # {"until": ns}: files from before then may be ours although they have no record
+# "last_writer" is the last whose older records were taken in. Files from before "until", in ns, may be ours although
+# they have no record.
+_STATE = "imported.json"
 _UNSYNCED_NS = 120 * 10**9  # how much of a ledger a machine that goes down may lose
 
 
@@ -38,16 +40,28 @@ class Ledger:
         prepared = self._folder.with_name(f"written-{secrets.token_hex(8)}")
         prepared.mkdir(parents=True)
         try:
-            until = 0 if before_ledger.is_complete(self._root) else time.time_ns()
-            write_state(prepared / _INCOMPLETE, {"until": until})
-            for kind in Kind:
-                _write_whole(prepared, kind, before_ledger.records(self._root, kind))
+            self._import_into(prepared, 0)
             rename_state(prepared, self._folder)
         except OSError:
             if not self._folder.is_dir():  # else another shard was quicker
                 raise
         finally:
             remove_state(prepared)
+
+    def catch_up(self) -> None:
+        """As ``begin``, and also where a release without a ledger has since written in the directory."""
+        self.begin()
+        state = read_state(self._folder / _STATE)
+        unread = [x for x in writer_folders(self._root) if int(x.name) > state.get("last_writer", 0)]
+        if not all(read_state(folder / ABOUT).get("ledger", not (folder / RECORDS).exists()) for folder in unread):
+            self._import_into(self._folder, state.get("until", 0))
+
+    def _import_into(self, folder: Path, until: int) -> None:
+        for kind in Kind:
+            _write_whole(folder, kind, before_ledger.records(self._root, kind))
+        last_writer = max((int(x.name) for x in writer_folders(self._root)), default=0)
+        until = until if before_ledger.is_complete(self._root) else time.time_ns()
+        write_state(folder / _STATE, {"last_writer": last_writer, "until": until})
 
     def append(self, kind: Kind, record: Record) -> None:
         if kind not in self._own:
@@ -70,7 +84,7 @@ class Ledger:
         """Spans, in ns, in which we may have written files whose records are lost."""
         if not self._folder.is_dir():
             return [] if before_ledger.is_complete(self._root) else [(0, time.time_ns())]
-        until = read_state(self._folder / _INCOMPLETE).get("until", 0)
+        until = read_state(self._folder / _STATE).get("until", 0)
         spans = [(0, until)] if until else []
         for writer in writer_folders(self._root):
             with contextlib.suppress(FileNotFoundError):

@@ -13,7 +13,7 @@ from preprocess.errors import NotOursError
 from preprocess.hashing import hash_bytes, hash_file, holds
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.records import Kind, Record, generation_of
-from preprocess.store.ownership.rule import Standing, Verdict, judge, stamp_of, status_at
+from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge, stamp_of, status_at
 from preprocess.wording import counted
 
 SET_ASIDE = f"{STATE_FOLDER}/set-aside"
@@ -85,6 +85,13 @@ class Owner:
         finally:
             beside.unlink(missing_ok=True)
         os.unlink(temporary)
+
+    def renew(self, path: str, checksum: str) -> None:
+        """For a feature that was touched or copied, and still has the content that we wrote."""
+        if not is_linked(self.root, path):
+            status, generation = os.stat(self.root / path), generation_of(self.root / path)
+            record = Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino, generation=generation)
+            self._ledger.append(Kind.FEATURE, record)
 
     def announce(self, paths: Iterable[str], start: bytes) -> None:
         """Before a growing file is begun with ``start``, under any of these names, which nothing has yet."""

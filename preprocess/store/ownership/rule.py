@@ -106,7 +106,7 @@ def identity(path: str | Path) -> tuple[int, int] | None:
 
 
 def is_linked(root: Path, folder: str) -> bool:
-    """Whether the way from the output directory to one of its folders goes through a link."""
+    """Whether the way from the output directory to one of its folders or files goes through a link."""
     while folder:
         if os.path.islink(root / folder):
             return True
