@@ -31,7 +31,7 @@ from preprocess.datasets import OfflineDataset
 from preprocess.models.loading import autocast, inference
 
 _COMPARED = 12  # clips of each timed run that are checked against the CPU
-_SPARE_BYTES = 1200 << 20  # enough for the model and one clip, and not for a batch
+_SPARE_BYTES = 1300 << 20  # enough for the model and one clip, and not for a batch
 
 
 def write_corpus(speech, folder, hours):

@@ -12,9 +12,10 @@ _LONG_KERNEL = 32  # taps from which the FFT is the faster way
 
 
 def convolution(conv: torch.nn.Conv1d, dtype: torch.dtype, *, gelu: bool) -> Callable[[Tensor], Tensor]:
-    if linear.has_onednn(conv.weight) and dtype == torch.float32:
+    """On a GPU, cuDNN takes longer to prepare for a new length than to convolve it, and every clip has its own."""
+    if dtype == torch.float32 or not linear.has_onednn(conv.weight):
         if conv.groups == 1 and not conv.padding[0]:
-            return _AsProduct(conv, gelu=gelu)
+            return _AsProduct(conv, dtype, gelu=gelu)
         if conv.stride[0] == 1 and conv.kernel_size[0] >= _LONG_KERNEL:
             return _ByFourier(conv, gelu=gelu)
     return _Direct(conv, dtype, gelu=gelu)
@@ -24,8 +25,8 @@ class _AsProduct:
     """A window's steps are one run of memory, so this is a matrix product. That beats oneDNN's own convolution by
     a quarter, even with the copy that overlapping windows need."""
 
-    def __init__(self, conv: torch.nn.Conv1d, *, gelu: bool) -> None:
-        self._product = linear.Linear(conv.weight.transpose(1, 2).flatten(1), conv.bias, torch.float32, gelu=gelu)
+    def __init__(self, conv: torch.nn.Conv1d, dtype: torch.dtype, *, gelu: bool) -> None:
+        self._product = linear.Linear(conv.weight.transpose(1, 2).flatten(1), conv.bias, dtype, gelu=gelu)
         self._window, self._step = conv.kernel_size[0] * conv.in_channels, conv.stride[0] * conv.in_channels
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -33,7 +34,7 @@ class _AsProduct:
 
 
 class _ByFourier:
-    """Overlap-save in blocks of twice the kernel: one small complex product for each frequency and group."""
+    """Overlap-save in blocks of twice the kernel: one small complex product for each frequency and group, in float32."""
 
     def __init__(self, conv: torch.nn.Conv1d, *, gelu: bool) -> None:
         self._taps, self._padding = conv.kernel_size[0], int(conv.padding[0])
@@ -44,12 +45,12 @@ class _ByFourier:
 
     def __call__(self, x: Tensor) -> Tensor:
         steps, hop = len(x) + 2 * self._padding - self._taps + 1, self._taps + 1
-        padded = functional.pad(x.T, (self._padding, self._padding + -steps % hop))
+        padded = functional.pad(x.T.float(), (self._padding, self._padding + -steps % hop))
         blocks = torch.fft.rfft(padded.unfold(1, 2 * self._taps, hop)).unflatten(0, (self._groups, -1))
         mixed = blocks.permute(3, 0, 2, 1).contiguous() @ self._spectra  # (frequencies, groups, blocks, outputs)
         y: Tensor = torch.fft.irfft(mixed.permute(2, 1, 3, 0))[..., :hop].permute(0, 3, 1, 2)
         y = y.flatten(2).flatten(0, 1)[:steps] + self._bias
-        return functional.gelu(y) if self._gelu else y
+        return (functional.gelu(y) if self._gelu else y).to(x.dtype)
 
 
 class _Direct:

@@ -10,12 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from preprocess.models.convolution import convolution
 from preprocess.models.geometry import stride_and_field
 from preprocess.models.linear import Linear
 
 _CPU_TILE = 64  # output steps convolved at once on the CPU, so that the wide early layers stay in cache
+# Without cuDNN's, which PyTorch prefers on new GPUs and which takes some 40 ms to prepare for each new length.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Norm:
@@ -117,7 +120,8 @@ class TunedTransformer:
         x = x if self._norm_first else self._norm(x)
         states: dict[int, Sequence[Tensor]] = {0: x.split(lengths)} if 0 in layers else {}
         for layer, block in enumerate(self._blocks[: max(layers)], 1):
-            x = block(x, lengths)
+            with sdpa_kernel(_ATTENTION):
+                x = block(x, lengths)
             if layer in layers:
                 last = self._norm_first and layer == len(self._blocks)
                 states[layer] = (self._norm(x) if last else x).split(lengths)
