@@ -18,7 +18,7 @@ _UNEVEN, _SLIGHT_IF_LOSSY, _SLIGHT = 20.0, 0.03, 0.003
 _LEAST_EVIDENCE = 40.0  # nats
 _FITTED = 4  # frequencies that agree for nothing: a note's pitch, and the gain and delay that are fitted
 _ROUNDING = 1e-5  # of the power; a difference this small is no other sound, however plain the two are
-_RESOLUTION_HZ = 4  # so that a long steady note counts as no more frequencies than a short one
+_FRAME, _SHORTEST_SECONDS = RATE // 50, 0.25
 
 
 def coarse_spectrum(samples: Samples) -> Array:
@@ -69,7 +69,13 @@ def _aligned(first: Samples, second: Samples) -> tuple[Array, Array]:
 
 def _frequencies_in(samples: Array) -> float:
     """The number of equally strong, independent frequencies that would be as spread out as this sound's power is."""
+    energies = np.add.reduceat(np.square(samples), np.arange(0, len(samples), _FRAME))
+    seconds = max(_spread(energies) * _FRAME / RATE, _SHORTEST_SECONDS)  # the silence after a note adds no frequencies
     power = np.square(np.abs(fft.rfft(samples)))
-    per_bin = max(round(_RESOLUTION_HZ * len(samples) / RATE), 1)
-    power = np.add.reduceat(power, np.arange(0, len(power), per_bin))
-    return float(power.sum() ** 2 / max(np.square(power).sum(), 1e-300))
+    per_bin = max(round(len(samples) / RATE / seconds), 1)
+    return _spread(np.add.reduceat(power, np.arange(0, len(power), per_bin)))
+
+
+def _spread(values: Array) -> float:
+    """How many equal values would be spread as widely."""
+    return float(values.sum() ** 2 / max(np.square(values).sum(), 1e-300))

@@ -28,7 +28,8 @@ _ROWS, _COLUMNS = 256, 4096
 _NEIGHBOURS = 3
 _CLIPPED = 1e-4  # of the samples
 # By how much a copy must fall short of the best in its group to count as worse.
-_FAR_NARROWER, _NARROWER, _NOISIER_DB, _QUIETER_DB = 0.6, 0.9, 1.0, 10.0
+_NARROWER, _NOISIER_DB, _QUIETER_DB = 0.9, 1.0, 10.0
+_SPEECH_BAND = 7000  # Hz; what a lossy copy has above it may be only the images of a poor resampler
 _MOST_SECONDS = 600.0  # of a clip that are compared
 _LOSSLESS = (".wav", ".wave", ".flac", ".aiff", ".aif", ".au", ".sph", ".wv", ".w64", ".rf64", ".caf", ".ape")
 
@@ -82,7 +83,7 @@ def _best_first(group: list[_Sound], faults: Counter[int]) -> list[_Sound]:
             faults[clip.index],
             not clip.text,
             round(measures["clipped"], 4),
-            measures["bandwidth"] < _FAR_NARROWER * widest,
+            measures["bandwidth"] < _NARROWER * min(widest, _SPEECH_BAND),
             sound.lossy,
             measures["bandwidth"] < _NARROWER * widest_by_loss[sound.lossy],
             measures["level_db"] < loudest - _QUIETER_DB,

@@ -131,3 +131,8 @@ def test_an_original_stays_though_it_is_flagged_and_its_copy_is_not(tmp_path):
     assert [x["id"] for x in findings(out) if x["check"] == "bandwidth"] == ["original"]
     run(tmp_path / "in", out, f"corpus.exclude={out}/audit.jsonl", recipe="vocoder")
     assert [row["id"] for row in rows(out)] == ["original"]
+
+
+def test_one_piece_of_music_in_three_codecs_is_one(data, tmp_path):
+    found = duplicates_in(data / "music/transcoded", tmp_path / "out")
+    assert sorted(found.values()) == [False, False, True]
