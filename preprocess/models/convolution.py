@@ -34,7 +34,7 @@ class _AsProduct:
 
 
 class _ByFourier:
-    """Overlap-save in blocks of twice the kernel: one small complex product for each frequency and group, in float32."""
+    """Overlap-save in float32, in blocks of twice the kernel: a small complex product for each frequency and group."""
 
     def __init__(self, conv: torch.nn.Conv1d, *, gelu: bool) -> None:
         self._taps, self._padding = conv.kernel_size[0], int(conv.padding[0])
