@@ -18,7 +18,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.store import liveness
 from preprocess.store.journal import ABOUT, RECORDS, writer_folders
 from preprocess.store.ownership import before_ledger
-from preprocess.store.ownership.records import Kind, Record, stamp
+from preprocess.store.ownership.records import Kind, Record, stamp_of
 from preprocess.store.ownership.state import remove_state, rename_state, write_state
 from preprocess.store.serialization import read_state
 
@@ -108,9 +108,8 @@ class Ledger:
         settled = set[str](forget)
         for record in _read(files):
             with contextlib.suppress(OSError):
-                status = os.lstat(self._root / record.path)
-                now = stamp(record.path, status.st_ino, status.st_size, status.st_mtime_ns)
-                if record.path not in settled and now == stamp(record.path, record.inode, record.size, record.modified):
+                now = stamp_of(record.path, os.lstat(self._root / record.path))
+                if record.path not in settled and now == record.stamp:
                     settled.add(record.path)
                     yield record
         yield from (record for record in _read(files) if record.path not in settled)

@@ -12,8 +12,8 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import NotOursError
 from preprocess.hashing import hash_bytes, hash_file, holds
 from preprocess.store.ownership.ledger import Ledger
-from preprocess.store.ownership.records import Kind, Record, generation_of
-from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge, stamp_of, status_at
+from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
+from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge, status_at
 from preprocess.wording import counted
 
 SET_ASIDE = f"{STATE_FOLDER}/set-aside"
@@ -64,8 +64,7 @@ class Owner:
         generation = 0 if status.st_dev in self._without_generations else generation_of(temporary)
         if not generation:  # on a remote disk, asking costs a round trip
             self._without_generations.add(status.st_dev)
-        record = Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino, generation=generation)
-        self._ledger.append(kind, record)
+        self._ledger.append(kind, Record.of(path, checksum, status, generation))
         try:
             os.replace(temporary, target)
         except FileNotFoundError:
@@ -90,8 +89,7 @@ class Owner:
         """For a feature that was touched or copied, and still has the content that we wrote."""
         if not is_linked(self.root, path):
             status, generation = os.stat(self.root / path), generation_of(self.root / path)
-            record = Record(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino, generation=generation)
-            self._ledger.append(Kind.FEATURE, record)
+            self._ledger.append(Kind.FEATURE, Record.of(path, checksum, status, generation))
 
     def announce(self, paths: Iterable[str], start: bytes) -> None:
         """Before a growing file is begun with ``start``, under any of these names, which nothing has yet."""

@@ -31,11 +31,23 @@ class Record(NamedTuple):
     start_only: bool = False  # the file goes on growing, and ``checksum`` is of its first ``size`` bytes
     generation: int = 0  # of the inode, which tells the file from a later one that was given its number
 
+    @classmethod
+    def of(cls, path: str, checksum: str, status: os.stat_result, generation: int) -> "Record":
+        return cls(path, checksum, status.st_size, status.st_mtime_ns, status.st_ino, generation=generation)
 
-def stamp(path: str, inode: int, size: int, modified: int) -> int:
+    @property
+    def stamp(self) -> int:
+        return _stamp(self.path, self.inode, self.size, self.modified)
+
+
+def _stamp(path: str, inode: int, size: int, modified: int) -> int:
     """Equal for one untouched file in one place, however a case-blind file system lets that be spelled."""
     folded = path.lower() if path.isascii() else unicodedata.normalize("NFD", path.casefold())
     return hash_number(f"{folded} {inode} {size} {modified}")
+
+
+def stamp_of(path: str, status: os.stat_result) -> int:
+    return _stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def generation_of(path: str | Path) -> int:

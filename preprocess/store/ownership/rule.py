@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from preprocess.hashing import hash_bytes, hash_file
 from preprocess.store.ownership.ledger import Ledger
-from preprocess.store.ownership.records import Kind, Record, generation_of, stamp
+from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
 
 
 class Standing(Enum):
@@ -39,7 +39,7 @@ def judge(
             verdicts[path] = Verdict(Standing.INPUT if found in read else Standing.OURS, stamp_of(path, status))
     ledger, unproven = Ledger(root), {x.stamp for x in verdicts.values() if x.standing is Standing.OURS}
     for record in ledger.records(kinds) if unproven else ():
-        unproven.discard(stamp(record.path, record.inode, record.size, record.modified))
+        unproven.discard(record.stamp)
     if records := {path: list[Record]() for path, verdict in verdicts.items() if verdict.stamp in unproven}:
         for record in (x for x in ledger.records(kinds) if x.path in records):
             records[record.path].append(record)
@@ -90,10 +90,6 @@ def status_at(path: str | Path) -> os.stat_result | None:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
             return None
         raise
-
-
-def stamp_of(path: str, status: os.stat_result) -> int:
-    return stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def identity(path: str | Path) -> tuple[int, int] | None:
