@@ -26,6 +26,11 @@ def data(shared):
     return shared / "data"
 
 
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
 @pytest.fixture(autouse=True)
 def pyworld_where_used(request):
     """Tests of WORLD say so in their name or parameters."""

@@ -28,11 +28,6 @@ def corpus(tmp_path):
 
 
 @pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
 def flag(tmp_path):
     (tmp_path / "flag").touch()
     return tmp_path / "flag"

@@ -23,11 +23,6 @@ def corpus(tmp_path):
     return tones(tmp_path / "in")
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 @pytest.mark.parametrize(
     ("change", "expected"),
     [

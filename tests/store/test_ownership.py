@@ -27,11 +27,6 @@ def corpus(tmp_path):
     return tones(tmp_path / "in", 4)
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def vocoder(corpus, out, *overrides):
     return run(corpus, out, *overrides, recipe="vocoder")
 

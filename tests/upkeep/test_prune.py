@@ -15,11 +15,6 @@ def corpus(tmp_path):
     return tones(tmp_path / "in")
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 @pytest.fixture(params=["layout=native", "layout=packed"])
 def make(request, corpus, out):
     small = ["layout.pack_megabytes=0.001"] if "packed" in request.param else []
