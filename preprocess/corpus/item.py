@@ -31,6 +31,8 @@ class Item:
     problem: tuple[str, str] | None = None
     # Another id differs from this one only by letter case or by how accents are composed.
     clashes: bool = False
+    # For a member of a container, such as a tar file: that file's name within the corpus. Shards hash it.
+    container: str = ""
 
     def get(self, name: str) -> Any:
         """One of ``LISTED_FIELDS`` or of the corpus's own columns, or None."""

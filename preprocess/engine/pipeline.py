@@ -128,7 +128,7 @@ class Pipeline:
             "fingerprint": feature.fingerprint,
             "made": feature.made,
             "stored": vars(feature.placement),
-        }
+        } | ({"durations": feature.output.durations} if feature.output.durations else {})
 
     def stage_settings(self) -> dict[str, Any]:
         """The ``stages`` of a recipe that gives exactly this pipeline."""

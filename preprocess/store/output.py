@@ -24,6 +24,8 @@ class Output:
     coupled: bool = False
     # For audio: the sample format of the WAV file that holds it.
     encoding: str | None = None
+    # The feature that holds how many frames lie under each step of this one.
+    durations: str | None = None
 
 
 @dataclass(frozen=True)
