@@ -11,10 +11,10 @@ from preprocess.config.compose import compose
 from preprocess.config.overrides import Override, literal, parse
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
-from preprocess.engine.preview import preview
+from preprocess.engine.dry_run import preview
 from preprocess.engine.run import Run, output_root
 from preprocess.engine.settings import Settings
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.errors import RunError, SettingsError
 from preprocess.upkeep.prune import prune
 

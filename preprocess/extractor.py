@@ -12,15 +12,15 @@ from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array, Samples
-from preprocess.engine.decode import ClipAudio, condition, require_long_enough
-from preprocess.engine.device import choose_device, load_model
-from preprocess.engine.difference import difference
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.results import checked
+from preprocess.engine.work.decode import ClipAudio, condition, require_long_enough
+from preprocess.engine.work.device import choose_device, load_model
+from preprocess.engine.recipe.difference import difference
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.work.results import checked
 from preprocess.engine.settings import Settings
-from preprocess.engine.shard import Shard
-from preprocess.engine.steps import Step
-from preprocess.engine.threads import one_blas_thread
+from preprocess.engine.plan.shard import Shard
+from preprocess.engine.recipe.steps import Step
+from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.schema import build
 from preprocess.stages.base import ClipStage, DeviceStage

@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.store.info import REJECTED
 from preprocess.wording import counted
 

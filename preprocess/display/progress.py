@@ -5,7 +5,7 @@ import time
 from datetime import timedelta
 from typing import Any, Self
 
-from preprocess.engine.execute import Tally
+from preprocess.engine.work.execute import Tally
 
 _LINE_SECONDS = 10.0
 

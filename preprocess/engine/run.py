@@ -15,19 +15,19 @@ import orjson
 from preprocess import resources
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.engine import cautions
-from preprocess.engine.assess import Job
-from preprocess.engine.claim import FINISHER, claim, shards_at_work
-from preprocess.engine.device import Device
-from preprocess.engine.execute import Execution, Tally
-from preprocess.engine.finish import Finish, Totals
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.plan import Plan, make_plan
-from preprocess.engine.results import write_failure
+from preprocess.engine.finish import cautions
+from preprocess.engine.plan.assess import Job
+from preprocess.engine.plan.claim import FINISHER, claim, shards_at_work
+from preprocess.engine.work.device import Device
+from preprocess.engine.work.execute import Execution, Tally
+from preprocess.engine.finish.finish import Finish, Totals
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.plan.plan import Plan, make_plan
+from preprocess.engine.work.results import write_failure
 from preprocess.engine.settings import Settings
-from preprocess.engine.shard import Shard, find_shard, usable_cpus
-from preprocess.engine.summary import Summary
-from preprocess.engine.survey import Survey
+from preprocess.engine.plan.shard import Shard, find_shard, usable_cpus
+from preprocess.engine.result import Summary
+from preprocess.engine.plan.unchanged import Survey
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of

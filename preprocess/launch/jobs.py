@@ -10,7 +10,7 @@ from preprocess.config.build import build_settings
 from preprocess.display.messages import print_summary, printable, showing_messages
 from preprocess.display.progress import Progress
 from preprocess.engine.run import Run
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.errors import PreprocessError
 from preprocess.store.ownership.state import write_state
 

@@ -22,7 +22,7 @@ from typing import Any
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.errors import SettingsError
 from preprocess.launch.jobs import FINISH
 from preprocess.launch.requeue import OUT_OF_TIME

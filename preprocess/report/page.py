@@ -14,7 +14,7 @@ import yaml
 
 from preprocess.corpus.item import SPLITS
 from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.errors import DirectoryError
 from preprocess.report import media
 from preprocess.report.audit import Result, audit, examine

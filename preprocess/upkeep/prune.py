@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.engine.claim import claim
-from preprocess.engine.summary import Summary
+from preprocess.engine.plan.claim import claim
+from preprocess.engine.result import Summary
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
 from preprocess.store.directory import Directory

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.engine.claim import claim
-from preprocess.engine.summary import Summary
+from preprocess.engine.plan.claim import claim
+from preprocess.engine.result import Summary
 from preprocess.errors import DirectoryError
 from preprocess.hashing import hash_bytes, holds
 from preprocess.store import codec

@@ -13,7 +13,7 @@ from preprocess.config.compose import compose
 from preprocess.config.overrides import parse
 from preprocess.corpus.format import formats
 from preprocess.datasets.loaders import ItemSettings, Loaders, LoaderSettings, Part
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from tests.support import REPO
 
 PINNED = Path(__file__).with_name("surface.json")

@@ -299,7 +299,7 @@ def test_new_splits_never_stand_beside_old_ones(corpus, out, monkeypatch):
 
 def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
-        "engine/lanes.py",  # a worker's status, in the system's temporary folder
+        "engine/work/processes.py",  # a worker's status, in the system's temporary folder
         "audio/lengths.py",  # the user's cache folder
         "datasets/blend.py",  # the file that its caller names
     }

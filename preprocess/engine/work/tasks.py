@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 
-from preprocess.engine.assess import Job
+from preprocess.engine.plan.assess import Job
 
 # A task is large enough to hide the cost of sending it, and small enough that a kill loses little.
 _MOST_JOBS, _MOST_BYTES = 32, 8 << 20

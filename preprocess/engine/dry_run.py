@@ -4,10 +4,10 @@ import contextlib
 from collections import Counter
 
 from preprocess.audio.file import AudioFile
-from preprocess.engine.assess import DAMAGED, Job
-from preprocess.engine.difference import difference
+from preprocess.engine.plan.assess import DAMAGED, Job
+from preprocess.engine.recipe.difference import difference
 from preprocess.engine.run import Run
-from preprocess.engine.summary import Summary
+from preprocess.engine.result import Summary
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.hashing import holds
 from preprocess.stages.base import DeviceStage

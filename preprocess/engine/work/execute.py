@@ -8,13 +8,13 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from preprocess.engine.assess import DECODE, WRITE, Job, set_reject
-from preprocess.engine.device import Batch, Device
-from preprocess.engine.lanes import InlineLane, Lane
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.results import store_results
-from preprocess.engine.tasks import TaskQueue
-from preprocess.engine.worker import Outcome
+from preprocess.engine.plan.assess import DECODE, WRITE, Job, set_reject
+from preprocess.engine.work.device import Batch, Device
+from preprocess.engine.work.processes import InlineLane, Lane
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.work.results import store_results
+from preprocess.engine.work.tasks import TaskQueue
+from preprocess.engine.work.worker import Outcome
 from preprocess.errors import ClipError, PreprocessError, RunError
 from preprocess.store.rows import PASSING
 from preprocess.store.writer import Writer

@@ -9,7 +9,7 @@ from preprocess._version import __version__
 from preprocess.audio.source import io_error
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_bytes, hash_file, hash_value, signature
 from preprocess.store.files import Store

@@ -9,9 +9,9 @@ import orjson
 
 from preprocess.corpus.item import LISTED_FIELDS
 from preprocess.dsp.grid import Grid
-from preprocess.engine.identity import code_identity, is_built_in, target_of
+from preprocess.engine.recipe.identity import code_identity, is_built_in, target_of
 from preprocess.engine.settings import Settings
-from preprocess.engine.steps import Step, in_order, step_of
+from preprocess.engine.recipe.steps import Step, in_order, step_of
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import ConditioningStage, Context, Stage, SummaryStage, hashed_settings, settings_of

@@ -18,8 +18,8 @@ from typing import IO
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.assess import Tokens
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.plan.assess import Tokens
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.store import inventory
 from preprocess.store.files import Store
 

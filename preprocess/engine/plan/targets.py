@@ -6,8 +6,8 @@ from itertools import chain
 from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
-from preprocess.engine.assess import Job
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.plan.assess import Job
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import NotOursError
 from preprocess.store import packs
 from preprocess.store.ownership.owner import require_replaceable

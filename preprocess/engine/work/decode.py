@@ -11,7 +11,7 @@ from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
 from preprocess.dsp.measures import measure
 from preprocess.dsp.types import Samples
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 
 _ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it

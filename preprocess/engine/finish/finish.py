@@ -9,11 +9,11 @@ from typing import IO, Any, cast
 from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.assess import Assessor, Tokens
-from preprocess.engine.cautions import cautions_of
-from preprocess.engine.departures import Departures
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.summaries import Summaries
+from preprocess.engine.plan.assess import Assessor, Tokens
+from preprocess.engine.finish.cautions import cautions_of
+from preprocess.engine.finish.departures import Departures
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.finish.summaries import Summaries
 from preprocess.errors import RunError
 from preprocess.hashing import hash_bytes, hash_file, hash_value, holds
 from preprocess.store.absence import Absences, mount_points

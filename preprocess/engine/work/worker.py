@@ -11,12 +11,12 @@ from preprocess.audio.file import AudioFile
 from preprocess.audio.source import io_error
 from preprocess.audio.waveform import Waveform
 from preprocess.dsp.types import Array, Samples
-from preprocess.engine.assess import DECODE, WRITE, Job, origin_of, set_reject
-from preprocess.engine.decode import ClipAudio, LengthError
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.recheck import recheck
-from preprocess.engine.results import as_clip_error, checked, store_results
-from preprocess.engine.steps import Step
+from preprocess.engine.plan.assess import DECODE, WRITE, Job, origin_of, set_reject
+from preprocess.engine.work.decode import ClipAudio, LengthError
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.plan.recheck import recheck
+from preprocess.engine.work.results import as_clip_error, checked, store_results
+from preprocess.engine.recipe.steps import Step
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_bytes, hash_file, signature
 from preprocess.stages.base import ClipStage, DeviceStage

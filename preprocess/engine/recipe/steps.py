@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from preprocess.engine.identity import code_identity
+from preprocess.engine.recipe.identity import code_identity
 from preprocess.errors import SettingsError
 from preprocess.stages.base import ClipStage, DeviceStage, Stage, SummaryStage
 from preprocess.store.output import Output

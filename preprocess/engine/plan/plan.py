@@ -7,12 +7,12 @@ from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.assess import Assessor, Job
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.recheck import drop_uncheckable
-from preprocess.engine.shard import Shard
-from preprocess.engine.survey import Survey
-from preprocess.engine.targets import check_targets
+from preprocess.engine.plan.assess import Assessor, Job
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.plan.recheck import drop_uncheckable
+from preprocess.engine.plan.shard import Shard
+from preprocess.engine.plan.unchanged import Survey
+from preprocess.engine.plan.targets import check_targets
 from preprocess.errors import CorpusError
 from preprocess.store.journal import Entry, Journal, known_features
 from preprocess.store.writer import Writer

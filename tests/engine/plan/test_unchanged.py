@@ -8,7 +8,7 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.engine import survey
-from preprocess.engine.assess import Assessor
+from preprocess.engine.plan.assess import Assessor
 from preprocess.store import inventory
 from preprocess.store.files import FileStore
 from tests.own_stages import add

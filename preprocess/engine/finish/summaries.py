@@ -7,7 +7,7 @@ from typing import Any, cast
 import orjson
 import xxhash
 
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import PreprocessError, RunError
 from preprocess.hashing import hash_value, holds
 from preprocess.stages.base import SummaryStage, settings_of

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from preprocess.dsp.types import Array
-from preprocess.engine.assess import Job, origin_of
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.steps import Step
+from preprocess.engine.plan.assess import Job, origin_of
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.steps import Step
 from preprocess.errors import ClipError, NotOursError, RunError
 from preprocess.hashing import hash_bytes
 from preprocess.store import codec
@@ -88,7 +88,7 @@ def as_clip_error(error: Exception, stage: str, source: str) -> ClipError:
     if is_out_of_memory(error):
         return ClipError("out_of_memory", f"{stage} ran out of memory on {source}. Use fewer workers or shorter clips.")
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parent.parent)]
+    theirs = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parents[2])]
     where = f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
     return ClipError(
         "stage_error",

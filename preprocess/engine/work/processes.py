@@ -13,10 +13,10 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from preprocess.engine.assess import Job
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.threads import one_blas_thread
-from preprocess.engine.worker import Outcome, Worker
+from preprocess.engine.plan.assess import Job
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.work.threads import one_blas_thread
+from preprocess.engine.work.worker import Outcome, Worker
 from preprocess.store.files import Store
 
 _ONE_THREAD = dict.fromkeys(

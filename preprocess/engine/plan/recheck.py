@@ -7,7 +7,7 @@ and its features are given up only if it now gives other samples.
 from typing import Any
 
 from preprocess.audio.file import AudioFile
-from preprocess.engine.pipeline import Pipeline
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.store.journal import REVISION, Entry, Stored
 
 

@@ -13,11 +13,11 @@ from queue import SimpleQueue
 from typing import Any, cast
 
 from preprocess.dsp.types import Array
-from preprocess.engine.assess import Job
-from preprocess.engine.pipeline import Pipeline
-from preprocess.engine.results import as_clip_error, checked, is_out_of_memory
-from preprocess.engine.shard import Shard, local_rank, usable_cpus
-from preprocess.engine.steps import Step
+from preprocess.engine.plan.assess import Job
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.work.results import as_clip_error, checked, is_out_of_memory
+from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
+from preprocess.engine.recipe.steps import Step
 from preprocess.errors import ClipError, PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 

@@ -1,0 +1,1 @@
+"""Finishing: the keep rules, the manifest and the summaries."""

@@ -1,0 +1,1 @@
+"""The recipe: its stages in order, with a fingerprint for all that they make."""

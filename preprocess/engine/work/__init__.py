@@ -1,0 +1,1 @@
+"""The work: worker processes, the device, and fitting."""
