@@ -20,6 +20,11 @@ split:
   test: 0.05
   by: clip
 
+keep: # rules on manifest fields, as in keep.min.duration=2
+  min: {}
+  max: {}
+  one_of: {}
+
 sample_rate: 22050
 hop_length: 256
 stages: {}

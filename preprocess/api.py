@@ -11,10 +11,11 @@ from preprocess.config.compose import compose
 from preprocess.config.overrides import Override, literal, parse
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
-from preprocess.engine.dry_run import preview
-from preprocess.engine.run import Run, output_root
-from preprocess.engine.settings import Settings
+from preprocess.engine.dry_run import dry_run
+from preprocess.engine.resolved import output_root
 from preprocess.engine.result import Summary
+from preprocess.engine.run import Run
+from preprocess.engine.settings import Settings
 from preprocess.errors import RunError, SettingsError
 from preprocess.upkeep.prune import prune
 
@@ -73,7 +74,7 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if not settings.stages:
         raise SettingsError("No recipe is chosen. Add +recipe=tts, or another that --help lists.")
     if settings.action == "plan":
-        return preview(Run(settings))
+        return dry_run(Run(settings))
     with Progress() as progress:
         if settings.launcher.name == "slurm":
             from preprocess.launch.slurm import launch

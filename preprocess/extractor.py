@@ -12,20 +12,24 @@ from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array, Samples
-from preprocess.engine.work.decode import ClipAudio, condition, require_long_enough
-from preprocess.engine.work.device import choose_device, load_model
-from preprocess.engine.recipe.difference import difference
-from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.work.results import checked
-from preprocess.engine.settings import Settings
 from preprocess.engine.plan.shard import Shard
+from preprocess.engine.recipe.difference import difference
+from preprocess.engine.recipe.order import with_feeders
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step
+from preprocess.engine.settings import Settings
+from preprocess.engine.work.decode import ClipAudio, require_long_enough
+from preprocess.engine.work.device import choose_device, load_model
+from preprocess.engine.work.results import checked
+from preprocess.engine.work.shaping import condition
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.schema import build
 from preprocess.stages.base import ClipStage, DeviceStage
-from preprocess.stages.clip import Clip, Material
+from preprocess.stages.clip import Clip, opened_to
 from preprocess.store import codec
+from preprocess.store.fitted import read_fitted
 from preprocess.store.info import INFO, finished_info
 from preprocess.store.output import Placement
 
@@ -33,14 +37,14 @@ from preprocess.store.output import Placement
 class Extractor:
     """Computes exactly the per-clip features that a directory holds. Make one with ``from_directory``."""
 
-    def __init__(self, pipeline: Pipeline, features: Mapping[str, Placement], device: str, channel: int | None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, placements: Mapping[str, Placement | None], device: str, channel: int | None
+    ) -> None:
+        """``placements`` names what is wanted: each feature with its stored form, and each field with None."""
         self._pipeline, self._channel = pipeline, channel
-        self.features, self._placements = tuple(features), features
-        self._needed = set(features)
-        for step in reversed(pipeline.steps):
-            if any(output.name in self._needed for output in step.outputs):
-                self._needed.update(step.inputs)
-        self._steps = [x for x in pipeline.steps if any(output.name in self._needed for output in x.outputs)]
+        self.features, self._placements = tuple(placements), placements
+        self._steps = with_feeders([pipeline.products[name].step for name in placements], pipeline.steps)
+        self._needed = {*placements, *(name for step in self._steps for name in step.needs)}
         on_device = [step for step in self._steps if isinstance(step.stage, DeviceStage)]
         device = choose_device(device, Shard()) if on_device else "cpu"
         self._models = {id(step): load_model(step, device) for step in on_device}
@@ -55,7 +59,9 @@ class Extractor:
         models: Mapping[str, str] | None = None,
         trust_code: bool = False,
     ) -> Self:
-        """Rebuild the recipe in ``dataset.json``, which is the only file that is read.
+        """Rebuild the recipe in ``dataset.json``, which with any fitted files is all that is read.
+
+        ``features`` may also name fields that stages make.
 
         ``models`` maps a stage's name to where its model is now. Stages that are not built in, and pickled weights,
         are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
@@ -63,13 +69,13 @@ class Extractor:
         root = Path(directory).expanduser()
         info = finished_info(root)
         try:
-            recipe, stored = info["recipe"], info["features"]
+            recipe, stored = info["recipe"], info["features"] | info.get("fields", {})
             stages = {name: dict(stage) for name, stage in recipe["stages"].items()}
             given = {name: recipe[name] for name in ("sample_rate", "hop_length")}
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DirectoryError(f"{root / INFO} is damaged ({error!r}). Run its recipe again.") from None
-        names = list(stored if features is None else [features] if isinstance(features, str) else features)
+        names = list(info["features"] if features is None else [features] if isinstance(features, str) else features)
         if unknown := [x for x in names if x not in stored] + [x for x in models or () if x not in stages]:
             raise SettingsError(f"{root} has no {unknown[0]}. It has {', '.join(stored)}, from {', '.join(stages)}.")
         used = _makers(names, stored) | set(info["shaped_by"])
@@ -79,13 +85,17 @@ class Extractor:
         for name in stages.keys() & (models or {}).keys():
             stages[name]["model"] = os.fspath((models or {})[name])
         given |= {"stages": stages, "device": device, "corpus": {"max_duration": None}}
-        pipeline = Pipeline(build(Settings, given, ""))
-        for name in (x for x in names if pipeline.features[x].fingerprint != stored[x]["fingerprint"]):
+        rebuilt = Recipe(build(Settings, given, ""))
+        for step in (x for x in rebuilt.final.steps if x.fitted_file):
+            rebuilt.use(step, read_fitted(root / str(step.fitted_file), "Copy it along with dataset.json."))
+        pipeline = rebuilt.final
+        for name in (x for x in names if pipeline.products[x].fingerprint != stored[x]["fingerprint"]):
             raise DirectoryError(
                 f"{name} would not come out as in {root}: {difference(stored[name], pipeline.describe(name))}. Use the "
                 "model and code that made the directory, or leave the feature out with features=[...]."
             )
-        return cls(pipeline, {name: Placement(**stored[name]["stored"]) for name in names}, device, channel)
+        placements = {x: Placement(**stored[x]["stored"]) if x in info["features"] else None for x in names}
+        return cls(pipeline, placements, device, channel)
 
     def __call__(
         self,
@@ -96,7 +106,7 @@ class Extractor:
         duration: float | None = None,
         channel: int | None = None,
         fields: Mapping[str, Any] | None = None,
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
         """The features of a file, or of float samples, (n,) or (channels, n), at ``sample_rate``.
 
         ``offset`` and ``duration`` choose a span in seconds, and ``channel`` another than ``corpus.channel``; give
@@ -120,23 +130,26 @@ class Extractor:
             source, waveform = "the array", condition(Waveform(samples, sample_rate), self._pipeline)
         return self._compute(waveform, source, fields or {})
 
-    def _compute(self, waveform: Waveform, source: str, fields: Mapping[str, Any]) -> dict[str, Array]:
-        pipeline, made = self._pipeline, dict[str, Array]()
-        length = waveform.length(pipeline.grid.sample_rate)
-        require_long_enough(length, pipeline, source)
+    def _compute(self, waveform: Waveform, source: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+        grid, made = self._pipeline.grid, dict[str, Any]()
+        length = waveform.length(grid.sample_rate)
+        require_long_enough(length, self._pipeline, source)
         whole = [(waveform.at(waveform.source_rate), waveform.source_rate)]
-        material = Material(
-            source, pipeline.grid, length, lambda: waveform, whole.__iter__, made.__getitem__, fields.get
+        clip = Clip(
+            source, grid, length, waveform=lambda: waveform, blocks=whole.__iter__, result=made.get, field=fields.get
         )
         for step in self._steps:
-            made |= checked(step, self._run(step, material), self._needed, pipeline.grid.frames(length), source)
-        for name in (x for x in self.features if pipeline.features[x].output.encoding):  # quantised as on disk
-            output, placement = pipeline.features[name].output, self._placements[name]
-            made[name] = codec.decode(codec.encode(made[name], placement, output.rate), placement, output.dtype)
-        return {name: np.array(made[name], order="C") for name in self.features}
+            results = self._run(step, opened_to(clip, step.inputs, step.fields, step.made_fields))
+            made |= checked(step, results, self._needed, clip.num_frames, source)
+        for name, placement in self._placements.items():
+            output = self._pipeline.products[name].output
+            if placement and output.encoding:  # quantised as on disk
+                made[name] = codec.decode(codec.encode(made[name], placement, output.rate), placement, output.dtype)
+        return {
+            name: np.array(made[name], order="C") if self._placements[name] else made[name] for name in self.features
+        }
 
-    def _run(self, step: Step, material: Material) -> Mapping[str, Array]:
-        clip = Clip(material, step.inputs, step.fields)
+    def _run(self, step: Step, clip: Clip) -> Mapping[str, Any]:
         if isinstance(step.stage, DeviceStage):
             wanted = self._needed & {output.name for output in step.outputs}
             return step.stage.compute_batch(self._models[id(step)], [step.stage.prepare(clip)], wanted)[0]
@@ -147,11 +160,14 @@ class Extractor:
 
 def _makers(names: Sequence[str], stored: Mapping[str, Any]) -> set[str]:
     """The stages that make these features and their inputs."""
-    wanted = set(names)
-    for name in reversed(list(stored)):
-        if name in wanted:
-            wanted.update(stored[name]["made"]["inputs"])
-    return {stored[name]["stage"] for name in wanted}
+    stages = {stored[name]["stage"] for name in names}
+    # A stage is rebuilt whole, so it needs the inputs of all its outputs.
+    while (
+        more := {stored[x]["stage"] for y in stored.values() if y["stage"] in stages for x in y["made"]["inputs"]}
+        - stages
+    ):
+        stages |= more
+    return stages
 
 
 def _mono(array: Array, channel: int | None) -> Samples:

@@ -14,9 +14,9 @@ import preprocess.datasets
 from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.engine.settings import LauncherSettings, Settings, ShardSettings
+from preprocess.engine.settings import KeepSettings, LauncherSettings, Settings, ShardSettings
 from preprocess.stages.spectral import STFT_SETTINGS
-from preprocess.store.rows import FILTERED, PASSING
+from preprocess.store.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, rows
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
@@ -30,11 +30,12 @@ SECTIONS = {
     "Top level": Settings,
     "corpus": CorpusSettings,
     "split": SplitSettings,
+    "keep": KeepSettings,
     "shard": ShardSettings,
     "launcher": LauncherSettings,
 }
 DESCRIBED_IN_PROSE = {
-    "Top level": {"corpus", "split", "shard", "launcher", "stages"},
+    "Top level": {"corpus", "split", "keep", "shard", "launcher", "stages"},
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
     "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},
@@ -91,7 +92,8 @@ def test_every_recipe_format_reason_and_public_name_is_documented():
         ]
 
     source = "".join(path.read_text() for path in REPO.glob("preprocess/**/*.py"))
-    reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *FILTERED, *PASSING}
+    reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *LEFT_OUT, *FAILED}
+    assert reasons == LEFT_OUT | FAILED  # any other reason is taken for a stage's own choice
     assert not missing("output.md", reasons)
     assert not missing("recipes.md", [path.stem for path in REPO.glob("recipes/*.yaml")])
     assert not missing("corpora.md", formats())

@@ -10,7 +10,7 @@ from preprocess.errors import SettingsError
 
 _TEXT_KEYS = re.compile(
     r"recipe|name|output_dir|launcher\.time|corpus\.(path|name|root|strip_prefix|exclude|pattern|columns\..+|labels\..+\..+)"
-    r"|stages\.[^.]+\.(model|revision|speaker_constants|column)"
+    r"|stages\.[^.]+\.(model|revision|speaker_constants|column|fitted_from)"
 )
 _OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
 
@@ -67,8 +67,10 @@ def _values(key: str, text: str, sweep: bool) -> list[Any]:
             else value
         )
 
-    if re.fullmatch(r"\[[^\[\]{}'\"]*\]", text) and key.startswith("corpus."):  # names and paths, whatever they hold
+    if re.fullmatch(r"\[[^\[\]{}'\"]*\]", text) and key.startswith(("corpus.", "keep.one_of.")):  # names, as typed
         return [[literal(x.strip()) for x in text[1:-1].split(",") if x.strip()]]
+    if key.startswith("keep.one_of.") and re.fullmatch(r"(?!null$)[\w.+-]+", text):  # 007 is not 7
+        return [text]
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException:

@@ -17,9 +17,10 @@ from preprocess import resources
 from preprocess.corpus.detect import detect
 from preprocess.corpus.filters import Filters, Labels, apply_pattern
 from preprocess.corpus.ids import Ids, path_id
-from preprocess.corpus.item import DEFAULT_SPEAKER, Item
+from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_OF, Item
+from preprocess.corpus.ours import has_drawn_splits, is_our_listing
 from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSettings
-from preprocess.corpus.splits import choose_split
+from preprocess.corpus.splits import draw_split
 from preprocess.errors import CorpusError
 from preprocess.hashing import hash_value
 from preprocess.wording import counted
@@ -45,18 +46,15 @@ class Corpus:
         # The files that name the clips, or for Kaldi their folders.
         self.listings = [part for _, found in self._detected for form, part in found.parts if form.listed]
         self.limited = settings.limit is not None
+        # "corpus" if it chose any clip's split itself, else "inherited" if an earlier run drew any, else "drawn".
+        self.splits = "drawn"
         self._found: list[str] = []
         ids, labels, speakers, has_text = Ids(), Labels(settings.labels), set(), Counter[bool]()
         items = self._read(settings, labels)
         if settings.limit is not None:
             items = self._first(items, settings.limit)
         while batch := list(islice(items, 1000)):
-            if split.keep_own and split != SplitSettings() and any(item.split for item in batch):
-                log.info(
-                    "The corpus has splits of its own, which are kept. To split it anew, set split.keep_own=false."
-                )
-            for item in batch:
-                item.split = choose_split(item, split)
+            self._choose_splits(batch, split)
             ids.note(batch)
             self.fields.update(*(item.fields for item in batch if item.fields))
             speakers |= {item.speaker for item in batch if not item.problem}
@@ -95,6 +93,10 @@ class Corpus:
             self._filters.apply(item)
             yield item
 
+    def apply_filters(self, item: Item) -> None:
+        """``corpus.exclude`` and the speaker settings, for a clip that a stage has added."""
+        self._filters.apply(item)
+
     def sources(self, *, beyond_limit: bool) -> Iterator[str]:
         """Every clip's file. Those ``beyond_limit`` cost reading the rest of the corpus, as far as it can be read."""
         if not (beyond_limit and self.limited):
@@ -103,6 +105,18 @@ class Corpus:
         with contextlib.suppress(CorpusError):
             for source, found in self._detected:
                 yield from (item.source for item in found.items(source))
+
+    def _choose_splits(self, batch: list[Item], split: SplitSettings) -> None:
+        kept = False
+        for item in batch:
+            if not item.split or not split.keep_own or (item.drawn and split.by == "segment"):
+                item.split, item.drawn = draw_split(item, split), True
+            else:
+                kept = True
+                self.splits = "inherited" if item.drawn and self.splits != "corpus" else "corpus"
+                item.drawn = False
+        if kept and split != SplitSettings():
+            log.info("The corpus has splits of its own, which are kept. To split it anew, set split.keep_own=false.")
 
     def _first(self, items: Iterator[Item], limit: int) -> Iterator[Item]:
         """The listing up to its ``limit``-th clip by a wanted speaker."""
@@ -125,7 +139,13 @@ class Corpus:
         for source, found in self._detected:
             self._found.append(found.description)
             prefix = f"{source.name}/" if settings.sources else ""
+            ours = is_our_listing(found.parts[0][1])
+            drawn = ours and has_drawn_splits(found.parts[0][1].parent)
             for item in found.items(source):
+                if ours and VARIANT_OF in item.fields:
+                    log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)
+                    continue
+                item.drawn = drawn
                 if source.pattern:
                     apply_pattern(item, source.pattern)
                 labels.apply(item)

@@ -15,14 +15,7 @@ def apply_pattern(item: Item, pattern: str) -> None:
     if match := re.search(pattern, item.recording):
         for name, value in match.groupdict().items():
             if value is not None:
-                _set(item, name, value)
-
-
-def _set(item: Item, name: str, value: str) -> None:
-    if name in ("speaker", "text"):
-        setattr(item, name, value)
-    else:
-        item.fields[name] = value
+                item.set(name, value)
 
 
 class Labels:
@@ -40,7 +33,7 @@ class Labels:
             if (value := item.get(column)) is not None:
                 self.unused.discard(column)
                 if (form := forms.get(_plain(value))) is not None:
-                    _set(item, column, form)
+                    item.set(column, form)
 
 
 def _plain(label: object) -> str:

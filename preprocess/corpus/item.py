@@ -1,16 +1,25 @@
 """The record that every corpus format yields."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 DEFAULT_SPEAKER = "default"
 SPLITS = ("train", "valid", "test")
 LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before its audio is opened
+VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
+
+
+class Variant(NamedTuple):
+    """What makes a clip a changed copy of another."""
+
+    of: str  # the original's id
+    stage: str
+    key: str  # the hash of all that decides the change
 
 
 @dataclass(slots=True)
 class Item:
-    """One clip as the corpus lists it. A format fills in what it knows, and ``Corpus`` the rest."""
+    """One clip, as listed or as a stage adds it. A format fills in what it knows, and ``Corpus`` the rest."""
 
     source: str  # as listed, then the absolute path
     id: str = ""
@@ -33,10 +42,19 @@ class Item:
     clashes: bool = False
     # For a member of a container, such as a tar file: that file's name within the corpus. Shards hash it.
     container: str = ""
+    # The split comes from a hash and not from the corpus, so this clip's segments may be given others.
+    drawn: bool = False
+    variant: Variant | None = None
 
     def get(self, name: str) -> Any:
         """One of ``LISTED_FIELDS`` or of the corpus's own columns, or None."""
         return getattr(self, name) if name in LISTED_FIELDS else self.fields.get(name)
+
+    def set(self, name: str, value: Any) -> None:
+        if name in ("speaker", "text"):
+            setattr(self, name, value)
+        else:
+            self.fields[name] = value
 
 
 def bad_row(listing: object, line: int | str, cause: str) -> Item:

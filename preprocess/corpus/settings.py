@@ -70,7 +70,7 @@ class CorpusSettings(SourceSettings):
 class SplitSettings:
     valid: float = 0.05
     test: float = 0.05
-    by: Literal["clip", "speaker"] = "clip"
+    by: Literal["clip", "segment", "speaker"] = "clip"
     seed: int = 0
     keep_own: bool = True
 

@@ -24,9 +24,12 @@ def split_in(name: str) -> str:
     return found[-1] if found else ""
 
 
-def choose_split(item: Item, settings: SplitSettings) -> str:
-    if item.split and settings.keep_own:
-        return item.split
-    draw = hash_number(item.speaker if settings.by == "speaker" else item.recording, settings.seed) / 2**64
+def draw_split(item: Item, settings: SplitSettings) -> str:
+    name = item.recording
+    if settings.by == "speaker":
+        name = item.speaker
+    elif settings.by == "segment" and (item.offset or (item.duration is not None and not item.rounded)):
+        name = item.id
+    draw = hash_number(name, settings.seed) / 2**64
     # The two ends of the range, so that changing one share moves no clip out of the other split.
     return "valid" if draw < settings.valid else "test" if draw > 1 - settings.test else "train"

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from preprocess.engine.result import Summary
 from preprocess.store.info import REJECTED
@@ -50,6 +51,17 @@ def showing_messages() -> Iterator[None]:
         logger.propagate = before[1]
 
 
+def _funnel(steps: list[dict[str, Any]]) -> list[str]:
+    if not steps:
+        return []
+    width = max(len(x["step"]) for x in steps)
+    lines = [f"  {'':{width}} {'clips':>10} {'hours':>10}"]
+    for x in steps:
+        unmeasured = f"  ({x['unmeasured']:,} of unknown length)" if x["unmeasured"] else ""
+        lines.append(f"  {x['step']:{width}} {x['clips']:>10,} {x['hours']:>10,.3f}{unmeasured}")
+    return lines
+
+
 def print_summary(summary: Summary) -> None:
     lines = []
     if summary.action == "run":
@@ -58,6 +70,7 @@ def print_summary(summary: Summary) -> None:
         if summary.done:
             spent = ", ".join(f"{name} {seconds:,.1f} s" for name, seconds in summary.stage_seconds.items())
             lines.append(f"Time per stage, summed over workers: {spent}.")
+    lines += _funnel(summary.funnel)
     if summary.reasons:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(summary.reasons.items()))
         lines.append(f"Rejected: {reasons}. See {summary.output_dir / REJECTED}")

@@ -5,7 +5,7 @@ import time
 from datetime import timedelta
 from typing import Any, Self
 
-from preprocess.engine.work.execute import Tally
+from preprocess.engine.work.tally import Tally
 
 _LINE_SECONDS = 10.0
 
@@ -15,6 +15,7 @@ class Progress:
         self._started = self._printed = time.monotonic()
         self._first = True
         self._bar: Any = None
+        self._tally: Tally | None = None
         self._text = ""
 
     def begin(self) -> None:
@@ -24,7 +25,9 @@ class Progress:
         self._first = False
 
     def of_clips(self, tally: Tally) -> None:
-        count = f"{tally.done + tally.rejected:,}/{tally.total:,} clips"
+        if tally is not self._tally:  # another part of the run, with a speed of its own
+            self._tally, self._first = tally, True
+        count = f"{tally.done + tally.rejected:,}/{tally.total:,} {tally.noun}"
         self.show(count, tally.share, tally.hours, "starting; the first run after installing also compiles code")
 
     def show(self, count: str, share: float, hours: float, before_any: str = "waiting") -> None:

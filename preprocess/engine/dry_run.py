@@ -4,10 +4,14 @@ import contextlib
 from collections import Counter
 
 from preprocess.audio.file import AudioFile
-from preprocess.engine.plan.assess import DAMAGED, Job
+from preprocess.engine.job import Job
+from preprocess.engine.plan.assess import DAMAGED
+from preprocess.engine.plan.plan import Plan, make_plan
 from preprocess.engine.recipe.difference import difference
-from preprocess.engine.run import Run
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.result import Summary
+from preprocess.engine.run import Run
+from preprocess.engine.settings import KeepSettings
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.hashing import holds
 from preprocess.stages.base import DeviceStage
@@ -21,12 +25,33 @@ from preprocess.wording import counted
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
 
 
-def preview(run: Run) -> Summary:
-    plan, pipeline = run.plan(), run.pipeline
-    summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")), 0, plan.reused, plan.rejected)
+def dry_run(run: Run) -> Summary:
+    summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")))
+    with contextlib.closing(run.unchanged):
+        summary.details += [f"stages.{name} is fitted first: {why}" for name, why in run.use_fitted_files().items()]
+        uncut: list[str] = []
+        lines = []
+        for pipeline in run.recipe.pipelines:
+            is_unchanged = run.unchanged.result(run.corpus, pipeline) if pipeline is run.recipe.final else None
+            items, few = run.own_clips(pipeline, uncut), run.shard.count > 1
+            plan = make_plan(items, pipeline, run.corpus, run.root, None, is_unchanged=is_unchanged, few=few)
+            summary.details += _causes(run, pipeline, plan)
+            summary.reused, summary.rejected = plan.reused + len(plan.rechecks), summary.rejected + plan.rejected
+            to_do = counted(len(plan.jobs), pipeline.noun.removesuffix("s"))
+            lines.append(f"{to_do} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
+            if plan.jobs:
+                lines.append(_estimate(run, pipeline, plan.jobs))
+            if plan.jobs and pipeline.cut is not None:
+                uncut += [job.entry.id for job in plan.jobs]
+                lines.append("Their segments are not known yet, so the figures below leave them out.")
+    summary.details += [*_index_changes(run, uncut), *lines]
+    return summary
+
+
+def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
+    lines = []
     if plan.rechecks:
-        summary.reused += len(plan.rechecks)
-        summary.details.append(
+        lines.append(
             f"A run first decodes {counted(len(plan.rechecks), 'clip')} of an earlier release once more, and redoes "
             "those that now give other samples. The figures below leave that out."
         )
@@ -34,51 +59,49 @@ def preview(run: Run) -> Summary:
     stale: Counter[tuple[str, str]] = Counter()
     for (name, cause), clips in plan.causes.items():
         stale[name, difference(known[cause], pipeline.describe(name)) if cause in known else cause] += clips
-    order = list(pipeline.features)
+    order = list(pipeline.products)
     for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
-        summary.details.append(f"{name}: {cause}, {counted(clips, 'clip')}")
-    summary.details += _index_changes(run)
-    summary.details.append(
-        f"{counted(len(plan.jobs), 'clip')} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected."
-    )
-    if plan.jobs:
-        summary.details.append(_estimate(run, plan.jobs))
-    return summary
+        lines.append(f"{name}: {cause}, {counted(clips, pipeline.noun.removesuffix('s'))}")
+    return lines
 
 
-def _index_changes(run: Run) -> list[str]:
+def _index_changes(run: Run, uncut: list[str]) -> list[str]:
     """What changes without any clip being processed."""
     info, lines = read_info(run.root), []
     if not info.get("finished"):
         return ["The directory is unfinished."] if info else []
-    if gone := [name for name in info["features"] if name not in run.pipeline.features]:
+    if gone := [name for name in info["features"] if name not in run.recipe.final.placements]:
         lines.append(f"{', '.join(gone)}: no longer made; action=prune deletes the files after the run")
     with contextlib.suppress(DirectoryError):
         leaving = {row["id"] for row in Directory(run.root).rows()}
-        leaving.difference_update(item.id for item in run.corpus if not item.problem)
-        lines += [f"{MANIFEST}: clips that are no longer listed or are left out: {len(leaving):,}"] * bool(leaving)
-    now, before = run.pipeline.stage_settings(), info["recipe"]["stages"]
-    lines += [f"{x.name}: new or changed" for x in run.pipeline.summaries if now[x.name] != before.get(x.name)]
+        leaving.difference_update(item.id for item in run.clips.of(run.recipe.final, run.corpus) if not item.problem)
+        if leaving and not uncut:
+            lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {len(leaving):,}")
+    if info["recipe"].get("keep", vars(KeepSettings())) != vars(run.settings.keep):
+        lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")
+    now, before = run.recipe.stage_settings(), info["recipe"]["stages"]
+    lines += [f"{x.name}: new or changed" for x in run.recipe.summaries if now[x.name] != before.get(x.name)]
     checksums = read_state(run.root / PUBLISHED).get("checksums", {})
     return lines + [f"{name}: {DAMAGED}" for name, x in checksums.items() if not holds(run.root / name, x)]
 
 
-def _estimate(run: Run, jobs: list[Job]) -> str:
-    pipeline, timings = run.pipeline, read_state(run.root / TIMINGS)
+def _estimate(run: Run, pipeline: Pipeline, jobs: list[Job]) -> str:
+    timings = read_state(run.root / TIMINGS)
     files, stage_audio, size = 0, Counter[str](), 0.0
     per_second, per_clip = {}, {}
-    for name, feature in pipeline.features.items():
-        output, (header, value) = feature.output, codec.sizes(feature.placement)
+    for name, placement in pipeline.placements.items():
+        output, (header, value) = pipeline.products[name].output, codec.sizes(placement)
         step = output.width * value
         # Merged steps have no rate of their own; half the frame rate is about right for speech.
         rate = pipeline.describe(name)["rate"] or output.coupled * pipeline.grid.frame_rate / 2
         per_second[name], per_clip[name] = step * rate, header + step * (not rate)
     durations = _durations(jobs)
     for job, seconds in zip(jobs, durations, strict=True):
-        files += len(job.missing)
-        size += sum(per_second[name] * seconds + per_clip[name] for name in job.missing)
+        features = job.missing & pipeline.placements.keys()
+        files += len(features)
+        size += sum(per_second[name] * seconds + per_clip[name] for name in features)
         stage_audio.update(dict.fromkeys(job.stages, seconds))
-    workers = max(run.workers, 1)
+    workers = max(run.resolved.workers, 1)
     serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
     line = f"About {sum(durations) / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in "
     line += counted(files, "tar member" if pipeline.layout.packed else "file") + "."

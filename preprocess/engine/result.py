@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass
@@ -24,3 +25,5 @@ class Summary:
     problem: str | None = None  # why the exit status is 1
     left: dict[str, int] = field(default_factory=dict)  # why clips have left the manifest -> how many
     cautions: list[str] = field(default_factory=list)  # about clips or files that are not as one might expect
+    # From all that was found to what is kept. Each has "step", "clips", "hours", and how many clips are "unmeasured".
+    funnel: list[dict[str, Any]] = field(default_factory=list)

@@ -48,11 +48,28 @@ class LauncherSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class KeepSettings:
+    """Rules on manifest fields, by the field's name. None lifts a recipe's rule."""
+
+    min: dict[str, float | None] = field(default_factory=dict)
+    max: dict[str, float | None] = field(default_factory=dict)
+    one_of: dict[str, Any] = field(default_factory=dict)  # a list, or one value
+
+    def __post_init__(self) -> None:
+        for name, least in self.min.items():
+            if least is not None and (most := self.max.get(name)) is not None and most < least:
+                raise SettingsError(
+                    f"keep.min.{name}={least:g} is above keep.max.{name}={most:g}, which leaves no clip. Change one."
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     name: str = "custom"
     action: Literal["run", "plan", "verify", "report", "prune"] = "run"
     corpus: CorpusSettings = field(default_factory=CorpusSettings)
     split: SplitSettings = field(default_factory=SplitSettings)
+    keep: KeepSettings = field(default_factory=KeepSettings)
     output_dir: str | None = None
     sample_rate: int = 22050
     hop_length: int = 256

@@ -9,8 +9,8 @@ from typing import Any
 from preprocess.config.build import build_settings
 from preprocess.display.messages import print_summary, printable, showing_messages
 from preprocess.display.progress import Progress
-from preprocess.engine.run import Run
 from preprocess.engine.result import Summary
+from preprocess.engine.run import Run
 from preprocess.errors import PreprocessError
 from preprocess.store.ownership.state import write_state
 

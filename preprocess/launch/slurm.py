@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
-from preprocess.engine.result import Summary
 from preprocess.errors import SettingsError
 from preprocess.launch.jobs import FINISH
 from preprocess.launch.requeue import OUT_OF_TIME
@@ -127,7 +127,7 @@ def _state_of_directory(root: Path, results: list[dict[str, Any]]) -> Summary:
     """As told by the first of these jobs that finished the directory, without that job's own counts."""
     for told in (result.get("summary", {}) for result in results):
         if told.get("finished") and read_info(root).get("finished"):
-            totals = {name: told[name] for name in ("splits", "reasons", "hours", "problem")}
+            totals = {name: told[name] for name in ("splits", "reasons", "hours", "funnel", "problem")}
             return Summary("run", root, finished=True, **totals)
     return Summary("run", root)
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from preprocess.corpus.item import VARIANT_OF
 from preprocess.report import duplicates, signal_checks, speaker_checks
 from preprocess.report.findings import Examined, Finding, NotChecked
 from preprocess.store.directory import Directory
 from preprocess.store.journal import Journal
+from preprocess.store.rows import seconds_of
 
 Check = Callable[[Directory, Sequence[Examined]], Iterator[Finding]]
 _DUPLICATE_ADVICE = "Keep one copy. A copy in another split makes evaluation look better than it is."
@@ -39,13 +41,14 @@ def examine(data: Directory) -> list[Examined]:
             entry = journal.get(row["id"])
             measures = entry.facts.get("measures") if entry and entry.facts else None
             span = row["source"], row["offset"], row["duration"], row.get("channel")
-            clips.append(
-                Examined(index, row["id"], row["speaker"], row["split"], row["text"], row["duration"], span, measures)
-            )
+            listed = row["id"], row["speaker"], row["split"], row["text"]
+            clips.append(Examined(index, *listed, seconds_of(row), span, measures, VARIANT_OF in row))
     return clips
 
 
 def audit(data: Directory, clips: Sequence[Examined]) -> list[Result]:
+    # A variant is changed on purpose, and is near to its original by design.
+    clips = [clip for clip in clips if not clip.is_variant]
     results = [_result(check.__name__, advice, check, data, clips) for check, advice in _CHECKS.items()]
     duplicate = partial(duplicates.duplicate, others=[finding for result in results for finding in result.findings])
     copies = _result("duplicate", _DUPLICATE_ADVICE, duplicate, data, clips)

@@ -5,6 +5,7 @@ from typing import Any
 
 from preprocess.audio.load import load_audio
 from preprocess.audio.resample import resample
+from preprocess.corpus.item import VARIANT_OF
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.store.directory import Directory
@@ -22,6 +23,7 @@ class Examined:
     duration: float
     span: tuple[Any, ...]  # equal for rows that are the same audio on purpose, such as one clip's captions
     measures: dict[str, Any] | None
+    is_variant: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ def audio_of(data: Directory, index: int, rate: int, seconds: float, *, middle: 
         if "audio" in data.features:
             own = data.info["grid"]["sample_rate"]
             return resample(data.load(index, "audio", row)[round(skip * own) :][: round(seconds * own)], own, rate)
+        if VARIANT_OF in row:  # the source has only its original
+            return None
         span = {"offset": row["offset"] + skip, "duration": min(row["duration"], seconds)}
         return load_audio(row["source"], sample_rate=rate, channel=row.get("channel"), **span)
     except (ClipError, DirectoryError):

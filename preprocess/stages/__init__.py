@@ -8,11 +8,14 @@ from preprocess.stages.embedding import Embedding
 from preprocess.stages.embedding_table import EmbeddingTable
 from preprocess.stages.energy import Energy
 from preprocess.stages.extrema import Extrema
+from preprocess.stages.fields import Field
+from preprocess.stages.fitted import FittedStage
 from preprocess.stages.linear import Linear
 from preprocess.stages.mel import Mel
+from preprocess.stages.new_clips import Segment, SegmentStage, VariantStage
 from preprocess.stages.phones import Phones
 from preprocess.stages.pitch import Pitch
-from preprocess.stages.slice import Slice
+from preprocess.stages.slice import Cut, Slice
 from preprocess.stages.ssl import Ssl
 from preprocess.stages.stats import Stats
 from preprocess.stages.world import World
@@ -23,20 +26,26 @@ __all__ = [
     "Clip",
     "ClipStage",
     "Context",
+    "Cut",
     "DeviceStage",
     "Embedding",
     "EmbeddingTable",
     "Energy",
     "Extrema",
+    "Field",
+    "FittedStage",
     "Grid",
     "Linear",
     "Mel",
     "Output",
     "Phones",
     "Pitch",
+    "Segment",
+    "SegmentStage",
     "Slice",
     "Ssl",
     "Stats",
     "SummaryStage",
+    "VariantStage",
     "World",
 ]

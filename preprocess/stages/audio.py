@@ -75,7 +75,7 @@ class Audio(ConditioningStage):
         if self.crop_seconds:
             waveform = waveform.cut(0, max(round(self.crop_seconds * rate), 1))
         if self.remove_offset and len(waveform.samples):
-            waveform = Waveform(waveform.samples - waveform.samples.mean(), rate, waveform.start)
+            waveform = waveform.with_samples(waveform.samples - waveform.samples.mean())
         if self.normalize != "none":
             waveform = self._normalized(waveform, grid.sample_rate)
         if self.pad_seconds or self.pad_multiple > 1:

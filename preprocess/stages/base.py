@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 from preprocess.audio.waveform import Waveform
 from preprocess.dsp.grid import Grid
-from preprocess.dsp.types import Array
 from preprocess.stages.clip import Clip
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
@@ -41,11 +40,12 @@ class Stage(Targeted):
 
     @property
     def fields(self) -> Sequence[str]:
-        """The manifest fields that this stage reads, such as "text". Changing one redoes the clip."""
+        """The manifest fields that this stage reads, such as "text" or another stage's. A change redoes it."""
         return ()
 
     @property
     def outputs(self) -> Sequence[Output]:
+        """Arrays and fields. A stage that declares none is a filter: it only rejects clips."""
         return ()
 
     def resolve(self, context: Context) -> Self:
@@ -80,8 +80,8 @@ class ClipStage(Stage, ABC):
     streams: ClassVar[bool] = False
 
     @abstractmethod
-    def compute(self, clip: Clip) -> Mapping[str, Array]:
-        """An array for each output. Raise ``ClipError`` to reject the clip."""
+    def compute(self, clip: Clip) -> Mapping[str, Any]:
+        """An array, or a field's value, for each output. Raise ``ClipError`` to reject the clip."""
 
 
 class ConditioningStage(ClipStage):
@@ -111,8 +111,8 @@ class DeviceStage(Stage, ABC):
         return clip.audio()
 
     @abstractmethod
-    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str], /) -> Sequence[Mapping[str, Array]]:
-        """For each prepared clip, an array for at least the ``wanted`` outputs."""
+    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str], /) -> Sequence[Mapping[str, Any]]:
+        """For each prepared clip, an array or value for at least the ``wanted`` outputs."""
 
     def seconds_per_batch(self, device: str) -> float:
         """Seconds of audio in a batch: the stage's ``batch_seconds`` setting, if it has one."""

@@ -1,7 +1,7 @@
 """One clip as a stage sees it."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from preprocess.audio.waveform import Waveform
@@ -11,41 +11,45 @@ from preprocess.dsp.types import Array, Samples
 T = TypeVar("T")
 
 
-@dataclass
-class Material:
-    """What the stages of one clip share. Audio and stored features are fetched only when asked for."""
-
-    id: str
-    grid: Grid
-    num_samples: int
-    waveform: Callable[[], Waveform]
-    blocks: Callable[[], Iterator[tuple[Samples, int]]]
-    feature: Callable[[str], Array]
-    field_value: Callable[[str], Any]
-    shared: dict[Hashable, Any] = field(default_factory=dict)
-
-
 class Clip:
-    """A stage reaches only the features and fields that it declares, so its fingerprint covers all that it reads."""
+    """A stage reaches only the features and fields that it declares, so its fingerprint covers all that it reads.
 
-    def __init__(self, material: Material, inputs: Sequence[str], fields: Sequence[str]) -> None:
-        self._material, self._inputs, self._fields = material, inputs, fields
-        self.id, self.grid, self.num_samples = material.id, material.grid, material.num_samples
-        self.num_frames = self.grid.frames(self.num_samples)
+    Audio and stored features are fetched only when asked for. ``result`` gives what another stage has made, and
+    ``field`` what the corpus lists.
+    """
+
+    def __init__(
+        self,
+        clip_id: str,
+        grid: Grid,
+        num_samples: int,
+        *,
+        waveform: Callable[[], Waveform],
+        blocks: Callable[[], Iterator[tuple[Samples, int]]],
+        result: Callable[[str], Any],
+        field: Callable[[str], Any],
+    ) -> None:
+        self.id, self.grid, self.num_samples = clip_id, grid, num_samples
+        self.num_frames, self.seconds = grid.frames(num_samples), num_samples / grid.sample_rate
+        self._waveform, self._blocks, self._result, self._field = waveform, blocks, result, field
+        self._shared: dict[Hashable, Any] = {}
+        self._inputs: Sequence[str] = ()
+        self._fields: Sequence[str] = ()
+        self._made_fields: Sequence[str] = ()
 
     def audio(self, sample_rate: int | None = None) -> Samples:
         """Read-only mono samples, trimmed and scaled as the recipe says, by default at the grid's rate."""
-        return self._material.waveform().at(sample_rate or self.grid.sample_rate)
+        return self._waveform().at(sample_rate or self.grid.sample_rate)
 
     def blocks(self) -> Iterator[tuple[Samples, int]]:
         """The clip in pieces, each with its rate, which is the source's. Unless it is trimmed or scaled, it streams."""
-        return self._material.blocks()
+        return self._blocks()
 
     def __getitem__(self, name: str) -> Array:
         """One of the stage's ``inputs``, read-only."""
         if name not in self._inputs:
             raise LookupError(f"the stage reads the feature {name!r}; add it to the stage's inputs")
-        array = self._material.feature(name).view()
+        array: Array = self._result(name).view()
         array.flags.writeable = False
         return array
 
@@ -53,11 +57,18 @@ class Clip:
         """One of the stage's ``fields``, or None if the clip has none."""
         if name not in self._fields:
             raise LookupError(f"the stage reads the field {name!r}; add it to the stage's fields")
-        return self._material.field_value(name)
+        return copy.deepcopy(self._result(name)) if name in self._made_fields else self._field(name)
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for all of this clip's stages that ask with the same ``key``."""
-        if key not in self._material.shared:
-            self._material.shared[key] = compute()
-        value: T = self._material.shared[key]
+        if key not in self._shared:
+            self._shared[key] = compute()
+        value: T = self._shared[key]
         return value
+
+
+def opened_to(clip: Clip, inputs: Sequence[str], fields: Sequence[str], made_fields: Sequence[str]) -> Clip:
+    """The same clip, for a stage that declares these features and fields, some of which other stages make."""
+    view = copy.copy(clip)
+    view._inputs, view._fields, view._made_fields = inputs, fields, made_fields
+    return view

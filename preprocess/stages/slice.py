@@ -1,4 +1,4 @@
-"""The ``slice`` stage: segments of long recordings, and ``segments.jsonl``, a listing that any recipe can take."""
+"""Cutting long recordings at their silences: ``Cut`` for the rest of the recipe, and ``Slice`` for another run."""
 
 import logging
 import math
@@ -9,11 +9,15 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from preprocess.corpus.item import Item
+from preprocess.corpus.segments import segments_of
+from preprocess.corpus.settings import SplitSettings
 from preprocess.dsp.segments import find_segments, hop_powers
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require, require_positive
 from preprocess.stages.clip import Clip
+from preprocess.stages.new_clips import Segment, SegmentStage
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
@@ -22,11 +26,11 @@ from preprocess.store.serialization import to_json_line
 
 log = logging.getLogger(__name__)
 _HOP_SECONDS = 0.01
+CUT_OVERRIDE = "stages.slice._target_=preprocess.stages.Cut"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slice(ClipStage):
-    streams: ClassVar[bool] = True
+class _AtSilences(Stage):
     min_seconds: float = 2.0
     max_seconds: float = 15.0
     silence_db: float = 35.0
@@ -42,14 +46,7 @@ class Slice(ClipStage):
         )
         return self
 
-    @property
-    def outputs(self) -> Sequence[Output]:
-        return (Output("segments", ("bounds", "segments"), "float64", width=200, ignores=GRID_SETTINGS),)
-
-    def parts(self) -> Sequence[Stage]:
-        return self, SegmentListing()
-
-    def compute(self, clip: Clip) -> dict[str, Array]:
+    def _bounds(self, clip: Clip) -> Array:
         """Start and end in seconds from the clip's start, (2, segments)."""
         blocks = clip.blocks()
         first, rate = next(blocks)
@@ -76,7 +73,41 @@ class Slice(ClipStage):
         )
         if not spans:
             raise ClipError("silent", f"{clip.id} is silent throughout, so it has no segments. Leave it out.")
-        return {"segments": np.minimum(np.array(spans).T * hop, length) / rate}
+        bounds: Array = np.minimum(np.array(spans).T * hop, length) / rate
+        return bounds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cut(_AtSilences, SegmentStage):
+    """The segments are the clips, and the recipe's other stages run on them."""
+
+    streams: ClassVar[bool] = True
+    ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
+
+    def segments(self, clip: Clip) -> list[Segment]:
+        return [Segment(start, end) for start, end in self._bounds(clip).T.tolist()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(_AtSilences, ClipStage):
+    """The recordings stay the clips, and the same segments are listed in ``segments.jsonl``."""
+
+    streams: ClassVar[bool] = True
+
+    def resolve(self, context: Context) -> Self:
+        if context.fields is not None and len(context.stages) > 1:
+            log.info("Slice only lists segments. For the other stages to run on them, set %s", CUT_OVERRIDE)
+        return super().resolve(context)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output("segments", ("bounds", "segments"), "float64", width=200, ignores=GRID_SETTINGS),)
+
+    def parts(self) -> Sequence[Stage]:
+        return self, SegmentListing()
+
+    def compute(self, clip: Clip) -> dict[str, Array]:
+        return {"segments": self._bounds(clip)}
 
 
 @dataclass(frozen=True)
@@ -90,14 +121,17 @@ class SegmentListing(SummaryStage):
         return ("*",)
 
     def summarize(self, data: Directory, out: Publisher) -> None:
-        """A segment keeps its recording's speaker, split and labels, but not its text, which is of the whole."""
+        """A segment keeps its recording's speaker and labels, but not its text, which is of the whole."""
         count, seconds = 0, 0.0
+        split = SplitSettings(**data.info["recipe"]["split"])
+        drawn = split.by == "segment" and data.info["splits"] != "corpus"
         with out.open("segments.jsonl") as file:
             for index, row in enumerate(data.rows()):
                 kept = {k: v for k, v in row.items() if k in ("speaker", "split", "channel") or k not in ROW_FIELDS}
-                for start, stop in data.load(index, "segments", row).T.tolist():
-                    count, seconds = count + 1, seconds + stop - start
-                    offset = round(row["offset"] + start, 7)
-                    span = {"source": row["source"], "offset": offset, "duration": round(stop - start, 7)}
-                    file.write(to_json_line({"id": f"{row['id']}_{round(offset * 1000):08d}", **span, **kept}))
+                recording = Item(row["source"], row["id"], row["offset"], split=row["split"], drawn=drawn)
+                spans = ((start, end, {}) for start, end in data.load(index, "segments", row).T.tolist())
+                for x in segments_of(recording, spans, split):
+                    count, seconds = count + 1, seconds + (x.duration or 0)
+                    listed = {"id": x.id, "source": x.source, "offset": x.offset, "duration": x.duration}
+                    file.write(to_json_line(listed | kept | {"split": x.split}))
         log.info("Cut %s segments, %.3f h. Give any recipe corpus.path=%s", f"{count:,}", seconds / 3600, data.root)

@@ -6,27 +6,28 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from preprocess.hashing import hash_bytes, hash_file
+from preprocess.hashing import hash_file
+from preprocess.store.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing
 
 
 class Store(Protocol):
-    """Keeps bytes under a path. ``put`` returns a receipt, which the journal holds and the other methods take."""
+    """Keeps bytes under a path. ``put`` returns a handle, which the journal holds and the other methods take."""
 
-    def put(self, path: str, data: bytes) -> Any: ...
+    def put(self, path: str, data: bytes, checksum: str) -> Any: ...
 
     def expect(self, judged: Mapping[int, Standing]) -> None:
         """Before ``put``: how the files that it will find in its way were judged, by their stamps."""
 
-    def get(self, path: str, size: int, receipt: Any) -> bytes: ...
+    def get(self, path: str, size: int, handle: Any) -> bytes: ...
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
-        """The receipt, renewed if need be, if the bytes are still there; else None."""
+    def check(self, path: str, size: int, checksum: str, handle: Any) -> Any:
+        """The handle, renewed if need be, if the bytes are still there; else None."""
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
-        """For each path, whether its ``listed`` size and receipt hold as they stand. No content is read."""
+        """For each path, whether its ``listed`` size and handle hold as they stand. No content is read."""
 
     def catalog(self) -> "Catalog":
         """Called once no process is writing any more."""
@@ -35,8 +36,8 @@ class Store(Protocol):
 class Catalog:
     """Gathers what readers need to find each feature. Files of their own need nothing."""
 
-    def add(self, outputs: Iterable[Sequence[Any]]) -> None:
-        """One manifest row's features, in order, each as the journal holds it."""
+    def add(self, outputs: Iterable[Stored]) -> None:
+        """One manifest row's features, in order."""
 
     def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
         """Write any index, and return what to add to ``dataset.json``."""
@@ -44,7 +45,7 @@ class Catalog:
 
 
 class FileStore:
-    """The receipt is the file's modification time: a shortcut to its checksum, which decides whenever it differs."""
+    """The handle is the file's modification time: a shortcut to its checksum, which decides whenever it differs."""
 
     def __init__(self, root: str, scratch: str) -> None:
         self._root, self._scratch = os.path.join(root, ""), scratch
@@ -53,25 +54,25 @@ class FileStore:
     def expect(self, judged: Mapping[int, Standing]) -> None:
         self._owner.judged = judged
 
-    def put(self, path: str, data: bytes) -> int:
+    def put(self, path: str, data: bytes, checksum: str) -> int:
         temporary = f"{self._scratch}/{os.getpid()}"
         with open(temporary, "wb") as file:
             file.write(data)
-        self._owner.place(temporary, path, Kind.FEATURE, hash_bytes(data))
+        self._owner.place(temporary, path, Kind.FEATURE, checksum)
         return os.stat(self._root + path).st_mtime_ns
 
-    def get(self, path: str, size: int, receipt: Any) -> bytes:
+    def get(self, path: str, size: int, handle: Any) -> bytes:
         with open(self._root + path, "rb") as file:
             return file.read()
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> int | None:
+    def check(self, path: str, size: int, checksum: str, handle: Any) -> int | None:
         try:
             status = os.stat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         if status.st_size != size:
             return None
-        if status.st_mtime_ns != receipt:
+        if status.st_mtime_ns != handle:
             if hash_file(self._root + path) != checksum:
                 return None
             if self._scratch:  # without one, nothing may be written
@@ -79,13 +80,13 @@ class FileStore:
         return status.st_mtime_ns
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
-        for path, (size, receipt) in zip(paths, listed, strict=True):
+        for path, (size, handle) in zip(paths, listed, strict=True):
             try:
                 status = os.stat(self._root + path)
             except OSError:
                 yield False
             else:
-                yield status.st_mtime_ns == receipt and status.st_size == size
+                yield status.st_mtime_ns == handle and status.st_size == size
 
     def catalog(self) -> Catalog:
         return Catalog()

@@ -21,6 +21,7 @@ RECORDS, ABOUT = "records.jsonl", "writer.json"
 REVISION = 1
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
 _MOST_OPEN = 128
+UNCUT = "\0"  # starts the id of a recording's entry where it is cut, so that no clip's id can be the same
 
 
 class Stored(NamedTuple):
@@ -30,7 +31,8 @@ class Stored(NamedTuple):
     origin: str  # the audio's content and span, and any corpus fields that were read
     size: int
     checksum: str
-    receipt: Any
+    handle: Any  # by which the store finds the file; None for a field, which has none
+    value: Any = None  # of a field
 
 
 @dataclass(slots=True)
@@ -40,10 +42,20 @@ class Entry:
     seen: str = ""  # the source's path, size and times when ``content`` was taken
     content: str = ""
     facts: dict[str, Any] | None = None  # what decoding showed: span, length and measures
-    outputs: dict[str, list[Any]] = field(default_factory=dict)  # each as the fields of ``Stored``
-    reject: dict[str, str] | None = None
+    outputs: dict[str, Stored] = field(default_factory=dict)
+    reject: dict[str, Any] | None = None
     source: str = ""
     revision: int = 0
+
+    def to_line(self) -> bytes:
+        return orjson.dumps(self, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Self:
+        """Raises ``ValueError`` or ``TypeError`` if the line is damaged."""
+        entry = cls(**orjson.loads(line))
+        entry.outputs = {name: Stored(*stored) for name, stored in dict(entry.outputs).items()}
+        return entry
 
 
 def journal_folder(root: Path) -> Path:
@@ -78,9 +90,13 @@ def known_features(root: Path) -> dict[str, Any]:
 
 
 class Journal:
-    """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text."""
+    """The latest entries as of its making, of all clips or of ``only`` some. It holds their places, not their text.
 
-    def __init__(self, root: Path, only: Collection[bytes] | None = None) -> None:
+    With ``only_uncut``, it has the recordings that are cut into segments, and no clip.
+    """
+
+    def __init__(self, root: Path, only: Collection[bytes] | None = None, *, only_uncut: bool = False) -> None:
+        self._start = _BEFORE_ID + self.key(UNCUT)[:-1] if only_uncut else _BEFORE_ID
         self.lines = 0
         nothing_wanted = only is not None and not only
         self._files = [] if nothing_wanted else [folder / RECORDS for folder in writer_folders(root)]
@@ -101,7 +117,7 @@ class Journal:
         offset = 0
         for line in lines:
             key = line[len(_BEFORE_ID) : line.find(_AFTER_ID)]
-            if line.endswith(b"}\n") and line.startswith(_BEFORE_ID) and (only is None or key in only):
+            if line.endswith(b"}\n") and line.startswith(self._start) and (only is None or key in only):
                 self._places[key] = number << 80 | offset << 32 | len(line)
                 self.lines += 1
             offset += len(line)
@@ -127,8 +143,8 @@ class Journal:
                     self._open.popitem()[1].close()
                 self._open[number] = open(self._files[number], "rb", buffering=0)  # noqa: SIM115 - closed on exit
             self._open[number].seek(place >> 32 & (1 << 48) - 1)
-            return Entry(**orjson.loads(self._open[number].read(place & 0xFFFFFFFF)))
-        except (FileNotFoundError, orjson.JSONDecodeError, TypeError):
+            return Entry.from_line(self._open[number].read(place & 0xFFFFFFFF))
+        except (FileNotFoundError, ValueError, TypeError):
             return None
 
     def __enter__(self) -> Self:

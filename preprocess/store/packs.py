@@ -15,6 +15,7 @@ import numpy as np
 
 from preprocess.hashing import hash_bytes
 from preprocess.store.files import Catalog
+from preprocess.store.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge
@@ -35,10 +36,10 @@ class _State(NamedTuple):
 
 
 class PackStore:
-    """The receipt is [pack name, offset, the pack's modification time].
+    """The handle is [pack name, offset, the pack's modification time].
 
-    The time is a shortcut to the member's checksum, which decides whenever it differs or, in an older receipt, is
-    absent. Receipts are given out before their pack is complete, so the time is chosen when the pack is begun, kept in
+    The time is a shortcut to the member's checksum, which decides whenever it differs or, in an older handle, is
+    absent. Handles are given out before their pack is complete, so the time is chosen when the pack is begun, kept in
     each member's header, and set on sealing.
     """
 
@@ -51,7 +52,7 @@ class PackStore:
     def expect(self, judged: Mapping[int, Standing]) -> None:
         """A pack gets a new name, so nothing is in its way."""
 
-    def put(self, path: str, data: bytes) -> list[Any]:
+    def put(self, path: str, data: bytes, checksum: str) -> list[Any]:
         fresh = not self._name
         if fresh:
             self._folder.mkdir(exist_ok=True)
@@ -73,26 +74,26 @@ class PackStore:
             self._name = name
         return [name, offset, self._begun * 10**9]
 
-    def get(self, path: str, size: int, receipt: Any) -> bytes:
-        name, offset, *_ = receipt
+    def get(self, path: str, size: int, handle: Any) -> bytes:
+        name, offset, *_ = handle
         with contextlib.suppress(FileNotFoundError):
             return read_member(self._folder / (name + OPEN), offset, size)
         return read_member(self._folder / name, offset, size)
 
-    def check(self, path: str, size: int, checksum: str, receipt: Any) -> Any:
-        if self._holds(size, receipt):
-            return receipt
-        name, offset, *_ = receipt
+    def check(self, path: str, size: int, checksum: str, handle: Any) -> Any:
+        if self._holds(size, handle):
+            return handle
+        name, offset, *_ = handle
         state = self._state(name)
         intact = state.reaches(offset, size) and hash_bytes(read_member(self._folder / name, offset, size)) == checksum
         return [name, offset, state.modified] if intact else None
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
-        return (self._holds(size, receipt) for size, receipt in listed)
+        return (self._holds(size, handle) for size, handle in listed)
 
-    def _holds(self, size: int, receipt: Sequence[Any]) -> bool:
-        state = self._state(receipt[0])
-        return state.reaches(receipt[1], size) and state.modified in (None, *receipt[2:])
+    def _holds(self, size: int, handle: Sequence[Any]) -> bool:
+        state = self._state(handle[0])
+        return state.reaches(handle[1], size) and state.modified in (None, *handle[2:])
 
     def _state(self, name: str) -> _State:
         if name not in self._states:
@@ -109,20 +110,22 @@ class PackCatalog(Catalog):
         self._packs: dict[str, int] = {}
         self._index, self._clips = array("q"), 0
 
-    def add(self, outputs: Iterable[Sequence[Any]]) -> None:
+    def add(self, outputs: Iterable[Stored]) -> None:
         self._clips += 1
-        for _, _, size, _, (pack, offset, *_) in outputs:
-            self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, size))
+        for stored in outputs:
+            pack, offset, *_ = stored.handle
+            self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, stored.size))
 
     def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
         with open_file(INDEX) as file:
-            np.save(file, np.array(self._index, np.int64).reshape(self._clips, -1 if self._clips else 0, 3))
+            features = len(self._index) // (3 * max(self._clips, 1))
+            np.save(file, np.array(self._index, np.int64).reshape(self._clips, features, 3))
         return {"packs": list(self._packs)}
 
 
-def holder(path: str, receipt: Any) -> str:
+def holder(path: str, handle: Any) -> str:
     """The file that holds what was put under ``path``, in either store."""
-    return f"{FOLDER}/{receipt[0]}" if isinstance(receipt, list) else path
+    return f"{FOLDER}/{handle[0]}" if isinstance(handle, list) else path
 
 
 def _state_of(pack: Path) -> _State:

@@ -1,31 +1,40 @@
 """The rows of ``manifest.jsonl`` and ``rejected.jsonl``."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from preprocess.corpus.item import Item
+from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.store import packs
 
 ROW_FIELDS = (
     *("id", "source", "offset", "duration", "channel", "speaker", "speaker_id", "text", "split"),
-    *("num_samples", "num_frames", "file_stem"),
+    *("num_samples", "num_frames", "file_stem", "stretched_duration", VARIANT_OF),
 )
+WRITABLE_FIELDS = ("text", "speaker")  # those of ROW_FIELDS that a stage may give
 RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
-# Clips that are left out for their length or on request. They do not count towards ``max_failed``.
-FILTERED = frozenset({"excluded", "too_short", "too_long"})
+FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
+# Clips that are left out for their length or on request.
+LEFT_OUT = frozenset({"excluded", "too_short", "too_long", "no_segments", FILTERED})
 # Faults that may pass, so every run tries the clip again.
 PASSING = frozenset(
     {"missing_file", "io_error", "worker_crashed", "timeout", "out_of_memory", "stage_error", "non_finite"}
 )
+# The reasons that count towards ``max_failed``. A reason of a stage's own is a choice, and does not.
+FAILED = PASSING | {
+    *("unreadable", "truncated", "empty", "non_finite_audio", "too_loud", "opposite_phase", "silent", "no_phones"),
+    *("bad_row", "bad_text", "bad_name", "bad_span", "bad_channel", "unsupported_source"),
+}
 
 
-def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int, speaker_id: int) -> dict[str, Any]:
+def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int) -> dict[str, Any]:
+    """``speaker_id`` is left for the caller to fill in."""
     row = {
         "id": item.id,
         "source": item.source,
         "offset": facts["offset"],
         "duration": facts["duration"],
         "speaker": item.speaker,
-        "speaker_id": speaker_id,
+        "speaker_id": None,
         "text": item.text,
         "split": item.split,
         "num_samples": facts["num_samples"],
@@ -35,9 +44,24 @@ def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int, spea
         row["channel"] = item.channel
     if stem != item.id:
         row["file_stem"] = stem
+    if "stretched_duration" in facts:
+        row["stretched_duration"] = facts["stretched_duration"]
+    if item.variant:
+        row[VARIANT_OF] = item.variant.of
     for name, value in item.fields.items():
-        row[f"corpus_{name}" if name in ROW_FIELDS else name] = value
+        row[column_name(name)] = value
     return row
+
+
+def column_name(name: str) -> str:
+    """What one of the corpus's own columns is called in the manifest."""
+    return f"corpus_{name}" if name in ROW_FIELDS else name
+
+
+def seconds_of(row: Mapping[str, Any]) -> float:
+    """How long the clip sounds. That is its span of the source, unless a stage changed its speed."""
+    seconds: float = row.get("stretched_duration", row["duration"])
+    return seconds
 
 
 def rejected_row(item: Item, stage: str, reason: str, message: str) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
+from preprocess.corpus.item import VARIANT_OF
 from preprocess.dsp.moments import Moments
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
@@ -24,11 +26,16 @@ class Group(NamedTuple):
 
 
 def speaker_groups(data: Directory) -> list[Group]:
-    """By name, each speaker's training clips, or all clips of a speaker who has none."""
-    rows: dict[str, tuple[array[int], array[int]]] = defaultdict(lambda: (array("q"), array("q")))
+    """By name, each speaker's training clips, or all clips of a speaker who has none.
+
+    Variants count only for a speaker who has nothing else.
+    """
+    training, others, variants = (defaultdict[str, "array[int]"](partial(array, "q")) for _ in range(3))
     for index, row in enumerate(data.rows()):
-        rows[row["speaker"]][row["split"] != "train"].append(index)
-    return [Group(name, train or other, bool(train)) for name, (train, other) in sorted(rows.items())]
+        rows = variants if VARIANT_OF in row else training if row["split"] == "train" else others
+        rows[row["speaker"]].append(index)
+    chosen = variants | others | training
+    return [Group(name, rows, name in training) for name, rows in sorted(chosen.items())]
 
 
 def counted_groups(groups: list[Group]) -> list[Group]:

@@ -13,8 +13,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-import orjson
-
 from preprocess.errors import RunError
 from preprocess.store import liveness
 from preprocess.store.journal import ABOUT, RECORDS, Entry, Journal, journal_folder, known_features, writer_folders
@@ -64,7 +62,7 @@ class Writer:
 
     def record(self, entries: Iterable[Entry]) -> None:
         self.check()
-        data = memoryview(b"".join(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE) for entry in entries))
+        data = memoryview(b"".join(entry.to_line() for entry in entries))
         while data:
             data = data[self._records.write(data) :]
 

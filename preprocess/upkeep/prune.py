@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from preprocess.audio.location import container_of
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.plan.claim import claim
 from preprocess.engine.result import Summary
@@ -14,7 +15,7 @@ from preprocess.errors import DirectoryError
 from preprocess.store import packs
 from preprocess.store.directory import Directory
 from preprocess.store.info import INFO, finished_info
-from preprocess.store.journal import Entry, Journal, Stored, known_features
+from preprocess.store.journal import UNCUT, Entry, Journal, known_features
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import SET_ASIDE, Owner, files_set_aside
 from preprocess.store.ownership.records import Kind
@@ -34,7 +35,7 @@ def prune(root: Path, *, absent: bool = False) -> Summary:
         pruning = _Pruning(Directory(root), absent)
         deleted: dict[str, int] = {}
         if absent or not pruning.follows_a_trial():
-            pruning.slim_journal(writer)  # first, so that a kill leaves nothing vouched for that is gone
+            pruning.slim_journal(writer)  # first, so that a kill leaves nothing in the journal that is gone
             deleted = pruning.delete_unused()
         lines = [f"Deleted {_amount(deleted)} from {root}.", *pruning.kept(), *pruning.left()]
     return Summary("prune", root, True, details=lines)
@@ -49,6 +50,7 @@ class _Pruning:
             self._ids.add(row["id"])
             self._sources.add(row["source"])
             self._used.update(() if "packs" in data.info else (data.path(row, name) for name in data.features))
+        self._listed_sources = frozenset(self._sources)
         self._kept = Counter[str]()  # why -> clips
         self._standings: dict[str, Standing] = {}  # of the unused files that we have records of
 
@@ -57,7 +59,8 @@ class _Pruning:
         if why := self._waiting.partly_read:
             with Journal(self._root) as journal:
                 listed = self._ids | self._waiting.rejects.keys()
-                self._kept.update(why for entry in journal if entry.outputs and entry.id not in listed)
+                unlisted = (x for x in journal if x.id not in listed and not self._is_listed_recording(x))
+                self._kept.update(why for entry in unlisted if entry.outputs)
         return bool(self._kept)
 
     def slim_journal(self, writer: Writer) -> None:
@@ -67,17 +70,24 @@ class _Pruning:
 
     def _slimmed(self, entry: Entry, known: dict[str, Any]) -> Entry | None:
         self._sources.add(entry.source)
-        if entry.id in self._ids:
-            entry.outputs = {name: x for name, x in entry.outputs.items() if name in self._data.features}
+        if entry.id in self._ids:  # its fields take no file, and stay
+            features = self._data.features
+            entry.outputs = {name: x for name, x in entry.outputs.items() if name in features or x.handle is None}
             return entry
-        if self._absent or not entry.outputs or not (why := self._waiting.why(entry)):
+        if self._is_listed_recording(entry):
+            entry.outputs = {name: x for name, x in entry.outputs.items() if x.key in self._data.info.get("uncut", ())}
+        elif self._absent or not entry.outputs or not (why := self._waiting.why(entry)):
             entry.outputs = {}
-            return entry if entry.reject else None
-        self._kept[why] += 1
-        for stored in (Stored(*output) for output in entry.outputs.values()):
+        elif not entry.id.startswith(UNCUT):
+            self._kept[why] += 1
+        for stored in entry.outputs.values():
             path = known.get(stored.key, {}).get("stored", {}).get("path", "")
-            self._used.add(packs.holder(path.replace("{}", entry.stem), stored.receipt))
-        return entry
+            self._used.add(packs.holder(path.replace("{}", entry.stem), stored.handle))
+        return entry if entry.outputs or entry.reject else None
+
+    def _is_listed_recording(self, entry: Entry) -> bool:
+        """Whether the entry is of a recording that is cut into segments, and is still in the corpus."""
+        return entry.id.startswith(UNCUT) and entry.source in self._listed_sources
 
     def delete_unused(self) -> dict[str, int]:
         """Gives each deleted file's size. A trainer's index goes before the features that it lists."""
@@ -85,7 +95,9 @@ class _Pruning:
         kinds = Kind.TRAINER, Kind.SUMMARY, Kind.FEATURE
         unused = dict.fromkeys(record.path for record in ledger.records(kinds) if record.path not in self._used)
         # A file in use may be an unused one by another name: through a link, or on a case-blind file system.
-        in_use = chain(self._sources, self._waiting.listings, (f"{root}/{path}" for path in self._used))
+        in_use = chain(
+            map(container_of, self._sources), self._waiting.listings, (f"{root}/{path}" for path in self._used)
+        )
         deleted = {}
         for path, verdict in judge(root, unused, kinds, in_use).items():
             if (size := owner.delete(path, verdict)) is None:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import orjson
 
+from preprocess.audio.location import container_of
 from preprocess.store.absence import Absences
 from preprocess.store.directory import Directory
 from preprocess.store.info import PUBLISHED, REJECTED
 from preprocess.store.journal import Entry
-from preprocess.store.rows import FILTERED
+from preprocess.store.rows import FAILED, FILTERED
 from preprocess.store.serialization import read_state
 
 
@@ -21,6 +22,7 @@ class Waiting:
         self._absences = Absences(published.get("mounts", ()))
         self.listings = [data.root / path for path in published.get("listings", ())]
         self.rejects = {row["id"]: row for row in map(orjson.loads, data.read(REJECTED).splitlines())}
+        self._failed = {x["source"]: x for x in self.rejects.values() if x["reason"] in FAILED}
         self._data, self._missing = data, set(published.get("missing", ()))
         self.partly_read = self._why_partly_read(data, published.get("listings", ()))
 
@@ -33,14 +35,19 @@ class Waiting:
         return next(filter(None, map(self._why_kept, listings)), None)
 
     def _why_kept(self, path: str) -> str | None:
-        if path in self._missing and os.access(self._data.root / path, os.R_OK):
+        if path in self._missing and os.access(self._data.root / container_of(path), os.R_OK):
             return "what the last run could not find is there again, so run the recipe"
         return self._absences.why_away(str(self._data.root / path))
 
     def why(self, entry: Entry) -> str | None:
         """For a clip that is not in the manifest. None if it was left out or removed on purpose."""
-        if reject := self.rejects.get(entry.id):
-            return None if reject["reason"] in FILTERED else f"they failed as {reject['reason']}, which can be mended"
+        reject = self.rejects.get(entry.id)
+        if not reject and self._data.info.get("uncut"):  # a recording that fails takes its segments with it
+            reject = self._failed.get(entry.source)
+        if reject and reject["reason"] == FILTERED:
+            return "only a keep rule leaves them out"
+        if reject:
+            return f"they failed as {reject['reason']}, which can be mended" if reject["reason"] in FAILED else None
         return self._why_kept(entry.source) if entry.source else self._sign_of_absence
 
     @cached_property

@@ -9,7 +9,7 @@ import pytest
 
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
-from preprocess.engine import worker
+from preprocess.engine.work import worker
 from tests import tiny_models
 from tests.own_stages import Loudest, add
 from tests.support import NO_SSL, content, load, redone, rewritten, rows, run, stamps, tone, tones, write

@@ -101,7 +101,7 @@ def test_a_pack_whose_time_cannot_be_set_is_sealed_and_its_checksums_decide(tmp_
 
 def test_sealing_drops_a_torn_member_and_keeps_the_rest(tmp_path):
     store = PackStore(str(tmp_path), 1 << 20)
-    whole, torn = store.put("a.npy", b"a" * 700), store.put("b.npy", b"b" * 700)
+    whole, torn = store.put("a.npy", b"a" * 700, ""), store.put("b.npy", b"b" * 700, "")
     path = next(tmp_path.glob("packs/*"))
     path.write_bytes(path.read_bytes()[:-400])
     seal_open_packs(tmp_path)

@@ -12,6 +12,7 @@ _SENTENCES = {
     "gaps": "with silence where the file has no sound for a time: it starts after the picture, or has a dropout.",
     "over_full_scale": "with samples over full scale, which integer WAV files clip. Set stages.audio.normalize=peak.",
     "offset": "with a constant offset, which disturbs pitch and energy. Set stages.audio.remove_offset=true.",
+    "uncut_text": "with a text of the whole recording, which the segments do not get.",
     "loudness": (
         f"over {NOTABLE_SHORTFALL_LU:g} LU below the loudness asked for, since a peak or click would pass "
         "stages.audio.peak. Lower stages.audio.lufs, or see action=report."
@@ -29,7 +30,7 @@ def cautions_of(facts: Mapping[str, Any]) -> list[str]:
         "offset": abs(measures.get("offset", 0)) >= NOTABLE_OFFSET,
         "loudness": measures.get("loudness_shortfall", 0) > NOTABLE_SHORTFALL_LU,
     }
-    return [name for name in _SENTENCES if holds[name]]
+    return [name for name in holds if holds[name]]
 
 
 def sentence(name: str, clips: int, first: str) -> str:

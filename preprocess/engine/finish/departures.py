@@ -1,44 +1,87 @@
-"""The clips that leave the manifest, and why."""
+"""The clips that have left the corpus or the manifest: why, and what prune must know so as to spare their features."""
 
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import orjson
 
-from preprocess.corpus.corpus import Corpus
-from preprocess.store.absence import Absences
+from preprocess.audio.location import container_of
+from preprocess.corpus.item import Item
+from preprocess.engine.plan.clips import Clips
+from preprocess.hashing import hash_value
+from preprocess.store.absence import Absences, mount_points
 from preprocess.store.info import MANIFEST
+from preprocess.store.journal import Journal
+from preprocess.store.writer import Writer
 
 
 class Departures:
-    """Make it while the last manifest is still in place."""
+    """Make it while the last manifest is still in place, and then tell it of every clip."""
 
-    def __init__(self, root: Path, corpus: Corpus) -> None:
-        self._root, self._corpus, self._rejected = root, corpus, Counter[str]()
-        self._listed, self.unlisted = set[str](), _sources_by_id(root / MANIFEST)
-        for item in corpus if self.unlisted else ():
-            if self.unlisted.pop(item.id, None) is not None:
-                self._listed.add(item.id)
+    def __init__(self, root: Path, clips: Clips) -> None:
+        self._root, self._corpus = root, clips.corpus
+        self._gone = _sources_by_id(root / MANIFEST)  # of that manifest, those that are no clip any more
+        self._still_clips: set[str] = set()
+        self._cut_sources: dict[str, str] = {}  # source -> why a clip of it is gone
+        for pipeline, item in clips.walk(clips.corpus) if self._gone else ():
+            if pipeline.cut is not None:
+                self._cut_sources[item.source] = "replaced by other segments"
+            elif self._gone.pop(item.id, None) is not None:
+                self._still_clips.add(item.id)
+        self._reasons = Counter[str]()
+        self._folders: set[str] = set()
 
-    def note_reject(self, clip_id: str, reason: str) -> None:
-        if clip_id in self._listed:
-            self._rejected[f"rejected as {reason}"] += 1
+    def record_sources(self, writer: Writer) -> None:
+        """Prune must know where a clip that has left came from, which an earlier release did not record."""
+        with Journal(self._root, {Journal.key(clip_id) for clip_id in self._gone}) as journal:
+            writer.record(replace(entry, source=self._gone[entry.id]) for entry in journal if not entry.source)
 
-    def reasons(self, absences: Absences, listings: Iterable[str]) -> dict[str, int]:
-        """``listings`` are all that this corpus was ever read from."""
-        no_listing = absences.why_any_away(self._root / path for path in listings)
-        unlisted = Counter(self._why_unlisted(source, absences, no_listing) for source in self.unlisted.values())
-        return dict(self._rejected + unlisted)
+    def note_finished(self, item: Item) -> None:
+        self._folders.add(os.path.dirname(container_of(item.source)))
 
-    def _why_unlisted(self, source: str, absences: Absences, no_listing: str | None) -> str:
+    def note_rejected(self, item: Item, reason: str, is_cut: bool) -> None:
+        if not is_cut and item.id in self._still_clips:
+            self._reasons[f"rejected as {reason}"] += 1
+        elif is_cut and self._gone:
+            self._cut_sources[item.source] = f"of a recording that is rejected as {reason}"
+
+    def whereabouts(self, before: dict[str, Any], unlisted: set[bytes]) -> dict[str, Any]:
+        """Every listing and mounted disk that this corpus was read from, so that prune notices one that is away.
+
+        ``before`` is the last such record, and ``unlisted`` are the journal's keys that belong to no clip now.
+        """
+        places = hash_value(self._corpus.places)
+        listings = set(before.get("listings", ()) if before.get("places") == places else ())
+        for listing in self._corpus.listings:  # one in the directory is named from there, and so survives a move
+            real, root = listing.resolve(), self._root.resolve()
+            listings.add(str(real.relative_to(root) if real.is_relative_to(root) else listing))
+        mounts = {*before.get("mounts", ()), *mount_points(self._folders)}
+        # After a trial, prune keeps the features of unlisted clips anyway.
+        with Journal(self._root, () if self._corpus.limited else unlisted) as journal:
+            sources = {entry.source for entry in journal if entry.outputs and entry.source}
+        # These may be back before a prune.
+        missing = {x for x in (*listings, *sources) if not os.access(self._root / container_of(x), os.R_OK)}
+        return {"places": places, "listings": sorted(listings), "mounts": sorted(mounts), "missing": sorted(missing)}
+
+    def reasons(self, whereabouts: dict[str, Any]) -> dict[str, int]:
+        absences = Absences(whereabouts["mounts"])
+        no_listing = absences.why_any_away(self._root / path for path in whereabouts["listings"])
+        return dict(self._reasons + Counter(self._why_gone(x, absences, no_listing) for x in self._gone.values()))
+
+    def _why_gone(self, source: str, absences: Absences, no_listing: str | None) -> str:
+        if source in self._cut_sources:
+            return self._cut_sources[source]
         if self._corpus.limited:
             return "beyond corpus.limit"
         if why := no_listing or absences.why_away(source):
             return f"out of reach, since {why}"
-        return "no longer listed" if os.path.exists(source) else "deleted or moved"
+        if not os.path.exists(container_of(source)):
+            return "deleted or moved"
+        return "no longer listed"
 
 
 def _sources_by_id(manifest: Path) -> dict[str, str]:

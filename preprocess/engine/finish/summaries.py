@@ -7,39 +7,39 @@ from typing import Any, cast
 import orjson
 import xxhash
 
-from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
 from preprocess.hashing import hash_value, holds
 from preprocess.stages.base import SummaryStage, settings_of
 from preprocess.store.directory import Directory
-from preprocess.store.journal import Entry, Stored
+from preprocess.store.journal import Entry
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.publisher import Publisher
 
-_CHECKSUM = Stored._fields.index("checksum")
-
 
 class Summaries:
-    def __init__(self, pipeline: Pipeline, owner: Owner) -> None:
-        self._owner, self._root, layout = owner, owner.root, pipeline.layout
+    def __init__(self, recipe: Recipe, info: dict[str, Any], owner: Owner) -> None:
+        self._owner, self._root, layout = owner, owner.root, recipe.layout
         # For each: how it writes, and the features and fields that it reads.
         self._work: dict[str, tuple[Callable[[Directory, Publisher], None], tuple[str, ...], tuple[str, ...]]] = {}
         self.recipes: dict[str, str] = {}  # a hash of all that decides its files, but for the clips
-        for step in pipeline.summaries:
+        for step in recipe.summaries:
             name = f"stages.{step.name}"
             self._work[name] = cast(SummaryStage, step.stage).summarize, step.inputs, step.fields
-            self.recipes[name] = hash_value([step.code, step.stage.fingerprint(), step.inputs, vars(pipeline.grid)])
+            self.recipes[name] = hash_value([step.code, step.stage.fingerprint(), step.inputs, vars(recipe.grid)])
+            if (split := info["recipe"]["split"])["by"] == "segment":  # a summary may list segments, with their splits
+                self.recipes[name] = hash_value([self.recipes[name], split, info["splits"]])
         if layout.has_index:
-            keys = [feature.key for feature in pipeline.features.values()]
-            self._work["layout"] = layout.write_index, tuple(pipeline.features), ("*",)
+            keys = [recipe.final.products[name].key for name in recipe.final.placements]
+            self._work["layout"] = layout.write_index, tuple(recipe.final.placements), ("*",)
             self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(self._root)])
         self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
 
     def note(self, row: dict[str, Any], line: bytes, entry: Entry) -> None:
         """Each finished clip, in the manifest's order. ``line`` is ``row`` as it is written."""
         for name, (_, inputs, fields) in self._work.items():
-            read = [entry.outputs[x][_CHECKSUM] for x in inputs] + [row.get(x) for x in fields]
+            read = [entry.outputs[x].checksum for x in inputs] + [row.get(x) for x in fields]
             self._digests[name].update(orjson.dumps([row["id"], row["speaker"], row["split"], read]))
             if "*" in fields:
                 self._digests[name].update(line)

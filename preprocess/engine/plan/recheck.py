@@ -8,7 +8,7 @@ from typing import Any
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.store.journal import REVISION, Entry, Stored
+from preprocess.store.journal import REVISION, Entry
 
 
 def recheck(entry: Entry, facts: dict[str, Any], file: AudioFile, pipeline: Pipeline) -> None:
@@ -28,7 +28,7 @@ def _same_samples(old: dict[str, Any] | None, new: dict[str, Any]) -> bool:
 def drop_uncheckable(entry: Entry, known: dict[str, Any], pipeline: Pipeline) -> None:
     """Give up what an earlier recipe made from audio that it shaped otherwise, which is not decoded again."""
     for name, stored in list(entry.outputs.items()):
-        shaping = dict(known.get(Stored(*stored).key, {}).get("made", {}).get("audio", {}))
+        shaping = dict(known.get(stored.key, {}).get("made", {}).get("audio", {}))
         shaping.pop("decoder", None)
         if shaping and shaping != pipeline.conditioning:
             del entry.outputs[name]

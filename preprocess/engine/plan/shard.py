@@ -21,8 +21,8 @@ class Shard:
     count: int = 1
 
     def owns(self, item: Item) -> bool:
-        """By recording, so that one process decodes a file for all its segments."""
-        return self.count == 1 or hash_number(item.recording, _SEED) % self.count == self.index
+        """By container or recording, so that one process reads a file for all the clips in it."""
+        return self.count == 1 or hash_number(item.container or item.recording, _SEED) % self.count == self.index
 
 
 def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> Shard:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from preprocess.audio.location import container_of
 from preprocess.corpus.corpus import Corpus
-from preprocess.engine.plan.assess import Job
+from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import NotOursError
 from preprocess.store import packs
@@ -34,9 +35,9 @@ def check_targets(jobs: list[Job], corpus: Corpus, pipeline: Pipeline, root: Pat
             if deepest[folder] == folder:
                 yield path
 
-    audio = {name for name, feature in pipeline.features.items() if feature.placement.container == "wav"}
+    audio = {name for name, placement in pipeline.placements.items() if placement.container == "wav"}
     sources = corpus.sources(beyond_limit=any(audio & job.missing for job in jobs))  # only audio can be a recording
-    inputs = chain(map(str, corpus.listings), sources)
+    inputs = chain(map(str, corpus.listings), map(container_of, sources))
     verdicts = judge(root, in_existing_folders(), [Kind.FEATURE], inputs)
     require_replaceable(root, verdicts)
     _require_apart([root / x for x in audio_folders if is_linked(root, x)], corpus)
@@ -46,7 +47,7 @@ def check_targets(jobs: list[Job], corpus: Corpus, pipeline: Pipeline, root: Pat
 
 
 def _targets(job: Job, pipeline: Pipeline) -> list[str]:
-    return [pipeline.features[name].placement.file(job.entry.stem) for name in job.missing]
+    return [pipeline.placements[name].file(job.entry.stem) for name in job.missing if name in pipeline.placements]
 
 
 def _deepest_folder(root: Path, folder: str) -> str:
@@ -69,7 +70,7 @@ def _require_apart(linked: list[Path], corpus: Corpus) -> None:
     """Audio that is written among the recordings would be taken for recordings by the next run."""
     if not linked:
         return
-    folders = {os.path.dirname(item.source) for item in corpus}
+    folders = {os.path.dirname(container_of(item.source)) for item in corpus}
     folders.update(os.path.expanduser(path) for path, _ in corpus.places if path)
     theirs = set(map(identity, folders))
     if shared := next((folder for folder in linked if identity(folder) in theirs), None):

@@ -16,25 +16,47 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
+from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.plan.assess import Tokens
+from preprocess.engine.job import span_of
 from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.resolved import Resolved
+from preprocess.engine.settings import Settings
+from preprocess.hashing import hash_value
 from preprocess.store import inventory
-from preprocess.store.files import Store
+from preprocess.store.journal import REVISION, journal_digest
 
 _BYTES_PER_HELPER = 4 << 20  # of the inventory: about 15,000 clips
 _MOST_HELPERS = 8  # not the number of cores, since on a cold or remote disk they mostly wait
 
 
-class Survey:
-    """Begins when it is made. Without ``helpers`` it starts no process, and does its work when asked.
+class ClipHashes:
+    """For the inventory: a clip's hash covers all that ``Assessor.assess`` reads, but for the state of its files."""
 
-    ``close`` ends any helpers that are still at work.
+    def __init__(self, corpus: Corpus, pipeline: Pipeline, root: Path) -> None:
+        recipe = pipeline.key, pipeline.facts_key, pipeline.shortest, pipeline.layout.flat
+        # With the corpus's places, no run waits on a disk that the corpus has left.
+        self.valid_for = hash_value([__version__, REVISION, str(root), corpus.places, recipe, journal_digest(root)])
+        self._fields = pipeline.listed_fields
+
+    def of(self, item: Item) -> str:
+        fields = [item.get(name) for name in self._fields]
+        return hash_value([self.valid_for, item.id, item.clashes, item.source, span_of(item), fields])
+
+
+class UnchangedClips:
+    """Begins to look when it is made. With ``workers=0`` it starts no process, and does its work when asked.
+
+    It covers every clip, so it is of no use to a shard, or to a process that only submits the work. ``close`` ends any
+    helpers that are still at work.
     """
 
-    def __init__(self, root: Path, store: Store, *, helpers: bool) -> None:
-        self._root, self._store = root, store
+    def __init__(self, settings: Settings, resolved: Resolved) -> None:
+        root = self._root = resolved.root
+        self._store = settings.layout.store(str(root), "")
+        self._is_of_use = resolved.shard.count == 1 and settings.launcher.name == "local"
+        helpers = self._is_of_use and settings.workers != 0
         self._helpers: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
         self.close = weakref.finalize(self, _end, self._helpers)
         with contextlib.suppress(OSError):
@@ -50,16 +72,17 @@ class Survey:
             arguments.seek(0)
             command = sys.executable, "-P", "-m", inventory.__name__
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(x for x in sys.path if isinstance(x, str))}
-            tokens = tempfile.TemporaryFile()  # noqa: SIM115 - closed by _end
+            hashes = tempfile.TemporaryFile()  # noqa: SIM115 - closed by _end
             helper = subprocess.Popen(
-                command, stdin=arguments, stdout=tokens, stderr=subprocess.DEVNULL, env=environment
+                command, stdin=arguments, stdout=hashes, stderr=subprocess.DEVNULL, env=environment
             )
-        self._helpers.append((helper, tokens))
+        self._helpers.append((helper, hashes))
 
     def result(self, corpus: Corpus, pipeline: Pipeline) -> Callable[[Item], bool] | None:
-        """A test for whether a clip is known to be finished, or None if no clip is. Call it once."""
-        found, basis = set[str](), inventory.read_basis(self._root)
-        if basis and basis == (tokens := Tokens(corpus, pipeline, self._root)).basis:
+        """A test for whether a clip is known to be finished, or None if no clip is."""
+        found, valid_for = set[str](), inventory.valid_for(self._root) if self._is_of_use else None
+        self._is_of_use = False  # it describes the directory as it was before this run
+        if valid_for and valid_for == (hashes := ClipHashes(corpus, pipeline, self._root)).valid_for:
             for helper, file in self._helpers:
                 helper.wait()
                 file.seek(0)
@@ -67,7 +90,7 @@ class Survey:
             if not self._helpers:
                 found.update(inventory.untouched(self._root, self._store, 0, sys.maxsize))
         self.close()
-        return (lambda item: tokens.of(item) in found) if found else None
+        return (lambda item: hashes.of(item) in found) if found else None
 
 
 def _end(helpers: list[tuple["subprocess.Popen[bytes]", IO[bytes]]]) -> None:

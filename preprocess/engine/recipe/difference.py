@@ -1,16 +1,18 @@
-"""Saying in words why a feature is stale."""
+"""Saying in words why an output is stale."""
 
 from typing import Any
 
 
 def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """Why two descriptions of a feature have different fingerprints."""
+    """Why two descriptions of an output have different fingerprints."""
     changes = []
     for part in ("settings", "audio"):
         was, now = old["made"][part], new["made"][part]
         changes += [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
     if old["made"]["code"] != new["made"]["code"]:
         changes.append("the stage's code changed")
+    if old["made"].get("fitted") != new["made"].get("fitted"):
+        changes.append("the stage's fitted file changed")
     changes += [
         f"its input {x} changed" for x, key in new["made"]["inputs"].items() if old["made"]["inputs"].get(x) != key
     ]

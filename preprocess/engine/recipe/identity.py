@@ -1,5 +1,10 @@
-"""How a stage's code enters fingerprints: a built-in by its name and version, a user's by its source."""
+"""How a stage enters fingerprints: its settings as JSON, and its code by version or, for a user's, by source."""
 
+from typing import Any
+
+import orjson
+
+from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import Stage
 from preprocess.targets import source_of
@@ -20,3 +25,14 @@ def code_identity(stage: Stage) -> str:
     own = [source_of(cls) for cls in classes if not is_built_in(cls)]
     base = next(cls for cls in classes if is_built_in(cls))
     return f"{base.__name__} {base.version}" + (f" {hash_value([own, stage.version])}" if own else "")
+
+
+def plain_settings(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(orjson.dumps(settings, default=_path_only, option=orjson.OPT_NON_STR_KEYS)))
+    except TypeError as error:
+        raise SettingsError(f"stages.{name} has a setting that JSON cannot hold ({error}). Use plain values.") from None
+
+
+def _path_only(value: Any) -> str:
+    return str(value.__fspath__())

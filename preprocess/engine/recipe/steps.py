@@ -1,24 +1,30 @@
-"""Stages as steps: their declarations checked, and their order worked out from what they read and make."""
+"""Stages as steps: their declarations read once, and checked."""
 
 import dataclasses
-import difflib
 import logging
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from preprocess.engine.recipe.identity import code_identity
+from preprocess.corpus.item import LISTED_FIELDS
+from preprocess.engine.recipe.identity import code_identity, is_built_in
 from preprocess.errors import SettingsError
 from preprocess.stages.base import ClipStage, DeviceStage, Stage, SummaryStage
+from preprocess.stages.fields import Field
+from preprocess.stages.fitted import FittedStage
+from preprocess.stages.new_clips import SegmentStage, VariantStage
+from preprocess.store.fitted import SUFFIXES
+from preprocess.store.info import INFO, SPEAKERS
 from preprocess.store.output import Output
-from preprocess.store.rows import RESERVED_NAMES
+from preprocess.store.rows import RESERVED_NAMES, WRITABLE_FIELDS
 
 log = logging.getLogger(__name__)
+_KINDS = ClipStage, DeviceStage, SummaryStage, SegmentStage, VariantStage
 
 
 @dataclass(frozen=True)
 class Step:
-    """A stage, or one part of it, with its declarations read once."""
+    """A stage, or one part of it."""
 
     name: str
     stage: Stage
@@ -26,54 +32,93 @@ class Step:
     inputs: tuple[str, ...]
     fields: tuple[str, ...]
     outputs: tuple[Output, ...]
+    gives: tuple[str, ...] = ()  # the fields that it gives to the clips that it adds
+    made_fields: tuple[str, ...] = ()  # those of ``fields`` that come from another step, and not from the listing
+    is_filter: bool = False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The outputs of other steps that it reads."""
+        return self.inputs + self.made_fields
+
+    @property
+    def fitted_file(self) -> str | None:
+        if not isinstance(self.stage, FittedStage):
+            return None
+        return self.stage.fitted_file or f"fitted/{self.name}.npz"
+
+
+def result_name(stage: str) -> str:
+    """What the journal calls the result of a stage that has no output: its segments, or that a filter passed."""
+    return f"stages.{stage}"
 
 
 def step_of(name: str, stage: Stage) -> Step:
-    if not (dataclasses.is_dataclass(type(stage)) and isinstance(stage, ClipStage | DeviceStage | SummaryStage)):
-        raise SettingsError(f"stages.{name} must be a dataclass that extends ClipStage, DeviceStage or SummaryStage.")
+    if not dataclasses.is_dataclass(type(stage)) or sum(isinstance(stage, kind) for kind in _KINDS) != 1:
+        kinds = ", ".join(kind.__name__ for kind in _KINDS)
+        raise SettingsError(f"stages.{name} must be a dataclass that extends one of {kinds}.")
     declared: list[Any] = [stage.inputs, stage.fields, stage.outputs]
     if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
         raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
-    for output in stage.outputs:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name) or output.name in RESERVED_NAMES:
-            raise SettingsError(
-                f"stages.{name} makes a feature called {output.name!r}. Use up to 40 letters, digits and _, and no "
-                "name of a manifest field."
-            )
-    return Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), tuple(stage.outputs))
+    outputs = tuple(_checked_output(name, output) for output in stage.outputs)
+    step = Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), outputs)
+    if isinstance(stage, FittedStage):
+        _check_fitted(step, stage)
+    if isinstance(stage, SegmentStage | VariantStage):
+        return _adding_clips(step)
+    if outputs or isinstance(stage, SummaryStage):
+        return step
+    # Outputs that follow from the settings may be none, and then the stage is switched off.
+    if type(stage).outputs is not Stage.outputs and isinstance(type(stage).outputs, property):
+        if not is_built_in(type(stage)):
+            log.info("stages.%s has no outputs with these settings. To run as a filter, it must declare none.", name)
+        return step
+    return dataclasses.replace(step, outputs=(Field(result_name(name)),), is_filter=True)
 
 
-def in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
-    """Each step after those that feed it. If the user dropped a stage, what only that fed goes too."""
-    makers: dict[str, str] = {}
-    for step, output in [(x, output) for x in steps for output in x.outputs]:
-        if output.name in makers:
-            raise SettingsError(
-                f"stages.{makers[output.name]} and stages.{step.name} both make {output.name}. Give "
-                "one of them another "
-                "output name."
-            )
-        makers[output.name] = step.name
-    ordered: list[Step] = []
-    made: dict[str, Output] = {}
-    waiting = list(steps)
-    while ready := next((step for step in waiting if made.keys() >= set(step.inputs)), None):
-        waiting.remove(ready)
-        ordered.append(ready)
-        made |= {output.name: output for output in ready.outputs}
-        if not isinstance(ready.stage, SummaryStage) and any(made[name].encoding for name in ready.inputs):
-            raise SettingsError(f"stages.{ready.name} lists stored audio as an input. Call clip.audio() instead.")
-    for step in waiting:
-        lacking, fed = [x for x in step.inputs if x not in made], tuple(x for x in step.inputs if x in made)
-        dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
-        if dropped and fed and isinstance(step.stage, SummaryStage):
-            log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
-            ordered.append(dataclasses.replace(step, inputs=fed))
-        elif dropped and not fed:
-            log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
-        else:
-            raise SettingsError(
-                f"stages.{step.name} needs {lacking[0]}, which no stage can make before it. The recipe makes: "
-                f"{', '.join(made) or 'nothing'}. Correct the name, add the stage, or drop this one."
-            )
-    return ordered
+def _checked_output(stage: str, output: Output) -> Output:
+    if output.name in WRITABLE_FIELDS and (not output.axes or output.dtype == "str"):
+        return Field(output.name, ignores=output.ignores)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", output.name):
+        raise SettingsError(f"stages.{stage} has an output called {output.name!r}. Use up to 40 letters, digits and _.")
+    if output.name in RESERVED_NAMES:
+        remedy = "Give it another name"
+        if output.name in WRITABLE_FIELDS:
+            remedy += f', or to write that field, declare Field("{output.name}")'
+        raise SettingsError(f"stages.{stage} has an output called {output.name!r}, like a manifest field. {remedy}.")
+    return output
+
+
+def _adding_clips(step: Step) -> Step:
+    if array := next((x for x in step.outputs if not isinstance(x, Field)), None):
+        raise SettingsError(
+            f"stages.{step.name} makes new clips, so its outputs can only be their fields. Declare "
+            f'Field("{array.name}"), or make the array in a stage of its own.'
+        )
+    gives = tuple(output.name for output in step.outputs)
+    if isinstance(step.stage, SegmentStage):
+        segments = Field(result_name(step.name), ignores=step.stage.ignores)
+        return dataclasses.replace(step, outputs=(segments,), gives=gives)
+    if step.inputs:
+        raise SettingsError(
+            f"stages.{step.name} makes variants, which come before any feature, so it cannot read {step.inputs[0]}. "
+            f"It can read the audio, and the fields {', '.join(LISTED_FIELDS)} and the corpus's own."
+        )
+    return dataclasses.replace(step, outputs=(), gives=gives)
+
+
+def _check_fitted(step: Step, stage: FittedStage) -> None:
+    if not isinstance(stage, ClipStage | DeviceStage):
+        raise SettingsError(f"stages.{step.name} is a FittedStage, so it must also be a ClipStage or a DeviceStage.")
+    if stage.sample_clips < 1 or stage.sample_hours <= 0 or stage.sample_seed < 0:
+        raise SettingsError(
+            f"stages.{step.name}: sample_clips and sample_hours must be above 0, and sample_seed must not be negative."
+        )
+    if stage.refit and stage.fitted_from:
+        raise SettingsError(f"stages.{step.name}: refit and fitted_from are both set. Choose one.")
+    file = str(step.fitted_file)
+    if not re.fullmatch(r"(\w[\w.-]*/)*\w[\w.-]*", file) or not file.endswith(SUFFIXES) or file in (INFO, SPEAKERS):
+        raise SettingsError(
+            f"stages.{step.name} cannot keep what it learns in {file}. Set the class's fitted_file to a free path "
+            f"within the output directory that ends in {' or '.join(SUFFIXES)}."
+        )

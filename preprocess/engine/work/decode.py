@@ -11,7 +11,9 @@ from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
 from preprocess.dsp.measures import measure
 from preprocess.dsp.types import Samples
+from preprocess.engine.job import DECODE, LengthError
 from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.work.shaping import condition, vary
 from preprocess.errors import ClipError
 
 _ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it
@@ -20,27 +22,66 @@ _OVERRUN = 0.5  # seconds by which a listed segment may pass the file's end, as 
 _LOUDEST_DB = 6.0  # of the loud parts; a square wave at full scale has 0
 
 
-class LengthError(ClipError):
-    """A clip outside the limits. ``stage`` names who set them."""
+class LastSpan:
+    """The samples that a worker decoded last, so that a clip and its variants cost one decode between them."""
 
-    stage = "corpus"
+    def __init__(self) -> None:
+        self.key: object = None
+        self.decoded: tuple[Waveform, float | None] | None = None
 
 
 class ClipAudio:
-    """Decodes on first use, and once. ``listed_duration`` is the clip's length before trimming or cropping."""
+    """Decodes on first use, and once. ``listed_duration`` is the clip's length before any change to its audio.
 
-    def __init__(self, item: Item, pipeline: Pipeline, file: Callable[[], AudioFile]) -> None:
-        self._item, self._pipeline, self._file = item, pipeline, file
+    ``enter`` is told which stage's work begins, and returns the one before.
+    """
+
+    def __init__(
+        self,
+        item: Item,
+        pipeline: Pipeline,
+        file: Callable[[], AudioFile],
+        last: LastSpan | None = None,
+        enter: Callable[[str], str] = str,
+    ) -> None:
+        self._item, self._pipeline, self._file, self._enter = item, pipeline, file, enter
+        self._last = last if pipeline.variant_steps else None
         self._waveform: Waveform | None = None
         self._listed_duration: float | None = None
 
     def waveform(self) -> Waveform:
         if self._waveform is None:
-            self._waveform = condition(self._read(), self._pipeline)
+            stage = self._enter(DECODE)
+            waveform = self._read_once()
+            if self._item.variant:
+                self._enter(self._item.variant.stage)
+                waveform = vary(waveform, self._item, self._pipeline)
+                self._enter(DECODE)
+            self._waveform = condition(waveform, self._pipeline)
+            self._enter(stage)
         return self._waveform
 
+    def _read_once(self) -> Waveform:
+        item, last = self._item, self._last
+        if last is None:
+            return self._read()
+        key = self._file(), item.offset, item.duration, item.rounded, item.channel, self._seconds_needed()
+        if last.key != key or last.decoded is None:
+            last.key, last.decoded = key, None
+            last.decoded = self._read(), self._listed_duration
+        waveform, self._listed_duration = last.decoded
+        return waveform
+
+    def _seconds_needed(self) -> float | None:
+        """Of the clip's start, or None for all. What a variant needs of its original cannot be told."""
+        if self._item.variant:
+            return None
+        if self._pipeline.seconds_read:
+            return self._pipeline.seconds_read + _SETTLING
+        return self._pipeline.conditioner.seconds_needed() if self._pipeline.conditioner else None
+
     def blocks(self) -> Iterator[tuple[Samples, int]]:
-        if self._pipeline.conditioning:
+        if self._pipeline.conditioning or self._item.variant:
             waveform = self.waveform()
             yield waveform.at(waveform.source_rate), waveform.source_rate
             return
@@ -54,18 +95,21 @@ class ClipAudio:
     def facts(self) -> dict[str, Any]:
         """What the manifest needs to know."""
         file, pipeline = self._file(), self._pipeline
-        if not pipeline.streams:
-            waveform = self.waveform()
-            start, length, samples = waveform.start, len(waveform.samples), waveform.length(pipeline.grid.sample_rate)
-            if pipeline.seconds_read:
-                length = min(length, round(pipeline.seconds_read * file.sample_rate))
-                samples = resampled_length(length, file.sample_rate, pipeline.grid.sample_rate)
-        else:
+        streams, stretched = pipeline.streams and not self._item.variant, None
+        if streams:
             start, count = self._streamed_span(file)
             length = max(file.length() - start, 0)
             length = length if count is None else min(length, count)
             self._check(file, start, count, length, whole=True)
             samples = resampled_length(length, file.sample_rate, pipeline.grid.sample_rate)
+        else:
+            waveform = self.waveform()
+            if pipeline.seconds_read:
+                waveform = waveform.cut(0, round(pipeline.seconds_read * file.sample_rate))
+            start, samples = waveform.start, waveform.length(pipeline.grid.sample_rate)
+            length = len(waveform.samples) if waveform.source_length is None else waveform.source_length
+            if (len(waveform.samples), waveform.source_rate) != (length, file.sample_rate):
+                stretched = len(waveform.samples) / waveform.source_rate
         require_long_enough(samples, pipeline, self._item.source)
         facts = {
             "key": pipeline.facts_key,
@@ -73,8 +117,10 @@ class ClipAudio:
             "duration": length / file.sample_rate,
             "num_samples": samples,
             "listed_duration": self._listed_duration,
-            "measures": None if pipeline.streams else self._measures(),
+            "measures": None if streams else self._measures(),
         }
+        if stretched is not None:
+            facts["stretched_duration"] = stretched
         if file.tracks > 1:
             facts["tracks"] = file.tracks
         if filled := file.filled(start, start + length):
@@ -110,10 +156,8 @@ class ClipAudio:
         stated = None if file.stated_length is None else file.stated_length - start
         expected = stated if count is None else count if stated is None else min(count, stated)
         if longest is not None and expected is not None and expected / rate > longest + _OVERRUN:
-            raise self._too_long(f"{expected / rate:.1f} s long, ")
-        needed = self._pipeline.conditioner.seconds_needed() if self._pipeline.conditioner else None
-        if self._pipeline.seconds_read:
-            needed = self._pipeline.seconds_read + _SETTLING
+            raise self._too_long(expected / rate)
+        needed = self._seconds_needed()
         listed = None if count is None else count + item.rounded * round(_ROUNDING * rate)
         bounds = [math.ceil(x * rate) for x in (longest, needed) if x] + ([] if listed is None else [listed])
         stop = start + min(bounds) + (min(bounds) != count) if bounds else None  # one more shows that it goes on
@@ -129,7 +173,7 @@ class ClipAudio:
             self._check(file, start, count, len(samples), whole=ended or len(samples) == count)
         elif expected is not None or self._pipeline.limits != (None, None):  # cropped: the rest is only measured
             self._check(file, start, count, file.length() - start if expected is None else expected, whole=True)
-        return Waveform(samples, rate, start)
+        return Waveform(samples, rate, start, source_length=len(samples))
 
     def _check(self, file: AudioFile, start: int, count: int | None, length: int, *, whole: bool) -> None:
         source, rate, (low, high) = self._item.source, file.sample_rate, self._pipeline.limits
@@ -146,20 +190,22 @@ class ClipAudio:
             )
         self._listed_duration = seconds = length / rate
         if high is not None and seconds > high:
-            raise self._too_long("")
+            raise self._too_long(seconds if whole else None)
         if low is not None and seconds < low:
-            raise LengthError("too_short", f"{source} is {seconds:.3f} s long, below corpus.min_duration={low:g}.")
+            error = LengthError("too_short", f"{source} is {seconds:.3f} s long, below corpus.min_duration={low:g}.")
+            error.seconds = seconds
+            raise error
 
-    def _too_long(self, length: str) -> LengthError:
-        return LengthError(
+    def _too_long(self, seconds: float | None) -> LengthError:
+        length = "" if seconds is None else f"{seconds:.1f} s long, "
+        error = LengthError(
             "too_long",
             f"{self._item.source} is {length}over corpus.max_duration={self._pipeline.limits[1]:g}. Cut it into "
-            "segments with +recipe=slice, or raise the limit.",
+            "segments in this run with stages.slice._target_=preprocess.stages.Cut, or first with +recipe=slice, or "
+            "raise the limit.",
         )
-
-
-def condition(waveform: Waveform, pipeline: Pipeline) -> Waveform:
-    return pipeline.conditioner.condition(waveform, pipeline.grid) if pipeline.conditioner else waveform
+        error.seconds = seconds
+        return error
 
 
 def require_long_enough(samples: int, pipeline: Pipeline, source: str) -> None:
@@ -170,5 +216,5 @@ def require_long_enough(samples: int, pipeline: Pipeline, source: str) -> None:
             f"{source} is too short: it has {samples} samples at {rate} Hz, and the minimum for {stage} is {least} "
             f"({least / rate:.3f} s). Leave it out, or pad it with stages.audio.pad_seconds.",
         )
-        error.stage = stage
+        error.stage, error.seconds = stage, samples / rate
         raise error

@@ -6,19 +6,19 @@ import sys
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, cast
 
-from preprocess.dsp.types import Array
-from preprocess.engine.plan.assess import Job
-from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.work.results import as_clip_error, checked, is_out_of_memory
+from preprocess.engine.job import Job
 from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
-from preprocess.errors import ClipError, PreprocessError, RunError, SettingsError
+from preprocess.engine.resolved import Resolved
+from preprocess.engine.work.results import as_clip_error, checked, is_out_of_memory
+from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 
 log = logging.getLogger(__name__)
@@ -71,36 +71,32 @@ def load_model(step: Step, device: str) -> Any:
 
 
 @dataclass
-class Piece:
-    """One clip's input to one device stage, and then the result."""
-
-    job: Job
-    prepared: Any
-    seconds: float
-    wanted: frozenset[str]
-    result: dict[str, Array] | ClipError | None = None
-
-
-@dataclass
 class Batch:
-    step: Step
-    pieces: list[Piece]
+    step: int  # its number in the pipeline
+    wanted: frozenset[str]
+    jobs: list[Job]
     spent: float = 0.0
 
 
 class Device:
-    """Batches run on one thread, so the main one is free to feed workers and write results."""
+    """Batches run on one thread, so the main one is free to feed workers and write results.
 
-    def __init__(self, pipeline: Pipeline, needed: Iterable[str], wanted: str, shard: Shard) -> None:
+    Only the models that make the ``needed`` outputs are loaded.
+    """
+
+    def __init__(self, pipeline: Pipeline, needed: Set[str], resolved: Resolved) -> None:
         self._pipeline = pipeline
-        steps = {pipeline.steps.index(pipeline.features[name].step) for name in needed}
-        used = sorted(number for number in steps if isinstance(pipeline.steps[number].stage, DeviceStage))
-        self.name = choose_device(wanted, shard) if used else "cpu"
+        used = [
+            number
+            for number, step in enumerate(pipeline.steps)
+            if isinstance(step.stage, DeviceStage) and any(output.name in needed for output in step.outputs)
+        ]
+        self.name = choose_device(resolved.device, resolved.shard) if used else "cpu"
         self._models = {number: load_model(pipeline.steps[number], self.name) for number in used}
         self._budgets = {n: cast(DeviceStage, pipeline.steps[n].stage).seconds_per_batch(self.name) for n in used}
-        self._pools: dict[tuple[int, frozenset[str]], list[Piece]] = defaultdict(list)
-        self._inbox: SimpleQueue[tuple[int, list[Piece], Future[Batch]] | None] = SimpleQueue()
-        self._running: list[Piece] = []
+        self._pools: dict[tuple[int, frozenset[str]], list[Job]] = defaultdict(list)
+        self._inbox: SimpleQueue[tuple[Batch, Future[Batch]] | None] = SimpleQueue()
+        self._running: list[Job] = []
         self._watched, self._still = self._running, 0.0
         self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
@@ -126,10 +122,11 @@ class Device:
             return
         ready.set_result(None)
         while order := self._inbox.get():
-            number, self._running, future = order
+            batch, future = order
+            self._running = batch.jobs
             if future.set_running_or_notify_cancel():
                 try:
-                    future.set_result(self._run(number, self._running))
+                    future.set_result(self._run(batch))
                 except BaseException as error:
                     future.set_exception(error)
             self._running = []
@@ -138,8 +135,8 @@ class Device:
         """Stop the run if one batch hangs. A thread cannot be killed, so there is no going on."""
         running = self._running
         self._watched, self._still = running, self._still + elapsed if running is self._watched else 0.0
-        if running and self._still > timeout * (1 + sum(piece.seconds for piece in running) / 60):
-            names = ", ".join(piece.job.item.id for piece in running[:5])
+        if running and self._still > timeout * (1 + self._seconds(running) / 60):
+            names = ", ".join(job.item.id for job in running[:5])
             raise RunError(
                 f"A batch has run on {self.name} for {self._still:.0f} s without a result ({names}). Check the device, "
                 "exclude the clip or raise timeout, and run again; finished work is kept."
@@ -154,60 +151,76 @@ class Device:
         """Workers wait while this holds, so memory follows the batch and not the corpus."""
         return self._held > 2 * _SORTED_BATCHES * sum(self._budgets.values())
 
-    def add(self, number: int, job: Job, prepared: Any) -> None:
-        assert job.entry.facts is not None
-        wanted = frozenset(output.name for output in self._pipeline.steps[number].outputs) & job.missing
-        seconds = job.entry.facts["num_samples"] / self._pipeline.grid.sample_rate
-        self._pools[number, wanted].append(Piece(job, prepared, seconds, wanted))
-        self._held += seconds
+    def add(self, job: Job) -> None:
+        """For each of the steps that a worker has prepared it for."""
+        for number in job.for_device:
+            wanted = frozenset(output.name for output in self._pipeline.steps[number].outputs) & job.missing
+            self._pools[number, wanted].append(job)
+            self._held += self._seconds([job])
 
     def launch(self, *, starved: bool) -> None:
         """Queue the pools that are large enough; if the device would otherwise wait in vain, all of them."""
         for (number, wanted), pool in list(self._pools.items()):
-            if starved or sum(piece.seconds for piece in pool) >= _SORTED_BATCHES * self._budgets[number]:
+            if starved or self._seconds(pool) >= _SORTED_BATCHES * self._budgets[number]:
                 del self._pools[number, wanted]
-                for pieces in _cut(sorted(pool, key=lambda piece: -piece.seconds), self._budgets[number]):
+                for jobs in self._within_budget(number, sorted(pool, key=lambda job: -job.facts["num_samples"])):
                     self.batches.append(Future())
-                    self._inbox.put((number, pieces, self.batches[-1]))
+                    self._inbox.put((Batch(number, wanted, jobs), self.batches[-1]))
 
     def take(self) -> Batch | None:
+        """The oldest batch if it is done. Each job then has the step's results in place of its input."""
         if not (self.batches and self.batches[0].done()):
             return None
         batch = self.batches.popleft().result()
-        self._held = 0.0 if self.idle else self._held - sum(piece.seconds for piece in batch.pieces)
+        self._held = 0.0 if self.idle else self._held - self._seconds(batch.jobs)
         return batch
 
-    def _run(self, number: int, pieces: list[Piece]) -> Batch:
+    def _run(self, batch: Batch) -> Batch:
         started = time.perf_counter()
-        for part in _cut(pieces, self._budgets[number]):  # the budget may have shrunk since they were queued
-            self._compute(number, part)
-        return Batch(self._pipeline.steps[number], pieces, time.perf_counter() - started)
+        for jobs in self._within_budget(batch.step, batch.jobs):  # the budget may have shrunk since they were queued
+            self._compute(batch.step, batch.wanted, jobs)
+        batch.spent = time.perf_counter() - started
+        return batch
 
-    def _compute(self, number: int, pieces: list[Piece]) -> None:
+    def _compute(self, number: int, wanted: frozenset[str], jobs: list[Job]) -> None:
         """A batch that fails is halved until the clip at fault is alone."""
         step, grid = self._pipeline.steps[number], self._pipeline.grid
         try:
-            stage, batch = cast(DeviceStage, step.stage), [piece.prepared for piece in pieces]
-            results = list(zip(pieces, stage.compute_batch(self._models[number], batch, pieces[0].wanted), strict=True))
+            inputs = [job.for_device[number] for job in jobs]
+            given = cast(DeviceStage, step.stage).compute_batch(self._models[number], inputs, wanted)
+            results = list(zip(jobs, [{}] * len(jobs) if step.is_filter and given is None else given, strict=True))
         except Exception as error:
-            failure = as_clip_error(error, step.name, pieces[0].job.item.source)
-            if is_out_of_memory(error) and len(pieces) > 1:
-                self._budgets[number] = min(self._budgets[number], sum(piece.seconds for piece in pieces) / 2)
+            failure = as_clip_error(error, step.name, jobs[0].item.source)
+            if is_out_of_memory(error) and len(jobs) > 1:
+                self._budgets[number] = min(self._budgets[number], self._seconds(jobs) / 2)
         else:
-            for piece, result in results:
-                job, piece.prepared = piece.job, None
-                frames = grid.frames((job.entry.facts or {})["num_samples"])
+            for job, result in results:
                 try:
-                    piece.result = checked(step, result, piece.wanted, frames, job.item.source)
+                    frames = grid.frames(job.facts["num_samples"])
+                    job.for_device[number] = checked(step, result, wanted, frames, job.item.source)
                 except Exception as error:
-                    piece.result = as_clip_error(error, step.name, job.item.source)
+                    job.for_device[number] = as_clip_error(error, step.name, job.item.source)
             return
         # Out here the traceback, and with it the failed batch's memory, has been let go.
-        if len(pieces) == 1:
-            pieces[0].result = failure
+        if len(jobs) == 1:
+            jobs[0].for_device[number] = failure
         else:
-            self._compute(number, pieces[: len(pieces) // 2])
-            self._compute(number, pieces[len(pieces) // 2 :])
+            self._compute(number, wanted, jobs[: len(jobs) // 2])
+            self._compute(number, wanted, jobs[len(jobs) // 2 :])
+
+    def _seconds(self, jobs: Iterable[Job]) -> float:
+        samples: int = sum(job.facts["num_samples"] for job in jobs)
+        return samples / self._pipeline.grid.sample_rate
+
+    def _within_budget(self, number: int, jobs: list[Job]) -> list[list[Job]]:
+        """Batches that hold no more than the step's seconds when padded to their first, longest clip."""
+        batches: list[list[Job]] = []
+        for job in jobs:
+            if batches and (len(batches[-1]) + 1) * self._seconds(batches[-1][:1]) <= self._budgets[number]:
+                batches[-1].append(job)
+            else:
+                batches.append([job])
+        return batches
 
     def close(self) -> None:
         for future in self.batches:
@@ -215,14 +228,3 @@ class Device:
         self._inbox.put(None)
         self._thread.join(_CLOSE_SECONDS)
         self._models.clear()
-
-
-def _cut(pieces: list[Piece], budget: float) -> list[list[Piece]]:
-    """Batches of at most ``budget`` seconds when padded to their first, longest piece."""
-    batches: list[list[Piece]] = []
-    for piece in pieces:
-        if batches and (len(batches[-1]) + 1) * batches[-1][0].seconds <= budget:
-            batches[-1].append(piece)
-        else:
-            batches.append([piece])
-    return batches

@@ -13,10 +13,10 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from preprocess.engine.plan.assess import Job
+from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.threads import one_blas_thread
-from preprocess.engine.work.worker import Outcome, Worker
+from preprocess.engine.work.worker import Worker
 from preprocess.store.files import Store
 
 _ONE_THREAD = dict.fromkeys(
@@ -41,10 +41,10 @@ class Status(NamedTuple):
 class Task(NamedTuple):
     number: int
     jobs: list[Job]
-    future: "Future[Outcome]"
+    future: "Future[list[Job]]"
 
 
-class Lane:
+class WorkerProcess:
     """One worker process and the tasks given to it. ``backlog`` holds later segments of the file that it has open."""
 
     depth = 2  # one task at work and one waiting, so that the worker never idles
@@ -62,7 +62,7 @@ class Lane:
         self._submitted += 1
         self.tasks.append(Task(self._submitted, jobs, self._start(jobs)))
 
-    def _start(self, jobs: list[Job]) -> "Future[Outcome]":
+    def _start(self, jobs: list[Job]) -> "Future[list[Job]]":
         from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
         if self._executor is None:
@@ -71,7 +71,7 @@ class Lane:
             arguments = *self._arguments, self._status_file, os.getpid()
             environment = _KEEP_MEMORY | _ONE_THREAD
             self._executor = ProcessPoolExecutor(1, initializer=_begin, initargs=arguments, env=environment)
-        future: Future[Outcome] = Future()
+        future: Future[list[Job]] = Future()
         try:
             future = self._executor.submit(_run, self._submitted, jobs)
         except BrokenProcessPool as error:
@@ -101,7 +101,7 @@ class Lane:
         self.tasks.clear()
 
 
-class InlineLane(Lane):
+class InlineWorker(WorkerProcess):
     """``workers=0``: the work is done in this process, where a debugger can reach it and nothing guards it."""
 
     depth = 1
@@ -110,8 +110,8 @@ class InlineLane(Lane):
         super().__init__(pipeline, store)
         self._worker = Worker(pipeline, store, lambda position, stage: None)
 
-    def _start(self, jobs: list[Job]) -> "Future[Outcome]":
-        future: Future[Outcome] = Future()
+    def _start(self, jobs: list[Job]) -> "Future[list[Job]]":
+        future: Future[list[Job]] = Future()
         with one_blas_thread():
             future.set_result(self._worker.run(jobs))
         return future
@@ -142,12 +142,12 @@ def _begin(pipeline: Pipeline, store: Store, status_file: str, parent: int) -> N
     _in_worker.report(0, "")
 
 
-def _run(task: int, jobs: list[Job]) -> Outcome:
+def _run(task: int, jobs: list[Job]) -> list[Job]:
     _in_worker.task = task
-    outcome = _in_worker.worker.run(jobs)
+    done = _in_worker.worker.run(jobs)
     _in_worker.task = -1
     _in_worker.report(0, "")
-    return outcome
+    return done
 
 
 def _die_with(parent: int) -> None:

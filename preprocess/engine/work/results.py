@@ -2,67 +2,99 @@
 
 import errno
 import traceback
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from preprocess.dsp.types import Array
-from preprocess.engine.plan.assess import Job, origin_of
+from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.recipe.steps import Step
+from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, NotOursError, RunError
 from preprocess.hashing import hash_bytes
+from preprocess.stages.fields import Field, field_value
+from preprocess.stages.new_clips import Segment, given_fields
 from preprocess.store import codec
 from preprocess.store.files import Store
 from preprocess.store.journal import Stored
-from preprocess.store.output import FRAMES
+from preprocess.store.output import FRAMES, Output
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)
+_SEGMENT_OVERRUN = 0.1  # seconds by which a segment may pass the end, as a last frame does
 
 
-def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: int, source: str) -> dict[str, Array]:
+def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: int, source: str) -> dict[str, Any]:
     """The wanted outputs in their declared types. Nothing misshapen or non-finite gets past."""
-    arrays = {}
+    if step.is_filter:
+        if not isinstance(results, Mapping | None):
+            raise ValueError("a filter rejects a clip by raising ClipError, and returns nothing")
+        return {result_name(step.name): True}
+    values = {}
     for output in (output for output in step.outputs if output.name in wanted):
         if not isinstance(results, Mapping) or output.name not in results:
             raise ValueError(f"it must return a dict with its output {output.name!r}")
-        array = np.asarray(results[output.name])
-        if array.ndim != len(output.axes) or (
-            FRAMES in output.axes and array.shape[output.axes.index(FRAMES)] != frames
-        ):
-            raise ValueError(
-                f"{output.name} has shape {array.shape}, but its axes are {output.axes} with {frames} frames"
-            )
-        with np.errstate(over="ignore", invalid="ignore"):
-            arrays[output.name] = array.astype(output.dtype, copy=False)
-        judged = arrays[output.name] if arrays[output.name].dtype.kind in "fc" else array
-        if judged.dtype.kind in "fc" and not np.isfinite(judged).all():
-            raise ClipError(
-                "non_finite",
-                f"{output.name} of {source} came out as NaN or infinity and was not stored. Check the audio's level "
-                "and the stage's settings; with a model, try precision=float32.",
-            )
-    return arrays
+        if isinstance(output, Field):
+            values[output.name] = field_value(output.name, results[output.name])
+        else:
+            values[output.name] = _checked_array(output, np.asarray(results[output.name]), frames, source)
+    return values
 
 
-def store_results(job: Job, arrays: Mapping[str, Array], pipeline: Pipeline, store: Store) -> None:
-    """Write outputs and note them in the job's entry, which is for the caller to record."""
+def _checked_array(output: Output, array: Array, frames: int, source: str) -> Array:
+    if array.ndim != len(output.axes) or (FRAMES in output.axes and array.shape[output.axes.index(FRAMES)] != frames):
+        raise ValueError(f"{output.name} has shape {array.shape}, but its axes are {output.axes} with {frames} frames")
+    with np.errstate(over="ignore", invalid="ignore"):
+        typed = array.astype(output.dtype, copy=False)
+    judged = typed if typed.dtype.kind in "fc" else array
+    if judged.dtype.kind in "fc" and not np.isfinite(judged).all():
+        raise ClipError(
+            "non_finite",
+            f"{output.name} of {source} came out as NaN or infinity and was not stored. Check the audio's level "
+            "and the stage's settings; with a model, try precision=float32.",
+        )
+    return typed
+
+
+def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
+    """The step's one result: (start, end, fields) of each segment of a clip that is ``seconds`` long, by their starts."""
+    spans = []
+    for segment in segments:
+        if not isinstance(segment, Segment):
+            raise ValueError(f"it must give Segment(start, end) objects, not {type(segment).__name__}")
+        start, end = float(segment.start), float(segment.end)
+        if not (0 <= start < min(end, seconds) and end <= seconds + _SEGMENT_OVERRUN):
+            raise ValueError(f"a segment from {start:g} to {end:g} s is not within the clip's {seconds:g} s")
+        spans.append([start, min(end, seconds), given_fields(segment.fields, step.gives)])
+    if not spans:
+        raise ClipError("no_segments", f"stages.{step.name} found no segment in {source}.")
+    return {result_name(step.name): sorted(spans, key=lambda span: span[:2])}
+
+
+def store_results(job: Job, results: Mapping[str, Any], pipeline: Pipeline, store: Store) -> None:
+    """Write features, and note them and fields in the job's entry, which is for the caller to record."""
     store.expect(job.replaces or {})
-    for name, array in arrays.items():
-        feature = pipeline.features[name]
-        data = codec.encode(array, feature.placement, feature.output.rate)
-        path = feature.placement.file(job.entry.stem)
-        try:
-            receipt = store.put(path, data)
-        except OSError as error:
-            if error.errno == errno.ENAMETOOLONG:
-                raise ClipError("bad_name", f"The id {job.item.id} is too long for a file name. Shorten it.") from None
-            raise write_failure(error, path) from None
-        origin = origin_of(job.item, job.entry, feature.fields)
-        job.entry.outputs[name] = list(Stored(feature.key, origin, len(data), hash_bytes(data), receipt))
+    for name, result in results.items():
+        product = pipeline.products[name]
+        origin = job.origin(product.listed_fields)
+        if placement := pipeline.placements.get(name):
+            data = codec.encode(result, placement, product.output.rate)
+            checksum = hash_bytes(data)
+            handle = _put(store, placement.file(job.entry.stem), data, checksum, job.item.id)
+            job.entry.outputs[name] = Stored(product.key, origin, len(data), checksum, handle)
+        else:
+            job.entry.outputs[name] = Stored(product.key, origin, 0, "", None, result)
         job.missing.discard(name)
+
+
+def _put(store: Store, path: str, data: bytes, checksum: str, clip_id: str) -> Any:
+    try:
+        return store.put(path, data, checksum)
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise ClipError("bad_name", f"The id {clip_id} is too long for a file name. Shorten it.") from None
+        raise write_failure(error, path) from None
 
 
 def write_failure(error: OSError, path: object) -> RunError:
@@ -87,10 +119,11 @@ def as_clip_error(error: Exception, stage: str, source: str) -> ClipError:
         raise RunError(f"The {stage} stage cannot work on this machine: {error}. Mend that, then run again.") from None
     if is_out_of_memory(error):
         return ClipError("out_of_memory", f"{stage} ran out of memory on {source}. Use fewer workers or shorter clips.")
+    cause = f"{type(error).__name__}: {str(error)[:500]}{place_in_users_code(error)}"
+    return ClipError("stage_error", f"{stage} failed on {source}: {cause}. The next run tries it again.")
+
+
+def place_in_users_code(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parents[2])]
-    where = f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
-    return ClipError(
-        "stage_error",
-        f"{stage} failed on {source}: {type(error).__name__}: {str(error)[:500]}{where}. The next run tries it again.",
-    )
+    return f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""

@@ -1,8 +1,12 @@
 """Grouping jobs into the tasks that workers are given."""
 
+import contextlib
 from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 
-from preprocess.engine.plan.assess import Job
+from preprocess.audio.location import container_of, location_of
+from preprocess.engine.job import Job
+from preprocess.errors import ClipError
 
 # A task is large enough to hide the cost of sending it, and small enough that a kill loses little.
 _MOST_JOBS, _MOST_BYTES = 32, 8 << 20
@@ -10,9 +14,12 @@ _MOST_SECONDS = 300.0
 
 
 class TaskQueue:
-    """All of one source's jobs go to one worker, in the order of their offsets, so the file is decoded once."""
+    """All of one source's jobs go to one worker, in the order of their offsets, so the file is decoded once.
 
-    def __init__(self, jobs: list[Job], lanes: int) -> None:
+    The sources in one container follow one another in its own order, so each task reads one stretch of it.
+    """
+
+    def __init__(self, jobs: list[Job], workers: int) -> None:
         sources: dict[str, list[Job]] = defaultdict(list)
         for job in jobs:
             sources[job.item.source].append(job)
@@ -20,7 +27,7 @@ class TaskQueue:
             group.sort(key=lambda job: job.item.offset)
             for job in group:
                 job.weight = max(job.source_bytes, 1) / len(group)
-        self._groups, self._lanes = deque(sources.values()), lanes
+        self._groups, self._workers = deque(sources[source] for source in _by_container(sources)), workers
         self._followups: list[Job] = []
 
     def __bool__(self) -> bool:
@@ -36,7 +43,7 @@ class TaskQueue:
             task, self._followups = self._followups[:_MOST_JOBS], self._followups[_MOST_JOBS:]
             return [task]
         jobs: list[Job] = []
-        most = min(_MOST_JOBS, len(self._groups) // (4 * self._lanes) + 1)  # smaller near the end, to finish together
+        most = min(_MOST_JOBS, len(self._groups) // (4 * self._workers) + 1)  # smaller near the end, to finish together
         while new and self._groups and len(jobs) < most and sum(job.weight for job in jobs) < _MOST_BYTES:
             jobs += self._groups.popleft()
         tasks: list[list[Job]] = []
@@ -48,3 +55,14 @@ class TaskQueue:
             tasks[-1].append(job)
             seconds += job.item.duration or 0.0
         return tasks
+
+
+def _by_container(sources: Iterable[str]) -> Iterator[str]:
+    containers: dict[str, list[str]] = defaultdict(list)
+    for source in sources:
+        containers[container_of(source)].append(source)
+    for members in containers.values():
+        if len(members) > 1:
+            with contextlib.suppress(OSError, ClipError):  # a worker meets the same fault, and reports it
+                members.sort(key=lambda source: location_of(source).position())
+        yield from members

@@ -9,12 +9,14 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from preprocess.corpus.item import SPLITS
+from preprocess.audio.location import container_of
+from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
 from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
+from preprocess.store.rows import seconds_of
 from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
 
 log = logging.getLogger(__name__)
@@ -77,15 +79,17 @@ class Amphion(Layout):
         stored = "audio" in data.features and data.features["audio"].placement.container == "wav"
         reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
         divided = {row["source"] for row in data.rows() if row["offset"] or "channel" in row}
+        cut = bool(data.info.get("uncut"))
         splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         for row in data.rows():
-            ours = stored and (reshaped or row["source"] in divided)
+            is_file = container_of(row["source"]) == row["source"] and VARIANT_OF not in row
+            ours = stored and (reshaped or cut or row["source"] in divided or not is_file)
             utterance = {
                 "Dataset": data.root.name,
                 "Uid": row.get("file_stem", row["id"]),
                 "Singer": _one_line(row["speaker"]),
                 "Path": str(data.root / data.path(row, "audio")) if ours else row["source"],
-                "Duration": row["duration"],
+                "Duration": seconds_of(row),
                 "index": len(splits[row["split"]]),
                 "Caption" if self.task == "tta" else "Text": row["text"] or "",
             }

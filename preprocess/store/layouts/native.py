@@ -13,6 +13,7 @@ from preprocess.store.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
 from preprocess.targets import Targeted
+from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +50,30 @@ def warn_of_gaps(data: Directory, *, needs_text: bool) -> None:
         splits.add(row["split"])
         textless += not row["text"]
     if empty := [split for split in SPLITS if split not in splits]:
-        log.warning(
-            "No clip is in %s, which the trainer may need. Set split.valid and split.test, and for a corpus with "
-            "splits of its own, split.keep_own=false.",
-            " or ".join(empty),
-        )
+        log.warning("No clip is in %s, which the trainer may need. %s", " or ".join(empty), _to_fill(data, empty))
     if needs_text and textless:
         log.warning(
             "%d clips have no text, which the trainer needs. Name its column with corpus.columns.text.", textless
         )
+
+
+def _to_fill(data: Directory, empty: list[str]) -> str:
+    """The setting that stands in the way of these splits."""
+    split = data.info["recipe"]["split"]
+    if data.info["splits"] == "corpus":
+        return "The corpus has splits of its own; to split it anew, set split.keep_own=false."
+    if data.info["splits"] == "inherited":
+        return "The splits are those of the directory that is the corpus. Set split.by=segment or split.keep_own=false."
+    if unset := [f"split.{name}" for name in empty if split.get(name) == 0]:
+        return f"Set {' and '.join(unset)} above 0."
+    if split["by"] == "speaker":
+        return (
+            f"Each of the {len(data.speakers):,} speakers goes whole to one split; to divide them, set split.by=clip."
+        )
+    starts = {(row["source"], row["offset"]) for row in data.rows()}
+    if split["by"] == "clip" and len(starts) > len({source for source, _ in starts}):
+        return "A recording's segments all go to one split; to divide them, set split.by=segment."
+    return f"With {counted(len(data), 'clip')}, none was drawn for it. Change the shares, or try another split.seed."
 
 
 def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]) -> Placement:

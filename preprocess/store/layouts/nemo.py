@@ -15,6 +15,7 @@ from preprocess.store.directory import Directory
 from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
+from preprocess.store.rows import seconds_of
 from preprocess.store.serialization import to_json_line
 from preprocess.store.statistics import Figures, measure, nonzero, speaker_groups
 
@@ -81,7 +82,7 @@ class Nemo(Layout):
 def _entry(data: Directory, row: dict[str, Any]) -> dict[str, Any]:
     entry = {
         "audio_filepath": str(data.root / data.path(row, "audio")),
-        "duration": row["duration"],
+        "duration": seconds_of(row),
         "text": row["text"] or "",
     }
     return (

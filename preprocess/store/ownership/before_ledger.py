@@ -5,11 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import orjson
-
 from preprocess.hashing import hash_bytes, hash_file
 from preprocess.store.info import AUDIT, INFO, PAGE, PUBLISHED, read_info
-from preprocess.store.journal import RECORDS, Entry, Stored, journal_state, known_features, writer_folders
+from preprocess.store.journal import RECORDS, Entry, journal_state, known_features, writer_folders
 from preprocess.store.ownership.records import Kind, Record
 from preprocess.store.serialization import read_state
 
@@ -33,18 +31,19 @@ def records(root: Path, kind: Kind) -> Iterator[Record]:
 
 def _features(root: Path) -> Iterator[Record]:
     """From every line of the journal, since a superseded one may be the only record of a file that is still there."""
-    paths, packs = {key: x["stored"]["path"] for key, x in known_features(root).items()}, set[str]()
+    paths = {key: x["stored"]["path"] for key, x in known_features(root).items() if "stored" in x}
+    packs = set[str]()
     for folder in writer_folders(root):
         with contextlib.suppress(FileNotFoundError), open(folder / RECORDS, "rb") as file:
             for line in file:
-                with contextlib.suppress(orjson.JSONDecodeError, TypeError, KeyError):
-                    entry = Entry(**orjson.loads(line))
-                    for stored in (Stored(*output) for output in entry.outputs.values()):
-                        if isinstance(stored.receipt, list):
-                            packs.add(f"packs/{stored.receipt[0]}")
-                        else:
+                with contextlib.suppress(ValueError, TypeError, KeyError):
+                    entry = Entry.from_line(line)
+                    for stored in entry.outputs.values():
+                        if isinstance(stored.handle, list):
+                            packs.add(f"packs/{stored.handle[0]}")
+                        elif stored.handle is not None:
                             path = paths[stored.key].replace("{}", entry.stem)
-                            yield Record(path, stored.checksum, stored.size, stored.receipt)
+                            yield Record(path, stored.checksum, stored.size, stored.handle)
     for pack in sorted(packs):
         for name in (pack, f"{pack}.open"):
             with contextlib.suppress(OSError), open(root / name, "rb") as file:

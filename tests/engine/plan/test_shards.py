@@ -5,8 +5,8 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
-from preprocess.engine.settings import ShardSettings
 from preprocess.engine.plan.shard import Shard, find_shard, usable_cpus
+from preprocess.engine.settings import ShardSettings
 from tests.support import NO_SSL, REPO, command, content, environment, run, stamps, tones
 
 BATCH_SCRIPT_SUBMITTED_FROM_A_STEP = {

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.engine import survey
+from preprocess.engine.plan import unchanged
 from preprocess.engine.plan.assess import Assessor
 from preprocess.store import inventory
 from preprocess.store.files import FileStore
@@ -32,7 +32,7 @@ def test_only_clips_whose_files_changed_are_looked_up(tmp_path, monkeypatch, loo
     settings = *QUICK, layout, *(["layout.pack_megabytes=0.0001"] if "packed" in layout else [])
     run(corpus, out, *settings)
     if helpers:
-        monkeypatch.setattr(survey, "_BYTES_PER_HELPER", (out / inventory.INVENTORY).stat().st_size // 3)
+        monkeypatch.setattr(unchanged, "_BYTES_PER_HELPER", (out / inventory.INVENTORY).stat().st_size // 3)
         monkeypatch.setattr(inventory, "untouched", None)  # this process must not do their work
         settings += ("workers=1",)
     looked_up.clear()
@@ -73,14 +73,14 @@ def test_parts_of_the_inventory_cover_each_clip_once_wherever_they_meet(tmp_path
     monkeypatch.setattr(inventory, "_BATCH_BYTES", batch_bytes)
     run(tones(tmp_path / "in", 3), out := tmp_path / "out", *QUICK)
     size, store = (out / inventory.INVENTORY).stat().st_size, FileStore(str(out), "")
-    tokens = [json.loads(line)[0] for line in _lines(out)[1:]]
-    assert len(tokens) == 3
+    hashes = [json.loads(line)[0] for line in _lines(out)[1:]]
+    assert len(hashes) == 3
     for cut in range(size + 1):
-        assert [*inventory.untouched(out, store, 0, cut), *inventory.untouched(out, store, cut, size)] == tokens
+        assert [*inventory.untouched(out, store, 0, cut), *inventory.untouched(out, store, cut, size)] == hashes
 
 
 @pytest.mark.parametrize("harm", [os.unlink, lambda x: edit_in_place(x, 0)], ids=["deleted", "edited"])
-def test_harm_to_any_one_file_costs_that_clip_its_token_and_no_other(tmp_path, harm):
+def test_harm_to_any_one_file_costs_that_clip_its_place_and_no_other(tmp_path, harm):
     run(corpus := tones(tmp_path / "in"), out := tmp_path / "out", *QUICK)
     header, *clips = map(json.loads, _lines(out))
     assert len(clips) > len(header["paths"]) > 1
@@ -108,13 +108,13 @@ def test_a_damaged_inventory_costs_only_time_and_is_written_again(tmp_path, harm
 def test_helpers_that_fail_cost_only_time(tmp_path, monkeypatch, python):
     corpus, out = tones(tmp_path / "in"), tmp_path / "out"
     run(corpus, out, *QUICK)
-    monkeypatch.setattr(survey, "_BYTES_PER_HELPER", 300)
+    monkeypatch.setattr(unchanged, "_BYTES_PER_HELPER", 300)
     monkeypatch.setattr(sys, "executable", python)
     assert run(corpus, out, *QUICK, "workers=1").reused == 6
 
 
 @pytest.mark.parametrize("layout", ["layout=native", "layout=packed"])
-def test_a_journal_that_is_damaged_in_place_is_not_vouched_for(tmp_path, layout):
+def test_a_journal_that_is_damaged_in_place_is_not_trusted(tmp_path, layout):
     corpus, out = tones(tmp_path / "in", 3), tmp_path / "out"
     run(corpus, out, *QUICK, layout)
     write(corpus / "ann/0.wav", tone(400, 1))
@@ -133,7 +133,7 @@ def test_helpers_end_with_a_run_that_is_refused(tmp_path, monkeypatch):
     run(tones(tmp_path / "in"), out := tmp_path / "out", *QUICK)
     (stuck := tmp_path / "python").write_text("#!/bin/sh\nexec sleep 600\n")
     stuck.chmod(0o755)
-    monkeypatch.setattr(survey, "_BYTES_PER_HELPER", 300)
+    monkeypatch.setattr(unchanged, "_BYTES_PER_HELPER", 300)
     monkeypatch.setattr(sys, "executable", str(stuck))
     monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # notebooks put Path objects there
     before = set(psutil.Process().children())

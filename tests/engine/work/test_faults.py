@@ -13,7 +13,7 @@ import torch
 
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
-from preprocess.engine import lanes
+from preprocess.engine.work import processes
 from preprocess.store import files, liveness
 from preprocess.store.writer import Writer
 from tests.own_stages import add
@@ -107,7 +107,7 @@ def test_the_device_tries_smaller_batches_and_then_rejects_the_clip(corpus, out,
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("raise", "20 clips in a row"), ("import", "cannot work on this machine")]
+    ("fault", "message"), [("raise", "20 recordings in a row"), ("import", "cannot work on this machine")]
 )
 def test_a_fault_that_every_clip_meets_stops_the_run(tmp_path, out, flag, fault, message):
     settings = *LIGHT, *add("faulty", "Faulty", fault=fault, flag=flag)
@@ -209,7 +209,7 @@ def test_a_writer_on_another_machine_is_judged_by_its_heartbeat(corpus, out, mon
         assert run(corpus, out, *LIGHT).done == 8
         stalled.clear()
         with pytest.raises(FileNotFoundError):
-            files.FileStore(str(out), str(remote.scratch)).put("mel/ann/0.npy", b"late")
+            files.FileStore(str(out), str(remote.scratch)).put("mel/ann/0.npy", b"late", "")
         until(lambda: remote._evicted)
         with pytest.raises(PreprocessError, match="another took over"):
             remote.record([])
@@ -230,9 +230,9 @@ def test_a_hung_device_stops_the_run_and_names_its_clips(corpus, out):
 
 def test_the_device_thread_is_set_up_before_workers_are_started(corpus, out, monkeypatch):
     """Both import joblib, and two threads that do so at once fail."""
-    events, submit = [], lanes.Lane.submit
+    events, submit = [], processes.WorkerProcess.submit
     monkeypatch.setattr(torch, "set_num_threads", lambda count: time.sleep(0.5) or events.append("set up"))
-    monkeypatch.setattr(lanes.Lane, "submit", lambda *x: events.append("task") or submit(*x))
+    monkeypatch.setattr(processes.WorkerProcess, "submit", lambda *x: events.append("task") or submit(*x))
     assert run(corpus, out, *LIGHT, *add("spread", "Spread")).done == 8
     assert events[:2] == ["set up", "task"]
 

@@ -1,0 +1,21 @@
+"""What is known of a corpus that is one of our own output directories."""
+
+from pathlib import Path
+
+import orjson
+
+
+def is_our_listing(listing: Path) -> bool:
+    return listing.name in ("manifest.jsonl", "segments.jsonl") and _info(listing.parent).get("format") == "preprocess"
+
+
+def has_drawn_splits(directory: Path) -> bool:
+    """Whether all its splits came from a hash. A directory that does not say may have its corpus's own."""
+    return _info(directory).get("splits") in ("drawn", "inherited")
+
+
+def _info(directory: Path) -> dict[str, object]:
+    try:
+        return dict(orjson.loads((directory / "dataset.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

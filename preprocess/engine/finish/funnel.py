@@ -1,0 +1,52 @@
+"""Counting clips and hours, from all that was found to what is kept."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from preprocess.corpus.item import Item
+from preprocess.engine.finish.keep import Rule
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.recipe import Recipe
+
+_ARRIVED, _VARIANTS, _REJECTED, _RULES, _KEPT = range(5)  # the order of one pipeline's steps
+
+
+class Funnel:
+    def __init__(self, recipe: Recipe, rules: Sequence[Rule]) -> None:
+        self._last = len(recipe.pipelines) - 1
+        self._arrivals = ["found", *(f"cut by stages.{x.steps[-1].name}" for x in recipe.pipelines[:-1])]
+        # By the pipeline's number, the step's place in it, and the step's name.
+        self._clips, self._unmeasured = Counter[tuple[int, int, str]](), Counter[tuple[int, int, str]]()
+        self._seconds: dict[tuple[int, int, str], float] = {}
+        for rule in rules:  # one that drops nothing is shown too
+            self._seconds[self._last, _RULES, f"dropped by {rule.name}"] = 0.0
+        self._seconds[self._last, _KEPT, "kept"] = 0.0
+
+    def count(
+        self, pipeline: Pipeline, item: Item, seconds: float | None, reason: str | None = None, rule: Rule | None = None
+    ) -> None:
+        """One clip, with what leaves it out if anything does. ``seconds`` is None if it was never decoded."""
+        number = self._last if pipeline.cut is None else pipeline.cut
+        if item.variant:
+            self._add((number, _VARIANTS, f"added by stages.{item.variant.stage}"), seconds)
+        else:
+            self._add((number, _ARRIVED, self._arrivals[number]), seconds)
+        if rule:
+            self._add((number, _RULES, f"dropped by {rule.name}"), seconds)
+        elif reason:
+            self._add((number, _REJECTED, f"rejected as {reason}"), seconds)
+        elif pipeline.cut is None:
+            self._add((number, _KEPT, "kept"), seconds)
+
+    def _add(self, step: tuple[int, int, str], seconds: float | None) -> None:
+        self._clips[step] += 1
+        self._seconds[step] = self._seconds.get(step, 0.0) + (seconds or 0.0)
+        if seconds is None:
+            self._unmeasured[step] += 1
+
+    def steps(self) -> list[dict[str, Any]]:
+        return [
+            {"step": x[2], "clips": self._clips[x], "hours": self._seconds[x] / 3600, "unmeasured": self._unmeasured[x]}
+            for x in sorted(self._seconds, key=lambda x: x[:2])
+        ]

@@ -1,0 +1,122 @@
+"""Sorting every clip into ``manifest.jsonl`` or ``rejected.jsonl``, and numbering the speakers."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from preprocess.corpus.item import Item
+from preprocess.engine.finish.cautions import cautions_of
+from preprocess.engine.finish.funnel import Funnel
+from preprocess.engine.finish.keep import Rule
+from preprocess.engine.finish.totals import Totals, add_one
+from preprocess.engine.plan.clips import Clips
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.recipe import Recipe
+from preprocess.errors import RunError
+from preprocess.store.info import MANIFEST, REJECTED
+from preprocess.store.journal import Entry, Journal
+from preprocess.store.publisher import Publisher
+from preprocess.store.rows import FAILED, FILTERED, LEFT_OUT, manifest_row, rejected_row, seconds_of
+from preprocess.store.serialization import to_json_line
+
+
+class Manifest:
+    """Every clip's entry in ``journal`` must be current."""
+
+    def __init__(self, clips: Clips, recipe: Recipe, rules: Sequence[Rule], journal: Journal, root: Path) -> None:
+        self._clips, self._recipe, self._rules, self._journal, self._root = clips, recipe, rules, journal, root
+        self._made_fields = recipe.final.made_fields
+        self.unlisted = journal.keys()  # once it is written, the journal's keys that belong to no clip
+
+    def numbered(self, known: dict[str, int]) -> dict[str, int]:
+        """Known speakers keep their numbers, and new ones follow in the order of their names."""
+        new: set[str] = set()
+        as_listed = "speaker" not in self._made_fields
+        for pipeline, item in self._clips.walk(self._clips.corpus):
+            if pipeline.cut is not None or (as_listed and (item.speaker in known or item.speaker in new)):
+                continue
+            if not (entry := self._entry(pipeline, item)).reject:
+                row = self._row(item, entry)
+                if row["speaker"] not in known and not self._broken_rule(row):
+                    new.add(row["speaker"])
+        return known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
+
+    def write(
+        self,
+        out: Publisher,
+        speakers: dict[str, int],
+        *,
+        on_finished: Callable[[Item, Entry], None],
+        on_kept: Callable[[dict[str, Any], bytes, Entry], None],
+        on_rejected: Callable[[Item, str, bool], None],
+    ) -> Totals:
+        """A finished clip has all its outputs, whether or not it is kept. ``on_kept`` gets its row, also as written."""
+        totals, funnel = Totals(), Funnel(self._recipe, self._rules)
+        with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
+
+            def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str) -> None:
+                rejected.write(to_json_line(rejected_row(item, stage, reason, message)))
+                totals.count_reject(pipeline.noun, reason, message)
+                on_rejected(item, reason, pipeline.cut is not None)
+
+            for pipeline, item in self._clips.walk(self._clips.corpus):
+                entry, noun = self._entry(pipeline, item), pipeline.noun
+                self.unlisted.discard(Journal.key(pipeline.entry_prefix + item.id))
+                if reject := entry.reject:
+                    leave_out(pipeline, item, reject["stage"], reject["reason"], reject["message"])
+                    funnel.count(pipeline, item, _seconds(item, entry), reject["reason"])
+                    if reject["reason"] not in LEFT_OUT and reject["reason"] not in FAILED:
+                        add_one(totals.passed, noun)  # a stage's own choice
+                    continue
+                add_one(totals.passed, noun)
+                if pipeline.cut is not None:
+                    funnel.count(pipeline, item, _seconds(item, entry))
+                    if item.text and "text" not in pipeline.steps[-1].gives:
+                        totals.count_caution("uncut_text", item.id)
+                    continue
+                on_finished(item, entry)
+                row = self._row(item, entry)
+                if broken := self._broken_rule(row):
+                    leave_out(pipeline, item, "keep", FILTERED, broken[1])
+                    funnel.count(pipeline, item, seconds_of(row), rule=broken[0])
+                    continue
+                row["speaker_id"] = speakers[row["speaker"]]
+                manifest.write(line := to_json_line(row))
+                on_kept(row, line, entry)
+                funnel.count(pipeline, item, seconds := seconds_of(row))
+                add_one(totals.splits, item.split)
+                totals.hours += seconds / 3600
+                for caution in cautions_of(entry.facts or {}):
+                    totals.count_caution(caution, item.id)
+        totals.funnel = funnel.steps()
+        return totals
+
+    def _entry(self, pipeline: Pipeline, item: Item) -> Entry:
+        if item.problem:
+            reason, message = item.problem
+            return Entry(item.id, "", reject={"stage": "corpus", "reason": reason, "message": message})
+        entry = self._journal.get(pipeline.entry_prefix + item.id)
+        if not entry or not (entry.reject or (entry.facts and entry.outputs.keys() >= pipeline.products.keys())):
+            raise RunError(f"The journal in {self._root} lost {item.id} during the run. Run the same command again.")
+        return entry
+
+    def _row(self, item: Item, entry: Entry) -> dict[str, Any]:
+        assert entry.facts is not None
+        row = manifest_row(item, entry.stem, entry.facts, self._recipe.grid.frames(entry.facts["num_samples"]))
+        for name in self._made_fields:
+            row[name] = entry.outputs[name].value
+        return row
+
+    def _broken_rule(self, row: dict[str, Any]) -> tuple[Rule, str] | None:
+        """The first rule that leaves the clip out, and why."""
+        for rule in self._rules:
+            if why := rule.why_not(row):
+                return rule, why
+        return None
+
+
+def _seconds(item: Item, entry: Entry) -> float | None:
+    """The length of a clip that has no manifest row, as far as it is known."""
+    if entry.reject and "seconds" in entry.reject:
+        return float(entry.reject["seconds"])
+    return seconds_of(entry.facts) if entry.facts else item.duration

@@ -1,0 +1,27 @@
+"""Telling readers and trainers that a directory is about to change."""
+
+from typing import Any
+
+from preprocess.store.info import INFO
+from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.records import Kind
+from preprocess.store.publisher import Publisher
+from preprocess.store.writer import Writer
+
+
+class UnfinishedMark:
+    """``info`` is the content of dataset.json, but for what only finishing can tell."""
+
+    def __init__(self, owner: Owner, writer: Writer, info: dict[str, Any], *, has_trainer_index: bool) -> None:
+        self.owner, self.info, self._has_trainer_index = owner, info, has_trainer_index
+        self._out, self._is_set = Publisher(owner, writer.scratch, Kind.SUMMARY), False
+
+    def set(self) -> None:
+        if not self._is_set:
+            self._out.json(INFO, self.info | {"finished": False})
+        self._is_set = True
+
+    def set_and_withdraw(self) -> None:
+        """Before the first feature changes. Trainers never read dataset.json, so their own index files must go."""
+        self.owner.withdraw_trainer_index(rewritten=self._has_trainer_index)
+        self.set()

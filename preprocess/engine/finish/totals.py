@@ -1,0 +1,57 @@
+"""What a finished directory holds and lacks, in figures."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from preprocess.engine.finish import cautions
+from preprocess.engine.result import Summary
+from preprocess.store.info import REJECTED
+from preprocess.store.rows import FAILED
+
+
+@dataclass
+class Totals:
+    """Plain values, since they are kept as JSON for the runs that find nothing to do."""
+
+    splits: dict[str, int] = field(default_factory=dict)
+    hours: float = 0.0
+    reasons: dict[str, int] = field(default_factory=dict)
+    # For "clips", and for "recordings" that are cut: how many came through their stages, and how many failed.
+    passed: dict[str, int] = field(default_factory=dict)
+    failed: dict[str, int] = field(default_factory=dict)
+    first_failure: str | None = None
+    first_reject: str | None = None
+    cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
+    funnel: list[dict[str, Any]] = field(default_factory=list)
+
+    def count_reject(self, noun: str, reason: str, message: str) -> None:
+        add_one(self.reasons, reason)
+        self.first_reject = self.first_reject or message
+        if reason in FAILED:
+            add_one(self.failed, noun)
+            self.first_failure = self.first_failure or message
+
+    def count_caution(self, name: str, clip_id: str) -> None:
+        self.cautions.setdefault(name, [0, clip_id])[0] += 1
+
+    def report_in(self, summary: Summary, max_failed: float) -> None:
+        summary.finished, summary.hours, summary.funnel = True, self.hours, self.funnel
+        summary.splits, summary.reasons = self.splits, self.reasons
+        summary.cautions += [cautions.sentence(name, *found) for name, found in self.cautions.items()]
+        summary.problem = self._problem(max_failed, summary.output_dir / REJECTED)
+
+    def _problem(self, max_failed: float, rejected: Path) -> str | None:
+        if not self.splits:
+            return f"No clip is usable; {rejected} says why. The first: {self.first_failure or self.first_reject}"
+        for noun, failed in self.failed.items():
+            if failed > max_failed * (tried := failed + self.passed.get(noun, 0)):
+                return (
+                    f"{failed:,} of {tried:,} {noun} failed, more than max_failed={max_failed:g} allows. The rest can "
+                    f"be used; {rejected} says why these failed. The first: {self.first_failure}"
+                )
+        return None
+
+
+def add_one(counts: dict[str, int], name: str) -> None:
+    counts[name] = counts.get(name, 0) + 1

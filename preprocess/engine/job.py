@@ -1,0 +1,84 @@
+"""The one record that travels with a clip: from the plan to a worker, to the device, and back to the journal."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from preprocess.corpus.item import Item
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.errors import ClipError
+from preprocess.hashing import hash_bytes, hash_value
+from preprocess.store.journal import REVISION, Entry, Stored
+from preprocess.store.ownership.rule import Standing
+
+DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
+
+
+@dataclass(slots=True)
+class Job:
+    item: Item  # the clip as it is listed
+    entry: Entry  # what the journal is to say of it, which is nothing of the outputs that are ``missing``
+    missing: set[str] = field(default_factory=set)
+
+    # From the plan.
+    source_bytes: int = 0
+    causes: dict[str, str] = field(default_factory=dict)  # for each stale output, why, or the key that it was made with
+    overwrites: bool = False  # the journal still lists something that this job will replace
+    retried: bool = False
+    stages: tuple[str, ...] = ()  # those that will run, for timings
+    former: dict[str, Stored] | None = None  # made from other audio; kept if the new audio cannot be decoded
+    replaces: dict[int, Standing] | None = None  # the files that are where its outputs go, by their stamps
+
+    # From the work. Device steps are known by their number in the pipeline.
+    weight: float = 0.0  # its part of the run's work, for progress
+    crashes: int = 0
+    for_device: dict[int, Any] = field(default_factory=dict)  # each step's input, and then its results or ClipError
+    seconds: dict[str, float] = field(default_factory=dict)  # that a worker spent in each stage
+    slow_starts: tuple[str, ...] = ()  # the stages whose first call in that worker was slow, as when they compile
+
+    @property
+    def is_recheck(self) -> bool:
+        """It makes nothing, and only finds out whether what an earlier release made still holds."""
+        return self.entry.revision < REVISION
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        assert self.entry.facts is not None, "the clip is not decoded"
+        return self.entry.facts
+
+    def origin(self, fields: tuple[str, ...] = ()) -> str:
+        return origin_of(self.item, self.entry, fields)
+
+    def reject(self, pipeline: Pipeline, stage: str, error: ClipError) -> None:
+        set_reject(self.item, self.entry, pipeline, stage, error)
+
+
+def span_of(item: Item) -> str:
+    """All that decides a clip's samples, but for its source's content."""
+    span = f"{item.offset} {item.duration} {item.rounded} {item.channel}"
+    return f"{span} {item.variant.key}" if item.variant else span
+
+
+def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
+    """The hash of the clip's audio, and of these listed fields."""
+    origin = hash_bytes(f"{entry.content} {span_of(item)}".encode())
+    return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
+
+
+def set_reject(item: Item, entry: Entry, pipeline: Pipeline, stage: str, error: ClipError) -> None:
+    message = error.message.encode("utf-8", "backslashreplace").decode()
+    key = reject_key(item, entry, pipeline)
+    entry.reject = {"stage": stage, "reason": str(error.reason), "message": message, "key": key}
+    if isinstance(error, LengthError) and error.seconds is not None:
+        entry.reject["seconds"] = error.seconds
+
+
+def reject_key(item: Item, entry: Entry, pipeline: Pipeline) -> str:
+    """A reject stands for as long as everything that could have caused it does."""
+    return hash_value([REVISION, pipeline.key, item.source, origin_of(item, entry, pipeline.listed_fields)])
+
+
+class LengthError(ClipError):
+    """A clip outside the limits. ``stage`` names who set them, and ``seconds`` is its length where that is known."""
+
+    stage = "corpus"
+    seconds: float | None = None

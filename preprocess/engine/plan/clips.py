@@ -1,0 +1,108 @@
+"""The clips of each pipeline: those that are listed, the segments that they are cut into, and their variants."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.item import Item, Variant
+from preprocess.corpus.segments import segments_of, set_fields
+from preprocess.corpus.settings import SplitSettings
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.recipe import Recipe
+from preprocess.engine.recipe.steps import Step, result_name
+from preprocess.errors import CorpusError, RunError
+from preprocess.hashing import hash_number, hash_value
+from preprocess.stages.new_clips import VariantStage, given_fields
+from preprocess.store.journal import Journal
+
+_VARIANT_MARK = "@"  # between the original's id and the variant's name
+_VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
+
+
+class Clips:
+    """Segments come from the journal, so a pipeline's clips are known once the pipelines before it have run."""
+
+    def __init__(self, corpus: Corpus, recipe: Recipe, root: Path, split: SplitSettings) -> None:
+        self.corpus, self.split, self._recipe, self._root = corpus, split, recipe, root
+        # Of all that the clips follow from, but for the journal.
+        self.content = hash_value([corpus.content, recipe.variant_keys])
+
+    def of(self, pipeline: Pipeline, listed: Iterable[Item], uncut: Container[str] = ()) -> Iterable[Item]:
+        """What ``pipeline`` gets of these listed clips. ``uncut`` are the journal's ids of those still to be cut."""
+        if len(self._recipe.pipelines) == 1 and not pipeline.variant_steps:
+            return listed
+        return (item for x, item in self.walk(listed, uncut, until=pipeline) if x.cut == pipeline.cut)
+
+    def walk(
+        self, listed: Iterable[Item], uncut: Container[str] = (), until: Pipeline | None = None
+    ) -> Iterator[tuple[Pipeline, Item]]:
+        """Every clip with its pipeline, in the manifest's order: a recording, and then what comes of it."""
+        pipelines = self._recipe.pipelines
+        if until and until.cut is not None:
+            pipelines = pipelines[: until.cut + 1]
+        with Journal(self._root, None if len(pipelines) > 1 else (), only_uncut=True) as journal:
+            yield from self._walk(listed, pipelines, journal, uncut)
+
+    def _walk(
+        self, items: Iterable[Item], pipelines: list[Pipeline], journal: Journal, uncut: Container[str]
+    ) -> Iterator[tuple[Pipeline, Item]]:
+        pipeline, *later = pipelines
+        for item in items:
+            yield pipeline, item
+            if item.problem:
+                continue
+            if pipeline.variant_steps:
+                yield from ((pipeline, variant) for variant in self._variants(item, pipeline))
+            if later and pipeline.entry_prefix + item.id not in uncut:
+                yield from self._walk(self._segments(item, pipeline, journal), later, journal, uncut)
+
+    def _segments(self, item: Item, pipeline: Pipeline, journal: Journal) -> Iterator[Item]:
+        entry = journal.get(pipeline.entry_prefix + item.id)
+        if entry and not entry.reject and (found := entry.outputs.get(result_name(pipeline.steps[-1].name))):
+            for segment in segments_of(item, found.value, self.split):
+                self.corpus.apply_filters(segment)
+                yield segment
+
+    def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
+        variants: dict[str, Item] = {}
+        for step in pipeline.variant_steps.values():
+            try:
+                for variant in self._variants_by(step, item):
+                    if variants.setdefault(variant.id, variant) is not variant:
+                        raise ValueError(f"another stage also makes {variant.id}")
+            except Exception as error:
+                raise RunError(
+                    f"stages.{step.name} cannot name the variants of {item.id}: {type(error).__name__}: {error}. Mend "
+                    "its variants method and run again; finished work is kept."
+                ) from error
+        for variant in variants.values():
+            if variant.id.lower() in self._marked_ids:
+                raise CorpusError(f"{variant.id} is in the corpus, and is also a variant of {item.id}. Rename one.")
+            self.corpus.apply_filters(variant)
+        return list(variants.values())
+
+    def _variants_by(self, step: Step, item: Item) -> Iterator[Item]:
+        stage = cast(VariantStage, step.stage)
+        if item.split not in stage.splits:
+            return
+        read = {name: item.get(name) for name in step.fields}
+        random = np.random.default_rng(hash_number(f"{item.id} {step.name}"))
+        for name, fields in stage.variants(read, random).items():
+            if not isinstance(name, str) or not _VARIANT_NAME.fullmatch(name):
+                raise ValueError(f"the name {name!r} is not up to 60 small letters, digits and _.+-")
+            fields, clip_id = given_fields(fields, step.gives), f"{item.id}{_VARIANT_MARK}{name}"
+            key = hash_value([self._recipe.variant_keys[step.name], clip_id, read, fields])
+            variant = replace(item, id=clip_id, variant=Variant(item.id, step.name, key))
+            set_fields(variant, fields)
+            yield variant
+
+    @cached_property
+    def _marked_ids(self) -> set[str]:
+        """The listed ids that a variant's could equal."""
+        return {item.id.lower() for item in self.corpus if _VARIANT_MARK in item.id}

@@ -1,0 +1,57 @@
+"""What ``dataset.json`` says of how a directory is made."""
+
+import dataclasses
+from typing import Any
+
+import orjson
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.engine.recipe.recipe import Recipe
+from preprocess.engine.settings import Settings
+from preprocess.hashing import hash_value
+from preprocess.stages.base import settings_of
+from preprocess.stages.fitted import FIT_SETTINGS
+from preprocess.store.info import FORMAT, FORMAT_VERSION
+
+
+def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
+    """All of it but what only finishing can tell, as it will be read back from JSON."""
+    *cutting, final = recipe.pipelines
+    info = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "finished": False,
+        "grid": vars(recipe.grid),
+        "shaped_by": recipe.shaped_by,
+        "features": {name: final.describe(name) for name in final.placements},
+        "fields": {name: final.describe(name) for name in final.made_fields},
+        "uncut": [product.key for pipeline in cutting for product in pipeline.products.values()],
+        "fitted": {
+            step.fitted_file: {"stage": step.name, "inputs": pipeline.made_with(step, ())["inputs"]}
+            for pipeline in recipe.pipelines
+            for step in pipeline.steps
+            if step.fitted_file
+        },
+        "splits": corpus.splits,
+        "recipe": {
+            "name": settings.name,
+            "corpus": dataclasses.asdict(settings.corpus),
+            "split": vars(settings.split),
+            "keep": vars(settings.keep),
+            "sample_rate": settings.sample_rate,
+            "hop_length": settings.hop_length,
+            "stages": recipe.stage_settings(),
+            "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
+        },
+    }
+    return dict(orjson.loads(orjson.dumps(info)))
+
+
+def run_key(settings: Settings, recipe: Recipe, corpus: Corpus, shards: int) -> str | None:
+    """Equal for the shards of one run, and None for a run that works alone. Take it before any file is fitted."""
+    if shards == 1:
+        return None
+    given = describe(settings, recipe, corpus)["recipe"]
+    fitting = [[stage.get(name) for name in FIT_SETTINGS] for stage in given["stages"].values()]
+    made = [pipeline.key for pipeline in recipe.pipelines], recipe.variant_keys, [x for x in fitting if any(x)]
+    return hash_value([made, given["split"], given["keep"], given["layout"], corpus.digest, shards])

@@ -1,0 +1,110 @@
+"""The order of the steps, worked out from what they read and make."""
+
+import dataclasses
+import difflib
+import logging
+from collections.abc import Iterable, Sequence
+
+from preprocess.engine.recipe.steps import Step
+from preprocess.errors import SettingsError
+from preprocess.stages.base import SummaryStage, settings_of
+from preprocess.stages.fields import Field
+from preprocess.stages.new_clips import SegmentStage, VariantStage
+from preprocess.store.output import Output
+
+log = logging.getLogger(__name__)
+
+
+def in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
+    """Each step after those that feed it, and filters as early as they can be, so that they spare the most work.
+
+    If the user dropped a stage, what only that fed goes too.
+    """
+    makers = _makers(steps)
+    waiting = [_linked(step, steps, makers) for step in steps]
+    ordered: list[Step] = []
+    made: dict[str, Output] = {}
+    while ready := next((step for step in waiting if made.keys() >= set(step.needs)), None):
+        waiting.remove(ready)
+        ordered.append(ready)
+        made |= {output.name: output for output in ready.outputs}
+    for step in waiting:
+        lacking, fed = [x for x in step.needs if x not in made], tuple(x for x in step.inputs if x in made)
+        dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
+        if dropped and fed and isinstance(step.stage, SummaryStage):
+            log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
+            ordered.append(dataclasses.replace(step, inputs=fed, made_fields=()))
+        elif dropped and not fed:
+            log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
+        else:
+            raise SettingsError(
+                f"stages.{step.name} needs {lacking[0]}, which no stage can make before it. The recipe makes: "
+                f"{', '.join(made) or 'nothing'}. Correct the name, add the stage, or drop this one."
+            )
+    early = with_feeders([step for step in ordered if step.is_filter], ordered)
+    return early + [step for step in ordered if not any(step is x for x in early)]
+
+
+def with_feeders(wanted: Iterable[Step], ordered: Sequence[Step]) -> list[Step]:
+    """Those of ``ordered`` that are ``wanted`` or that the wanted ones read from, however indirectly."""
+    wanted = list(wanted)
+    needed = {name for step in wanted for name in step.needs}
+    found = []
+    for step in reversed(ordered):
+        if any(step is x for x in wanted) or any(output.name in needed for output in step.outputs):
+            found.append(step)
+            needed.update(step.needs)
+    return found[::-1]
+
+
+def _makers(steps: list[Step]) -> dict[str, tuple[Step, Output]]:
+    makers: dict[str, tuple[Step, Output]] = {}
+    for step in steps:
+        for output in step.outputs:
+            if output.name in makers:
+                first = makers[output.name][0]
+                renamable = [x.name for x in (first, step) if "output" in settings_of(x.stage)]
+                remedy = f"Set stages.{renamable[-1]}.output to another name" if renamable else "Rename an output"
+                raise SettingsError(
+                    f"stages.{first.name} and stages.{step.name} both make {output.name}. {remedy}, or drop one."
+                )
+            makers[output.name] = step, output
+    files = [step.fitted_file.lower() for step in steps if step.fitted_file]
+    if twice := next((file for file in files if files.count(file) > 1), None):
+        raise SettingsError(f"Two stages would keep what they learn in {twice}. Give one another fitted_file.")
+    return makers
+
+
+def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]]) -> Step:
+    """``step``, knowing which of its fields another step makes. One that it makes itself, it reads as listed."""
+    for name in (x for x in step.inputs if x in makers):
+        _require_readable(step, *makers[name])
+    for output in step.outputs:
+        if output.durations and output.durations not in makers:
+            raise SettingsError(
+                f"stages.{step.name} says that {output.durations} holds the durations of {output.name}, and no stage "
+                "makes that. Add it to the stage's outputs, or correct the name."
+            )
+    others = [x for x in steps if x is not step]
+    if isinstance(step.stage, SegmentStage | VariantStage):  # the stages after it are for the clips that it makes
+        others = steps[: next(number for number, x in enumerate(steps) if x is step)]
+    made = {output.name for other in others for output in other.outputs if isinstance(output, Field)}
+    made_fields = tuple(name for name in step.fields if name in made)
+    if made_fields and isinstance(step.stage, VariantStage):
+        raise SettingsError(
+            f"stages.{step.name} makes variants, which come before any stage runs, so it cannot read the field "
+            f"{made_fields[0]}. Make the field in one run, and give that run's directory to another as its corpus."
+        )
+    return dataclasses.replace(step, made_fields=made_fields)
+
+
+def _require_readable(reader: Step, maker: Step, output: Output) -> None:
+    if isinstance(maker.stage, SummaryStage):
+        raise SettingsError(
+            f"stages.{reader.name} reads {output.name} from stages.{maker.name}, a summary, which runs after all clips "
+            "and stores nothing for each. To learn from the corpus and then use that on each clip, write a FittedStage."
+        )
+    if isinstance(output, Field):
+        raise SettingsError(f"stages.{reader.name} lists the field {output.name} in inputs. Move it to its fields.")
+    if output.encoding and not isinstance(reader.stage, SummaryStage):
+        raise SettingsError(f"stages.{reader.name} lists stored audio as an input. Call clip.audio() instead.")

@@ -1,0 +1,133 @@
+"""A recipe's stages: checked, put in order, and divided into pipelines."""
+
+import logging
+from collections.abc import Set
+from typing import Any
+
+from preprocess.corpus.item import LISTED_FIELDS
+from preprocess.dsp.grid import Grid
+from preprocess.engine.recipe.identity import plain_settings, target_of
+from preprocess.engine.recipe.order import in_order, with_feeders
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.steps import Step, step_of
+from preprocess.engine.settings import Settings
+from preprocess.errors import SettingsError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import ClipStage, Context, DeviceStage, Stage, SummaryStage, settings_of
+from preprocess.stages.new_clips import SegmentStage, VariantStage
+from preprocess.store.fitted import FittedFile
+from preprocess.store.rows import ROW_FIELDS, column_name
+
+log = logging.getLogger(__name__)
+
+
+class Recipe:
+    """``pipelines`` run in turn. Each but the last cuts the clips that it is given into the next one's.
+
+    ``columns`` are the corpus's own, or None where there is no corpus.
+    """
+
+    def __init__(self, settings: Settings, columns: Set[str] | None = None) -> None:
+        given = {name: stage for name, stage in settings.stages.items() if stage is not None}
+        plain = Grid(settings.sample_rate, settings.hop_length)
+        self.grid, self.layout = _shared_grid(given, plain), settings.layout
+        self._limits = settings.corpus.min_duration, settings.corpus.max_duration
+        self._columns = columns or set()
+
+        context = Context(self.grid, given, columns)
+        resolved = {name: _resolved(name, stage, context) for name, stage in given.items()}
+        steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
+        self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
+        self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
+        self.summaries = self._of_kind(SummaryStage)
+        self._divided = self._divide()
+        self.fitted: dict[str, FittedFile] = {}
+        self.pipelines = self._pipelines()
+        self.variant_keys = {
+            step.name: hash_value([step.code, plain_settings(step.name, step.stage.fingerprint())])
+            for step in self._of_kind(VariantStage)
+        }
+
+        if not self.final.products and not self._of_kind(SegmentStage):
+            raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
+        # The stages that bear on every feature without being its input: by changing the audio or the framing.
+        self.shaped_by = [
+            name for name, x in self.stages.items() if x is self.final.conditioner or x.adjust_grid(plain) != plain
+        ]
+        if columns is not None:
+            _warn_of_derived(self.final.listed_fields, columns)
+
+    @property
+    def final(self) -> Pipeline:
+        """The pipeline of the manifest's clips."""
+        return self.pipelines[-1]
+
+    def _of_kind(self, *kinds: type) -> list[Step]:
+        return [step for step in self._steps if isinstance(step.stage, kinds)]
+
+    def _divide(self) -> list[list[Step]]:
+        """A stage that cuts runs after those that it reads from. They run on its segments too only if read there."""
+        per_clip, names = self._of_kind(ClipStage, DeviceStage), list(self.stages)
+        cutters = sorted(self._of_kind(SegmentStage), key=lambda step: names.index(step.name))
+        divided = [[*with_feeders([cutter], per_clip), cutter] for cutter in cutters]
+        before = {step.name for steps in divided for step in steps}
+        final = with_feeders([*(step for step in per_clip if step.name not in before), *self.summaries], per_clip)
+        for name in sorted(before - {step.name for step in (*final, *cutters)}):
+            log.info("stages.%s runs on the recordings, for the stage that cuts them, and not on the segments.", name)
+        return [*divided, final]
+
+    def _pipelines(self) -> list[Pipeline]:
+        *cutting, final = self._divided
+        shared = self.grid, self.layout, self.fitted
+        return [
+            *(Pipeline(steps, *shared, cut=number) for number, steps in enumerate(cutting)),
+            Pipeline(final, *shared, limits=self._limits, variant_steps=self._of_kind(VariantStage)),
+        ]
+
+    def use(self, step: Step, file: FittedFile) -> None:
+        """Give a step its fitted file, which changes the fingerprint of all that is made with it."""
+        self.fitted[str(step.fitted_file)] = file
+        self.pipelines = self._pipelines()
+
+    @property
+    def manifest_fields(self) -> list[str]:
+        """Every field that a manifest row may have."""
+        given = [name for step in self._steps for name in step.gives]
+        columns = sorted(map(column_name, self._columns))
+        return list(dict.fromkeys([*ROW_FIELDS, *columns, *given, *self.final.made_fields]))
+
+    def descriptions(self) -> dict[str, Any]:
+        """Of all that is made, by its key in the journal."""
+        return {x.key: pipeline.describe(name) for pipeline in self.pipelines for name, x in pipeline.products.items()}
+
+    def stage_settings(self) -> dict[str, Any]:
+        """The ``stages`` that give exactly this recipe."""
+        return {
+            name: {"_target_": target_of(type(stage)), **plain_settings(name, settings_of(stage))}
+            for name, stage in self.stages.items()
+        }
+
+
+def _warn_of_derived(read: tuple[str, ...], listed: Set[str]) -> None:
+    for name in sorted(set(read) & set(ROW_FIELDS) - {*LISTED_FIELDS, *listed}):
+        log.warning(
+            "A stage reads the field %s, which only summary stages can; for it, clip.field gives None. Use "
+            "clip.num_samples or clip.num_frames, or one of: %s.",
+            name,
+            ", ".join([*LISTED_FIELDS, *sorted(listed)]),
+        )
+
+
+def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:
+    for stage in stages.values():
+        grid = stage.adjust_grid(grid)
+    if other := next((name for name, stage in stages.items() if stage.adjust_grid(grid) != grid), None):
+        raise SettingsError(f"stages.{other} frames the audio unlike a later stage. Give both the same center setting.")
+    return grid
+
+
+def _resolved(name: str, stage: Stage, context: Context) -> Stage:
+    try:
+        return stage.resolve(context)
+    except ValueError as error:
+        raise SettingsError(f"stages.{name}: {str(error).rstrip('.')}.") from None

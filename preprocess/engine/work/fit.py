@@ -1,0 +1,133 @@
+"""Making a stage's fitted file: from a sample of the training clips, or from another directory's."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, overload
+
+from preprocess.corpus.item import Item
+from preprocess.engine.job import Job
+from preprocess.engine.plan.sample import RECORDINGS_AT_A_TIME, Sample
+from preprocess.engine.work.reader import Reader
+from preprocess.engine.work.results import place_in_users_code
+from preprocess.engine.work.threads import one_blas_thread
+from preprocess.engine.work.work import Work
+from preprocess.errors import RunError
+from preprocess.stages.clip import Clip
+from preprocess.store.fitted import FITS, encode_fitted
+from preprocess.store.journal import Journal
+from preprocess.store.ownership.owner import Owner, require_replaceable
+from preprocess.store.ownership.records import Kind
+from preprocess.store.ownership.rule import judge
+from preprocess.store.ownership.state import write_state
+from preprocess.store.publisher import Publisher
+from preprocess.store.rows import PASSING
+from preprocess.store.serialization import read_state
+from preprocess.store.writer import Writer
+from preprocess.wording import counted
+
+log = logging.getLogger(__name__)
+
+
+def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float]:
+    """Gives the seconds spent in each stage.
+
+    What the stage reads is made and recorded as ever, so a kill while it learns loses only the learning.
+    """
+    root = writer.root
+    require_replaceable(root, judge(root, [sample.file], [Kind.SUMMARY]))
+    record = sample.record()
+    if sample.borrowed:
+        log.info("stages.%s takes its fitted file from %s.", sample.step.name, sample.borrowed)
+        data = sample.borrowed.read_bytes()
+    else:
+        log.info("stages.%s needs fitting (%s), so a sample of the training clips comes first.", sample.step.name, why)
+        jobs = _usable(sample, _prepared(sample, work), root)
+        started = time.perf_counter()
+        data = _learn(sample, jobs, root)
+        work.seconds["fit"] = time.perf_counter() - started
+    work.before_change()
+    # Without its record the file counts for nothing, so no kill leaves it under the record of another.
+    records = {file: x for file, x in read_state(root / FITS).items() if file != sample.file}
+    write_state(root / FITS, records, writer.scratch)
+    with Publisher(Owner(root), writer.scratch, Kind.SUMMARY).open(sample.file) as file:
+        file.write(data)
+    write_state(root / FITS, records | {sample.file: record}, writer.scratch)
+    return work.seconds
+
+
+def _prepared(sample: Sample, work: Work) -> list[Item]:
+    """The sample's clips, with all that the stage reads of them made."""
+    items = listed = sample.listed()
+    if sample.cutting:
+        items = []
+        for start in range(0, len(listed), RECORDINGS_AT_A_TIME):
+            recordings = listed[start : start + RECORDINGS_AT_A_TIME]
+            for pipeline in sample.cutting:
+                work.complete(pipeline, list(sample.clips.of(pipeline, recordings)))
+            items += (x for x in sample.clips.of(sample.pipeline, recordings) if sample.may_hold(x))
+            if len(items) >= sample.stage.sample_clips:
+                break
+        items = sample.first(items)
+    work.complete(sample.pipeline.before_fitting(sample.step), items)
+    return items
+
+
+def _usable(sample: Sample, items: list[Item], root: Path) -> list[Job]:
+    """Those that were not rejected, up to the sample's hours."""
+    jobs: list[Job] = []
+    faults, seconds = [], 0.0
+    ids = [sample.pipeline.entry_prefix + item.id for item in items]
+    with Journal(root, set(map(Journal.key, ids))) as journal:
+        for item, entry in zip(items, map(journal.get, ids), strict=True):
+            if entry and entry.reject:
+                faults += [entry.reject["message"]] if entry.reject["reason"] in PASSING else []
+            elif entry and entry.facts and seconds < 3600 * sample.stage.sample_hours:
+                jobs.append(Job(item, entry))
+                seconds += entry.facts["duration"]
+    name = f"stages.{sample.step.name}"
+    if len(faults) > len(items) / 2:  # the file would outlast the accident
+        raise RunError(
+            f"{name} is not fitted, since {len(faults):,} of the {len(items):,} clips in its sample failed. Mend the "
+            f"cause and run again. The first: {faults[0]}"
+        )
+    if not jobs:
+        raise RunError(
+            f"{name} has no clip to be fitted on: the training split is empty, or its clips are rejected. Check the "
+            f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
+        )
+    log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
+    return jobs
+
+
+def _learn(sample: Sample, jobs: list[Job], root: Path) -> bytes:
+    reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(root), ""))
+    try:
+        with contextlib.closing(reader), one_blas_thread():
+            return encode_fitted(sample.file, sample.stage.fit(_Clips(sample, jobs, reader)))
+    except Exception as error:
+        raise RunError(
+            f"stages.{sample.step.name} cannot be fitted: {type(error).__name__}: {error}{place_in_users_code(error)}. "
+            "Mend the cause and run again; finished work is kept."
+        ) from error
+
+
+class _Clips(Sequence[Clip]):
+    def __init__(self, sample: Sample, jobs: list[Job], reader: Reader) -> None:
+        self._sample, self._jobs, self._reader = sample, jobs, reader
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    @overload
+    def __getitem__(self, index: int) -> Clip: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Clip]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return _Clips(self._sample, self._jobs[index], self._reader)
+        job = self._jobs[index]
+        return self._reader.clip(job, self._reader.audio(job), {})(self._sample.step)

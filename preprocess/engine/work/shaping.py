@@ -1,0 +1,50 @@
+"""The changes that stages make to a decoded clip: first a variant's own, and then the recipe's conditioning."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from preprocess.audio.waveform import Waveform
+from preprocess.corpus.item import Item
+from preprocess.engine.recipe.identity import is_built_in
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.errors import ClipError
+from preprocess.hashing import hash_number
+from preprocess.stages.new_clips import VariantStage
+
+
+def vary(waveform: Waveform, item: Item, pipeline: Pipeline) -> Waveform:
+    assert item.variant is not None
+    step = pipeline.variant_steps[item.variant.stage]
+    fields, random = {x: item.get(x) for x in (*step.fields, *step.gives)}, np.random.default_rng(hash_number(item.id))
+    # A copy, since the clip's other variants start from the same samples.
+    varied = cast(VariantStage, step.stage).vary(waveform.samples.copy(), waveform.source_rate, fields, random)
+    samples = np.ascontiguousarray(varied, np.float32)
+    if np.ndim(varied) != 1:
+        raise ValueError(f"vary must return mono samples of shape (n,), not {np.shape(varied)}")
+    if not np.isfinite(samples).all():
+        raise ClipError("non_finite", f"stages.{step.name} gave NaN or infinite samples for {item.id}. Mend the stage.")
+    return waveform.with_samples(samples)
+
+
+def condition(waveform: Waveform, pipeline: Pipeline) -> Waveform:
+    if not pipeline.conditioner:
+        return waveform
+    shaped = pipeline.conditioner.condition(waveform, pipeline.grid)
+    return shaped if is_built_in(type(pipeline.conditioner)) else _placed(shaped, waveform)
+
+
+def _placed(shaped: Waveform, given: Waveform) -> Waveform:
+    """A user's stage need not say which span of the source its result stands for, so that is worked out."""
+    whole = len(given.samples) if given.source_length is None else given.source_length
+    if shaped.samples.strides == given.samples.strides and np.shares_memory(shaped.samples, given.samples):
+        first = (shaped.samples.ctypes.data - given.samples.ctypes.data) // given.samples.itemsize
+        part = given.cut(first, first + len(shaped.samples))
+        start, length = part.start, part.source_length
+    elif shaped.source_length is None:  # made anew: from where it says that it starts, to the end of what it was given
+        start = max(shaped.start, given.start)
+        length = given.start + whole - start
+    else:
+        start, length = shaped.start, shaped.source_length
+    return replace(shaped.with_samples(shaped.samples), start=start, source_length=length)

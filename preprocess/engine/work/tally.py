@@ -1,0 +1,45 @@
+"""How far a pipeline's work has come, and where its time went."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from preprocess.engine.job import Job
+
+
+@dataclass
+class Tally:
+    total: int
+    weight: float  # of all the jobs
+    noun: str
+    done: int = 0
+    rejected: int = 0
+    share: float = 0.0  # of the work, by the size of the sources
+    hours: float = 0.0
+    seconds: Counter[str] = field(default_factory=Counter)  # spent in each stage, over all workers
+    start_up: Counter[str] = field(default_factory=Counter)  # the part of that which more audio would not add to
+    audio_seconds: Counter[str] = field(default_factory=Counter)  # that each stage has processed
+
+    def count_time(self, job: Job) -> None:
+        """Each time that a job comes back from a worker."""
+        for stage, seconds in job.seconds.items():
+            self.seconds[stage] += seconds
+        for stage in job.slow_starts:  # such a call says nothing of the stage's speed
+            self.start_up[stage] += job.seconds[stage]
+            job.stages = tuple(name for name in job.stages if name != stage)
+        job.seconds, job.slow_starts = {}, ()
+
+    def count_clip(self, job: Job) -> None:
+        """Once it is finished or rejected."""
+        self.share = min(self.share + job.weight / self.weight, 1.0)
+        if job.entry.reject:
+            self.rejected += 1
+            return
+        seconds = job.facts["duration"]
+        self.done, self.hours = self.done + 1, self.hours + seconds / 3600
+        for stage in job.stages:
+            self.audio_seconds[stage] += seconds
+
+    @property
+    def timings(self) -> dict[str, list[float]]:
+        """For each stage, the seconds that it spent and the seconds of audio that those were for."""
+        return {x: [self.seconds[x] - self.start_up[x], audio] for x, audio in self.audio_seconds.items()}

@@ -1,0 +1,86 @@
+"""Bringing clips up to date: plan, and then execute the plan."""
+
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.item import Item
+from preprocess.engine.job import Job
+from preprocess.engine.plan.plan import Plan, make_plan
+from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.resolved import Resolved
+from preprocess.engine.work.device import Device
+from preprocess.engine.work.execute import Execution
+from preprocess.engine.work.tally import Tally
+from preprocess.store.info import TIMINGS
+from preprocess.store.ownership.state import write_state
+from preprocess.store.serialization import read_state
+from preprocess.store.writer import Writer
+from preprocess.wording import counted
+
+log = logging.getLogger(__name__)
+
+
+class Work:
+    """What one writer does. ``before_change`` is called before any file is replaced, once its models are loaded."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        resolved: Resolved,
+        writer: Writer,
+        show: Callable[[Tally], None],
+        before_change: Callable[[], None],
+    ) -> None:
+        self._corpus, self._resolved, self._writer, self._show = corpus, resolved, writer, show
+        self.before_change = before_change
+        self.seconds = defaultdict[str, float](float)  # spent in each stage
+
+    def plan(
+        self,
+        pipeline: Pipeline,
+        items: Callable[[], Iterable[Item]],
+        is_unchanged: Callable[[Item], bool] | None = None,
+        *,
+        few: bool = False,
+    ) -> Plan:
+        """Clips of an earlier release are decoded once more first, since that decides what they need."""
+        arguments = pipeline, self._corpus, self._resolved.root, self._writer
+        plan = make_plan(items(), *arguments, is_unchanged=is_unchanged, few=few)
+        if plan.rechecks:
+            log.info(
+                "Decoding %s of an earlier release once more. Only those that now give other samples are redone.",
+                counted(len(plan.rechecks), "clip"),
+            )
+            with contextlib.closing(Device(pipeline, set(), self._resolved)) as device:
+                Execution(plan.rechecks, pipeline, self._writer, device, self._resolved).run(self._show)
+            plan = make_plan(items(), *arguments, few=few)
+            plan.rejected += len(plan.rechecks)  # those could not be read
+            plan.rechecks = []
+        return plan
+
+    def execute(self, pipeline: Pipeline, plan: Plan) -> Tally:
+        """It takes the plan's jobs, so that each is let go when it is done."""
+        if not plan.jobs:
+            return Tally(0, 0.0, pipeline.noun)
+        needed = {name for name, _ in plan.causes}
+        with contextlib.closing(Device(pipeline, needed, self._resolved)) as device:
+            self.before_change()
+            execution = Execution(_taken(plan), pipeline, self._writer, device, self._resolved)
+            execution.run(self._show)
+        for stage, seconds in execution.tally.seconds.items():
+            self.seconds[stage] += seconds
+        timings = self._resolved.root / TIMINGS
+        write_state(timings, read_state(timings) | execution.tally.timings, self._writer.scratch)
+        return execution.tally
+
+    def complete(self, pipeline: Pipeline, items: list[Item]) -> None:
+        """For a few clips, whichever shard they belong to."""
+        self.execute(pipeline, self.plan(pipeline, lambda: items, few=True))
+
+
+def _taken(plan: Plan) -> list[Job]:
+    jobs, plan.jobs = plan.jobs, []
+    return jobs

@@ -1,0 +1,48 @@
+"""Values that stages write into the manifest."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from preprocess.errors import ClipError
+from preprocess.store.output import Output
+
+
+@dataclass(frozen=True)
+class Field(Output):
+    """An output that is a value in the clip's manifest row: a number, text, a truth value, None, or a list or dict
+    of those. Whatever was made from it is redone whenever it is, since a model need not say the same thing twice."""
+
+    axes: tuple[str, ...] = dataclasses.field(default=(), init=False)
+    dtype: str = dataclasses.field(default="field", init=False)
+    coupled: bool = dataclasses.field(default=True, init=False)
+
+
+def field_value(name: str, value: Any) -> Any:
+    """``value`` as it will be read back from JSON, so that a stage sees the same whether or not it was just made."""
+    if isinstance(value, np.floating):
+        value = float(str(value))  # float32's 0.1 stays 0.1, and so meets a threshold of 0.1
+    elif isinstance(value, np.ndarray):
+        return field_value(name, list(value) if value.ndim else value[()])
+    elif isinstance(value, np.generic):
+        value = value.item()
+    if name == "speaker" and not (isinstance(value, str) and value):
+        raise ValueError(f"the field speaker must be a name, not {value!r}")
+    if name == "text" and not isinstance(value, str | None):
+        raise ValueError(f"the field text must be text or None, not {type(value).__name__}")
+    if isinstance(value, list | tuple):
+        return [field_value(f"{name}[]", x) for x in value]
+    if isinstance(value, dict):
+        return {str(key): field_value(f"{name}.{key}", x) for key, x in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ClipError("non_finite", f"The field {name} came out as {value}. Give None where there is no value.")
+    if isinstance(value, str):
+        value.encode()  # a lone surrogate raises here, and not when the journal is written
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError(f"the field {name} is a whole number of over 64 bits; give it as text")
+    elif not isinstance(value, int | float | None):
+        raise ValueError(f"the field {name} is a {type(value).__name__}, which JSON cannot hold")
+    return value

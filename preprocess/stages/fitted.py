@@ -1,0 +1,44 @@
+"""The kind of stage that learns a file from the corpus before it runs on each clip."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from preprocess.stages.base import Stage
+from preprocess.stages.clip import Clip
+
+# These decide what the file is learned from. The stage's results depend on the file alone.
+FIT_SETTINGS = ("sample_clips", "sample_hours", "sample_seed", "refit", "fitted_from")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedStage(Stage, ABC):
+    """Goes beside ``ClipStage`` or ``DeviceStage``, as in ``class Units(FittedStage, ClipStage)``."""
+
+    # The file's path in the output directory, ending in .npz or .json. By default it is fitted/<stage>.npz.
+    fitted_file: ClassVar[str | None] = None
+    # Settings that bear only on how the file is used, so that changing them does not fit it again.
+    fit_ignores: ClassVar[tuple[str, ...]] = ()
+
+    sample_clips: int = 2000
+    sample_hours: float = 10.0
+    sample_seed: int = 0
+    refit: bool = False
+    fitted_from: str | None = None
+    _fitted: Any = field(default=None, repr=False, compare=False)
+
+    @abstractmethod
+    def fit(self, clips: Sequence[Clip]) -> Mapping[str, Any]:
+        """Arrays by name, or for a .json file any values that JSON holds.
+
+        Each clip is read when it is taken from ``clips``, so memory holds only what the stage keeps.
+        """
+
+    @property
+    def fitted(self) -> Mapping[str, Any]:
+        """What ``fit`` gave, as read back from the file."""
+        if self._fitted is None:
+            raise LookupError("the stage is not fitted yet, so self.fitted cannot be used here")
+        fitted: Mapping[str, Any] = self._fitted
+        return fitted
