@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 
-class Item(dict[str, Any]):
+class Example(dict[str, Any]):
     """A dataset's item. ``fixed`` names its tensors that have no time axis, and so get no lengths in a batch."""
 
     fixed: frozenset[str] = frozenset()

@@ -11,13 +11,13 @@ from torch.utils.data import Dataset
 
 from preprocess.corpus.item import SPLITS
 from preprocess.datasets import frames
-from preprocess.datasets.collate import Item
+from preprocess.datasets.collate import Example
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.expectations import require_alike, require_expected
-from preprocess.datasets.shared_arrays import SharedArray, SharedDirectory
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
+from preprocess.store.shared_arrays import SharedArray
 from preprocess.store.statistics import read_stats
 
 PathLike = str | os.PathLike[str]
@@ -52,7 +52,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         if crop_frames is not None and crop_frames < 1:
             raise SettingsError(f"crop_frames={crop_frames} must be 1 or more.")
         roots = [directory] if isinstance(directory, str | os.PathLike) else directory
-        self._parts = [SharedDirectory(root) for root in roots]
+        self._parts = [Directory(root) for root in roots]
         if not self._parts:
             raise SettingsError("directory is an empty list. Give at least one output directory.")
         first = self._parts[0]
@@ -60,8 +60,8 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             list(first.features) if features is None else [features] if isinstance(features, str) else list(features)
         )
         for part in self._parts:
-            if absent := [name for name in self.features if name not in part.features]:
-                raise DirectoryError(f"{part.root} has no feature {absent[0]}. It has: {', '.join(part.features)}.")
+            for name in self.features:
+                part.feature(name)  # refuses an unknown name
             require_expected(part, expect or {})
             require_alike(first, part, self.features)
         self.sample_rate: int = first.info["grid"]["sample_rate"]
@@ -110,7 +110,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             if durations := frames.durations_of(part, name):
                 arrays[name] = np.repeat(arrays[name], part.load(position, durations, row), axis=-1)
                 arrays = {key: x for key, x in arrays.items() if key not in (durations, f"{name}_runs")}
-        item = Item(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
+        item = Example(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
         if self._crop:
             # A centred grid's last frame has no whole hop of audio under it.
             whole = min(length, row["num_samples"] // self.hop_length)

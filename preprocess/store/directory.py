@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 
 from preprocess.dsp.types import Array
@@ -17,6 +16,7 @@ from preprocess.errors import DirectoryError
 from preprocess.store import codec, packs
 from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
 from preprocess.store.output import Placement
+from preprocess.store.shared_arrays import SharedArray, SharedRows
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4
@@ -25,7 +25,7 @@ _ROUND_CLIPS, _ROUND_SECONDS = 512, 1000.0  # the most whose files are held at o
 
 
 @dataclass(frozen=True)
-class Feature:
+class StoredFeature:
     dtype: str
     axes: tuple[str, ...]
     rate: float | None
@@ -35,7 +35,7 @@ class Feature:
 class Directory:
     """The rows of the manifest, by number, and their features as the stages made them: time is the last axis.
 
-    Rows stay as one block of bytes, so that forked DataLoader workers share them rather than copy them.
+    Rows stay as one block of bytes, so that DataLoader workers share them rather than copy them.
     """
 
     def __init__(self, root: str | os.PathLike[str], info: dict[str, Any] | None = None) -> None:
@@ -43,33 +43,30 @@ class Directory:
         self.info = finished_info(self.root) if info is None else info
         try:
             self.features = {
-                name: Feature(x["dtype"], tuple(x["axes"]), x["rate"], Placement(**x["stored"]))
+                name: StoredFeature(x["dtype"], tuple(x["axes"]), x["rate"], Placement(**x["stored"]))
                 for name, x in self.info["features"].items()
             }
         except (KeyError, TypeError) as error:
             raise DirectoryError(f"{self.root / INFO} is damaged ({error!r}). Run its recipe again.") from None
-        self._manifest = self.read(MANIFEST)
-        text = np.frombuffer(self._manifest, np.uint8)
-        ends = [at + 1 + np.flatnonzero(text[at : at + (1 << 24)] == 10) for at in range(0, len(text), 1 << 24)]
-        self._bounds = np.concatenate([[0], *ends]).astype(np.int64)
+        self._rows = SharedRows.from_lines(self.read(MANIFEST))
         if len(self) != self.info["clips"]:
             raise DirectoryError(
                 f"{self.root / MANIFEST} has {len(self):,} rows and should have {self.info['clips']:,}. Run the recipe "
                 "again to restore it; to leave clips out, use corpus.exclude."
             )
-        self._index = self._read_index() if self.info.get("packs") is not None else None
+        is_packed = self.info.get("packs") is not None
+        self._index = SharedArray(self._read_index()) if is_packed and self.features else None
 
     def __len__(self) -> int:
-        return len(self._bounds) - 1
+        return len(self._rows)
 
     def row(self, index: int) -> dict[str, Any]:
         try:
-            row: dict[str, Any] = orjson.loads(self._manifest[self._bounds[index] : self._bounds[index + 1]])
+            return self._rows[index]
         except orjson.JSONDecodeError:
             raise DirectoryError(
                 f"{self.root / MANIFEST}, line {index + 1} is damaged. Run the recipe again."
             ) from None
-        return row
 
     def rows(self) -> Iterator[dict[str, Any]]:
         return map(self.row, range(len(self)))
@@ -78,9 +75,17 @@ class Directory:
     def speakers(self) -> dict[str, int]:
         return dict(orjson.loads(self.read(SPEAKERS)))
 
+    def feature(self, name: str) -> StoredFeature:
+        if name not in self.features:
+            known = f"It has: {', '.join(self.features)}." if self.features else "It has only a manifest."
+            raise DirectoryError(
+                f"{self.root} has no feature {name}. {known} Correct the name, or add a stage that makes it."
+            )
+        return self.features[name]
+
     def path(self, row: dict[str, Any], name: str) -> str:
         """Where a clip's feature is, below the root or within a pack."""
-        return self.features[name].placement.file(row.get("file_stem") or row["id"])
+        return self.feature(name).placement.file(row.get("file_stem") or row["id"])
 
     def load(self, index: int, name: str, row: dict[str, Any] | None = None) -> Array:
         row = row or self.row(index)
@@ -124,7 +129,8 @@ class Directory:
     def raw(self, index: int, name: str, row: dict[str, Any]) -> bytes:
         if self._index is None:
             return self.read(self.path(row, name))
-        pack, offset, size = self._index[index, list(self.features).index(name)].tolist()
+        self.feature(name)  # refuses an unknown name
+        pack, offset, size = self._index.values[index, list(self.features).index(name)].tolist()
         return self.read(f"{packs.FOLDER}/{self.info['packs'][pack]}", offset, size)
 
     def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
