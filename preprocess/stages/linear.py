@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preprocess.dsp.types import Array
+from preprocess.stages.base import later_setting
 from preprocess.stages.clip import Clip
 from preprocess.stages.spectral import SpectralStage
 from preprocess.store.output import FRAMES, Output
@@ -11,9 +12,11 @@ from preprocess.store.output import FRAMES, Output
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(SpectralStage):
+    output: str = later_setting("linear")
+
     @property
     def outputs(self) -> Sequence[Output]:
-        return (Output("linear", ("bins", FRAMES), width=self.stft.n_fft // 2 + 1),)
+        return (Output(self.output, ("bins", FRAMES), width=self.stft.n_fft // 2 + 1),)
 
     def compute(self, clip: Clip) -> dict[str, Array]:
-        return {"linear": self.spectrum(clip).T}
+        return {self.output: self.spectrum(clip).T}

@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, require
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, later_setting, require
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
 
@@ -22,6 +22,7 @@ class Phones(ClipStage):
     """With ``column`` at null, one called phones or phonemes is used; if there is none, nothing is made."""
 
     column: str | None = None
+    output: str = later_setting("phones")
 
     def resolve(self, context: Context) -> Self:
         if context.fields is None:
@@ -41,11 +42,11 @@ class Phones(ClipStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return (Output("phones", (), "str", ignores=GRID_SETTINGS),) if self.column else ()
+        return (Output(self.output, (), "str", ignores=GRID_SETTINGS),) if self.column else ()
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         given = clip.field(str(self.column)) or ""
         phones = (" ".join(map(str, given)) if isinstance(given, list) else str(given)).split()
         if not phones:
             raise ClipError("no_phones", f"{clip.id} has nothing in the column {self.column}. Add its phones.")
-        return {"phones": np.array(" ".join(phones))}
+        return {self.output: np.array(" ".join(phones))}

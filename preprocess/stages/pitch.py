@@ -11,9 +11,18 @@ import numpy as np
 from preprocess.dsp import world
 from preprocess.dsp.pyin import check_range, pyin
 from preprocess.dsp.types import Array
-from preprocess.stages.base import ClipStage, Context, require, require_positive
+from preprocess.stages.base import ClipStage, Context, later_setting, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
+
+# With another ``output``, each feature is called by that name and its ending here.
+_ENDINGS = {
+    "pitch": "",
+    "voiced": "_voiced",
+    "voiced_probability": "_voiced_probability",
+    "pitch_interpolated": "_interpolated",
+    "log_pitch": "_log",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,7 @@ class Pitch(ClipStage):
     probability: bool = False
     interpolated: bool = False
     log: bool = False
+    output: str = later_setting("pitch")
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "fmin", "frame_length", "resolution")
@@ -48,7 +58,11 @@ class Pitch(ClipStage):
             "pitch_interpolated": self.interpolated,
             "log_pitch": self.log,
         }
-        return Output("pitch"), Output("voiced", dtype="bool"), *(Output(name) for name in extras if extras[name])
+        outputs = [Output(self._name_for("pitch")), Output(self._name_for("voiced"), dtype="bool")]
+        return (*outputs, *(Output(self._name_for(name)) for name in extras if extras[name]))
+
+    def _name_for(self, usual_name: str) -> str:
+        return usual_name if self.output == "pitch" else self.output + _ENDINGS[usual_name]
 
     def fingerprint(self) -> dict[str, Any]:
         names = ["method", "fmin", "fmax", *(("frame_length", "resolution") if self.method == "pyin" else ())]
@@ -64,7 +78,7 @@ class Pitch(ClipStage):
             voiced = np.flatnonzero(f0)
             filled = np.interp(np.arange(len(f0)), voiced, f0[voiced]) if len(voiced) else f0
             results |= {"pitch_interpolated": filled, "log_pitch": np.log(filled) if len(voiced) else f0}
-        return results
+        return {self._name_for(name): values for name, values in results.items()}
 
     def _pyin(self, clip: Clip) -> tuple[Array, Array]:
         grid, length = clip.grid, int(self.frame_length or 0)

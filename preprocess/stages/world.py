@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.dsp import world
 from preprocess.dsp.types import Array
-from preprocess.stages.base import ClipStage, Context, require
+from preprocess.stages.base import ClipStage, Context, later_setting, require
 from preprocess.stages.clip import Clip
 from preprocess.store.output import FRAMES, Output
 
@@ -19,9 +19,11 @@ _LOWEST_F0 = 71.0
 
 @dataclass(frozen=True, kw_only=True)
 class World(ClipStage):
-    """``fft_size`` defaults to WORLD's own, which holds three periods of 71 Hz."""
+    """``fft_size`` defaults to WORLD's own, which holds three periods of 71 Hz. ``pitch`` names the F0, in Hz."""
 
     fft_size: int | None = None
+    pitch: str = later_setting("pitch")
+    output: str = later_setting("spectral_envelope")
 
     def resolve(self, context: Context) -> Self:
         world.require_installed()
@@ -37,17 +39,21 @@ class World(ClipStage):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return ("pitch",)
+        return (self.pitch,)
 
     @property
     def outputs(self) -> Sequence[Output]:
         width = (self.fft_size or 0) // 2 + 1
-        return [Output(name, ("bins", FRAMES), width=width) for name in ("spectral_envelope", "aperiodicity")]
+        return [Output(name, ("bins", FRAMES), width=width) for name in (self.output, self._aperiodicity_name)]
+
+    @property
+    def _aperiodicity_name(self) -> str:
+        return "aperiodicity" if self.output == "spectral_envelope" else f"{self.output}_aperiodicity"
 
     def compute(self, clip: Clip) -> dict[str, Array]:
-        signal, f0, grid = world.as_double(clip.audio()), clip["pitch"].astype(np.float64), clip.grid
+        signal, f0, grid = world.as_double(clip.audio()), clip[self.pitch].astype(np.float64), clip.grid
         arguments, library = (signal, f0, grid.times(clip.num_samples), grid.sample_rate), world.library()
         return {
-            "spectral_envelope": library.cheaptrick(*arguments, fft_size=self.fft_size).T,
-            "aperiodicity": library.d4c(*arguments, fft_size=self.fft_size).T,
+            self.output: library.cheaptrick(*arguments, fft_size=self.fft_size).T,
+            self._aperiodicity_name: library.d4c(*arguments, fft_size=self.fft_size).T,
         }
