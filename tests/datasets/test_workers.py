@@ -20,8 +20,8 @@ from preprocess.datasets import (
     EpochSampler,
     OfflineDataset,
     collate,
-    shared_arrays,
 )
+from preprocess.store import shared_arrays
 from tests.support import run, tones, write
 
 

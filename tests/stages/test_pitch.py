@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from preprocess import load_audio
-from tests.support import NO_SSL, SAMPLE, load, run, tone, write
+from tests.support import NO_SSL, SAMPLE, load, redone, run, stamps, tone, write
 
 
 def test_the_recipes_pitch_is_librosas(tmp_path):
@@ -40,3 +40,16 @@ def test_interpolated_and_log_pitch_bridge_the_gaps(tmp_path):
     assert filled[58] == pytest.approx(250, abs=10)
     np.testing.assert_allclose(log, np.log(filled), rtol=1e-6)
     assert not load(out, "log_pitch", "silent").any()
+
+
+def test_a_second_pitch_stage_has_its_own_names_and_redoes_nothing_of_the_first(tmp_path, out):
+    write(tmp_path / "in/high.wav", tone(700))
+    run(tmp_path / "in", out, NO_SSL)
+    before = stamps(out)
+    settings = "_target_=preprocess.stages.Pitch output=f0 fmax=900 probability=true interpolated=true log=true"
+    run(tmp_path / "in", out, NO_SSL, *(f"+stages.wide.{x}" for x in settings.split()))
+    assert redone(out, before) == {"f0", "f0_voiced", "f0_voiced_probability", "f0_interpolated", "f0_log"}
+    assert np.median(load(out, "f0", "high")) == pytest.approx(700, rel=0.01)
+    assert np.median(load(out, "f0_log", "high")) == pytest.approx(np.log(700), abs=0.01)
+    assert np.array_equal(load(out, "f0_voiced", "high"), load(out, "f0", "high") > 0)
+    assert load(out, "pitch", "high").max() <= 500

@@ -25,3 +25,11 @@ def test_world_takes_silence_and_a_single_sample_and_refuses_low_rates(tmp_path)
     assert run(tmp_path / "in", tmp_path / "out", "workers=1", recipe="world").done == 2
     with pytest.raises(PreprocessError, match="sample_rate=16000 or more"):
         run(tmp_path / "in", tmp_path / "out", "sample_rate=8000", recipe="world")
+
+
+def test_world_reads_and_writes_other_names(tmp_path):
+    run(SAMPLE / "cards", usual := tmp_path / "usual", "corpus.limit=1", recipe="world")
+    names = "stages.pitch.output=f0", "stages.world.pitch=f0", "stages.world.output=sp", "~stages.stats"
+    run(SAMPLE / "cards", named := tmp_path / "named", "corpus.limit=1", *names, recipe="world")
+    for ours, theirs in (("sp", "spectral_envelope"), ("sp_aperiodicity", "aperiodicity")):
+        np.testing.assert_array_equal(load(named, ours, "001"), load(usual, theirs, "001"))
