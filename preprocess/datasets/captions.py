@@ -10,7 +10,7 @@ from preprocess.errors import DirectoryError, SettingsError
 
 
 class CaptionDataset(OfflineDataset):
-    """Items have ``caption``, and their mel and audio are the first ``frames`` frames, padded with silence.
+    """Items have ``caption``, and their features are cut to the first ``frames`` frames, padded with silence.
 
     A training clip's caption is blanked with probability ``caption_dropout``. With a ``seed`` that depends only on
     it, the item and ``set_epoch``; without, on torch's generator, which differs between workers and epochs.
@@ -45,7 +45,7 @@ class CaptionDataset(OfflineDataset):
         item["caption"] = "" if dropped else str(item.get(self._field) or "")
         return item
 
-    def _crop_start(self, index: int, latest: int) -> int:
+    def _choose_start(self, index: int, places: int) -> int:
         return 0
 
 

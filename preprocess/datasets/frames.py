@@ -1,43 +1,50 @@
-"""Putting a clip's features on the frame grid, and cutting them to one span."""
+"""Putting the features that declare durations on the frame grid."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from preprocess.dsp.types import Array
+from preprocess.errors import DirectoryError
 from preprocess.store.directory import Directory
-from preprocess.store.output import FRAMES
 
 
-def durations_of(data: Directory, name: str) -> str | None:
-    """The feature that says how many frames lie under each column of ``name``."""
-    return f"{name}_durations" if f"{name}_durations" in data.features else None
+class Expansion:
+    """Repeats each step of a feature by its duration. What only described those steps is left out."""
 
+    def __init__(self, data: Directory, names: Sequence[str]) -> None:
+        self._root = data.root
+        self._durations_of: dict[str, str] = {}
+        self.left_out: set[str] = set()
+        for name in names:
+            feature = data.feature(name)
+            if feature.durations is None:
+                continue
+            if not data.has_durations(name):
+                raise DirectoryError(
+                    f"{name} in {data.root} declares durations={feature.durations!r}, which is not a feature there "
+                    "with one integer for each step. Leave it out with features=[...], or correct its Output and run "
+                    "the recipe again."
+                )
+            self._durations_of[name] = feature.durations
+            self.left_out.update(filter(None, (feature.durations, feature.runs)))
+        self.inputs = set(self._durations_of.values())
 
-def samples_per_frame(data: Directory, name: str) -> int | None:
-    """1 for a frame feature, the hop for audio, and None for anything that is not aligned with the grid."""
-    axes = data.features[name].axes[-1:]
-    return (
-        1
-        if axes == (FRAMES,) or durations_of(data, name)
-        else data.info["grid"]["hop_length"]
-        if axes == ("samples",)
-        else None
-    )
+    def apply(self, arrays: Mapping[str, Array], durations: Mapping[str, Array], clip: str) -> dict[str, Array]:
+        """``durations`` holds the clip's array for each of ``inputs``."""
+        expanded = dict(arrays)
+        for name, source in self._durations_of.items():
+            try:
+                expanded[name] = np.repeat(arrays[name], durations[source], axis=-1)
+            except ValueError:
+                raise DirectoryError(
+                    f"{source} of {clip} in {self._root} does not give each of the {arrays[name].shape[-1]} steps of "
+                    f"{name} 0 or more frames. Run action=verify and the recipe again, or correct the stage."
+                ) from None
+        return {name: array for name, array in expanded.items() if name not in self.left_out}
 
 
 def silence_of(data: Directory, name: str) -> float:
     """The value that a feature has in digital silence. In a log mel that is the log of its floor, not 0."""
     floor = data.info["features"][name]["made"]["settings"].get("floor")
     return float(np.log(np.float32(floor))) if floor and "bands" in data.features[name].axes else 0.0
-
-
-def crop(data: Directory, arrays: Mapping[str, Array], start: int, frames: int) -> dict[str, Array]:
-    """Frames ``start`` onwards of each aligned feature, and the audio under them, padded with silence."""
-    cropped = dict(arrays)
-    for name, array in arrays.items():
-        if step := samples_per_frame(data, name):
-            part = array[..., start * step : (start + frames) * step]
-            padding = [(0, 0)] * (part.ndim - 1) + [(0, frames * step - part.shape[-1])]
-            cropped[name] = np.pad(part, padding, constant_values=silence_of(data, name))
-    return cropped

@@ -10,10 +10,11 @@ import torch
 from torch.utils.data import Dataset
 
 from preprocess.corpus.item import SPLITS
-from preprocess.datasets import frames
 from preprocess.datasets.collate import Example
+from preprocess.datasets.crops import Cropper
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.expectations import require_alike, require_expected
+from preprocess.datasets.frames import Expansion, silence_of
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
@@ -30,9 +31,11 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     clips, and ``features=None`` all features.
 
     - ``normalize_pitch``: voiced pitch becomes (f - mean) / std of its speaker, and unvoiced stays 0.
-    - ``expand_content``: content is repeated by its durations, so that it has one column per frame.
-    - ``crop_frames``: a random span of that many frames, and the audio under it; content is expanded first. With a
-      ``seed`` the span depends only on it, the item and ``set_epoch``; without, on torch's generator.
+    - ``expand_content``: each feature that has durations is repeated by them, so that it has one column per frame.
+      A feature that has only a rate stays at that rate.
+    - ``crop_frames``: a random span of that many frames, and the audio and other steps under it; features with
+      durations are expanded first, and one that does not declare its time is refused. With a ``seed`` the span
+      depends only on it, the item and ``set_epoch``; without, on torch's generator.
     - ``expect``: settings that the directory must have, as in ``{"mel.preset": "hifigan", "sample_rate": 22050}``.
     """
 
@@ -66,7 +69,15 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             require_alike(first, part, self.features)
         self.sample_rate: int = first.info["grid"]["sample_rate"]
         self.hop_length: int = first.info["grid"]["hop_length"]
-        self._expand, self._crop, self._epochs = expand_content or crop_frames is not None, crop_frames, Epochs(seed)
+        self._epochs = Epochs(seed)
+        to_expand = self.features if expand_content or crop_frames else []
+        self._expansions = [Expansion(part, to_expand) for part in self._parts]
+        self._croppers = [
+            Cropper(part, [x for x in self.features if x not in expansion.left_out], crop_frames)
+            if crop_frames
+            else None
+            for part, expansion in zip(self._parts, self._expansions, strict=True)
+        ]
         self._pitch = [_pitch_scales(part) for part in self._parts] if normalize_pitch else None
         self.speakers: dict[str, int] = {}
         self._first_speaker = []
@@ -90,7 +101,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     @cached_property
     def silence(self) -> dict[str, float]:
         """``pad_values`` for ``collate``: the log of its floor for a log mel, and 0 for other features."""
-        return {name: frames.silence_of(self._parts[0], name) for name in self.features}
+        return {name: silence_of(self._parts[0], name) for name in self.features}
 
     def set_epoch(self, epoch: int) -> None:
         self._epochs.set(epoch)
@@ -106,22 +117,22 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         if self._pitch and "pitch" in arrays:
             mean, std = self._pitch[number].get(row["speaker"]) or self._pitch[number][None]
             arrays["pitch"] = np.where(arrays["pitch"] > 0, (arrays["pitch"] - mean) / std, 0).astype(np.float32)
-        for name in self.features if self._expand else ():
-            if durations := frames.durations_of(part, name):
-                arrays[name] = np.repeat(arrays[name], part.load(position, durations, row), axis=-1)
-                arrays = {key: x for key, x in arrays.items() if key not in (durations, f"{name}_runs")}
+        expansion, cropper = self._expansions[number], self._croppers[number]
+        needed = expansion.inputs | cropper.inputs if cropper else expansion.inputs
+        durations = {name: arrays[name] if name in arrays else part.load(position, name, row) for name in needed}
+        arrays = expansion.apply(arrays, durations, row["id"])
         item = Example(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
-        if self._crop:
+        if cropper:
             # A centred grid's last frame has no whole hop of audio under it.
             whole = min(length, row["num_samples"] // self.hop_length)
-            item["crop_start"] = start = self._crop_start(index % len(self), max(whole - self._crop, 0))
-            arrays = frames.crop(part, arrays, start, self._crop)
+            item["crop_start"] = cropper.start(self._choose_start(index % len(self), cropper.count_starts(whole)))
+            arrays = cropper.apply(arrays, durations, item["crop_start"])
         item |= {name: x.item() if x.dtype.kind == "U" else torch.from_numpy(x) for name, x in arrays.items()}
         item.fixed = frozenset(name for name in arrays if part.features[name].axes == ("channels",))
         return item
 
-    def _crop_start(self, index: int, latest: int) -> int:
-        return int(self._epochs.generator(index).integers(latest + 1))
+    def _choose_start(self, index: int, places: int) -> int:
+        return int(self._epochs.generator(index).integers(places))
 
 
 def require_split(split: str | None) -> None:

@@ -77,9 +77,15 @@ class Ssl(ModelStage):
             )
             rate, merged = None if self.merge_tokens else geometry.rate, self.merge_tokens
             content = Output(
-                self.output, ("channels", "steps"), rate=rate, width=width, ignores=ignores, coupled=merged
+                self.output,
+                ("channels", "steps"),
+                rate=rate,
+                width=width,
+                ignores=ignores,
+                coupled=merged,
+                durations=f"{self.output}_durations",
             )
-            runs = replace(content, name=f"{self.output}_runs", axes=("steps",), dtype="int64", width=1)
+            runs = Output(f"{self.output}_runs", ("steps",), "int64", ignores=ignores, coupled=True)
             outputs += [content, runs] if merged else [content]
         if self.speaker_output:
             ignores = (*GRID_SETTINGS, *_CONTENT)

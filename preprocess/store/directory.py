@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import codec, packs
 from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
-from preprocess.store.output import Placement
+from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, Placement
 from preprocess.store.shared_arrays import SharedArray, SharedRows
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
@@ -26,10 +27,32 @@ _ROUND_CLIPS, _ROUND_SECONDS = 512, 1000.0  # the most whose files are held at o
 
 @dataclass(frozen=True)
 class StoredFeature:
+    """A feature as ``dataset.json`` declares it; see ``Output``."""
+
     dtype: str
     axes: tuple[str, ...]
     rate: float | None
     placement: Placement
+    durations: str | None = None
+    runs: str | None = None  # the feature that holds how many of a model's steps were merged into each of these
+
+
+def _stored_feature(name: str, info: dict[str, Any]) -> StoredFeature:
+    """This alone knows what names imply where a stage declares nothing: ``<x>_durations``, ``<x>_runs``, "samples"."""
+    entries = info["features"]
+    entry = entries[name]
+    axes, rate, durations = tuple(entry["axes"]), entry["rate"], entry.get("durations")
+    has_own_steps = bool(axes) and axes[-1] not in (FRAMES, *NOT_TIME)
+    if durations is None and has_own_steps and _holds_counts(entries.get(f"{name}_durations")):
+        durations = f"{name}_durations"
+    runs = f"{name}_runs" if durations and f"{name}_runs" in entries else None
+    if rate is None and axes[-1:] == (SAMPLES,):
+        rate = info["grid"]["sample_rate"]
+    return StoredFeature(entry["dtype"], axes, rate, Placement(**entry["stored"]), durations, runs)
+
+
+def _holds_counts(entry: dict[str, Any] | None) -> bool:
+    return entry is not None and len(entry["axes"]) == 1 and np.dtype(entry["dtype"]).kind in "iu"
 
 
 class Directory:
@@ -42,10 +65,7 @@ class Directory:
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.info = finished_info(self.root) if info is None else info
         try:
-            self.features = {
-                name: StoredFeature(x["dtype"], tuple(x["axes"]), x["rate"], Placement(**x["stored"]))
-                for name, x in self.info["features"].items()
-            }
+            self.features = {name: _stored_feature(name, self.info) for name in self.info["features"]}
         except (KeyError, TypeError) as error:
             raise DirectoryError(f"{self.root / INFO} is damaged ({error!r}). Run its recipe again.") from None
         self._rows = SharedRows.from_lines(self.read(MANIFEST))
@@ -82,6 +102,10 @@ class Directory:
                 f"{self.root} has no feature {name}. {known} Correct the name, or add a stage that makes it."
             )
         return self.features[name]
+
+    def has_durations(self, name: str) -> bool:
+        """Whether the feature names durations, and they are here as one integer for each step."""
+        return _holds_counts(self.info["features"].get(self.feature(name).durations))
 
     def path(self, row: dict[str, Any], name: str) -> str:
         """Where a clip's feature is, below the root or within a pack."""

@@ -3,17 +3,31 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from preprocess.errors import SettingsError
+
 FRAMES = "frames"  # the name of a time axis that is on the recipe's grid
+SAMPLES = "samples"  # of audio, at the recipe's sample rate unless the output has a rate
+NOT_TIME = ("channels", "bands", "bins")
+
+
+def has_time(axes: tuple[str, ...]) -> bool:
+    """Whether an array with these axes grows with its clip. A last axis of any unknown name is taken for time."""
+    if not axes:
+        return False
+    return axes[-1] not in NOT_TIME or any(axis in (FRAMES, SAMPLES, "steps") for axis in axes)
 
 
 @dataclass(frozen=True)
 class Output:
-    """One array per clip. Time is the last axis, and an axis called "frames" must have the grid's length."""
+    """One array per clip. Time is the last axis, and an axis called "frames" must have the grid's length.
+
+    Any other time axis is placed by ``durations``, or else by ``rate``. With neither, the feature cannot be cropped.
+    """
 
     name: str
     axes: tuple[str, ...] = (FRAMES,)
     dtype: str = "float32"
-    # Steps per second, for a time axis that is not on the grid.
+    # Steps per second, for a time axis that is not on the grid. Step k starts at k / rate seconds.
     rate: float | None = None
     # Values per time step, or in all if there is no time axis. It serves only to estimate sizes.
     width: int = 1
@@ -24,8 +38,21 @@ class Output:
     coupled: bool = False
     # For audio: the sample format of the WAV file that holds it.
     encoding: str | None = None
-    # The feature that holds how many frames lie under each step of this one.
+    # The feature that holds how many frames lie under each step of this one. They sum to the clip's frames.
     durations: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.durations is None:
+            return
+        if self.durations == self.name:
+            raise SettingsError(
+                f"The output {self.name} names itself as its durations. Set durations on the outputs that it places."
+            )
+        if not self.axes or self.axes[-1] in NOT_TIME or FRAMES in self.axes:
+            raise SettingsError(
+                f"The output {self.name} has durations, so its last axis must be its own steps, and its axes are "
+                f'{self.axes}. Give it axes such as ("steps",), or leave durations out.'
+            )
 
 
 @dataclass(frozen=True)

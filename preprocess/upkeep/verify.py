@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from preprocess.dsp.types import Array
 from preprocess.engine.claim import claim
 from preprocess.engine.summary import Summary
 from preprocess.errors import DirectoryError
@@ -15,12 +16,14 @@ from preprocess.store import codec
 from preprocess.store.directory import Directory
 from preprocess.store.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
 from preprocess.store.journal import Entry, Journal, Stored
-from preprocess.store.output import FRAMES
+from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES
 from preprocess.store.packs import INDEX
 from preprocess.store.serialization import read_state
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 100
+# How far a feature's length may be from what its rate gives, since models pad or drop part of a window at each end.
+_SLACK_STEPS, _SLACK_SECONDS = 2, 0.25
 
 
 def verify(root: Path) -> Summary:
@@ -52,8 +55,7 @@ def _faults(
     data: Directory, index: int, row: dict[str, Any], entry: Entry | None, shapes: dict[str, tuple[int, ...]]
 ) -> Iterator[tuple[str, str]]:
     """``shapes`` holds each feature's shape but for time, as first seen."""
-    lengths = {FRAMES: row["num_frames"], "samples": row["num_samples"]}
-    steps: dict[str, int] = {}
+    sound: dict[str, Array] = {}
     for name, feature in data.features.items():
         try:
             raw = data.raw(index, name, row)
@@ -68,18 +70,60 @@ def _faults(
         except Exception as error:  # each container's library has its own
             yield name, f"unreadable ({error})"
             continue
-        last, content = feature.axes[-1] if feature.axes else "", name.removesuffix("_durations")
-        steps[name] = array.shape[-1] if array.ndim else 0
+        has_steps = feature.axes[-1:] in ((FRAMES,), ("steps",)) or feature.durations or _has_rate(data, name)
         if array.ndim != len(feature.axes) or (
-            last in (FRAMES, "steps") and shapes.setdefault(name, array.shape[:-1]) != array.shape[:-1]
+            has_steps and shapes.setdefault(name, array.shape[:-1]) != array.shape[:-1]
         ):
             yield name, f"its shape is {array.shape}"
         elif array.dtype.kind == "f" and not np.isfinite(array).all():
             yield name, "it holds NaN or infinity"
-        elif (last == FRAMES or (name, last) == ("audio", "samples")) and steps[name] != lengths[last]:
-            yield name, f"it has {steps[name]} {last}, and the clip {lengths[last]}"
-        elif content != name and content in steps and (steps[content] != steps[name] or array.sum() != lengths[FRAMES]):
-            yield name, f"it does not map {content} onto the clip's frames"
+        elif fault := _length_fault(data, name, array, row):
+            yield name, fault
+        else:
+            sound[name] = array
+    yield from _duration_faults(data, sound, row["num_frames"]).items()
+
+
+def _has_rate(data: Directory, name: str) -> bool:
+    feature = data.features[name]
+    return bool(feature.rate and feature.axes and feature.axes[-1] not in NOT_TIME and FRAMES not in feature.axes)
+
+
+def _length_fault(data: Directory, name: str, array: Array, row: dict[str, Any]) -> str | None:
+    feature = data.features[name]
+    if not feature.axes:
+        return None
+    axis, steps = feature.axes[-1], array.shape[-1]
+    if axis == FRAMES or (name, axis) == ("audio", SAMPLES):
+        length = row["num_frames"] if axis == FRAMES else row["num_samples"]
+        return None if steps == length else f"it has {steps} {axis}, and the clip {length}"
+    if feature.rate and _has_rate(data, name):
+        expected = feature.rate * row["num_samples"] / data.info["grid"]["sample_rate"]
+        if abs(steps - expected) > _SLACK_STEPS + _SLACK_SECONDS * feature.rate:
+            return (
+                f"it has {steps} {axis}, and its rate of {feature.rate:g} a second gives {expected:.0f}; if a rerun "
+                "makes the same, correct the rate of its Output"
+            )
+    return None
+
+
+def _duration_faults(data: Directory, arrays: dict[str, Array], frames: int) -> dict[str, str]:
+    """One fault for each feature, though several may share their durations."""
+    faults = {}
+    for name, array in arrays.items():
+        source = data.features[name].durations
+        if source is None:
+            continue
+        if not data.has_durations(name):
+            faults[name] = f"its durations, {source}, are no feature with one integer for each step; correct its Output"
+        elif source in arrays:
+            durations = arrays[source]
+            if durations.sum() != frames or (durations < 0).any():
+                faults.setdefault(source, f"it does not map {name} onto the clip's frames")
+            elif len(durations) != array.shape[-1]:  # either may be the wrong one
+                faults[name] = f"it has {array.shape[-1]} steps, and {source} has {len(durations)}"
+                faults.setdefault(source, f"it does not map {name} onto the clip's frames")
+    return faults
 
 
 def _strike(root: Path, struck: dict[str, list[str]]) -> str:
