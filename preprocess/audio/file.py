@@ -9,15 +9,8 @@ from typing import Self
 import numpy as np
 
 from preprocess.audio import headers
-from preprocess.audio.source import (
-    MAX_CHANNELS,
-    MAX_SAMPLE_RATE,
-    MIN_SAMPLE_RATE,
-    Source,
-    io_error,
-    truncated,
-    unreadable,
-)
+from preprocess.audio.decoder import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, Decoder
+from preprocess.audio.source import io_error, truncated, unreadable
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
 
@@ -34,9 +27,9 @@ class AudioFile:
         self, path: str | os.PathLike[str], *, approximate: bool = False, marks: Sequence[Sequence[int]] = ()
     ) -> None:
         self.path = os.fspath(path)
-        self._source = _open_source(self.path, approximate, marks)
-        self.sample_rate, self.channels = self._source.sample_rate, self._source.channels
-        self._length = self._source.claimed if self._source.exact else None
+        self._decoder = _open_decoder(self.path, approximate, marks)
+        self.sample_rate, self.channels = self._decoder.sample_rate, self._decoder.channels
+        self._length = self._decoder.claimed if self._decoder.exact else None
         self._stream: Iterator[tuple[int, Samples]] | None = None
         self._held: deque[tuple[int, Samples]] = deque()
         self._low = self._high = 0  # the span of samples in _held
@@ -51,26 +44,26 @@ class AudioFile:
     @property
     def stated_length(self) -> int | None:
         """The length in samples as far as it is known without decoding. It may be a codec frame or two off."""
-        return self._source.claimed if self._length is None else self._length
+        return self._decoder.claimed if self._length is None else self._length
 
     @property
     def marks(self) -> Sequence[Sequence[int]]:
         """Known once ``length`` has decoded the file."""
-        return self._source.marks
+        return self._decoder.marks
 
     @property
     def tracks(self) -> int:
         """How many audio tracks the file has. The default one is decoded."""
-        return self._source.tracks
+        return self._decoder.tracks
 
     @property
     def rearranged(self) -> bool:
         """Whether what has been decoded is anything but the first track's frames end to end."""
-        return bool(self._source.track or self._source.gaps)
+        return bool(self._decoder.track or self._decoder.gaps)
 
     def filled(self, start: int, stop: int) -> int:
         """How many samples of a span that has been read are silence in place of sound that was never recorded."""
-        return sum(max(min(at + count, stop) - max(at, start), 0) for at, count in self._source.gaps.items())
+        return sum(max(min(at + count, stop) - max(at, start), 0) for at, count in self._decoder.gaps.items())
 
     def length(self) -> int:
         """The true length in samples. For lossy formats this decodes the file, in bounded memory."""
@@ -83,8 +76,8 @@ class AudioFile:
 
         ``keep`` holds them for a next span that overlaps this one, so memory then grows with the span.
         """
-        if self._source.exact:
-            for _, block in self._source.blocks(start, stop):
+        if self._decoder.exact:
+            for _, block in self._decoder.blocks(start, stop):
                 yield self._finite(block)
             return
         for position, block in self._forward(start, stop, keep):
@@ -102,9 +95,9 @@ class AudioFile:
         return to_mono(block, channel, self.path)
 
     def _forward(self, start: int, stop: int | None, keep: bool) -> Iterator[tuple[int, Samples]]:
-        far_ahead = self._source.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
+        far_ahead = self._decoder.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
         if self._stream is None or start < self._low or far_ahead:
-            self._stream = self._source.blocks(start, stop)
+            self._stream = self._decoder.blocks(start, stop)
             self._held.clear()
             self._low, self._high = start, 0
         yield from list(self._held)
@@ -131,7 +124,7 @@ class AudioFile:
 
     def close(self) -> None:
         self._stream = None
-        self._source.close()
+        self._decoder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -159,7 +152,7 @@ def join(blocks: list[Samples]) -> Samples:
     return np.concatenate(blocks, axis=-1) if blocks else np.empty(0, np.float32)
 
 
-def _open_source(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -> Source:
+def _open_decoder(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -> Decoder:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -176,12 +169,12 @@ def _open_source(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -
                 raise truncated(path, "it ends in the middle of a WavPack block")
             goes_on = headers.wav_goes_on(file, head)
         if headers.is_lossless(head) and not goes_on:
-            from preprocess.audio.sndfile import SndfileSource
+            from preprocess.audio.sndfile import SndfileDecoder
 
-            if source := SndfileSource.open(path):
-                return source
+            if decoder := SndfileDecoder.open(path):
+                return decoder
     except OSError as error:
         raise io_error(path, error) from None
-    from preprocess.audio.ffmpeg.stream import FfmpegSource
+    from preprocess.audio.ffmpeg.stream import FfmpegDecoder
 
-    return FfmpegSource(path, head, ignore_length=goes_on, approximate=approximate, marks=marks)
+    return FfmpegDecoder(path, head, ignore_length=goes_on, approximate=approximate, marks=marks)

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 import soundfile
 
-from preprocess.audio.source import Source, truncated, unreadable
+from preprocess.audio.decoder import Decoder
+from preprocess.audio.source import truncated, unreadable
 from preprocess.dsp.types import Samples
 
 _BLOCK_VALUES = 1 << 21
 _UNKNOWN_LENGTH = 1 << 62
 
 
-class SndfileSource(Source):
+class SndfileDecoder(Decoder):
     exact = seekable = True
 
     def __init__(self, path: str, file: soundfile.SoundFile) -> None:
@@ -21,7 +22,7 @@ class SndfileSource(Source):
         self.sample_rate, self.channels, self.claimed = file.samplerate, file.channels, file.frames
 
     @classmethod
-    def open(cls, path: str) -> "SndfileSource | None":
+    def open(cls, path: str) -> "SndfileDecoder | None":
         """None where libsndfile refuses the file or would misread it."""
         try:
             file = _open(path)

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 from preprocess import ClipError, PreprocessError, load_audio
 from preprocess.audio import lengths
-from preprocess.audio.ffmpeg.stream import FfmpegSource
+from preprocess.audio.ffmpeg.stream import FfmpegDecoder
 from preprocess.datasets import ChunkDataset, collate
 from tests.support import SAMPLE, encode, stamps, tone, write
 
@@ -122,8 +122,10 @@ def test_the_end_of_a_song_needs_no_more_decoding_than_its_start(tmp_path, monke
         ChunkDataset(tmp_path / "in", 24000, sample_rate=48000, channels=1),
         load_audio(tmp_path / "in" / name),
     )
-    frames, counted = FfmpegSource._frames, []
-    monkeypatch.setattr(FfmpegSource, "_frames", lambda self: (counted.append(x[1].samples) or x for x in frames(self)))
+    frames, counted = FfmpegDecoder._frames, []
+    monkeypatch.setattr(
+        FfmpegDecoder, "_frames", lambda self: (counted.append(x[1].samples) or x for x in frames(self))
+    )
     for index in (-9, -1):
         item = data[index]
         lag, error = lag_and_error(item["audio"].numpy()[:20000], whole, item["start"])

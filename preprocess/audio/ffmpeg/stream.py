@@ -12,10 +12,11 @@ import av
 import numpy as np
 
 from preprocess.audio import headers
+from preprocess.audio.decoder import Decoder
 from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
 from preprocess.audio.ffmpeg.samples import to_samples
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
-from preprocess.audio.source import Source, truncated, unreadable
+from preprocess.audio.source import truncated, unreadable
 from preprocess.dsp.types import Samples
 
 _BLOCK = 1 << 19  # samples gathered before they are converted and handed on
@@ -26,7 +27,7 @@ _BARE_STREAMS = ("mp3", "aac")  # frames end to end with no index, which can be 
 _MARK_STEP = 1 << 18  # samples between marks
 
 
-class FfmpegSource(Source):
+class FfmpegDecoder(Decoder):
     exact = False
 
     def __init__(
