@@ -9,13 +9,22 @@ from preprocess.errors import ClipError, PreprocessError
 if TYPE_CHECKING:
     from preprocess.api import run
     from preprocess.audio.load import load_audio
+    from preprocess.audio.location import Location
+    from preprocess.audio.member import Member
     from preprocess.dsp.pyin import pyin
     from preprocess.extractor import Extractor
 
-__all__ = ["ClipError", "Extractor", "PreprocessError", "load_audio", "pyin", "run"]
+__all__ = ["ClipError", "Extractor", "Location", "Member", "PreprocessError", "load_audio", "pyin", "run"]
 
 # Imported on first use, so that each user of the package pays only for its own part.
-_HOMES = {"run": "api", "load_audio": "audio.load", "pyin": "dsp.pyin", "Extractor": "extractor"}
+_HOMES = {
+    "run": "api",
+    "load_audio": "audio.load",
+    "pyin": "dsp.pyin",
+    "Extractor": "extractor",
+    "Location": "audio.location",
+    "Member": "audio.member",
+}
 
 
 def __getattr__(name: str) -> Any:

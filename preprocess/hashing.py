@@ -1,8 +1,9 @@
 """Content hashes. They detect change and damage, and are no defence against forgery."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import orjson
 import xxhash
@@ -19,12 +20,22 @@ def hash_value(value: object) -> str:
 
 def hash_file(path: str | os.PathLike[str], tick: Callable[[], None] | None = None) -> str:
     """Equal to ``hash_bytes`` of the file's content. ``tick`` is called after each block."""
-    digest = xxhash.xxh3_64()
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-            if tick:
-                tick()
+        return hash_stream(file, tick)
+
+
+def hash_stream(file: BinaryIO, tick: Callable[[], None] | None = None) -> str:
+    """The same for what is left of an open file."""
+    return hash_blocks(iter(lambda: file.read(1 << 20), b""), tick)
+
+
+def hash_blocks(blocks: Iterable[bytes], tick: Callable[[], None] | None = None) -> str:
+    """The same for blocks end to end."""
+    digest = xxhash.xxh3_64()
+    for block in blocks:
+        digest.update(block)
+        if tick:
+            tick()
     return digest.hexdigest()
 
 

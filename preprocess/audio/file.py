@@ -1,7 +1,5 @@
 """An open audio file that hands out exact spans of its samples."""
 
-import os
-import stat
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -10,7 +8,8 @@ import numpy as np
 
 from preprocess.audio import headers
 from preprocess.audio.decoder import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, Decoder
-from preprocess.audio.source import io_error, truncated, unreadable
+from preprocess.audio.encoded import Encoded, Readable
+from preprocess.audio.source import truncated, unreadable
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
 
@@ -23,11 +22,15 @@ class AudioFile:
     ``approximate`` seeks in every format, at the cost of exactness in some. ``marks`` are an earlier ``marks``.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], *, approximate: bool = False, marks: Sequence[Sequence[int]] = ()
-    ) -> None:
-        self.path = os.fspath(path)
-        self._decoder = _open_decoder(self.path, approximate, marks)
+    def __init__(self, source: Readable, *, approximate: bool = False, marks: Sequence[Sequence[int]] = ()) -> None:
+        self._encoded = Encoded(source)
+        self.path = self._encoded.name
+        try:
+            with self._encoded.decoding():
+                self._decoder = _open_decoder(self._encoded, approximate, marks)
+        except BaseException:
+            self._encoded.close()
+            raise
         self.sample_rate, self.channels = self._decoder.sample_rate, self._decoder.channels
         self._length = self._decoder.claimed if self._decoder.exact else None
         self._stream: Iterator[tuple[int, Samples]] | None = None
@@ -77,7 +80,7 @@ class AudioFile:
         ``keep`` holds them for a next span that overlaps this one, so memory then grows with the span.
         """
         if self._decoder.exact:
-            for _, block in self._decoder.blocks(start, stop):
+            for _, block in self._decode(start, stop):
                 yield self._finite(block)
             return
         for position, block in self._forward(start, stop, keep):
@@ -94,10 +97,22 @@ class AudioFile:
     def mono(self, block: Samples, channel: int | None) -> Samples:
         return to_mono(block, channel, self.path)
 
+    def _decode(self, start: int, stop: int | None) -> Iterator[tuple[int, Samples]]:
+        blocks = self._decoder.blocks(start, stop)
+        return blocks if self._encoded.path else self._watched(blocks)
+
+    def _watched(self, blocks: Iterator[tuple[int, Samples]]) -> Iterator[tuple[int, Samples]]:
+        while True:
+            with self._encoded.decoding():
+                block = next(blocks, None)
+            if block is None:
+                return
+            yield block
+
     def _forward(self, start: int, stop: int | None, keep: bool) -> Iterator[tuple[int, Samples]]:
         far_ahead = self._decoder.seekable and start > self._high + _WORTH_A_SEEK * self.sample_rate
         if self._stream is None or start < self._low or far_ahead:
-            self._stream = self._decoder.blocks(start, stop)
+            self._stream = self._decode(start, stop)
             self._held.clear()
             self._low, self._high = start, 0
         yield from list(self._held)
@@ -125,6 +140,7 @@ class AudioFile:
     def close(self) -> None:
         self._stream = None
         self._decoder.close()
+        self._encoded.close()
 
     def __enter__(self) -> Self:
         return self
@@ -152,29 +168,23 @@ def join(blocks: list[Samples]) -> Samples:
     return np.concatenate(blocks, axis=-1) if blocks else np.empty(0, np.float32)
 
 
-def _open_decoder(path: str, approximate: bool, marks: Sequence[Sequence[int]]) -> Decoder:
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise unreadable(path, "it is a folder, pipe or device, not a file")
-        if status.st_size == 0:
-            raise unreadable(path, "it has 0 bytes")
-        with open(path, "rb") as file:
-            _, head = headers.first_bytes(file)
-            if missing := headers.missing_bytes(file, head):
-                raise truncated(path, f"its header promises {missing:,} more bytes than it has")
-            if head.startswith(b"OggS") and headers.ogg_is_cut(file):
-                raise truncated(path, "it ends in the middle of an Ogg page")
-            if head.startswith(b"wvpk") and headers.wavpack_is_cut(file):
-                raise truncated(path, "it ends in the middle of a WavPack block")
-            goes_on = headers.wav_goes_on(file, head)
-        if headers.is_lossless(head) and not goes_on:
-            from preprocess.audio.sndfile import SndfileDecoder
+def _open_decoder(encoded: Encoded, approximate: bool, marks: Sequence[Sequence[int]]) -> Decoder:
+    name, file = encoded.name, encoded.file
+    if encoded.size == 0:
+        raise unreadable(name, "it has 0 bytes")
+    _, head = headers.first_bytes(file)
+    if missing := headers.missing_bytes(file, head):
+        raise truncated(name, f"its header promises {missing:,} more bytes than it has")
+    if head.startswith(b"OggS") and headers.ogg_is_cut(file):
+        raise truncated(name, "it ends in the middle of an Ogg page")
+    if head.startswith(b"wvpk") and headers.wavpack_is_cut(file):
+        raise truncated(name, "it ends in the middle of a WavPack block")
+    goes_on = headers.wav_goes_on(file, head)
+    if headers.is_lossless(head) and not goes_on:
+        from preprocess.audio.sndfile import SndfileDecoder
 
-            if decoder := SndfileDecoder.open(path):
-                return decoder
-    except OSError as error:
-        raise io_error(path, error) from None
+        if decoder := SndfileDecoder.open(encoded):
+            return decoder
     from preprocess.audio.ffmpeg.stream import FfmpegDecoder
 
-    return FfmpegDecoder(path, head, ignore_length=goes_on, approximate=approximate, marks=marks)
+    return FfmpegDecoder(encoded, head, ignore_length=goes_on, approximate=approximate, marks=marks)

@@ -1,9 +1,10 @@
 """The few facts about a file that the decoders do not tell: its kind, and whether it ends where it should."""
 
-import os
 import re
 import struct
 from typing import BinaryIO
+
+from preprocess.audio.window import size_of
 
 _PCM_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"NIST_1A", b"fLaC", b"caff")
 # Programs that write to a pipe cannot know the size. They state 0 or a large round number, which they may then lower
@@ -35,7 +36,7 @@ def is_lossless(head: bytes) -> bool:
 
 def missing_bytes(file: BinaryIO, head: bytes) -> int:
     """How many bytes of audio a WAV, AIFF, AU or SPHERE header promises beyond the end of the file."""
-    size = os.fstat(file.fileno()).st_size
+    size = size_of(file)
     start = stated = 0
     if head.startswith((b"RIFF", b"RIFX", b"RF64", b"FORM")):
         start, stated = _data_chunk(file, "<" if head.startswith((b"RIFF", b"RF64")) else ">", size)
@@ -70,7 +71,7 @@ def wav_goes_on(file: BinaryIO, head: bytes) -> bool:
     """Whether audio follows the data that a WAV header states, as when a recorder stopped between updates of it."""
     if not head.startswith(b"RIFF"):
         return False
-    size = os.fstat(file.fileno()).st_size
+    size = size_of(file)
     end = sum(_data_chunk(file, "<", size))
     if not end or size - end < 2048:
         return False
@@ -87,7 +88,7 @@ def mp3_frames(head: bytes) -> int | None:
 
 def mp3_end(file: BinaryIO) -> int:
     """Where the tags and padding at the end of an MP3 begin."""
-    end = os.fstat(file.fileno()).st_size
+    end = size_of(file)
     for _ in range(64):
         file.seek(max(end - (1 << 16), 0))
         tail = file.read(min(end, 1 << 16))
@@ -106,14 +107,14 @@ def mp3_end(file: BinaryIO) -> int:
 
 
 def wavpack_is_cut(file: BinaryIO) -> bool:
-    file.seek(max(os.fstat(file.fileno()).st_size - _LARGEST_WAVPACK_BLOCK, 0))
+    file.seek(max(size_of(file) - _LARGEST_WAVPACK_BLOCK, 0))
     last = file.read().rpartition(b"wvpk")[2]
     return len(last) < 4 or len(last) - 4 < int.from_bytes(last[:4], "little") <= _LARGEST_WAVPACK_BLOCK
 
 
 def ogg_is_cut(file: BinaryIO) -> bool:
     """Whether an Ogg file ends within a page. (Some encoders never mark the last page, so that proves nothing.)"""
-    file.seek(max(os.fstat(file.fileno()).st_size - _LARGEST_OGG_PAGE, 0))
+    file.seek(max(size_of(file) - _LARGEST_OGG_PAGE, 0))
     tail = file.read()
     start = tail.rfind(b"OggS\0")
     if start < 0 or start + 27 > len(tail):

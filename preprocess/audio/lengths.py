@@ -11,10 +11,11 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
+from preprocess.audio.location import location_of
 from preprocess.audio.source import io_error
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_value, signature
+from preprocess.hashing import hash_value
 
 _VERSION = 2  # raised when decoding gives other lengths
 _BATCH = 2000  # files measured between saves, so that an interrupted first scan is not lost
@@ -39,9 +40,11 @@ def lengths_of(
     seen: dict[str, tuple[str, int]] = {}
     for path in dict.fromkeys(paths):
         try:
-            seen[path] = signature(path)
+            seen[path] = location_of(path).signature()
         except OSError as error:
             found[path] = io_error(path, error)
+        except ClipError as error:
+            found[path] = error
     stale = [path for path in seen if known.get(path, [None])[0] != seen[path][0]]
     for first in range(0, len(stale), _BATCH):
         from joblib import Parallel, delayed

@@ -1,11 +1,11 @@
 """The public loader."""
 
 import math
-import os
 from typing import Literal
 
 import numpy as np
 
+from preprocess.audio.encoded import Readable
 from preprocess.audio.file import AudioFile, join
 from preprocess.audio.resample import resample, resampled_length
 from preprocess.dsp.types import Samples
@@ -15,7 +15,7 @@ _FILTER_REACH = 512  # samples of the lower rate over which the resampler's filt
 
 
 def load_audio(
-    path: str | os.PathLike[str],
+    path: Readable,
     *,
     sample_rate: int | None = None,
     offset: float = 0,
@@ -26,6 +26,9 @@ def load_audio(
     overrun: Literal["cut", "shift", "error"] = "cut",
 ) -> Samples:
     """Decode a file, or a window of it, to float32: (n,) for ``channels=1``, else (channels, n).
+
+    ``path`` may name a member, as in ``shard.tar::ann/1.flac``. It may also be a ``Location``, or a seekable binary
+    file object, which is read from its start and left open.
 
     The window equals the same slice of the whole file loaded at ``sample_rate`` (by default the file's own), and
     ``unit="samples"`` counts at that rate. Mono is the mean of all channels, or the one that ``channel`` names; a

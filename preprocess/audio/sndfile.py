@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 
 from preprocess.audio.decoder import Decoder
+from preprocess.audio.encoded import Encoded
 from preprocess.audio.source import truncated, unreadable
 from preprocess.dsp.types import Samples
 
@@ -17,19 +18,19 @@ _UNKNOWN_LENGTH = 1 << 62
 class SndfileDecoder(Decoder):
     exact = seekable = True
 
-    def __init__(self, path: str, file: soundfile.SoundFile) -> None:
-        self.path, self._file = path, file
+    def __init__(self, encoded: Encoded, file: soundfile.SoundFile) -> None:
+        self.path, self._encoded, self._file = encoded.name, encoded, file
         self.sample_rate, self.channels, self.claimed = file.samplerate, file.channels, file.frames
 
     @classmethod
-    def open(cls, path: str) -> "SndfileDecoder | None":
+    def open(cls, encoded: Encoded) -> "SndfileDecoder | None":
         """None where libsndfile refuses the file or would misread it."""
         try:
-            file = _open(path)
+            file = _open(encoded)
         except soundfile.SoundFileError:
             return None
         if 0 < file.frames < _UNKNOWN_LENGTH and file.seekable() and not file.subtype.startswith("MPEG"):
-            return cls(path, file)
+            return cls(encoded, file)
         file.close()
         return None
 
@@ -62,7 +63,7 @@ class SndfileDecoder(Decoder):
 
     def _has_last_sample(self) -> bool:
         try:
-            with _open(self.path) as file:
+            with _open(self._encoded) as file:
                 file.seek(file.frames - 1)
                 return len(file.read(1)) == 1
         except soundfile.SoundFileError:
@@ -72,7 +73,9 @@ class SndfileDecoder(Decoder):
         self._file.close()
 
 
-def _open(path: str) -> soundfile.SoundFile:
-    # By descriptor, so that the name plays no part: libsndfile guesses formats from it and reads "-" as stdin.
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+def _open(encoded: Encoded) -> soundfile.SoundFile:
+    # The name must play no part: libsndfile guesses formats from it and reads "-" as stdin.
+    if encoded.path is None:
+        return soundfile.SoundFile(encoded.cursor(), "r")
+    descriptor = os.open(encoded.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     return soundfile.SoundFile(descriptor, closefd=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import av
 
+from preprocess.audio.encoded import Encoded
 from preprocess.audio.source import truncated, unreadable
 
 # FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
@@ -18,19 +19,22 @@ _ONLY_LOCAL_AUDIO = {
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
-def open_container(path: str, head: bytes, known_format: str | None, options: dict[str, str]) -> Any:
+def open_container(encoded: Encoded, head: bytes, known_format: str | None, options: dict[str, str]) -> Any:
     """``head`` is the file's first bytes, which help to say what is wrong with it."""
+    options = options | _ONLY_LOCAL_AUDIO
+    file: Any
+    if encoded.path is None:
+        # Where the content leaves FFmpeg in doubt, the extension decides, as it does for a plain file.
+        file = encoded.cursor("audio" + os.path.splitext(encoded.name)[1])
+        options["protocol_whitelist"] = "none"  # it has the bytes, and needs to open nothing
+    else:
+        file = "file:" + os.path.abspath(encoded.path)
     try:
-        return av.open(
-            "file:" + os.path.abspath(path),
-            format=known_format,
-            container_options=options | _ONLY_LOCAL_AUDIO,
-            **_ANY_TAGS,
-        )
+        return av.open(file, "r", format=known_format, container_options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         if head[4:8] == b"ftyp":
-            raise truncated(path, "it starts as an MP4 file but its index is missing") from None
-        raise unreadable(path, f"it is not audio in a known format ({error.strerror})") from None
+            raise truncated(encoded.name, "it starts as an MP4 file but its index is missing") from None
+        raise unreadable(encoded.name, f"it is not audio in a known format ({error.strerror})") from None
 
 
 def default_track(container: Any) -> int | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from preprocess.audio import headers
 from preprocess.audio.decoder import Decoder
+from preprocess.audio.encoded import Encoded
 from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
 from preprocess.audio.ffmpeg.samples import to_samples
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
@@ -31,9 +32,9 @@ class FfmpegDecoder(Decoder):
     exact = False
 
     def __init__(
-        self, path: str, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
+        self, encoded: Encoded, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
     ) -> None:
-        self.path, self._head, self._approximate = path, head, approximate
+        self.path, self._encoded, self._head, self._approximate = encoded.name, encoded, head, approximate
         self._first: list[Decoded] | None = None
         self._last_packet: Any = None
         self._options = {"ignore_length": "1"} if ignore_length else {}
@@ -58,9 +59,9 @@ class FfmpegDecoder(Decoder):
         self._first, self._unwanted = None, 0
         if self._has_entry_points:  # probing would take longer than decoding a second of audio, and the file is known
             options = self._options | {"skip_initial_bytes": str(byte), "probesize": "32"}
-            self._container = open_container(self.path, self._head, self._format, options)
+            self._container = open_container(self._encoded, self._head, self._format, options)
         else:
-            self._container = open_container(self.path, self._head, None, self._options)
+            self._container = open_container(self._encoded, self._head, None, self._options)
 
     def _describe(self) -> None:
         container = self._container
@@ -94,8 +95,7 @@ class FfmpegDecoder(Decoder):
         guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
         if self._format == "mp3":
-            with open(self.path, "rb") as file:
-                self._end = headers.mp3_end(file)
+            self._end = headers.mp3_end(self._encoded.file)
             # FFmpeg falls back on a guess from the bit rate when tags make the file larger than its header says.
             counted = (headers.mp3_frames(self._head) or 0) * self._frame_samples
             self.claimed = min(counted, self.claimed or counted) or None

@@ -1,0 +1,134 @@
+"""What the kinds of container share: finding a member in an index that is read once."""
+
+import contextlib
+import errno
+import posixpath
+import unicodedata
+from abc import abstractmethod
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any, BinaryIO, NamedTuple
+
+from preprocess.audio.containers import SEPARATOR
+from preprocess.audio.location import Location, location_of
+from preprocess.audio.window import open_window
+from preprocess.errors import ClipError
+from preprocess.hashing import hash_number
+
+MAX_MEMBERS = 5_000_000  # of one container
+_KEPT_MEMBERS, _KEPT_CONTAINERS = 1_000_000, 10_000  # in a process's indexes; the one in use is kept whatever its size
+
+
+class Entry(NamedTuple):
+    name: str
+    position: int  # for ``Member.open_entry`` as it stands, the byte at which the member starts
+    size: int
+    detail: Any = None  # anything else that the kind needs to open it
+    problem: ClipError | None = None  # why this member cannot be read
+
+
+class _Index(NamedTuple):
+    signature: str  # the container's, from before it was read
+    entries: dict[str, Entry]
+    problem: ClipError | None  # why members may be absent from ``entries``
+
+
+# The least recently used comes first. No open file is kept, so a forked process shares no position with its parent.
+_indexes: OrderedDict[str, _Index] = OrderedDict()
+
+
+class Member(Location):
+    """A named part of a container. A kind gives ``entries``, and ``open_entry`` unless members are stored as is."""
+
+    def __init__(self, container: str, name: str) -> None:
+        super().__init__(container + SEPARATOR + name, container)
+        self.name = name
+
+    @abstractmethod
+    def entries(self, file: BinaryIO) -> Iterable[tuple[Any, ...]]:
+        """Yield (name, position, size) for every member of the open container. A fourth value becomes ``detail``.
+
+        Of two with one name, the last counts. If it raises ``ClipError``, the members so far can still be read, and
+        every other name is rejected with that error.
+        """
+
+    def open_entry(self, file: BinaryIO, entry: Entry) -> BinaryIO:
+        """The member's bytes. It must close the container's ``file``, at once or when the result is closed."""
+        return open_window(file, entry.position, entry.size)
+
+    def open(self) -> BinaryIO:
+        file, entry = self._open_container()
+        try:
+            return self.open_entry(file, entry)
+        except BaseException:
+            file.close()
+            raise
+
+    def signature(self) -> tuple[str, int]:
+        index = self._index()
+        size = self._find(index).size
+        return f"{size}:{hash_number(f'{index.signature} {self.name}'):016x}", size
+
+    def position(self) -> int:
+        return self._find(self._index()).position
+
+    def _open_container(self) -> tuple[BinaryIO, Entry]:
+        index, container = self._index(), location_of(self.container)
+        entry = self._find(index)
+        with contextlib.ExitStack() as on_failure:
+            file = on_failure.enter_context(container.open())
+            if container.signature()[0] != index.signature:
+                raise OSError(errno.EIO, "its container is being written")
+            on_failure.pop_all()
+        return file, entry
+
+    def _find(self, index: _Index) -> Entry:
+        name = plain_name(self.name)
+        entry = index.entries.get(name)
+        for form in ("NFC", "NFD"):  # macOS packs accents decomposed, and most listings have them composed
+            entry = entry or index.entries.get(unicodedata.normalize(form, name))
+        if problem := entry.problem if entry else index.problem:
+            raise ClipError(problem.reason, f"{self.source} cannot be read. {problem.message}")
+        if entry is None:
+            raise FileNotFoundError(errno.ENOENT, "The container has no such member", self.source)
+        return entry
+
+    def _index(self) -> _Index:
+        container = location_of(self.container)
+        signature = container.signature()[0]
+        index = _indexes.get(self.container)
+        if index is None or index.signature != signature:
+            with container.open() as file:
+                index = self._read_index(file, signature)
+            _keep(self.container, index)
+        with contextlib.suppress(KeyError):  # another thread has dropped it
+            _indexes.move_to_end(self.container)
+        return index
+
+    def _read_index(self, file: BinaryIO, signature: str) -> _Index:
+        entries: dict[str, Entry] = {}
+        try:
+            for count, values in enumerate(self.entries(file)):
+                if count == MAX_MEMBERS:
+                    message = f"{self.container} has over {MAX_MEMBERS:,} members, the limit. Divide it."
+                    raise ClipError("unsupported_source", message)
+                entry = Entry(*values)
+                entries[plain_name(entry.name)] = entry
+        except ClipError as error:
+            return _Index(signature, entries, ClipError(error.reason, error.message))
+        return _Index(signature, entries, None)
+
+
+def plain_name(name: str) -> str:
+    """One spelling for "a/b", "./a/b" and "/a//b". It is only ever a key, and no path on a disk."""
+    plain = posixpath.normpath(name).lstrip("/")
+    return name if plain == name else plain  # the same object, so that an index holds the text once
+
+
+def _keep(container: str, index: _Index) -> None:
+    _indexes.pop(container, None)
+    members = len(index.entries) + sum(len(kept.entries) for kept in list(_indexes.values()))
+    with contextlib.suppress(KeyError):  # none is left to drop
+        while members > _KEPT_MEMBERS or len(_indexes) >= _KEPT_CONTAINERS:
+            members -= len(_indexes.popitem(last=False)[1].entries)
+    _indexes[container] = index
