@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from preprocess.audio.containers import SEPARATOR
 from preprocess.corpus.item import Item
 from preprocess.hashing import hash_number
 
@@ -36,7 +37,8 @@ class Ids:
         groups: dict[int, list[tuple[int, str, str]]] = defaultdict(list)
         for row, item in enumerate(items if contested else ()):
             if self._hashes[row] in contested:
-                extension = os.path.splitext(item.source)[1]
+                file_name = item.source.rpartition(SEPARATOR)[2] if item.container else item.source
+                extension = os.path.splitext(file_name)[1]
                 long_id = path_id(item, extension) if item.id == path_id(item) else item.id
                 groups[self._hashes[row]].append((row, item.id, long_id))
 

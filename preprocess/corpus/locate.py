@@ -1,10 +1,11 @@
 """From the paths that a listing spells to files on this machine.
 
 One rule is chosen for the whole listing, by how many of its first rows it finds. Trying each row by every rule
-would replace a missing file with another of the same name.
+would replace a missing file with another of the same name. For a member of a container, the rule finds the container.
 """
 
 import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from preprocess.audio.containers import SEPARATOR, split_source, suffix_of
+from preprocess.audio.location import location_of
 from preprocess.corpus.item import Item, unsupported
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
@@ -63,7 +66,7 @@ def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Call
         listed = item.source
         name = listed.rpartition("/")[2]
         odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not is_audio_name(name)
-        if odd or item.problem or item.aliases:
+        if odd or SEPARATOR in listed or item.problem or item.aliases:
             yield place(item)
             continue
         folder, stem = listed.removesuffix(name), name.rpartition(".")[0]
@@ -93,17 +96,27 @@ def _placer(rule: _Rule, top: Path, settings: SourceSettings) -> Callable[[Item]
     def place(item: Item) -> Item:
         if not item.problem:
             name = _name(item, rule)
-            item.source = _path(name, rule.base)
+            item.source, member = _source(name, rule.base)
+            if member:
+                name = split_source(name)[0]
             if name.startswith("/"):
                 name = name[len(anchor) :] if name.startswith(anchor) else os.path.relpath(name, anchor)
             elif prefix:
                 name = prefix + name
             while name.startswith("../"):
                 name = name[3:]
-            item.recording, item.aliases = without_extension(name), ()
+            item.recording = _member_recording(name, member) if member else without_extension(name)
+            item.container, item.aliases = name if member else "", ()
         return item
 
     return place
+
+
+def _member_recording(container: str, member: str) -> str:
+    """The name that the member would have if the container were a folder, which it cannot climb out of."""
+    folder = container[: -len(suffix_of(container))]
+    parts = f"{folder}/{without_extension(member)}".replace(SEPARATOR, "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
 
 
 def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:
@@ -117,7 +130,10 @@ def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:
         return unsupported(listing, item.id or name, name, "is a URL or no file name, and only local files are opened")
     if "\\" in name and not os.path.exists(os.path.join(settings.root or listing.parent, name)):
         name = name.replace("\\", "/")
+    name, member = split_source(name)
     item.source = os.path.normpath(os.path.expanduser(name) if name.startswith("~/") else name)
+    if member:  # tidied apart, so that ".." in a member cannot lead to another file
+        item.source += SEPARATOR + posixpath.normpath(member)
     return item
 
 
@@ -125,17 +141,40 @@ def _name(item: Item, rule: _Rule) -> str:
     name = item.aliases[rule.alias - 1] if 0 < rule.alias <= len(item.aliases) else item.source
     if rule.folders:
         return rule.folders.get(without_extension(name), "") + name
-    if rule.dropped and (root := _ROOTED.match(name)):  # the root is the first thing to go
-        return name[root.end() :].split("/", rule.dropped - 1)[-1]
-    return name.split("/", rule.dropped)[-1]
+    if not rule.dropped:
+        return name
+    path, member = split_source(name)
+    if root := _ROOTED.match(path):  # the root is the first thing to go
+        path = path[root.end() :].split("/", rule.dropped - 1)[-1]
+    else:
+        path = path.split("/", rule.dropped)[-1]
+    return path + SEPARATOR + member if member else path
+
+
+def _source(name: str, base: str) -> tuple[str, str]:
+    """The source that ``name`` means, and the member's name if it is one. A real file of the whole name comes first."""
+    container, member = split_source(name)
+    if not member:
+        return _path(name, base), ""
+    container = _as_on_disk(_joined(container, base))
+    source = container + SEPARATOR + member
+    if os.path.lexists(source):
+        return source, ""
+    climbs = member.startswith("../")
+    if not climbs and not os.path.isfile(container) and os.path.isfile(path := _path(name, base)):
+        return path, ""
+    return source, member
+
+
+def _joined(name: str, base: str) -> str:
+    if ".." in name:
+        return os.path.normpath(os.path.join(os.path.realpath(base), name))
+    return name if name.startswith("/") else f"{base.rstrip('/')}/{name}"
 
 
 def _path(name: str, base: str) -> str:
     """The file that ``name`` means. The disk is asked only where the name may be incomplete or spelt otherwise."""
-    path = name if name.startswith("/") else f"{base.rstrip('/')}/{name}"
-    if ".." in name:
-        path = os.path.normpath(os.path.join(os.path.realpath(base), name))
-    complete = is_audio_name(name)
+    path, complete = _joined(name, base), is_audio_name(name)
     if complete and name.isascii():
         return path
     spellings = [path] if name.isascii() else [path, _as_on_disk(path)]
@@ -181,7 +220,7 @@ def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rul
         names = [_name(item, rule) for item in sample]
         if rule.dropped and len(set(names)) < len({item.source for item in sample}):
             return 0  # it would take two listed files for one
-        return sum(os.path.isfile(_path(name, rule.base)) for name in names)
+        return sum(os.path.isfile(location_of(_source(name, rule.base)[0]).container) for name in names)
 
     if not sample:
         return None
