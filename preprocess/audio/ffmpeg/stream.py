@@ -12,10 +12,12 @@ import av
 import numpy as np
 
 from preprocess.audio import headers
+from preprocess.audio.decoder import Decoder
+from preprocess.audio.encoded import Encoded
 from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
 from preprocess.audio.ffmpeg.samples import to_samples
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
-from preprocess.audio.source import Source, truncated, unreadable
+from preprocess.audio.source import truncated, unreadable
 from preprocess.dsp.types import Samples
 
 _BLOCK = 1 << 19  # samples gathered before they are converted and handed on
@@ -26,13 +28,13 @@ _BARE_STREAMS = ("mp3", "aac")  # frames end to end with no index, which can be 
 _MARK_STEP = 1 << 18  # samples between marks
 
 
-class FfmpegSource(Source):
+class FfmpegDecoder(Decoder):
     exact = False
 
     def __init__(
-        self, path: str, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
+        self, encoded: Encoded, head: bytes, *, ignore_length: bool, approximate: bool, marks: Sequence[Sequence[int]]
     ) -> None:
-        self.path, self._head, self._approximate = path, head, approximate
+        self.path, self._encoded, self._head, self._approximate = encoded.name, encoded, head, approximate
         self._first: list[Decoded] | None = None
         self._last_packet: Any = None
         self._options = {"ignore_length": "1"} if ignore_length else {}
@@ -57,9 +59,9 @@ class FfmpegSource(Source):
         self._first, self._unwanted = None, 0
         if self._has_entry_points:  # probing would take longer than decoding a second of audio, and the file is known
             options = self._options | {"skip_initial_bytes": str(byte), "probesize": "32"}
-            self._container = open_container(self.path, self._head, self._format, options)
+            self._container = open_container(self._encoded, self._head, self._format, options)
         else:
-            self._container = open_container(self.path, self._head, None, self._options)
+            self._container = open_container(self._encoded, self._head, None, self._options)
 
     def _describe(self) -> None:
         container = self._container
@@ -93,8 +95,7 @@ class FfmpegSource(Source):
         guessed = self._format in ("aac", "wav", "amr", "asf")
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
         if self._format == "mp3":
-            with open(self.path, "rb") as file:
-                self._end = headers.mp3_end(file)
+            self._end = headers.mp3_end(self._encoded.file)
             # FFmpeg falls back on a guess from the bit rate when tags make the file larger than its header says.
             counted = (headers.mp3_frames(self._head) or 0) * self._frame_samples
             self.claimed = min(counted, self.claimed or counted) or None
