@@ -145,9 +145,9 @@ class Extractor:
             output = self._pipeline.products[name].output
             if placement and output.encoding:  # quantised as on disk
                 made[name] = codec.decode(codec.encode(made[name], placement, output.rate), placement, output.dtype)
-        return {
-            name: np.array(made[name], order="C") if self._placements[name] else made[name] for name in self.features
-        }
+            if placement:
+                made[name] = np.array(made[name], order="C")
+        return {name: made[name] for name in self.features}
 
     def _run(self, step: Step, clip: Clip) -> Mapping[str, Any]:
         if isinstance(step.stage, DeviceStage):
@@ -161,13 +161,12 @@ class Extractor:
 def _makers(names: Sequence[str], stored: Mapping[str, Any]) -> set[str]:
     """The stages that make these features and their inputs."""
     stages = {stored[name]["stage"] for name in names}
-    # A stage is rebuilt whole, so it needs the inputs of all its outputs.
-    while (
-        more := {stored[x]["stage"] for y in stored.values() if y["stage"] in stages for x in y["made"]["inputs"]}
-        - stages
-    ):
-        stages |= more
-    return stages
+    while True:  # a stage is rebuilt whole, so it needs the inputs of all its outputs
+        inputs = {name for x in stored.values() if x["stage"] in stages for name in x["made"]["inputs"]}
+        feeders = {stored[name]["stage"] for name in inputs}
+        if feeders <= stages:
+            return stages
+        stages |= feeders
 
 
 def _mono(array: Array, channel: int | None) -> Samples:

@@ -75,6 +75,11 @@ def location_of(source: str) -> Location:
 def container_of(source: str) -> str:
     """The path of the file that holds ``source``, told from the text alone.
 
-    So for a real file that is named like a member, only ``location_of(source).container`` is the file itself.
+    So for a real file that is named like a member, only ``file_of`` gives the file itself.
     """
     return split_source(source)[0] if SEPARATOR in source else source
+
+
+def file_of(source: str) -> str:
+    """The file on a disk that holds ``source``, or that would if it were there."""
+    return container_of(source) if SEPARATOR in source and not os.path.lexists(source) else source

@@ -152,6 +152,7 @@ class Corpus:
                 item.id = prefix + (item.id or path_id(item))
                 item.speaker = prefix + (item.speaker or DEFAULT_SPEAKER)
                 item.recording = prefix + (item.recording or item.id)
+                item.container = item.container and prefix + item.container
                 item.channel = source.channel if item.channel is None else item.channel
                 yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
 

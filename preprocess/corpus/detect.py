@@ -11,6 +11,7 @@ from pathlib import Path
 from preprocess.corpus.format import Format, formats
 from preprocess.corpus.item import Item
 from preprocess.corpus.locate import NoFilesError, locate
+from preprocess.corpus.ours import listing_in
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in, split_named
 from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name, walk
@@ -84,7 +85,7 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
     """The listing that a folder holds, or one for each split."""
     _, files = entries(folder)
     if (folder / STATE_FOLDER).is_dir():  # one of our own output directories
-        files = ["segments.jsonl" if "segments.jsonl" in files else "manifest.jsonl"]
+        files = [listing_in(folder)]
     audio = {name.rpartition(".")[0] for name in files if is_audio_name(name)}
     texts = [x for x in files if x.lower().removesuffix(".gz").endswith(_LISTING_SUFFIXES)]
     texts = [x for x in texts if x.partition(".")[0] not in audio and x.rpartition(".")[0] not in audio]

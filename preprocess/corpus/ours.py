@@ -1,6 +1,7 @@
 """What is known of a corpus that is one of our own output directories."""
 
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -9,12 +10,19 @@ def is_our_listing(listing: Path) -> bool:
     return listing.name in ("manifest.jsonl", "segments.jsonl") and _info(listing.parent).get("format") == "preprocess"
 
 
+def listing_in(directory: Path) -> str:
+    """An earlier recipe's ``segments.jsonl`` may still be there, until it is pruned."""
+    current = _info(directory).get("files", ["segments.jsonl"])
+    is_sliced = "segments.jsonl" in current and (directory / "segments.jsonl").exists()
+    return "segments.jsonl" if is_sliced else "manifest.jsonl"
+
+
 def has_drawn_splits(directory: Path) -> bool:
     """Whether all its splits came from a hash. A directory that does not say may have its corpus's own."""
     return _info(directory).get("splits") in ("drawn", "inherited")
 
 
-def _info(directory: Path) -> dict[str, object]:
+def _info(directory: Path) -> dict[str, Any]:
     try:
         return dict(orjson.loads((directory / "dataset.json").read_bytes()))
     except (OSError, ValueError, TypeError):

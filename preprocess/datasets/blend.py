@@ -12,10 +12,10 @@ from typing import Any, Literal
 import numpy as np
 
 from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.item import VARIANT_OF
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.text import parse_json, read_lines
 from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.datasets.shared_arrays import SharedRows
 from preprocess.dsp.types import Array
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_number
@@ -23,6 +23,7 @@ from preprocess.schema import build
 from preprocess.store.directory import Directory
 from preprocess.store.info import read_info
 from preprocess.store.serialization import to_json
+from preprocess.store.shared_arrays import SharedRows
 
 _OF_ONE_CLIP = ("bad_span", "bad_channel", "too_short", "too_long", "excluded")  # these say nothing against the file
 
@@ -149,7 +150,8 @@ def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: s
     path = part.path.expanduser()
     listed: Iterator[tuple[dict[str, Any], tuple[str, str] | None]]
     if path.is_dir() and (read_info(path) or (path / STATE_FOLDER).exists()):
-        listed = ((row, None) for row in Directory(path).rows() if row["split"] == (part.split or split))
+        originals = (row for row in Directory(path).rows() if VARIANT_OF not in row)  # the sources hold no variant
+        listed = ((row, None) for row in originals if row["split"] == (part.split or split))
     else:
         settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None)
         corpus = Corpus(settings, SplitSettings() if part.split else SplitSettings(valid=0, test=0))

@@ -21,10 +21,10 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.offline import require_split
-from preprocess.datasets.shared_arrays import SharedArray, SharedRows
 from preprocess.errors import ClipError, CorpusError, SettingsError
 from preprocess.schema import build
 from preprocess.store.rows import FILTERED, rejected_row
+from preprocess.store.shared_arrays import SharedArray, SharedRows
 
 log = logging.getLogger(__name__)
 _SEEK_SLACK = 0.02  # seconds by which an inexact seek may leave a song's last chunk short

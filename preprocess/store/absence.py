@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 
 
 def mount_points(folders: Iterable[str]) -> set[str]:
@@ -27,7 +27,7 @@ class Absences:
 
     def why_away(self, path: str) -> str | None:
         """Why a file that cannot be read may yet come back. None if it can be read, or seems to be gone for good."""
-        path = container_of(path)
+        path = file_of(path)
         if os.path.exists(path):
             return None if os.access(path, os.R_OK) else f"{path} cannot be read"
         nearest = path

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.plan.claim import claim
 from preprocess.engine.result import Summary
@@ -95,9 +95,7 @@ class _Pruning:
         kinds = Kind.TRAINER, Kind.SUMMARY, Kind.FEATURE
         unused = dict.fromkeys(record.path for record in ledger.records(kinds) if record.path not in self._used)
         # A file in use may be an unused one by another name: through a link, or on a case-blind file system.
-        in_use = chain(
-            map(container_of, self._sources), self._waiting.listings, (f"{root}/{path}" for path in self._used)
-        )
+        in_use = chain(map(file_of, self._sources), self._waiting.listings, (f"{root}/{path}" for path in self._used))
         deleted = {}
         for path, verdict in judge(root, unused, kinds, in_use).items():
             if (size := owner.delete(path, verdict)) is None:

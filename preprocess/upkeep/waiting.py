@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 from preprocess.store.absence import Absences
 from preprocess.store.directory import Directory
 from preprocess.store.info import PUBLISHED, REJECTED
@@ -35,7 +35,7 @@ class Waiting:
         return next(filter(None, map(self._why_kept, listings)), None)
 
     def _why_kept(self, path: str) -> str | None:
-        if path in self._missing and os.access(self._data.root / container_of(path), os.R_OK):
+        if path in self._missing and os.access(self._data.root / file_of(path), os.R_OK):
             return "what the last run could not find is there again, so run the recipe"
         return self._absences.why_away(str(self._data.root / path))
 

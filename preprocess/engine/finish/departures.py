@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 from preprocess.corpus.item import Item
 from preprocess.engine.plan.clips import Clips
 from preprocess.hashing import hash_value
@@ -41,7 +41,7 @@ class Departures:
             writer.record(replace(entry, source=self._gone[entry.id]) for entry in journal if not entry.source)
 
     def note_finished(self, item: Item) -> None:
-        self._folders.add(os.path.dirname(container_of(item.source)))
+        self._folders.add(os.path.dirname(file_of(item.source)))
 
     def note_rejected(self, item: Item, reason: str, is_cut: bool) -> None:
         if not is_cut and item.id in self._still_clips:
@@ -64,7 +64,7 @@ class Departures:
         with Journal(self._root, () if self._corpus.limited else unlisted) as journal:
             sources = {entry.source for entry in journal if entry.outputs and entry.source}
         # These may be back before a prune.
-        missing = {x for x in (*listings, *sources) if not os.access(self._root / container_of(x), os.R_OK)}
+        missing = {x for x in (*listings, *sources) if not os.access(self._root / file_of(x), os.R_OK)}
         return {"places": places, "listings": sorted(listings), "mounts": sorted(mounts), "missing": sorted(missing)}
 
     def reasons(self, whereabouts: dict[str, Any]) -> dict[str, int]:
@@ -79,7 +79,7 @@ class Departures:
             return "beyond corpus.limit"
         if why := no_listing or absences.why_away(source):
             return f"out of reach, since {why}"
-        if not os.path.exists(container_of(source)):
+        if not os.path.exists(file_of(source)):
             return "deleted or moved"
         return "no longer listed"
 

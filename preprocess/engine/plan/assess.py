@@ -34,13 +34,16 @@ class Assessor:
             seen, size = location.signature()
             renewed = seen != entry.seen and self._renew(location, entry, seen)
         except (OSError, ClipError) as error:
+            if isinstance(error, ClipError):  # its container is damaged, so nothing is known of its content
+                entry.seen = entry.content = ""
             fault = error if isinstance(error, ClipError) else io_error(item.source, error)
             set_reject(item, entry, pipeline, DECODE, fault)
             return entry, None, entry.reject != old_reject
 
         retried = False
         if old_reject and old_reject["key"] == reject_key(item, entry, pipeline):
-            retried = self._retry and old_reject["reason"] in PASSING
+            # Without the source's content, nothing shows that it is still the one that was rejected.
+            retried = self._retry and (old_reject["reason"] in PASSING or not entry.content)
             if not retried:
                 return entry, None, renewed
         entry.reject = None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 from preprocess.corpus.corpus import Corpus
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -37,7 +37,7 @@ def check_targets(jobs: list[Job], corpus: Corpus, pipeline: Pipeline, root: Pat
 
     audio = {name for name, placement in pipeline.placements.items() if placement.container == "wav"}
     sources = corpus.sources(beyond_limit=any(audio & job.missing for job in jobs))  # only audio can be a recording
-    inputs = chain(map(str, corpus.listings), map(container_of, sources))
+    inputs = chain(map(str, corpus.listings), map(file_of, sources))
     verdicts = judge(root, in_existing_folders(), [Kind.FEATURE], inputs)
     require_replaceable(root, verdicts)
     _require_apart([root / x for x in audio_folders if is_linked(root, x)], corpus)
@@ -70,7 +70,7 @@ def _require_apart(linked: list[Path], corpus: Corpus) -> None:
     """Audio that is written among the recordings would be taken for recordings by the next run."""
     if not linked:
         return
-    folders = {os.path.dirname(container_of(item.source)) for item in corpus}
+    folders = {os.path.dirname(file_of(item.source)) for item in corpus}
     folders.update(os.path.expanduser(path) for path, _ in corpus.places if path)
     theirs = set(map(identity, folders))
     if shared := next((folder for folder in linked if identity(folder) in theirs), None):

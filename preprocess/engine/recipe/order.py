@@ -5,6 +5,8 @@ import difflib
 import logging
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from preprocess.engine.recipe.steps import Step
 from preprocess.errors import SettingsError
 from preprocess.stages.base import SummaryStage, settings_of
@@ -80,10 +82,10 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
     for name in (x for x in step.inputs if x in makers):
         _require_readable(step, *makers[name])
     for output in step.outputs:
-        if output.durations and output.durations not in makers:
+        if output.durations and not (output.durations in makers and _may_hold_durations(makers[output.durations][1])):
             raise SettingsError(
                 f"stages.{step.name} says that {output.durations} holds the durations of {output.name}, and no stage "
-                "makes that. Add it to the stage's outputs, or correct the name."
+                "makes that as integers along one axis. Declare it so, or correct the name."
             )
     others = [x for x in steps if x is not step]
     if isinstance(step.stage, SegmentStage | VariantStage):  # the stages after it are for the clips that it makes
@@ -96,6 +98,10 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
             f"{made_fields[0]}. Make the field in one run, and give that run's directory to another as its corpus."
         )
     return dataclasses.replace(step, made_fields=made_fields)
+
+
+def _may_hold_durations(output: Output) -> bool:
+    return len(output.axes) == 1 and np.dtype(output.dtype).kind in "iu"
 
 
 def _require_readable(reader: Step, maker: Step, output: Output) -> None:

@@ -114,7 +114,8 @@ class Execution:
             self._note_fault(job, "device")
             if not job.for_device:
                 self._advance(job)
-        self.tally.seconds.update({name: batch.spent, WRITE: time.perf_counter() - started})
+        self.tally.seconds[name] += batch.spent
+        self.tally.seconds[WRITE] += time.perf_counter() - started
 
     def _advance(self, job: Job) -> None:
         if job.missing and not job.entry.reject:

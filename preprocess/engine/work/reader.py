@@ -53,10 +53,8 @@ class Reader:
                 return made[name]
             return self._load(job, name) if name in self._pipeline.placements else job.entry.outputs[name].value
 
-        grid, length = self._pipeline.grid, job.facts["num_samples"]
-        clip = Clip(
-            job.item.id, grid, length, waveform=audio.waveform, blocks=blocks, result=result, field=job.item.get
-        )
+        item, grid, length = job.item, self._pipeline.grid, job.facts["num_samples"]
+        clip = Clip(item.id, grid, length, waveform=audio.waveform, blocks=blocks, result=result, field=item.get)
         return lambda step: opened_to(clip, step.inputs, step.fields, step.made_fields)
 
     def file(self, job: Job) -> AudioFile:

@@ -58,7 +58,7 @@ def _checked_array(output: Output, array: Array, frames: int, source: str) -> Ar
 
 
 def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
-    """The step's one result: (start, end, fields) of each segment of a clip that is ``seconds`` long, by their starts."""
+    """The step's one result: each segment's (start, end, fields), in order. The clip is ``seconds`` long."""
     spans = []
     for segment in segments:
         if not isinstance(segment, Segment):

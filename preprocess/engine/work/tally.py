@@ -1,9 +1,13 @@
 """How far a pipeline's work has come, and where its time went."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from preprocess.engine.job import Job
+
+
+def _zeros() -> dict[str, float]:
+    return defaultdict(float)
 
 
 @dataclass
@@ -15,9 +19,9 @@ class Tally:
     rejected: int = 0
     share: float = 0.0  # of the work, by the size of the sources
     hours: float = 0.0
-    seconds: Counter[str] = field(default_factory=Counter)  # spent in each stage, over all workers
-    start_up: Counter[str] = field(default_factory=Counter)  # the part of that which more audio would not add to
-    audio_seconds: Counter[str] = field(default_factory=Counter)  # that each stage has processed
+    seconds: dict[str, float] = field(default_factory=_zeros)  # spent in each stage, over all workers
+    start_up: dict[str, float] = field(default_factory=_zeros)  # the part of that which more audio would not add to
+    audio_seconds: dict[str, float] = field(default_factory=_zeros)  # that each stage has processed
 
     def count_time(self, job: Job) -> None:
         """Each time that a job comes back from a worker."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from preprocess.audio.location import container_of
+from preprocess.audio.location import file_of
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
@@ -82,7 +82,7 @@ class Amphion(Layout):
         cut = bool(data.info.get("uncut"))
         splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         for row in data.rows():
-            is_file = container_of(row["source"]) == row["source"] and VARIANT_OF not in row
+            is_file = file_of(row["source"]) == row["source"] and VARIANT_OF not in row
             ours = stored and (reshaped or cut or row["source"] in divided or not is_file)
             utterance = {
                 "Dataset": data.root.name,

@@ -67,9 +67,7 @@ def _to_fill(data: Directory, empty: list[str]) -> str:
     if unset := [f"split.{name}" for name in empty if split.get(name) == 0]:
         return f"Set {' and '.join(unset)} above 0."
     if split["by"] == "speaker":
-        return (
-            f"Each of the {len(data.speakers):,} speakers goes whole to one split; to divide them, set split.by=clip."
-        )
+        return "A speaker's clips all go to one split. Try another split.seed, or set split.by=clip."
     starts = {(row["source"], row["offset"]) for row in data.rows()}
     if split["by"] == "clip" and len(starts) > len({source for source, _ in starts}):
         return "A recording's segments all go to one split; to divide them, set split.by=segment."
