@@ -5,9 +5,10 @@ import shutil
 import subprocess
 
 import numpy as np
+import pytest
 
 from preprocess import load_audio
-from tests.support import NO_SSL, REPO, SAMPLE, cli, environment, load, rows, write
+from tests.support import NO_SSL, REPO, SAMPLE, cli, environment, load, rejects, rows, run, write
 
 
 def script(name, *arguments, cwd):
@@ -51,3 +52,40 @@ def test_a_sweep_over_two_mel_sizes(tmp_path):
 def test_a_model_in_a_folder_needs_neither_network_nor_cache(tmp_path, tiny):
     said = script("offline/run.sh", tiny.partition("=")[2], "corpus.limit=1", cwd=tmp_path)
     assert "1 done" in said
+
+
+@pytest.mark.parametrize("example", ["own_field/snr.py", "own_variants/speed.py", "own_fit/clusters.py"])
+def test_each_seams_example_is_short_and_uses_only_public_names(example):
+    source = (REPO / "egs" / example).read_text()
+    assert len(source.splitlines()) < 40
+    assert set(re.findall(r"(?:from|import) (preprocess\S*)", source)) == {"preprocess.stages"}
+
+
+def test_the_field_example_leaves_out_a_noisy_clip(tmp_path, out):
+    speech = load_audio(SAMPLE / "austen/0870.flac")
+    write(tmp_path / "in/clean.wav", speech, 16000)
+    write(tmp_path / "in/noisy.wav", speech + np.random.default_rng(0).normal(0, speech.std() / 2, len(speech)), 16000)
+    run(tmp_path / "in", out, NO_SSL, recipe=REPO / "egs/own_field/clean_tts.yaml")
+    assert [(x["id"], x["snr"] > 20) for x in rows(out)] == [("clean", True)]
+    assert rejects(out)["noisy"]["reason"] == "filtered"
+
+
+def test_the_variants_example_raises_pitch_and_shortens_by_its_speed(out):
+    recipe, settings = REPO / "egs/own_variants/faster_tts.yaml", [NO_SSL, "split.valid=0", "split.test=0"]
+    run(SAMPLE / "austen", out, *settings, recipe=recipe)
+    frames = {row["id"]: row["num_frames"] for row in rows(out)}
+    for row in (x for x in rows(out) if "speed" in x):
+        ours, original = (load(out, "pitch", name) for name in (row["id"], row["variant_of"]))
+        assert np.median(ours[ours > 0]) / np.median(original[original > 0]) == pytest.approx(row["speed"], rel=0.04)
+        assert row["num_frames"] == pytest.approx(frames[row["variant_of"]] / row["speed"], abs=1.5)
+    summary = run(SAMPLE / "austen", out, *settings, "stages.speed.speeds=[0.9,1.1,1.2]", recipe=recipe)
+    assert (summary.done, summary.reused) == (5, 15)
+
+
+def test_the_fitting_example_gives_each_frame_its_nearest_centre(out):
+    run(SAMPLE, out, NO_SSL, recipe=REPO / "egs/own_fit/clustered_tts.yaml")
+    centres = np.load(out / "fitted/clusters.npz")["centres"]
+    assert centres.shape == (16, 80)
+    for row in rows(out):
+        distances = ((load(out, "mel", row["id"]).T[:, None] - centres) ** 2).sum(-1)
+        assert (load(out, "cluster", row["id"]) == distances.argmin(1)).mean() > 0.995

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -129,7 +129,9 @@ class SegmentListing(SummaryStage):
             for index, row in enumerate(data.rows()):
                 kept = {k: v for k, v in row.items() if k in ("speaker", "split", "channel") or k not in ROW_FIELDS}
                 recording = Item(row["source"], row["id"], row["offset"], split=row["split"], drawn=drawn)
-                spans = [[start, end, {}] for start, end in data.load(index, "segments", row).T.tolist()]
+                spans: list[list[Any]] = [
+                    [start, end, {}] for start, end in data.load(index, "segments", row).T.tolist()
+                ]
                 for x in segments_of(recording, spans, split):
                     count, seconds = count + 1, seconds + (x.duration or 0)
                     listed = {"id": x.id, "source": x.source, "offset": x.offset, "duration": x.duration}

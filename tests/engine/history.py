@@ -3,6 +3,7 @@
 import random
 import shutil
 
+from tests.engine import stages
 from tests.own_stages import add
 from tests.support import NO_SSL, content, edit_in_place, run, tone, write
 
@@ -14,6 +15,14 @@ CHOICES = {
     "stages.spread.scale": [1, 2],
     "corpus.min_duration": ["null", 0.3],
     "split.valid": [0.1, 0.4],
+    "split.by": ["clip", "segment"],
+    "stages.band.plus": [0, 1],
+    "stages.hear.word": ["heard", "said"],
+    "keep.max.band": ["null", 7],
+    "stages.ends.share": [0.8, 0.9],
+    "stages.noisy.most": [0.02, 0.01],
+    "stages.centred.power": [1, 2],
+    "stages.centred.refit": ["false", "true"],
 }
 STAGES = [
     NO_SSL,
@@ -22,7 +31,16 @@ STAGES = [
     *add("spread", "Spread"),
     *add("after", "AfterSpread"),
     *add("letters", "Letters"),
+    *stages.add("band", "Band"),
+    *stages.add("hear", "Hear"),
+    *stages.add("loud", "NotQuiet"),
+    *stages.add("peaks", "Peaks"),
+    *stages.add("ends", "Ends"),
+    *stages.add("noisy", "Noisy"),
+    *stages.add("centred", "Centred", sample_clips=4),
 ]
+# Each set is in the recipe for about half of a history.
+OPTIONAL = [["peaks", "ends"], ["noisy"], ["centred"], ["hear"]]
 
 
 class History:
@@ -30,24 +48,28 @@ class History:
         self.random, self.folder, self.corpus, self.out = random.Random(seed), folder, folder / "in", folder / "out"
         self._fixed = [f"layout={layout}", *(["layout.pack_megabytes=0.1"] if layout == "packed" else [])]
         self._settings, self._dropped, self._names = {key: x[0] for key, x in CHOICES.items()}, [], clips + 3
-        write(self.corpus / "a/always.wav")
+        self._absent = [names for names in OPTIONAL if self.random.random() < 0.4]
+        write(self.corpus / "a/always2.wav")  # under every choice, it or its first segment is for training
         for _ in range(clips):
             self._record()
 
     @property
     def overrides(self):
-        return [*STAGES, *self._fixed, *(f"{key}={value}" for key, value in self._settings.items()), *self._dropped]
+        settings = [f"{key}={value}" for key, value in self._settings.items()]
+        absent = [f"~stages.{name}" for names in self._absent for name in names]
+        return [*STAGES, *self._fixed, *settings, *self._dropped, *absent]
 
     def _path(self):
         n = self.random.randrange(self._names)
         return self.corpus / "aAb"[n % 3] / f"{n // 3}.wav"  # a/1 and A/1 clash by case, so file names come and go
 
     def _record(self):
-        write(self._path(), tone(self.random.uniform(90, 450), self.random.choice([0.25, 0.4])))
+        level = self.random.choice([0.3, 0.3, 0.3, 0.05])  # the filter rejects the last
+        write(self._path(), tone(self.random.uniform(90, 450), self.random.choice([0.25, 0.4]), level=level))
 
     def change(self):
         """One edit of the corpus, the settings or the output."""
-        draw, path = self.random.randrange(10), self._path()
+        draw, path = self.random.randrange(14), self._path()
         path.parent.mkdir(exist_ok=True)
         if draw == 0:
             self._record()
@@ -66,6 +88,9 @@ class History:
         elif draw == 6 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.suffix in (".npy", ".tar"))):
             file = self.random.choice(files)
             edit_in_place(file, int(self.random.random() * file.stat().st_size))
+        elif draw in (7, 8):
+            names = self.random.choice(OPTIONAL)
+            self._absent = [x for x in self._absent if x != names] if names in self._absent else [*self._absent, names]
         else:
             key = self.random.choice(sorted(CHOICES))
             self._settings[key] = self.random.choice(CHOICES[key])
@@ -80,5 +105,8 @@ class History:
         if self.random.random() < 0.3:
             run(None, self.out, "action=prune", recipe=None)
         shutil.rmtree(self.folder / "clean", ignore_errors=True)
-        run(self.corpus, self.folder / "clean", *self.overrides)
+        # A fitted file is kept as the corpus changes, so unless it was to be refitted, a clean run starts from it.
+        keeps_fit = ["centred"] not in self._absent and self._settings["stages.centred.refit"] == "false"
+        borrowed = [f"stages.centred.fitted_from={self.out}"] if keeps_fit else []
+        run(self.corpus, self.folder / "clean", *self.overrides, *borrowed)
         assert content(self.out) == content(self.folder / "clean")

@@ -6,6 +6,7 @@ from typing import IO, Any
 from preprocess._version import __version__
 from preprocess.corpus.item import Item
 from preprocess.engine.finish.departures import Departures
+from preprocess.engine.finish.empty_splits import empty_splits
 from preprocess.engine.finish.keep import Rule
 from preprocess.engine.finish.manifest import Manifest
 from preprocess.engine.finish.mark import UnfinishedMark
@@ -67,6 +68,9 @@ class Finish:
             manifest = Manifest(self._clips, self._recipe, self._rules, journal, self._root)
             totals = self._write_rows(manifest, catalog, inventory, departures)
         whereabouts = departures.whereabouts(before, manifest.unlisted)
+        totals.empty_splits = empty_splits(
+            totals.splits, self._mark.info, for_trainer=self._recipe.layout.has_index, has_segments=totals.has_segments
+        )
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
         info = self._mark.info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)

@@ -85,6 +85,7 @@ class Manifest:
                 on_kept(row, line, entry)
                 funnel.count(pipeline, item, seconds := seconds_of(row))
                 add_one(totals.splits, item.split)
+                totals.has_segments = totals.has_segments or item.offset > 0
                 totals.hours += seconds / 3600
                 for caution in cautions_of(entry.facts or {}):
                     totals.count_caution(caution, item.id)

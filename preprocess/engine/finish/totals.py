@@ -23,6 +23,8 @@ class Totals:
     first_failure: str | None = None
     first_reject: str | None = None
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
+    has_segments: bool = False
+    empty_splits: str = ""  # a sentence on them
     funnel: list[dict[str, Any]] = field(default_factory=list)
 
     def count_reject(self, noun: str, reason: str, message: str) -> None:
@@ -39,6 +41,8 @@ class Totals:
         summary.finished, summary.hours, summary.funnel = True, self.hours, self.funnel
         summary.splits, summary.reasons = self.splits, self.reasons
         summary.cautions += [cautions.sentence(name, *found) for name, found in self.cautions.items()]
+        if self.empty_splits:
+            summary.cautions.append(self.empty_splits)
         summary.problem = self._problem(max_failed, summary.output_dir / REJECTED)
 
     def _problem(self, max_failed: float, rejected: Path) -> str | None:

@@ -25,6 +25,7 @@ from preprocess.store.info import read_info
 from preprocess.store.serialization import read_state
 
 RECORDINGS_AT_A_TIME = 100  # that are cut for a sample of segments, until those are enough
+_CANDIDATES = 10  # for each clip of the sample, so that others can take the place of those that are rejected
 
 
 class Sample:
@@ -75,7 +76,7 @@ class Sample:
         return item.split == "train" and not item.problem and not item.variant
 
     def first(self, items: Iterable[Item]) -> list[Item]:
-        return heapq.nsmallest(self.stage.sample_clips, items, self._rank)
+        return heapq.nsmallest(_CANDIDATES * self.stage.sample_clips, items, self._rank)
 
     def _rank(self, item: Item) -> tuple[int, str]:
         return hash_number(f"sample {item.id}", self.stage.sample_seed), item.id

@@ -50,6 +50,12 @@ class Recipe:
 
         if not self.final.products and not self._of_kind(SegmentStage):
             raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
+        if settings.split.by == "speaker" and "speaker" in self.final.made_fields:
+            raise SettingsError(
+                f"split.by=speaker needs each clip's speaker before any stage runs, and stages."
+                f"{self.final.products['speaker'].step.name} gives it. Run without split.by=speaker, and then give "
+                "that directory as the corpus of a run with split.by=speaker split.keep_own=false."
+            )
         # The stages that bear on every feature without being its input: by changing the audio or the framing.
         self.shaped_by = [
             name for name, x in self.stages.items() if x is self.final.conditioner or x.adjust_grid(plain) != plain

@@ -45,7 +45,7 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float
         data = sample.borrowed.read_bytes()
     else:
         log.info("stages.%s needs fitting (%s), so a sample of the training clips comes first.", sample.step.name, why)
-        jobs = _usable(sample, _prepared(sample, work), root)
+        jobs = _take_sample(sample, work, root)
         started = time.perf_counter()
         data = _learn(sample, jobs, root)
         work.seconds["fit"] = time.perf_counter() - started
@@ -59,39 +59,42 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float
     return work.seconds
 
 
-def _prepared(sample: Sample, work: Work) -> list[Item]:
-    """The sample's clips, with all that the stage reads of them made."""
-    items = listed = sample.listed()
-    if sample.cutting:
-        items = []
-        for start in range(0, len(listed), RECORDINGS_AT_A_TIME):
-            recordings = listed[start : start + RECORDINGS_AT_A_TIME]
-            for pipeline in sample.cutting:
-                work.complete(pipeline, list(sample.clips.of(pipeline, recordings)))
-            items += (x for x in sample.clips.of(sample.pipeline, recordings) if sample.may_hold(x))
-            if len(items) >= sample.stage.sample_clips:
-                break
-        items = sample.first(items)
-    work.complete(sample.pipeline.before_fitting(sample.step), items)
-    return items
+def _candidates(sample: Sample, work: Work) -> list[Item]:
+    """The clips that the sample is taken from, in its order. Recordings are cut until their segments are enough."""
+    listed = sample.listed()
+    if not sample.cutting:
+        return listed
+    segments: list[Item] = []
+    for start in range(0, len(listed), RECORDINGS_AT_A_TIME):
+        recordings = listed[start : start + RECORDINGS_AT_A_TIME]
+        for pipeline in sample.cutting:
+            work.complete(pipeline, list(sample.clips.of(pipeline, recordings)))
+        segments += filter(sample.may_hold, sample.clips.of(sample.pipeline, recordings))
+        if len(segments) >= sample.stage.sample_clips:
+            break
+    return sample.first(segments)
 
 
-def _usable(sample: Sample, items: list[Item], root: Path) -> list[Job]:
-    """Those that were not rejected, up to the sample's hours."""
+def _take_sample(sample: Sample, work: Work, root: Path) -> list[Job]:
+    """Make what the stage reads of the first candidates. The next ones take the place of any that are rejected."""
+    stage, name, pipeline = sample.stage, f"stages.{sample.step.name}", sample.pipeline.before_fitting(sample.step)
+    candidates, tried, seconds = _candidates(sample, work), 0, 0.0
     jobs: list[Job] = []
-    faults, seconds = [], 0.0
-    ids = [sample.pipeline.entry_prefix + item.id for item in items]
-    with Journal(root, set(map(Journal.key, ids))) as journal:
-        for item, entry in zip(items, map(journal.get, ids), strict=True):
-            if entry and entry.reject:
-                faults += [entry.reject["message"]] if entry.reject["reason"] in PASSING else []
-            elif entry and entry.facts and seconds < 3600 * sample.stage.sample_hours:
-                jobs.append(Job(item, entry))
-                seconds += entry.facts["duration"]
-    name = f"stages.{sample.step.name}"
-    if len(faults) > len(items) / 2:  # the file would outlast the accident
+    faults: list[str] = []
+    while seconds < 3600 * stage.sample_hours and (items := candidates[tried:][: stage.sample_clips - len(jobs)]):
+        work.complete(pipeline, items)
+        tried += len(items)
+        ids = [pipeline.entry_prefix + item.id for item in items]
+        with Journal(root, set(map(Journal.key, ids))) as journal:
+            for item, entry in zip(items, map(journal.get, ids), strict=True):
+                if entry and entry.reject and entry.reject["reason"] in PASSING:
+                    faults.append(entry.reject["message"])
+                elif entry and entry.facts and not entry.reject and seconds < 3600 * stage.sample_hours:
+                    jobs.append(Job(item, entry))
+                    seconds += entry.facts["duration"]
+    if len(faults) > tried / 2:  # the file would outlast the accident
         raise RunError(
-            f"{name} is not fitted, since {len(faults):,} of the {len(items):,} clips in its sample failed. Mend the "
+            f"{name} is not fitted, since {len(faults):,} of the {tried:,} clips tried for its sample failed. Mend the "
             f"cause and run again. The first: {faults[0]}"
         )
     if not jobs:

@@ -13,7 +13,7 @@ from preprocess.audio.location import file_of
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
-from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
+from preprocess.store.layouts.native import Layout, plain_placement, warn_of_missing_text
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import seconds_of
@@ -56,7 +56,8 @@ class Amphion(Layout):
             log.warning(
                 "Some Amphion loaders misread a dataset name with %r in it. Prefer another output_dir.", special[0]
             )
-        warn_of_gaps(data, needs_text=self.task in ("tts", "tta") and "phones" not in data.features)
+        if self.task in ("tts", "tta") and "phones" not in data.features:
+            warn_of_missing_text(data)
         splits = self._utterances(data)
         for split, utterances in splits.items():
             out.json(f"{split}.json", sorted(utterances, key=lambda x: x["Duration"]))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from preprocess.corpus.item import SPLITS
 from preprocess.errors import SettingsError
 from preprocess.store.directory import Directory
 from preprocess.store.files import FileStore, Store
@@ -13,7 +12,6 @@ from preprocess.store.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
 from preprocess.targets import Targeted
-from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -43,35 +41,12 @@ class Layout(Targeted):
         """Called where ``has_index``, once the manifest is written."""
 
 
-def warn_of_gaps(data: Directory, *, needs_text: bool) -> None:
-    """Of what a trainer would stumble over much later."""
-    splits, textless = set(), 0
-    for row in data.rows():
-        splits.add(row["split"])
-        textless += not row["text"]
-    if empty := [split for split in SPLITS if split not in splits]:
-        log.warning("No clip is in %s, which the trainer may need. %s", " or ".join(empty), _to_fill(data, empty))
-    if needs_text and textless:
+def warn_of_missing_text(data: Directory) -> None:
+    """A trainer would stumble over it much later."""
+    if textless := sum(not row["text"] for row in data.rows()):
         log.warning(
             "%d clips have no text, which the trainer needs. Name its column with corpus.columns.text.", textless
         )
-
-
-def _to_fill(data: Directory, empty: list[str]) -> str:
-    """The setting that stands in the way of these splits."""
-    split = data.info["recipe"]["split"]
-    if data.info["splits"] == "corpus":
-        return "The corpus has splits of its own; to split it anew, set split.keep_own=false."
-    if data.info["splits"] == "inherited":
-        return "The splits are those of the directory that is the corpus. Set split.by=segment or split.keep_own=false."
-    if unset := [f"split.{name}" for name in empty if split.get(name) == 0]:
-        return f"Set {' and '.join(unset)} above 0."
-    if split["by"] == "speaker":
-        return "A speaker's clips all go to one split. Try another split.seed, or set split.by=clip."
-    starts = {(row["source"], row["offset"]) for row in data.rows()}
-    if split["by"] == "clip" and len(starts) > len({source for source, _ in starts}):
-        return "A recording's segments all go to one split; to divide them, set split.by=segment."
-    return f"With {counted(len(data), 'clip')}, none was drawn for it. Change the shares, or try another split.seed."
 
 
 def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]) -> Placement:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.item import SPLITS
 from preprocess.store.directory import Directory
-from preprocess.store.layouts.native import Layout, plain_placement, warn_of_gaps
+from preprocess.store.layouts.native import Layout, plain_placement, warn_of_missing_text
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import seconds_of
@@ -58,7 +58,8 @@ class Nemo(Layout):
             raise ValueError("NeMo's readers open each clip's audio, so the recipe must keep its audio stage")
 
     def write_index(self, data: Directory, out: Publisher) -> None:
-        warn_of_gaps(data, needs_text=self.task == "fastpitch")
+        if self.task == "fastpitch":
+            warn_of_missing_text(data)
         for split in SPLITS:
             with out.open(f"{split}_manifest.json") as file:
                 file.writelines(to_json_line(_entry(data, row)) for row in data.rows() if row["split"] == split)

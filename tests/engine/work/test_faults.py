@@ -121,10 +121,10 @@ def test_a_fault_that_every_clip_meets_stops_the_run(tmp_path, out, flag, fault,
 def test_a_full_disk_stops_the_run_and_loses_nothing(corpus, out, tmp_path, monkeypatch):
     put, calls = files.FileStore.put, iter(range(1000))
 
-    def fill_up(self, path, data):
+    def fill_up(self, *arguments):
         if next(calls) >= 16:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return put(self, path, data)
+        return put(self, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(PreprocessError, match="No space left"):
         patch.setattr(files.FileStore, "put", fill_up)
