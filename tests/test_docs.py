@@ -24,7 +24,7 @@ BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 STAGES = {
     name: cls
     for name in stages.__all__
-    if dataclasses.is_dataclass(cls := getattr(stages, name)) and hasattr(cls, "resolve")
+    if dataclasses.is_dataclass(cls := getattr(stages, name)) and hasattr(cls, "resolve") and name != "FittedStage"
 }
 SECTIONS = {
     "Top level": Settings,
@@ -36,6 +36,7 @@ SECTIONS = {
 }
 DESCRIBED_IN_PROSE = {
     "Top level": {"corpus", "split", "keep", "shard", "launcher", "stages"},
+    "Cut": {x.name for x in dataclasses.fields(stages.Slice)},
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
     "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},

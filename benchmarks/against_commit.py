@@ -1,0 +1,74 @@
+"""``tts`` without ``ssl`` beside an earlier commit, in turns: a first run on real speech, and one with nothing to do.
+
+python -m benchmarks.against_commit DATA [--commit f602ab3] [--hours 2] [--clips 100000] [--turns 5]
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import REPO, machine, repeated, timed
+from benchmarks.scale import make_corpus
+from preprocess.store.directory import Directory
+
+
+def run(code, corpus, out):
+    """With ``-P`` the current folder is not searched, so ``code`` decides which version runs."""
+    settings = "+recipe=tts", "~stages.ssl", f"corpus.path={corpus}", f"output_dir={out}"
+    return timed(sys.executable, "-P", "-m", "preprocess", *settings, env={"PYTHONPATH": str(code)})
+
+
+def require_equal(ours, theirs):
+    ours, theirs = Directory(ours), Directory(theirs)
+    assert list(ours.rows()) == list(theirs.rows())
+    for index in range(0, len(ours), len(ours) // 200 + 1):
+        row = ours.row(index)
+        assert all(ours.raw(index, name, row) == theirs.raw(index, name, row) for name in theirs.features)
+
+
+def compare(work, versions, corpus, folder, turns, *, fresh):
+    outs = [folder / "ours", folder / "theirs"]
+    for code, out in zip(versions, outs, strict=True):  # this also compiles, and fills the caches
+        run(code, corpus, out)
+    require_equal(*outs)
+    seconds = [], []
+    for turn in range(turns):
+        for side in (0, 1) if turn % 2 else (1, 0):
+            if fresh:
+                shutil.rmtree(outs[side])
+            seconds[side].append(run(versions[side], corpus, outs[side]).seconds)
+    cells = [f"{statistics.median(x):.2f} s ({min(x):.2f} to {max(x):.2f})" for x in seconds]
+    ratio = statistics.median(ours / theirs for ours, theirs in zip(*seconds, strict=True))
+    print(f"| {work} | {cells[0]} | {cells[1]} | {ratio:.2f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder of FLAC files of speech")
+    parser.add_argument("--commit", default="f602ab3")
+    parser.add_argument("--hours", type=float, default=2)
+    parser.add_argument("--clips", type=int, default=100_000)
+    parser.add_argument("--turns", type=int, default=5)
+    arguments = parser.parse_args()
+    print(f"{machine()}\n\n| Work | Now | {arguments.commit} | Time, as a share of that commit's |")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.mkdir(code := folder / "code")
+        archive = subprocess.run(["git", "archive", arguments.commit], cwd=REPO, check=True, capture_output=True)
+        subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
+        if arguments.hours:
+            repeated(sorted(arguments.data.rglob("*.flac")), folder / "speech", arguments.hours)
+            work = f"First run, {arguments.hours:g} h"
+            compare(work, (REPO, code), folder / "speech", folder / "first", arguments.turns, fresh=True)
+        if arguments.clips:
+            corpus, work = make_corpus(folder / "many", arguments.clips), f"Nothing to do, {arguments.clips:,} clips"
+            compare(work, (REPO, code), corpus, folder / "again", arguments.turns, fresh=False)
+
+
+if __name__ == "__main__":
+    main()
