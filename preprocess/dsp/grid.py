@@ -45,4 +45,8 @@ class Grid:
         kept = samples[max(-before, 0) : len(samples) - self.drop_last_sample]
         before = max(before, 0)
         after = max(total - before - len(kept), 0)
-        return np.pad(kept, (before, after), mode="reflect" if reflect else "constant")[:total]
+        if not reflect:  # np.pad takes several times as long on a short clip
+            return np.concatenate([np.zeros(before, kept.dtype), kept, np.zeros(after, kept.dtype)])[:total]
+        if max(before, after) < len(kept):
+            return np.concatenate([kept[1 : before + 1][::-1], kept, kept[len(kept) - 1 - after : -1][::-1]])[:total]
+        return np.pad(kept, (before, after), mode="reflect")[:total]

@@ -1,6 +1,8 @@
 """Cheap measures of a clip's health, taken while it is in memory anyway. The audit judges them later."""
 
 import base64
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -50,9 +52,11 @@ def measure(samples: Samples, rate: int, gain: float = 1.0) -> dict[str, Any]:
 
 def _offset(frames: Array) -> float:
     """The mean that every quarter of the clip shares. A low note or a thump moves the mean of one part only."""
+    quarter = max(frames.size // 4, 1)
+    parts = frames.ravel()[: 4 * quarter].reshape(-1, quarter)
     with np.errstate(over="ignore", invalid="ignore"):
-        means = np.nan_to_num([part.mean() for part in np.array_split(frames.ravel(), 4) if len(part)])
-    return float(max(means.min(), 0) + min(means.max(), 0))
+        means = (parts.sum(1) / quarter).tolist()
+    return float(max(min(means), 0) + min(max(means), 0)) if all(map(math.isfinite, means)) else 0.0
 
 
 def _clipped(samples: Samples, highest: float) -> float:
@@ -69,7 +73,7 @@ def _bandwidth(frames: Array, rate: int) -> int:
     """Where the spectrum falls off a cliff and stays down, else half the rate. Natural sound slopes, and has none."""
     if not len(frames) or frames.shape[1] < 128:
         return rate // 2
-    spectra = np.abs(np.fft.rfft(frames * np.hanning(frames.shape[1]) ** 2)) ** 2
+    spectra = np.abs(np.fft.rfft(frames * _steep_window(frames.shape[1]))) ** 2
     step = 5  # bins of 50 Hz in each band
     bands = 10 * np.log10(spectra.mean(0)[: spectra.shape[1] // step * step].reshape(-1, step).mean(1) + _FLOOR)
     above = np.maximum.accumulate(bands[::-1])[::-1]
@@ -80,10 +84,17 @@ def _bandwidth(frames: Array, rate: int) -> int:
     return round((int(falls.argmax()) + 3) * step * rate / len(frames[0]))
 
 
+@lru_cache(maxsize=16)
+def _steep_window(length: int) -> Array:
+    return np.hanning(length) ** 2
+
+
 def _outline(power: Array) -> str:
     """The level through the clip, below its loudest part. It survives re-encoding, resampling and gain."""
     total = np.interp(
-        np.linspace(0, len(power), OUTLINE_POINTS + 1), np.arange(len(power) + 1), np.cumsum(np.r_[0.0, power])
+        np.linspace(0, len(power), OUTLINE_POINTS + 1),
+        np.arange(len(power) + 1),
+        np.cumsum(np.concatenate([[0.0], power])),
     )
     decibels = 10 * np.log10(np.maximum(np.diff(total), _FLOOR))
     below = np.clip(decibels.max() - decibels, 0, 40)

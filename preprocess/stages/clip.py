@@ -69,6 +69,7 @@ class Clip:
 
 def opened_to(clip: Clip, inputs: Sequence[str], fields: Sequence[str], made_fields: Sequence[str]) -> Clip:
     """The same clip, for a stage that declares these features and fields, some of which other stages make."""
-    view = copy.copy(clip)
+    view = Clip.__new__(Clip)
+    vars(view).update(vars(clip))  # as copy.copy does, in a tenth of its time
     view._inputs, view._fields, view._made_fields = inputs, fields, made_fields
     return view

@@ -2,6 +2,8 @@
 
 import io
 import re
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -31,14 +33,21 @@ def encode(array: Array, placement: Placement, rate: float | None) -> bytes:
         return f"{array.item()}\n".encode()
     array = array.T if placement.time_first else array
     array = np.asarray(array[None] if placement.leading_axis else array, placement.dtype, order="C")
-    file = io.BytesIO()
-    if placement.container == "pt":
-        import torch
+    if placement.container == "npy":
+        return _npy_header(array.dtype, array.shape) + array.tobytes()
+    import torch
 
-        torch.save(torch.tensor(array), file)
-    else:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.tobytes())
+    file = io.BytesIO()
+    torch.save(torch.tensor(array), file)
+    return file.getvalue()
+
+
+@lru_cache(maxsize=8192)
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    """NumPy takes longer over it than over writing most features, and shapes recur."""
+    file = io.BytesIO()
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
     return file.getvalue()
 
 

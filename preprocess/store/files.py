@@ -11,6 +11,7 @@ from preprocess.store.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing
+from preprocess.store.raw_io import open_to_write, write_and_close
 
 
 class Store(Protocol):
@@ -56,10 +57,9 @@ class FileStore:
 
     def put(self, path: str, data: bytes, checksum: str) -> int:
         temporary = f"{self._scratch}/{os.getpid()}"
-        with open(temporary, "wb") as file:
-            file.write(data)
-        self._owner.place(temporary, path, Kind.FEATURE, checksum)
-        return os.stat(self._root + path).st_mtime_ns
+        write_and_close(open_to_write(temporary), data)
+        status = self._owner.place(temporary, path, Kind.FEATURE, checksum)
+        return (status or os.stat(self._root + path)).st_mtime_ns
 
     def get(self, path: str, size: int, handle: Any) -> bytes:
         with open(self._root + path, "rb") as file:

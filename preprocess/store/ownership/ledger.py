@@ -20,6 +20,7 @@ from preprocess.store.journal import ABOUT, RECORDS, writer_folders
 from preprocess.store.ownership import before_ledger
 from preprocess.store.ownership.records import Kind, Record, stamp_of
 from preprocess.store.ownership.state import remove_state, rename_state, write_state
+from preprocess.store.raw_io import open_to_write, write_and_close
 from preprocess.store.serialization import read_state
 
 # "last_writer" is the last whose older records were taken in. Files from before "until", in ns, may be ours although
@@ -68,10 +69,9 @@ class Ledger:
             self.begin()
             self._own[kind] = _new_file(self._folder, kind)
         # Closed each time, which is what makes NFS send it.
-        with open(self._own[kind], "ab") as file:
-            if not file.tell():
-                file.write(b"%d" % os.fstat(file.fileno()).st_ino)
-            file.write(_line(record))
+        descriptor = open_to_write(self._own[kind], append=True)
+        status = os.fstat(descriptor)
+        write_and_close(descriptor, _line(record) if status.st_size else b"%d" % status.st_ino + _line(record))
 
     def records(self, kinds: Iterable[Kind]) -> Iterator[Record]:
         for kind in kinds:

@@ -30,26 +30,30 @@ class Owner:
         self.judged: Mapping[int, Standing] = {}
         self._without_generations: set[int] = set()  # devices
 
-    def place(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
-        """Rename a whole file into place. Someone else's file that has this very content stays, and serves."""
+    def place(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> os.stat_result | None:
+        """Rename a whole file into place. Someone else's file that has this very content stays, and serves.
+
+        Gives the file's status where that is known without asking again.
+        """
         if path.startswith(f"{STATE_FOLDER}/"):
             os.replace(temporary, self.root / path)
-            return
+            return None
         standing = self._standing(path, kind)
         needless = standing not in (None, Standing.OURS) and holds(self.root / path, checksum)
         if standing in (Standing.FOREIGN, Standing.INPUT):
             os.unlink(temporary)
             if not needless:
                 raise refusal(self.root, {path: standing})
-            return
+            return None
         if standing is Standing.CHANGED and not needless:
             self._set_aside(path)
         try:
-            self._record_and_rename(temporary, path, kind, checksum)
+            return self._record_and_rename(temporary, path, kind, checksum)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            self._place_on_another_disk(temporary, path, kind, checksum)
+        self._place_on_another_disk(temporary, path, kind, checksum)
+        return None
 
     def _standing(self, path: str, kind: Kind) -> Standing | None:
         if not (status := status_at(f"{self.root}/{path}")):
@@ -59,7 +63,7 @@ class Owner:
         verdicts = judge(self.root, [path], (kind,) if kind is Kind.FEATURE else _NOT_FEATURES, self._inputs)
         return verdicts[path].standing if verdicts else None
 
-    def _record_and_rename(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
+    def _record_and_rename(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> os.stat_result:
         status, target = os.stat(temporary), f"{self.root}/{path}"
         generation = 0 if status.st_dev in self._without_generations else generation_of(temporary)
         if not generation:  # on a remote disk, asking costs a round trip
@@ -70,6 +74,7 @@ class Owner:
         except FileNotFoundError:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             os.replace(temporary, target)
+        return status
 
     def _place_on_another_disk(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
         """The user has linked this folder there."""
