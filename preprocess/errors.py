@@ -1,5 +1,8 @@
 """The errors that are reported to users as a message, without a traceback."""
 
+import traceback
+from pathlib import Path
+
 
 class PreprocessError(Exception):
     """Base of every error that names a cause and a remedy."""
@@ -43,3 +46,11 @@ class ClipError(PreprocessError):
 
     def __str__(self) -> str:
         return self.message
+
+
+def cause_of(error: Exception) -> str:
+    """An unforeseen error for a message, with the first line outside this package that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parent)]
+    where = f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {str(error)[:500]}{where}"

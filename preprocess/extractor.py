@@ -1,11 +1,13 @@
 """The features of a directory, computed for new audio."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import orjson
 
 from preprocess.audio.file import AudioFile, to_mono
 from preprocess.audio.waveform import Waveform
@@ -61,8 +63,7 @@ class Extractor:
     ) -> Self:
         """Rebuild the recipe in ``dataset.json``, which with any fitted files is all that is read.
 
-        ``features`` may also name fields that stages make.
-
+        ``features`` may also name fields that stages write for each clip.
         ``models`` maps a stage's name to where its model is now. Stages that are not built in, and pickled weights,
         are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
         """
@@ -78,6 +79,8 @@ class Extractor:
         names = list(info["features"] if features is None else [features] if isinstance(features, str) else features)
         if unknown := [x for x in names if x not in stored] + [x for x in models or () if x not in stages]:
             raise SettingsError(f"{root} has no {unknown[0]}. It has {', '.join(stored)}, from {', '.join(stages)}.")
+        if not names:
+            raise SettingsError(f"{root} has no features. Name any of its fields in features: {', '.join(stored)}.")
         used = _makers(names, stored) | set(info["shaped_by"])
         stages = {name: stage for name, stage in stages.items() if name in used}
         if not trust_code:
@@ -85,7 +88,9 @@ class Extractor:
         for name in stages.keys() & (models or {}).keys():
             stages[name]["model"] = os.fspath((models or {})[name])
         given |= {"stages": stages, "device": device, "corpus": {"max_duration": None}}
-        rebuilt = Recipe(build(Settings, given, ""))
+        settings = build(Settings, given, "")
+        typed = {name: _with_own_defaults(stage, stages[name]) for name, stage in settings.stages.items()}
+        rebuilt = Recipe(dataclasses.replace(settings, stages=typed))
         for step in (x for x in rebuilt.final.steps if x.fitted_file):
             rebuilt.use(step, read_fitted(root / str(step.fitted_file), "Copy it along with dataset.json."))
         pipeline = rebuilt.final
@@ -136,10 +141,17 @@ class Extractor:
         require_long_enough(length, self._pipeline, source)
         whole = [(waveform.at(waveform.source_rate), waveform.source_rate)]
         clip = Clip(
-            source, grid, length, waveform=lambda: waveform, blocks=whole.__iter__, result=made.get, field=fields.get
+            source,
+            source,
+            grid,
+            length,
+            waveform=lambda: waveform,
+            blocks=whole.__iter__,
+            result=made.get,
+            field=fields.get,
         )
         for step in self._steps:
-            results = self._run(step, opened_to(clip, step.inputs, step.fields, step.made_fields))
+            results = self._run(step, opened_to(clip, step.inputs, step.fields, step.fields_from_stages))
             made |= checked(step, results, self._needed, clip.num_frames, source)
         for name, placement in self._placements.items():
             output = self._pipeline.products[name].output
@@ -156,6 +168,17 @@ class Extractor:
         assert isinstance(step.stage, ClipStage)
         with one_blas_thread():
             return step.stage.compute(clip)
+
+
+def _with_own_defaults(stage: Any, recorded: Mapping[str, Any]) -> Any:
+    """A default of 25 for a float setting was hashed as 25, and would be built from its record as 25.0."""
+    defaults = {}
+    for field in dataclasses.fields(stage):
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        as_recorded = orjson.dumps(default, default=repr, option=orjson.OPT_NON_STR_KEYS)
+        if field.name in recorded and as_recorded == orjson.dumps(recorded[field.name]):
+            defaults[field.name] = default
+    return dataclasses.replace(stage, **defaults)
 
 
 def _makers(names: Sequence[str], stored: Mapping[str, Any]) -> set[str]:

@@ -27,9 +27,8 @@ def build(cls: type[T], values: dict[str, Any], where: str) -> T:
     prefix = f"{where}." if where else ""
     for name in values.keys() - fields.keys():
         close = "".join(f" Did you mean {prefix}{x}?" for x in difflib.get_close_matches(str(name), fields, 1))
-        raise SettingsError(
-            f"{prefix}{name} is not a setting.{close} {where or 'The top level'} has: {', '.join(fields)}."
-        )
+        known = ", ".join(fields) or "no settings; a class's own need a type, as in count: int = 3"
+        raise SettingsError(f"{prefix}{name} is not a setting.{close} {where or 'The top level'} has: {known}.")
     for name, field in fields.items():
         if name not in values and field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             raise SettingsError(f"{prefix}{name} has no default. Give it a value.")

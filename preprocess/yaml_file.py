@@ -1,5 +1,6 @@
 """Reading a YAML file of settings."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,23 @@ import yaml
 
 from preprocess.errors import SettingsError
 
+log = logging.getLogger(__name__)
+
 
 class _Loader(yaml.SafeLoader):
     """YAML 1.2's scalars. In YAML 1.1, speaker 007 is 7, language no is false, 4:00:00 is 14400, and 1e-5 is text."""
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self.repeated: list[yaml.ScalarNode] = []
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"]
+        for number, key in enumerate(keys):
+            if any(key.value == earlier.value for earlier in keys[:number]):
+                self.repeated.append(key)
+        return node
 
 
 _Loader.yaml_implicit_resolvers = {}
@@ -26,9 +41,13 @@ for _tag, _pattern in {
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(path.read_bytes(), _Loader)
+        loader = _Loader(path.read_bytes())
+        content = loader.get_single_data()
     except (OSError, yaml.YAMLError, RecursionError) as error:
         raise SettingsError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}. Correct it.") from None
+    for key in loader.repeated:
+        line = key.start_mark.line + 1
+        log.warning("%s, line %d: %s is given again, and only the last counts. Join them.", path, line, key.value)
     if not isinstance(content, dict) or not isinstance(content.get("defaults") or [], list):
         raise SettingsError(f"{path} must hold settings, as in 'key: value', with any 'defaults' as a list.")
     return content

@@ -18,7 +18,7 @@ from preprocess.corpus.detect import detect
 from preprocess.corpus.filters import Filters, Labels, apply_pattern
 from preprocess.corpus.ids import Ids, path_id
 from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_OF, Item
-from preprocess.corpus.ours import has_drawn_splits, is_our_listing
+from preprocess.corpus.ours import has_drawn_splits, may_list_variants
 from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSettings
 from preprocess.corpus.splits import draw_split
 from preprocess.errors import CorpusError
@@ -39,6 +39,7 @@ class Corpus:
         self._batches: list[int] = []
         self._count = 0
         self.content = hash_value(sorted(self._filters.ids))  # of all that is listed, and what a file excludes
+        self.filters_key = hash_value([self.content, settings.speakers, settings.exclude_speakers])
         self.fields: set[str] = set()
         self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self.places = [(source.path, source.root) for source in sources_of(settings)]
@@ -139,7 +140,7 @@ class Corpus:
         for source, found in self._detected:
             self._found.append(found.description)
             prefix = f"{source.name}/" if settings.sources else ""
-            ours = is_our_listing(found.parts[0][1])
+            ours = may_list_variants(found.parts[0][1])
             drawn = ours and has_drawn_splits(found.parts[0][1].parent)
             for item in found.items(source):
                 if ours and VARIANT_OF in item.fields:

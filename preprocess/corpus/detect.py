@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from preprocess.audio.containers import suffix_of
 from preprocess.corpus.format import Format, formats
 from preprocess.corpus.item import Item
 from preprocess.corpus.locate import NoFilesError, locate
@@ -68,6 +69,10 @@ def detect(settings: SourceSettings) -> Found:
     expected = f"a {settings.format} corpus" if settings.format else "audio files or a listing"
     if path.is_dir():
         raise CorpusError(f"Looked in and under {path} for {expected}, and saw {_contents(path)}. Check corpus.path.")
+    if suffix_of(path.name):
+        raise CorpusError(
+            f"{path} is a container, which needs a listing. Give a table whose paths are as in {path.name}::a/1.wav."
+        )
     raise CorpusError(
         f"{path} is not {expected} in a form that is known. A table needs a header with an audio column, such as "
         "path or file_name (name yours with corpus.columns.audio=NAME), and JSON must be one object for each clip."

@@ -45,9 +45,13 @@ class Item:
     # The split comes from a hash and not from the corpus, so this clip's segments may be given others.
     drawn: bool = False
     variant: Variant | None = None
+    # What stages read of it from outside the listing, by "stages.<name>". It is hashed like a field, and not listed.
+    side_inputs: dict[str, Any] | None = None
 
     def get(self, name: str) -> Any:
-        """One of ``LISTED_FIELDS`` or of the corpus's own columns, or None."""
+        """One of ``LISTED_FIELDS`` or of the corpus's own columns, or a side input, or None."""
+        if self.side_inputs and name in self.side_inputs:
+            return self.side_inputs[name]
         return getattr(self, name) if name in LISTED_FIELDS else self.fields.get(name)
 
     def set(self, name: str, value: Any) -> None:

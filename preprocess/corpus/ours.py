@@ -6,8 +6,10 @@ from typing import Any
 import orjson
 
 
-def is_our_listing(listing: Path) -> bool:
-    return listing.name in ("manifest.jsonl", "segments.jsonl") and _info(listing.parent).get("format") == "preprocess"
+def may_list_variants(listing: Path) -> bool:
+    """Whether we wrote it, and not in the first release, where ``variant_of`` could only be a column of the user's."""
+    info = _info(listing.parent) if listing.name in ("manifest.jsonl", "segments.jsonl") else {}
+    return info.get("format") == "preprocess" and "splits" in info
 
 
 def listing_in(directory: Path) -> str:

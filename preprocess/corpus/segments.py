@@ -5,15 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from preprocess.corpus.columns import normal
 from preprocess.corpus.item import Item
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import draw_split
+
+_TRANSCRIPT_WORDS = {
+    *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens"),
+    *("phone", "phones", "phoneme", "phonemes", "ipa", "pinyin"),
+}
+_LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  # as in text_language or phone_model
 
 
 def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSettings) -> Iterator[Item]:
     """Each span is (start, end, fields), in seconds from the recording's offset. A segment is named after its start
     in the file, in milliseconds, so one that stays where it is keeps its id whatever becomes of the others."""
     seen = Counter[str]()
+    labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
     for start, end, fields in spans:
         offset = round(recording.offset + start, 7)
         clip_id = f"{recording.id}_{round(offset * 1000):08d}"
@@ -25,11 +33,22 @@ def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSet
             duration=round(end - start, 7),
             rounded=False,
             text=None,
+            fields=labels,
         )
         set_fields(segment, fields)
         if segment.drawn:
             segment.split = draw_split(segment, split)
         yield segment
+
+
+def is_transcript(column: str) -> bool:
+    """Whether a column says, in any form, what is said in the whole recording. Such a one is false of a segment."""
+    words = normal(column).split("_")
+    return not _TRANSCRIPT_WORDS.isdisjoint(words) and words[-1] not in _LABEL_WORDS
+
+
+def has_transcript(item: Item) -> bool:
+    return bool(item.text) or any(value and is_transcript(name) for name, value in item.fields.items())
 
 
 def set_fields(item: Item, fields: Mapping[str, Any]) -> None:

@@ -22,10 +22,11 @@ from preprocess.hashing import hash_number
 from preprocess.schema import build
 from preprocess.store.directory import Directory
 from preprocess.store.info import read_info
+from preprocess.store.rows import FAILED
 from preprocess.store.serialization import to_json
 from preprocess.store.shared_arrays import SharedRows
 
-_OF_ONE_CLIP = ("bad_span", "bad_channel", "too_short", "too_long", "excluded")  # these say nothing against the file
+_OF_THE_FILE = FAILED - {"bad_span", "bad_channel"}  # any other reason says nothing against the file's other clips
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,4 +183,5 @@ def _broken(path: Path) -> Iterator[Any]:
             raise CorpusError(
                 f'{path}, line {number} is neither a path nor JSON with a "source". Correct it.'
             ) from None
-        yield (source, row.get("id")) if row.get("reason") in _OF_ONE_CLIP else source
+        of_one_clip = row.get("reason") and row.get("id") and row["reason"] not in _OF_THE_FILE
+        yield (source, row["id"]) if of_one_clip else source

@@ -29,11 +29,11 @@ def dry_run(run: Run) -> Summary:
     summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")))
     with contextlib.closing(run.unchanged):
         summary.details += [f"stages.{name} is fitted first: {why}" for name, why in run.use_fitted_files().items()]
-        uncut: list[str] = []
+        pending: list[str] = []
         lines = []
         for pipeline in run.recipe.pipelines:
             is_unchanged = run.unchanged.result(run.corpus, pipeline) if pipeline is run.recipe.final else None
-            items, few = run.own_clips(pipeline, uncut), run.shard.count > 1
+            items, few = run.own_clips(pipeline, pending), run.shard.count > 1
             plan = make_plan(items, pipeline, run.corpus, run.root, None, is_unchanged=is_unchanged, few=few)
             summary.details += _causes(run, pipeline, plan)
             summary.reused, summary.rejected = plan.reused + len(plan.rechecks), summary.rejected + plan.rejected
@@ -41,10 +41,10 @@ def dry_run(run: Run) -> Summary:
             lines.append(f"{to_do} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
             if plan.jobs:
                 lines.append(_estimate(run, pipeline, plan.jobs))
-            if plan.jobs and pipeline.cut is not None:
-                uncut += [job.entry.id for job in plan.jobs]
-                lines.append("Their segments are not known yet, so the figures below leave them out.")
-    summary.details += [*_index_changes(run, uncut), *lines]
+            if plan.jobs and pipeline.cuts:
+                pending += [job.entry.id for job in plan.jobs]
+                lines.append("Their segments are not known yet, so all these figures leave them out.")
+    summary.details += [*_index_changes(run, pending), *lines]
     return summary
 
 
@@ -65,7 +65,7 @@ def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
     return lines
 
 
-def _index_changes(run: Run, uncut: list[str]) -> list[str]:
+def _index_changes(run: Run, pending: list[str]) -> list[str]:
     """What changes without any clip being processed."""
     info, lines = read_info(run.root), []
     if not info.get("finished"):
@@ -75,7 +75,7 @@ def _index_changes(run: Run, uncut: list[str]) -> list[str]:
     with contextlib.suppress(DirectoryError):
         leaving = {row["id"] for row in Directory(run.root).rows()}
         leaving.difference_update(item.id for item in run.clips.of(run.recipe.final, run.corpus) if not item.problem)
-        if leaving and not uncut:
+        if leaving and not pending:
             lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {len(leaving):,}")
     if info["recipe"].get("keep", vars(KeepSettings())) != vars(run.settings.keep):
         lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")

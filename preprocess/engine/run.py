@@ -87,14 +87,14 @@ class Run:
 
     def _fit(self, summary: Summary, show: Show) -> None:
         """Give each stage that learns from the corpus its file. Of several shards the first fits, and the rest wait."""
-        for sample in samples_to_fit(self.recipe, self.clips):
-            if sample.why_fit(self.root):
+        for sample in samples_to_fit(self.recipe, self.clips, self.resolved):
+            if sample.why_fit():
                 with self._writing(FITTER) as (writer, mark):
-                    if why := sample.why_fit(self.root):
+                    if why := sample.why_fit():
                         require_alone(writer, f"stages.{sample.step.name} must be fitted ({why})")
                         work = Work(self.corpus, self.resolved, writer, show, mark.set_and_withdraw)
                         _add_seconds(summary, fit(sample, why, work, writer))
-            self.recipe.use(sample.step, sample.read(self.root))
+            self.recipe.use(sample.step, sample.read())
 
     def _bring_up_to_date(self, pipeline: Pipeline, work: Work, summary: Summary) -> None:
         is_unchanged = self.unchanged.result(self.corpus, pipeline) if pipeline is self.recipe.final else None
@@ -107,14 +107,16 @@ class Run:
         if pipeline is self.recipe.final:
             summary.done, summary.reused, summary.hours_done = tally.done, plan.reused, tally.hours
 
-    def own_clips(self, pipeline: Pipeline, uncut: Iterable[str] = ()) -> Iterable[Item]:
+    def own_clips(self, pipeline: Pipeline, pending: Iterable[str] = ()) -> Iterable[Item]:
         """This shard's. A recording's segments and variants go with it."""
         listed = filter(self.shard.owns, self.corpus) if self.shard.count > 1 else self.corpus
-        return self.clips.of(pipeline, listed, set(uncut))
+        return self.clips.of(pipeline, listed, set(pending))
 
     def finish_if_last(self, summary: Summary) -> None:
         """Write the manifest and summaries if no shard is at work and none has work left."""
-        self.use_fitted_files()
+        for name, why in self.use_fitted_files().items():
+            summary.details.append(f"stages.{name} must be fitted ({why}), so no shard has finished. See their logs.")
+            return
         with self._writing(FINISHER) as (writer, mark):
             finish = Finish(self.clips, self.recipe, self.rules, writer, mark)
             if shards_at_work(writer) or finish.outstanding():
@@ -126,11 +128,11 @@ class Run:
                 self._publish(finish, summary)
 
     def use_fitted_files(self) -> dict[str, str]:
-        """Without fitting any. Gives the stages that still need it, each with the reason."""
-        for sample in samples_to_fit(self.recipe, self.clips):
-            if why := sample.why_fit(self.root):
+        """Without fitting any. Gives the first stage that still needs it, if there is one, with the reason."""
+        for sample in samples_to_fit(self.recipe, self.clips, self.resolved):
+            if why := sample.why_fit():
                 return {sample.step.name: why}
-            self.recipe.use(sample.step, sample.read(self.root))
+            self.recipe.use(sample.step, sample.read())
         return {}
 
     def _publish(self, finish: Finish, summary: Summary) -> None:

@@ -32,6 +32,8 @@ class Stage(Targeted):
 
     # Raised whenever a built-in stage's results change. A user's stage is known by its source as well.
     version: ClassVar[int] = 1
+    # If a stage that cuts recordings reads from this one, this one does not also run on the segments.
+    only_for_cutting: ClassVar[bool] = False
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -55,6 +57,11 @@ class Stage(Targeted):
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the results besides the audio, the grid and the inputs. Add the hash of any weights."""
         return hashed_settings(self)
+
+    def side_input(self, clip_id: str, source: str) -> Any:
+        """For a stage that reads a file of the user's for each clip: a plain value that changes when that file does,
+        such as its text or hash. It is asked for on every run, and a change redoes that clip alone."""
+        return None
 
     def min_samples(self, grid: Grid) -> int:
         """The shortest clip that this stage can take, at the grid's rate."""

@@ -21,6 +21,7 @@ class Clip:
     def __init__(
         self,
         clip_id: str,
+        source: str,
         grid: Grid,
         num_samples: int,
         *,
@@ -29,13 +30,13 @@ class Clip:
         result: Callable[[str], Any],
         field: Callable[[str], Any],
     ) -> None:
-        self.id, self.grid, self.num_samples = clip_id, grid, num_samples
+        self.id, self.source, self.grid, self.num_samples = clip_id, source, grid, num_samples
         self.num_frames, self.seconds = grid.frames(num_samples), num_samples / grid.sample_rate
         self._waveform, self._blocks, self._result, self._field = waveform, blocks, result, field
         self._shared: dict[Hashable, Any] = {}
         self._inputs: Sequence[str] = ()
         self._fields: Sequence[str] = ()
-        self._made_fields: Sequence[str] = ()
+        self._fields_from_stages: Sequence[str] = ()
 
     def audio(self, sample_rate: int | None = None) -> Samples:
         """Read-only mono samples, trimmed and scaled as the recipe says, by default at the grid's rate."""
@@ -57,7 +58,7 @@ class Clip:
         """One of the stage's ``fields``, or None if the clip has none."""
         if name not in self._fields:
             raise LookupError(f"the stage reads the field {name!r}; add it to the stage's fields")
-        return copy.deepcopy(self._result(name)) if name in self._made_fields else self._field(name)
+        return copy.deepcopy(self._result(name)) if name in self._fields_from_stages else self._field(name)
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for all of this clip's stages that ask with the same ``key``."""
@@ -67,9 +68,9 @@ class Clip:
         return value
 
 
-def opened_to(clip: Clip, inputs: Sequence[str], fields: Sequence[str], made_fields: Sequence[str]) -> Clip:
+def opened_to(clip: Clip, inputs: Sequence[str], fields: Sequence[str], fields_from_stages: Sequence[str]) -> Clip:
     """The same clip, for a stage that declares these features and fields, some of which other stages make."""
     view = Clip.__new__(Clip)
     vars(view).update(vars(clip))  # as copy.copy does, in a tenth of its time
-    view._inputs, view._fields, view._made_fields = inputs, fields, made_fields
+    view._inputs, view._fields, view._fields_from_stages = inputs, fields, fields_from_stages
     return view

@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, ClassVar
+
+import numpy as np
 
 from preprocess.stages.base import Stage
 from preprocess.stages.clip import Clip
@@ -18,7 +21,8 @@ class FittedStage(Stage, ABC):
 
     # The file's path in the output directory, ending in .npz or .json. By default it is fitted/<stage>.npz.
     fitted_file: ClassVar[str | None] = None
-    # Settings that bear only on how the file is used, so that changing them does not fit it again.
+    # Settings that bear only on how the file is used, so that changing them does not fit it again. They may be the
+    # grid's, and "audio" stands for all that shapes the audio.
     fit_ignores: ClassVar[tuple[str, ...]] = ()
 
     sample_clips: int = 2000
@@ -37,8 +41,10 @@ class FittedStage(Stage, ABC):
 
     @property
     def fitted(self) -> Mapping[str, Any]:
-        """What ``fit`` gave, as read back from the file."""
+        """What ``fit`` gave, as read back from the file. It is read-only."""
         if self._fitted is None:
             raise LookupError("the stage is not fitted yet, so self.fitted cannot be used here")
-        fitted: Mapping[str, Any] = self._fitted
-        return fitted
+        for value in self._fitted.values():  # every clip must see the same
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        return MappingProxyType(self._fitted)

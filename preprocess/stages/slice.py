@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.corpus.item import Item
-from preprocess.corpus.segments import segments_of
+from preprocess.corpus.item import VARIANT_OF, Item
+from preprocess.corpus.segments import is_transcript, segments_of
 from preprocess.corpus.settings import SplitSettings
 from preprocess.dsp.segments import find_segments, hop_powers
 from preprocess.dsp.types import Array
@@ -112,6 +112,8 @@ class Slice(_AtSilences, ClipStage):
 
 @dataclass(frozen=True)
 class SegmentListing(SummaryStage):
+    version: ClassVar[int] = 2
+
     @property
     def inputs(self) -> Sequence[str]:
         return ("segments",)
@@ -127,7 +129,10 @@ class SegmentListing(SummaryStage):
         drawn = split.by == "segment" and data.info["splits"] != "corpus"
         with out.open("segments.jsonl") as file:
             for index, row in enumerate(data.rows()):
-                kept = {k: v for k, v in row.items() if k in ("speaker", "split", "channel") or k not in ROW_FIELDS}
+                if VARIANT_OF in row:  # its times are not those of the source
+                    continue
+                labels = (x for x in row if x not in ROW_FIELDS and not is_transcript(x))
+                kept = {x: row[x] for x in ("speaker", "split", "channel", *labels) if x in row}
                 recording = Item(row["source"], row["id"], row["offset"], split=row["split"], drawn=drawn)
                 spans: list[list[Any]] = [
                     [start, end, {}] for start, end in data.load(index, "segments", row).T.tolist()

@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import DirectoryError
 from preprocess.hashing import hash_bytes
 from preprocess.store.serialization import to_json
 
-FITS = f"{STATE_FOLDER}/fits.json"  # for each fitted file, what it was made with and from
 SUFFIXES = (".npz", ".json")
 
 

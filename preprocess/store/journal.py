@@ -32,7 +32,7 @@ class Stored(NamedTuple):
     size: int
     checksum: str
     handle: Any  # by which the store finds the file; None for a field, which has none
-    value: Any = None  # of a field
+    value: Any = None  # of a field; for a feature, true if its length does not fit its rate
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from preprocess.errors import SettingsError
 FRAMES = "frames"  # the name of a time axis that is on the recipe's grid
 SAMPLES = "samples"  # of audio, at the recipe's sample rate unless the output has a rate
 NOT_TIME = ("channels", "bands", "bins")
+_SLACK_STEPS, _SLACK_SECONDS = 2, 0.25
 
 
 def has_time(axes: tuple[str, ...]) -> bool:
@@ -15,6 +16,11 @@ def has_time(axes: tuple[str, ...]) -> bool:
     if not axes:
         return False
     return axes[-1] not in NOT_TIME or any(axis in (FRAMES, SAMPLES, "steps") for axis in axes)
+
+
+def fits_rate(steps: int, rate: float, seconds: float) -> bool:
+    """With room for a model's window, which may be padded or not."""
+    return abs(steps - rate * seconds) <= _SLACK_STEPS + _SLACK_SECONDS * rate
 
 
 @dataclass(frozen=True)

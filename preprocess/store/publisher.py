@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from preprocess.errors import SettingsError
 from preprocess.hashing import hash_file, holds
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
@@ -22,15 +23,20 @@ class Publisher:
     ) -> None:
         self._owner, self._scratch, self._kind, self.before_change = owner, scratch, kind, before_change
         self.checksums: dict[str, str] = {}
+        self.reserved: set[str] = set()  # the fitted files, which nothing else may write
 
     def another(self, kind: Kind = Kind.SUMMARY) -> "Publisher":
         """For the same directory, with checksums of its own."""
-        return Publisher(self._owner, self._scratch, kind, self.before_change)
+        other = Publisher(self._owner, self._scratch, kind, self.before_change)
+        other.reserved = self.reserved
+        return other
 
     @contextlib.contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         if os.path.isabs(name) or ".." in name.split("/"):
             raise ValueError(f"{name} is not a path below the output directory")
+        if name in self.reserved:
+            raise SettingsError(f"{name} is both a summary and a fitted file. Give the stage another fitted_file.")
         temporary = self._scratch / secrets.token_hex(8)
         try:
             with open(temporary, "wb") as file:

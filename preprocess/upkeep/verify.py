@@ -16,21 +16,19 @@ from preprocess.store import codec
 from preprocess.store.directory import Directory
 from preprocess.store.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
 from preprocess.store.journal import Entry, Journal
-from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES
+from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, fits_rate
 from preprocess.store.packs import INDEX
 from preprocess.store.serialization import read_state
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 100
-# How far a feature's length may be from what its rate gives, since models pad or drop part of a window at each end.
-_SLACK_STEPS, _SLACK_SECONDS = 2, 0.25
 
 
 def verify(root: Path) -> Summary:
-    finished_info(root)
+    editable = {SPEAKERS, *finished_info(root).get("fitted", ())}
     checksums = read_state(root / PUBLISHED).get("checksums", {})
     wrong = [name for name, x in checksums.items() if not holds(root / name, x)]
-    damage = [f"{name}: {'edited or ' * (name == SPEAKERS)}missing or changed" for name in wrong]
+    damage = [f"{name}: {'edited or ' * (name in editable)}missing or changed" for name in wrong]
     struck: dict[str, list[str]] = {}
     checked = 0
     if not {MANIFEST, INDEX} & set(wrong):  # without these, nothing else can be found
@@ -98,8 +96,9 @@ def _length_fault(data: Directory, name: str, array: Array, row: dict[str, Any])
         length = row["num_frames"] if axis == FRAMES else row["num_samples"]
         return None if steps == length else f"it has {steps} {axis}, and the clip {length}"
     if feature.rate and _has_rate(data, name):
-        expected = feature.rate * row["num_samples"] / data.info["grid"]["sample_rate"]
-        if abs(steps - expected) > _SLACK_STEPS + _SLACK_SECONDS * feature.rate:
+        seconds = row["num_samples"] / data.info["grid"]["sample_rate"]
+        if not fits_rate(steps, feature.rate, seconds):
+            expected = feature.rate * seconds
             return (
                 f"it has {steps} {axis}, and its rate of {feature.rate:g} a second gives {expected:.0f}; if a rerun "
                 "makes the same, correct the rate of its Output"

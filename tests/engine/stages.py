@@ -146,6 +146,7 @@ class Slower(Audio):
 class Peaks(ClipStage):
     """For the stage that cuts."""
 
+    only_for_cutting = True
     outputs = (Output("peaks", ("channels",), ignores=("hop_length",)),)
 
     def compute(self, clip):
@@ -226,6 +227,7 @@ class Words(FittedStage, DeviceStage):
     """Numbers for words, which never move; 0 for an unknown one."""
 
     fitted_file = "words.json"
+    fit_ignores = ("audio", "hop_length")
     fields = ("text",)
     outputs = (Output("word_ids", ("words",), "int64"),)
 
@@ -241,3 +243,77 @@ class Words(FittedStage, DeviceStage):
 
     def compute_batch(self, model, batch, wanted):
         return [{"word_ids": [model.get(word, 0) for word in words]} for words in batch]
+
+
+@dataclass(frozen=True)
+class Clashing(Words):
+    fitted_file = "stats.json"
+
+
+@dataclass(frozen=True)
+class Doubling(Centred):
+    def compute(self, clip):
+        mean = self.fitted["mean"]
+        mean *= 2
+
+
+@dataclass(frozen=True)
+class Flaky(ClipStage):
+    """A filter that runs out of memory on the clips that FLAKY names."""
+
+    def compute(self, clip):
+        if clip.id in os.environ.get("FLAKY", "").split():
+            raise MemoryError
+
+
+@dataclass(frozen=True)
+class Relay(ClipStage):
+    reads: str
+    writes: str
+
+    @property
+    def fields(self):
+        return (self.reads,)
+
+    @property
+    def outputs(self):
+        return (Field(self.writes),)
+
+    def compute(self, clip):
+        return {self.writes: clip.field(self.reads)}
+
+
+@dataclass(frozen=True)
+class ByBook(SegmentStage):
+    inputs = ("mel",)
+    fields = ("book",)
+    outputs = (Field("said"),)
+
+    def segments(self, clip):
+        return [Segment(0, clip.seconds / 2, {"said": clip.field("book")})]
+
+
+@dataclass(frozen=True)
+class Notes(ClipStage):
+    """Reads a file beside each recording."""
+
+    outputs = (Field("note"),)
+
+    def side_input(self, clip_id, source):
+        return Path(source).with_suffix(".note").read_text()
+
+    def compute(self, clip):
+        note(f"notes {clip.id}")
+        path = Path(clip.source).with_suffix(".note")
+        if (text := path.read_text()) == "edited meanwhile":
+            path.write_text("later")
+        return {"note": text}
+
+
+@dataclass(frozen=True)
+class Tokens(ClipStage):
+    hertz: float = 25
+    outputs = (Output("tokens", ("steps",), "int64", rate=25),)
+
+    def compute(self, clip):
+        return {"tokens": np.arange(round(clip.seconds * self.hertz))}

@@ -160,10 +160,10 @@ def test_what_was_written_over_our_file_is_set_aside_and_ours_is_made_again(corp
 @pytest.mark.parametrize("layout", ["layout=native", "layout=packed", "layout=amphion_vocoder"])
 @pytest.mark.parametrize("copy", [shutil.copy2, shutil.copyfile], ids=["with times", "without"])
 def test_a_copied_directory_is_still_ours(tmp_path, corpus, out, layout, copy):
-    vocoder(corpus, out, layout)
+    usual = vocoder(corpus, out, layout).cautions  # of empty splits
     act(out, "report")
     copied = shutil.copytree(out, tmp_path / "copy/out", copy_function=copy)
-    assert vocoder(corpus, copied, layout, OTHER_RATE, "~stages.audio").cautions == []
+    assert vocoder(corpus, copied, layout, OTHER_RATE, "~stages.audio").cautions == usual
     act(copied, "report")
     assert "Left" not in act(copied, "prune")
     vocoder(corpus, tmp_path / "clean", layout, OTHER_RATE, "~stages.audio")

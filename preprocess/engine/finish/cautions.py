@@ -12,7 +12,8 @@ _SENTENCES = {
     "gaps": "with silence where the file has no sound for a time: it starts after the picture, or has a dropout.",
     "over_full_scale": "with samples over full scale, which integer WAV files clip. Set stages.audio.normalize=peak.",
     "offset": "with a constant offset, which disturbs pitch and energy. Set stages.audio.remove_offset=true.",
-    "uncut_text": "with a text of the whole recording, which the segments do not get.",
+    "uncut_text": "with a transcript of the whole recording, which the segments do not get.",
+    "off_rate": "whose {} has more or fewer steps than its Output's rate gives, so crops will be out of step.",
     "loudness": (
         f"over {NOTABLE_SHORTFALL_LU:g} LU below the loudness asked for, since a peak or click would pass "
         "stages.audio.peak. Lower stages.audio.lufs, or see action=report."
@@ -34,4 +35,6 @@ def cautions_of(facts: Mapping[str, Any]) -> list[str]:
 
 
 def sentence(name: str, clips: int, first: str) -> str:
-    return f"{counted(clips, 'clip')} ({first}{', ...' if clips > 1 else ''}) {_SENTENCES[name]}"
+    """``name`` may be followed by the feature that it is about."""
+    kind, _, feature = name.partition(" ")
+    return f"{counted(clips, 'clip')} ({first}{', ...' if clips > 1 else ''}) {_SENTENCES[kind].format(feature)}"

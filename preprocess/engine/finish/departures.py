@@ -28,7 +28,7 @@ class Departures:
         self._still_clips: set[str] = set()
         self._cut_sources: dict[str, str] = {}  # source -> why a clip of it is gone
         for pipeline, item in clips.walk(clips.corpus) if self._gone else ():
-            if pipeline.cut is not None:
+            if pipeline.cuts:
                 self._cut_sources[item.source] = "replaced by other segments"
             elif self._gone.pop(item.id, None) is not None:
                 self._still_clips.add(item.id)

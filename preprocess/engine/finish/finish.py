@@ -12,7 +12,7 @@ from preprocess.engine.finish.manifest import Manifest
 from preprocess.engine.finish.mark import UnfinishedMark
 from preprocess.engine.finish.summaries import Summaries
 from preprocess.engine.finish.totals import Totals
-from preprocess.engine.plan.assess import Assessor
+from preprocess.engine.plan.assess import Assessor, is_current
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.plan.unchanged import ClipHashes
 from preprocess.engine.recipe.recipe import Recipe
@@ -37,6 +37,7 @@ class Finish:
         self._store = recipe.layout.store(str(self._root), "")
         self._summaries = Summaries(recipe, mark.info, self._owner)
         self._out = Publisher(self._owner, writer.scratch, Kind.SUMMARY, mark.set)
+        self._out.reserved = set(recipe.fitted_files)
         self._unmarked = Publisher(self._owner, writer.scratch, Kind.SUMMARY)  # its changes leave the mark as it is
         self.left: dict[str, int] = {}  # why clips have left the manifest -> how many
 
@@ -44,7 +45,7 @@ class Finish:
         """Whether any clip, of any shard, still has work to be done."""
         for pipeline in self._recipe.pipelines:
             assessor = Assessor(pipeline, self._store, retry=False)
-            with Journal(self._root, only_uncut=pipeline.cut is not None) as journal:
+            with Journal(self._root, only_uncut=pipeline.cuts) as journal:
                 for item in (x for x in self._clips.of(pipeline, self._clips.corpus) if not x.problem):
                     entry, job, differs = assessor.assess(item, journal.get(pipeline.entry_prefix + item.id))
                     if job:
@@ -68,7 +69,7 @@ class Finish:
             manifest = Manifest(self._clips, self._recipe, self._rules, journal, self._root)
             totals = self._write_rows(manifest, catalog, inventory, departures)
         whereabouts = departures.whereabouts(before, manifest.unlisted)
-        totals.empty_splits = empty_splits(
+        totals.warnings += empty_splits(
             totals.splits, self._mark.info, for_trainer=self._recipe.layout.has_index, has_segments=totals.has_segments
         )
         if not totals.splits:
@@ -76,7 +77,7 @@ class Finish:
         info = self._mark.info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
 
-        checksums = self._out.checksums | {name: file.checksum for name, file in self._recipe.fitted.items()}
+        checksums = self._out.checksums | {name: file.checksum for name, file in self._recipe.fitted_files.items()}
         info |= {"finished": True, "files": sorted(checksums)}
         published = {
             "made_from": self._made_from(),
@@ -97,12 +98,14 @@ class Finish:
         return hash_value([__version__, REVISION, str(self._root), *parts])
 
     def _write_rows(self, manifest: Manifest, catalog: Catalog, inventory: IO[bytes], departures: Departures) -> Totals:
-        features = self._recipe.final.placements
-        hashes = ClipHashes(self._clips.corpus, self._recipe.final, self._root)
+        final, features = self._recipe.final, self._recipe.final.placements
+        hashes = ClipHashes(self._clips.corpus, final, self._root)
         inventory.write(header_line(hashes.valid_for, [placement.path for placement in features.values()]))
 
         def on_finished(item: Item, entry: Entry) -> None:
             departures.note_finished(item)
+            if final.side_input_steps and not is_current(item, entry, final):
+                return  # a side input changed during the run
             inventory.write(clip_line(hashes.of(item), item.source, entry, [entry.outputs[x] for x in features]))
 
         def on_kept(row: dict[str, Any], line: bytes, entry: Entry) -> None:

@@ -19,24 +19,25 @@ class Funnel:
         # By the pipeline's number, the step's place in it, and the step's name.
         self._clips, self._unmeasured = Counter[tuple[int, int, str]](), Counter[tuple[int, int, str]]()
         self._seconds: dict[tuple[int, int, str], float] = {}
+        self._rule_steps = [step for rule in rules for step in (rule.step, rule.step_without_value)]
         for rule in rules:  # one that drops nothing is shown too
-            self._seconds[self._last, _RULES, f"dropped by {rule.name}"] = 0.0
+            self._seconds[self._last, _RULES, rule.step] = 0.0
         self._seconds[self._last, _KEPT, "kept"] = 0.0
 
     def count(
-        self, pipeline: Pipeline, item: Item, seconds: float | None, reason: str | None = None, rule: Rule | None = None
+        self, pipeline: Pipeline, item: Item, seconds: float | None, reason: str | None = None, step: str | None = None
     ) -> None:
-        """One clip, with what leaves it out if anything does. ``seconds`` is None if it was never decoded."""
-        number = self._last if pipeline.cut is None else pipeline.cut
+        """One clip, with its reject's ``reason`` or a rule's ``step``. ``seconds`` is None if that is not known."""
+        number = pipeline.number
         if item.variant:
             self._add((number, _VARIANTS, f"added by stages.{item.variant.stage}"), seconds)
         else:
             self._add((number, _ARRIVED, self._arrivals[number]), seconds)
-        if rule:
-            self._add((number, _RULES, f"dropped by {rule.name}"), seconds)
+        if step:
+            self._add((number, _RULES, step), seconds)
         elif reason:
             self._add((number, _REJECTED, f"rejected as {reason}"), seconds)
-        elif pipeline.cut is None:
+        elif not pipeline.cuts:
             self._add((number, _KEPT, "kept"), seconds)
 
     def _add(self, step: tuple[int, int, str], seconds: float | None) -> None:
@@ -48,5 +49,9 @@ class Funnel:
     def steps(self) -> list[dict[str, Any]]:
         return [
             {"step": x[2], "clips": self._clips[x], "hours": self._seconds[x] / 3600, "unmeasured": self._unmeasured[x]}
-            for x in sorted(self._seconds, key=lambda x: x[:2])
+            for x in sorted(self._seconds, key=self._order)
         ]
+
+    def _order(self, step: tuple[int, int, str]) -> tuple[int, int, int]:
+        number, place, name = step
+        return number, place, self._rule_steps.index(name) if place == _RULES else 0

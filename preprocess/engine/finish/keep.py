@@ -2,12 +2,16 @@
 
 import difflib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from preprocess.corpus.columns import normal
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import SettingsError
+from preprocess.store.rows import seconds_of
 
 
 @dataclass(frozen=True)
@@ -16,28 +20,44 @@ class Rule:
     field: str
     least: float = -math.inf
     most: float = math.inf
-    allowed: frozenset[str | float] | None = None
+    allowed: tuple[str, ...] | None = None
 
-    def why_not(self, row: Mapping[str, Any]) -> str | None:
-        """None if the clip passes. One that has no value cannot be shown to."""
-        value = row.get(self.field)
-        if self.allowed is not None:
-            if any(self._allows(x) for x in (value if isinstance(value, list) and value else [value])):
-                return None
-        elif (number := _number(value)) is not None and self.least <= number <= self.most:
+    @property
+    def step(self) -> str:
+        """Its line in the funnel."""
+        return f"dropped by {self.name}"
+
+    @property
+    def step_without_value(self) -> str:
+        return f"dropped for having no {self.field}" + ("" if self.allowed else " that is a number")
+
+    def check(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
+        """None if the clip passes, and else its line in the funnel and its reject's message."""
+        # A limit on duration is meant for what a model hears, also where a stage has changed the speed.
+        value = seconds_of(row) if self.field == "duration" else row.get(self.field)
+        number = _number(value)
+        if self.matches(row) if self.allowed else number is not None and self.least <= number <= self.most:
             return None
         if value is None or value == "":
-            return f"{row['id']} has no {self.field}, and {self.name} asks for one."
-        if self.allowed is None and _number(value) is None:
-            return f"{row['id']} has {self.field}={str(value)[:80]}, which is not a number as {self.name} needs."
-        return f"{row['id']} has {self.field}={str(value)[:80]}, and is left out by {self.name}."
+            return self.step_without_value, f"{row['id']} has no {self.field}, and {self.name} asks for one."
+        has = f"{row['id']} has {self.field}={str(value)[:80]}"
+        if not self.allowed and number is None:
+            return self.step_without_value, f"{has}, which is not a number as {self.name} needs."
+        return self.step, f"{has}, and is left out by {self.name}."
 
-    def _allows(self, value: Any) -> bool:
-        """Text is compared as text, so the speakers 7 and 007 are two. A number equals any spelling of it."""
-        assert self.allowed is not None
-        if isinstance(value, int | float) and not isinstance(value, bool):
-            return value in self.allowed
-        return _text(value) in self.allowed
+    def matches(self, row: Mapping[str, Any]) -> list[str]:
+        """The allowed values that the clip has. Text is compared as text, so the speakers 7 and 007 are two."""
+        value, found = row.get(self.field), []
+        for x in value if isinstance(value, list) and value else [value]:
+            is_number = isinstance(x, int | float) and not isinstance(x, bool)
+            if (spelling := self._spellings.get(x if is_number else _text(x))) is not None:
+                found.append(spelling)
+        return found
+
+    @cached_property
+    def _spellings(self) -> dict[Any, str]:
+        """Each allowed value, as text and as a number."""
+        return {form: text for text in self.allowed or () for form in (text, _number(text))}
 
 
 def rules_of(settings: KeepSettings, fields: Sequence[str]) -> list[Rule]:
@@ -50,9 +70,9 @@ def rules_of(settings: KeepSettings, fields: Sequence[str]) -> list[Rule]:
         values = given if isinstance(given, list) else [given]
         if not values or any(isinstance(x, list | dict) for x in values):
             raise SettingsError(f"keep.one_of.{field}={given} must be a list of values, as in [a,b], or null.")
-        texts = [_text(x) for x in values]
-        numbers = [n for x in texts if (n := _number(x)) is not None]
-        rules.append(Rule(f"keep.one_of.{field}=[{','.join(texts)}]", field, allowed=frozenset([*texts, *numbers])))
+        texts = tuple(_text(x) for x in values)
+        shown = ",".join(f'"{x}"' if "," in x else x for x in texts)
+        rules.append(Rule(f"keep.one_of.{field}=[{shown}]", field, allowed=texts))
     for rule in rules:
         _require_known(rule, fields)
     return rules
@@ -62,7 +82,8 @@ def _require_known(rule: Rule, fields: Sequence[str]) -> None:
     if rule.field == "speaker_id":
         raise SettingsError(f"{rule.name}: speakers are numbered after the rules are applied. Use keep.one_of.speaker.")
     if rule.field not in fields:
-        close = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(rule.field, fields, 1))
+        plain = {normal(name): name for name in fields}
+        close = "".join(f" Did you mean {plain[x]}?" for x in difflib.get_close_matches(normal(rule.field), plain, 1))
         raise SettingsError(
             f"{rule.name}: no clip can have the field {rule.field}.{close} The fields are: {', '.join(fields)}. Name "
             "one of them, add the stage that makes it, or set the rule to null."
@@ -77,7 +98,9 @@ def _text(value: Any) -> str:
 
 
 def _number(value: Any) -> float | None:
-    """A table's cells are text, and a spreadsheet may have saved them with a decimal comma."""
+    """A table's cells are text, and a spreadsheet may have saved them with a decimal comma. "1,200" could be two."""
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", value):
+        return None
     try:
         number = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (TypeError, ValueError):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.corpus.item import Item
+from preprocess.corpus.segments import has_transcript
 from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.funnel import Funnel
 from preprocess.engine.finish.keep import Rule
@@ -25,15 +26,16 @@ class Manifest:
 
     def __init__(self, clips: Clips, recipe: Recipe, rules: Sequence[Rule], journal: Journal, root: Path) -> None:
         self._clips, self._recipe, self._rules, self._journal, self._root = clips, recipe, rules, journal, root
-        self._made_fields = recipe.final.made_fields
+        self._written_fields = recipe.final.written_fields
+        self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
         self.unlisted = journal.keys()  # once it is written, the journal's keys that belong to no clip
 
     def numbered(self, known: dict[str, int]) -> dict[str, int]:
         """Known speakers keep their numbers, and new ones follow in the order of their names."""
         new: set[str] = set()
-        as_listed = "speaker" not in self._made_fields
+        as_listed = "speaker" not in self._written_fields
         for pipeline, item in self._clips.walk(self._clips.corpus):
-            if pipeline.cut is not None or (as_listed and (item.speaker in known or item.speaker in new)):
+            if pipeline.cuts or (as_listed and (item.speaker in known or item.speaker in new)):
                 continue
             if not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
@@ -52,12 +54,13 @@ class Manifest:
     ) -> Totals:
         """A finished clip has all its outputs, whether or not it is kept. ``on_kept`` gets its row, also as written."""
         totals, funnel = Totals(), Funnel(self._recipe, self._rules)
+        unseen = {rule: set(rule.allowed) for rule in self._rules if rule.allowed}
         with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
 
             def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str) -> None:
                 rejected.write(to_json_line(rejected_row(item, stage, reason, message)))
                 totals.count_reject(pipeline.noun, reason, message)
-                on_rejected(item, reason, pipeline.cut is not None)
+                on_rejected(item, reason, pipeline.cuts)
 
             for pipeline, item in self._clips.walk(self._clips.corpus):
                 entry, noun = self._entry(pipeline, item), pipeline.noun
@@ -69,16 +72,18 @@ class Manifest:
                         add_one(totals.passed, noun)  # a stage's own choice
                     continue
                 add_one(totals.passed, noun)
-                if pipeline.cut is not None:
+                if pipeline.cuts:
                     funnel.count(pipeline, item, _seconds(item, entry))
-                    if item.text and "text" not in pipeline.steps[-1].gives:
+                    if has_transcript(item) and "text" not in pipeline.steps[-1].gives:
                         totals.count_caution("uncut_text", item.id)
                     continue
                 on_finished(item, entry)
                 row = self._row(item, entry)
+                for rule, values in unseen.items():
+                    values.difference_update(rule.matches(row))
                 if broken := self._broken_rule(row):
                     leave_out(pipeline, item, "keep", FILTERED, broken[1])
-                    funnel.count(pipeline, item, seconds_of(row), rule=broken[0])
+                    funnel.count(pipeline, item, seconds_of(row), step=broken[0])
                     continue
                 row["speaker_id"] = speakers[row["speaker"]]
                 manifest.write(line := to_json_line(row))
@@ -89,7 +94,12 @@ class Manifest:
                 totals.hours += seconds / 3600
                 for caution in cautions_of(entry.facts or {}):
                     totals.count_caution(caution, item.id)
+                for name in self._with_rates:
+                    if entry.outputs[name].value:
+                        totals.count_caution(f"off_rate {name}", item.id)
         totals.funnel = funnel.steps()
+        for rule, values in unseen.items():
+            totals.warnings += [f"No clip has {rule.field}={x}, which {rule.name} allows." for x in sorted(values)]
         return totals
 
     def _entry(self, pipeline: Pipeline, item: Item) -> Entry:
@@ -104,15 +114,15 @@ class Manifest:
     def _row(self, item: Item, entry: Entry) -> dict[str, Any]:
         assert entry.facts is not None
         row = manifest_row(item, entry.stem, entry.facts, self._recipe.grid.frames(entry.facts["num_samples"]))
-        for name in self._made_fields:
+        for name in self._written_fields:
             row[name] = entry.outputs[name].value
         return row
 
-    def _broken_rule(self, row: dict[str, Any]) -> tuple[Rule, str] | None:
-        """The first rule that leaves the clip out, and why."""
+    def _broken_rule(self, row: dict[str, Any]) -> tuple[str, str] | None:
+        """The funnel's line and the message of the first rule that leaves the clip out."""
         for rule in self._rules:
-            if why := rule.why_not(row):
-                return rule, why
+            if broken := rule.check(row):
+                return broken
         return None
 
 

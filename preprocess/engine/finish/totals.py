@@ -24,7 +24,7 @@ class Totals:
     first_reject: str | None = None
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
     has_segments: bool = False
-    empty_splits: str = ""  # a sentence on them
+    warnings: list[str] = field(default_factory=list)
     funnel: list[dict[str, Any]] = field(default_factory=list)
 
     def count_reject(self, noun: str, reason: str, message: str) -> None:
@@ -41,8 +41,7 @@ class Totals:
         summary.finished, summary.hours, summary.funnel = True, self.hours, self.funnel
         summary.splits, summary.reasons = self.splits, self.reasons
         summary.cautions += [cautions.sentence(name, *found) for name, found in self.cautions.items()]
-        if self.empty_splits:
-            summary.cautions.append(self.empty_splits)
+        summary.cautions += self.warnings
         summary.problem = self._problem(max_failed, summary.output_dir / REJECTED)
 
     def _problem(self, max_failed: float, rejected: Path) -> str | None:

@@ -125,3 +125,11 @@ class Assessor:
                 and stored.origin != job.origin(products[name].listed_fields)
             }
         job.overwrites, entry.outputs, entry.stem = len(kept) < len(entry.outputs), kept, stem
+
+
+def is_current(item: Item, entry: Entry, pipeline: Pipeline) -> bool:
+    """Whether a finished clip's outputs were made from what it lists now."""
+    return all(
+        entry.outputs[name].origin == origin_of(item, entry, product.listed_fields)
+        for name, product in pipeline.products.items()
+    )

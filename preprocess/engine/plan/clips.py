@@ -16,8 +16,9 @@ from preprocess.corpus.settings import SplitSettings
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
-from preprocess.errors import CorpusError, RunError
+from preprocess.errors import ClipError, CorpusError, RunError, cause_of
 from preprocess.hashing import hash_number, hash_value
+from preprocess.stages.fields import field_value
 from preprocess.stages.new_clips import VariantStage, given_fields
 from preprocess.store.journal import Journal
 
@@ -33,34 +34,33 @@ class Clips:
         # Of all that the clips follow from, but for the journal.
         self.content = hash_value([corpus.content, recipe.variant_keys])
 
-    def of(self, pipeline: Pipeline, listed: Iterable[Item], uncut: Container[str] = ()) -> Iterable[Item]:
-        """What ``pipeline`` gets of these listed clips. ``uncut`` are the journal's ids of those still to be cut."""
-        if len(self._recipe.pipelines) == 1 and not pipeline.variant_steps:
+    def of(self, pipeline: Pipeline, listed: Iterable[Item], pending: Container[str] = ()) -> Iterable[Item]:
+        """What ``pipeline`` gets of these listed clips. ``pending`` are the journal's ids of those still to be cut."""
+        if len(self._recipe.pipelines) == 1 and not pipeline.variant_steps and not pipeline.side_input_steps:
             return listed
-        return (item for x, item in self.walk(listed, uncut, until=pipeline) if x.cut == pipeline.cut)
+        return (item for x, item in self.walk(listed, pending, until=pipeline) if x.number == pipeline.number)
 
     def walk(
-        self, listed: Iterable[Item], uncut: Container[str] = (), until: Pipeline | None = None
+        self, listed: Iterable[Item], pending: Container[str] = (), until: Pipeline | None = None
     ) -> Iterator[tuple[Pipeline, Item]]:
         """Every clip with its pipeline, in the manifest's order: a recording, and then what comes of it."""
-        pipelines = self._recipe.pipelines
-        if until and until.cut is not None:
-            pipelines = pipelines[: until.cut + 1]
+        pipelines = self._recipe.pipelines[: until.number + 1] if until else self._recipe.pipelines
         with Journal(self._root, None if len(pipelines) > 1 else (), only_uncut=True) as journal:
-            yield from self._walk(listed, pipelines, journal, uncut)
+            yield from self._walk(listed, pipelines, journal, pending)
 
     def _walk(
-        self, items: Iterable[Item], pipelines: list[Pipeline], journal: Journal, uncut: Container[str]
+        self, items: Iterable[Item], pipelines: list[Pipeline], journal: Journal, pending: Container[str]
     ) -> Iterator[tuple[Pipeline, Item]]:
         pipeline, *later = pipelines
         for item in items:
-            yield pipeline, item
             if item.problem:
+                yield pipeline, item
                 continue
-            if pipeline.variant_steps:
-                yield from ((pipeline, variant) for variant in self._variants(item, pipeline))
-            if later and pipeline.entry_prefix + item.id not in uncut:
-                yield from self._walk(self._segments(item, pipeline, journal), later, journal, uncut)
+            yield pipeline, _with_side_inputs(item, pipeline)
+            for variant in self._variants(item, pipeline) if pipeline.variant_steps else ():
+                yield pipeline, _with_side_inputs(variant, pipeline)
+            if later and pipeline.entry_prefix + item.id not in pending:
+                yield from self._walk(self._segments(item, pipeline, journal), later, journal, pending)
 
     def _segments(self, item: Item, pipeline: Pipeline, journal: Journal) -> Iterator[Item]:
         entry = journal.get(pipeline.entry_prefix + item.id)
@@ -78,8 +78,8 @@ class Clips:
                         raise ValueError(f"another stage also makes {variant.id}")
             except Exception as error:
                 raise RunError(
-                    f"stages.{step.name} cannot name the variants of {item.id}: {type(error).__name__}: {error}. Mend "
-                    "its variants method and run again; finished work is kept."
+                    f"stages.{step.name} cannot name the variants of {item.id}: {cause_of(error)}. Mend its "
+                    "variants method and run again; finished work is kept."
                 ) from error
         for variant in variants.values():
             if variant.id.lower() in self._marked_ids:
@@ -106,3 +106,21 @@ class Clips:
     def _marked_ids(self) -> set[str]:
         """The listed ids that a variant's could equal."""
         return {item.id.lower() for item in self.corpus if _VARIANT_MARK in item.id}
+
+
+def _with_side_inputs(item: Item, pipeline: Pipeline) -> Item:
+    if not pipeline.side_input_steps:
+        return item
+    values: dict[str, list[str]] = {}
+    for step in pipeline.side_input_steps:
+        try:
+            value = hash_value(field_value("side_input", step.stage.side_input(item.id, item.source)))
+        except (OSError, UnicodeError, ClipError) as error:  # the stage will meet it too, and it then costs one clip
+            value = type(error).__name__
+        except Exception as error:
+            raise RunError(
+                f"stages.{step.name} cannot give the side input of {item.id}: {cause_of(error)}. Mend its side_input "
+                "method and run again; finished work is kept."
+            ) from error
+        values.setdefault(result_name(step.name), []).append(value)
+    return replace(item, side_inputs=values)

@@ -57,7 +57,7 @@ def make_plan(
     assessor = Assessor(pipeline, pipeline.layout.store(str(root), str(writer.scratch) if writer else ""), retry=True)
     inside = f"{root}/"
     changed: list[Entry] = []
-    with Journal(root, only, only_uncut=pipeline.cut is not None) as journal:
+    with Journal(root, only, only_uncut=pipeline.cuts) as journal:
         for item in items:
             if item.problem:
                 plan.rejected += 1

@@ -6,7 +6,9 @@ never move.
 
 import contextlib
 import heapq
+import logging
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,13 +19,15 @@ from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step
+from preprocess.engine.resolved import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.hashing import hash_number, hash_value
 from preprocess.stages.fitted import FittedStage
-from preprocess.store.fitted import FITS, FittedFile, read_fitted
+from preprocess.store.fits import Fits
+from preprocess.store.fitted import FittedFile, read_fitted
 from preprocess.store.info import read_info
-from preprocess.store.serialization import read_state
 
+log = logging.getLogger(__name__)
 RECORDINGS_AT_A_TIME = 100  # that are cut for a sample of segments, until those are enough
 _CANDIDATES = 10  # for each clip of the sample, so that others can take the place of those that are rejected
 
@@ -31,16 +35,25 @@ _CANDIDATES = 10  # for each clip of the sample, so that others can take the pla
 class Sample:
     """``cutting`` are the pipelines that come before the step's own."""
 
-    def __init__(self, clips: Clips, pipeline: Pipeline, step: Step, cutting: list[Pipeline]) -> None:
+    def __init__(self, clips: Clips, pipeline: Pipeline, step: Step, cutting: list[Pipeline], run: Resolved) -> None:
         self.clips, self.pipeline, self.step, self.cutting = clips, pipeline, step, cutting
+        self._root, self._is_sharded = run.root, run.shard.count > 1
         self.stage, self.file = cast(FittedStage, step.stage), str(step.fitted_file)
         ignored = set.intersection(*(set(output.ignores) for output in step.outputs)) if step.outputs else set()
         made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
+        if "audio" in self.stage.fit_ignores:
+            del made_with["audio"]
         size = self.stage.sample_clips, self.stage.sample_hours, self.stage.sample_seed
         self._key = hash_value([step.code, made_with, step.fields, size])
-        self.borrowed = self._find_borrowed(made_with["inputs"]) if self.stage.fitted_from else None
-        if self.borrowed:
-            self._key = read_fitted(self.borrowed, f"Correct stages.{step.name}.fitted_from.").checksum
+        self.borrowed: Path | None = None
+        if given := self.stage.fitted_from:
+            current = Fits(self._root, self.file).current
+            if current and current["from"] == given and not Path(given).expanduser().exists():
+                log.info("%s is gone, so stages.%s uses its copy, %s.", given, step.name, self.file)
+                self._key = current["key"]
+            else:
+                self.borrowed = self._find_borrowed(made_with["inputs"])
+                self._key = read_fitted(self.borrowed, f"Correct stages.{step.name}.fitted_from.").checksum
 
     def _find_borrowed(self, inputs: dict[str, str]) -> Path:
         """The file that ``fitted_from`` names, or that the directory which it names has for this stage."""
@@ -83,44 +96,54 @@ class Sample:
 
     def record(self) -> dict[str, Any]:
         """What is kept of a fit that is made now."""
-        if self.borrowed:
-            return {"key": self._key, "sample": None, "trial": False}
-        return {"key": self._key, "sample": self._hash(), "trial": self.clips.corpus.limited}
+        record = {"key": self._key, "from": self.stage.fitted_from, "sample": None, "trial": False, "faults": 0}
+        return record if self.borrowed else record | {"sample": self._hash, "trial": self.clips.corpus.limited}
 
+    @cached_property
     def _hash(self) -> str:
         """Of all that decides the sample, as far as that can be told without any work."""
         pipelines = [*self.cutting, self.pipeline.before_fitting(self.step)]
         fields = sorted({name for pipeline in (*self.cutting, self.pipeline) for name in pipeline.listed_fields})
         state: list[Any] = [[pipeline.key for pipeline in pipelines], vars(self.clips.split)]
-        for item in self.listed():
+        state.append(self.clips.corpus.filters_key)
+        listed = self.listed()
+        for item in listed if self.cutting else self.clips.of(self.pipeline, listed):
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
         return hash_value(state)
 
-    def why_fit(self, root: Path) -> str | None:
+    def why_fit(self) -> str | None:
         """None if the file in the directory is the one to use."""
-        record = read_state(root / FITS).get(self.file)
-        if not record or not (root / self.file).exists():
-            return "not fitted yet"
+        current = Fits(self._root, self.file).current
+        return self._why_not(current) if current else "not fitted yet"
+
+    def earlier_fit(self, fits: Fits) -> dict[str, Any] | None:
+        """The last fit with these settings, where others have been tried since. A deleted file asks for a new one."""
+        if not (self._root / self.file).exists() or (fits.current and fits.current["key"] == self._key):
+            return None
+        alike = [record for record in fits.earlier if record["key"] == self._key]
+        return alike[-1] if alike and not self._why_not(alike[-1]) else None
+
+    def _why_not(self, record: dict[str, Any]) -> str | None:
         if record["key"] != self._key:
             return "its settings, code or inputs changed"
         if record["trial"] and not self.clips.corpus.limited:
             return "it was fitted in a trial with corpus.limit"
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
-        if self.stage.refit and record["sample"] != self._hash():
+        if self.stage.refit and (record["sample"] != self._hash or (record["faults"] and not self._is_sharded)):
             return "refit=true"
         return None
 
-    def read(self, root: Path) -> FittedFile:
-        return read_fitted(root / self.file, "Restore it, or delete it to have the stage fitted anew.")
+    def read(self) -> FittedFile:
+        return read_fitted(self._root / self.file, "Restore it, or delete it to have the stage fitted anew.")
 
 
-def samples_to_fit(recipe: Recipe, clips: Clips) -> Iterator[Sample]:
+def samples_to_fit(recipe: Recipe, clips: Clips, run: Resolved) -> Iterator[Sample]:
     """For each step that has no fitted file yet. The caller gives the recipe that file before it takes the next."""
     for number in range(len(recipe.pipelines)):
         for position in range(len(recipe.pipelines[number].steps)):
             pipeline = recipe.pipelines[number]
             step = pipeline.steps[position]
-            if step.fitted_file and step.fitted_file not in recipe.fitted:
-                yield Sample(clips, pipeline, step, recipe.pipelines[:number])
+            if step.fitted_file and step.fitted_file not in recipe.fitted_files:
+                yield Sample(clips, pipeline, step, recipe.pipelines[:number], run)

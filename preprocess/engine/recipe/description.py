@@ -24,7 +24,7 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
         "grid": vars(recipe.grid),
         "shaped_by": recipe.shaped_by,
         "features": {name: final.describe(name) for name in final.placements},
-        "fields": {name: final.describe(name) for name in final.made_fields},
+        "fields": {name: final.describe(name) for name in final.written_fields},
         "uncut": [product.key for pipeline in cutting for product in pipeline.products.values()],
         "fitted": {
             step.fitted_file: {"stage": step.name, "inputs": pipeline.made_with(step, ())["inputs"]}

@@ -16,6 +16,8 @@ def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     changes += [
         f"its input {x} changed" for x, key in new["made"]["inputs"].items() if old["made"]["inputs"].get(x) != key
     ]
+    if not changes and old["fingerprint"] != new["fingerprint"]:
+        changes.append("its type changed, or a setting's, as from 25 to 25.0")
     return ", ".join(changes) or "it is stored in another form"
 
 

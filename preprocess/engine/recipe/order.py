@@ -30,12 +30,13 @@ def in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
         waiting.remove(ready)
         ordered.append(ready)
         made |= {output.name: output for output in ready.outputs}
+    _require_no_circle(waiting)
     for step in waiting:
         lacking, fed = [x for x in step.needs if x not in made], tuple(x for x in step.inputs if x in made)
         dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
         if dropped and fed and isinstance(step.stage, SummaryStage):
             log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
-            ordered.append(dataclasses.replace(step, inputs=fed, made_fields=()))
+            ordered.append(dataclasses.replace(step, inputs=fed, fields_from_stages=()))
         elif dropped and not fed:
             log.info("stages.%s is dropped too, since nothing makes %s.", step.name, " or ".join(lacking))
         else:
@@ -57,6 +58,17 @@ def with_feeders(wanted: Iterable[Step], ordered: Sequence[Step]) -> list[Step]:
             found.append(step)
             needed.update(step.needs)
     return found[::-1]
+
+
+def _require_no_circle(waiting: list[Step]) -> None:
+    """Of the steps that cannot start, take away those that wait for none of the others, until none is left."""
+    while waiting:
+        coming = {output.name for step in waiting for output in step.outputs}
+        blocked = [step for step in waiting if coming.intersection(step.needs)]
+        if len(blocked) == len(waiting):
+            needs = ", ".join(f"stages.{x.name} needs {min(coming.intersection(x.needs))}" for x in blocked)
+            raise SettingsError(f"These stages wait for each other: {needs}. Drop one, or change what it reads.")
+        waiting = blocked
 
 
 def _makers(steps: list[Step]) -> dict[str, tuple[Step, Output]]:
@@ -91,13 +103,13 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
     if isinstance(step.stage, SegmentStage | VariantStage):  # the stages after it are for the clips that it makes
         others = steps[: next(number for number, x in enumerate(steps) if x is step)]
     made = {output.name for other in others for output in other.outputs if isinstance(output, Field)}
-    made_fields = tuple(name for name in step.fields if name in made)
-    if made_fields and isinstance(step.stage, VariantStage):
+    fields_from_stages = tuple(name for name in step.fields if name in made)
+    if fields_from_stages and isinstance(step.stage, VariantStage):
         raise SettingsError(
             f"stages.{step.name} makes variants, which come before any stage runs, so it cannot read the field "
-            f"{made_fields[0]}. Make the field in one run, and give that run's directory to another as its corpus."
+            f"{fields_from_stages[0]}. Make it in one run, and give that run's directory to another as its corpus."
         )
-    return dataclasses.replace(step, made_fields=made_fields)
+    return dataclasses.replace(step, fields_from_stages=fields_from_stages)
 
 
 def _may_hold_durations(output: Output) -> bool:

@@ -8,12 +8,13 @@ from typing import Any, Self
 from preprocess.dsp.grid import Grid
 from preprocess.engine.recipe.identity import code_identity, is_built_in, plain_settings
 from preprocess.engine.recipe.order import with_feeders
-from preprocess.engine.recipe.steps import Step
+from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import ConditioningStage, hashed_settings
 from preprocess.stages.fields import Field
 from preprocess.stages.fitted import FIT_SETTINGS, FittedStage
+from preprocess.stages.new_clips import SegmentStage
 from preprocess.store.fitted import FittedFile
 from preprocess.store.journal import UNCUT
 from preprocess.store.layouts.native import Layout, plain_placement
@@ -29,7 +30,7 @@ class Product:
     output: Output
     step: Step
     made: dict[str, Any]  # all that decides the values, but for the clip itself
-    listed_fields: tuple[str, ...]  # the listing's fields that it or its inputs read
+    listed_fields: tuple[str, ...]  # the listing's fields, and the side inputs, that it or its inputs read
     fingerprint: str  # the hash of ``made``
     key: str  # of the fingerprint and where it is stored
 
@@ -37,7 +38,7 @@ class Product:
 class Pipeline:
     """A recipe has one for the manifest's clips, and before that one for each stage that cuts recordings.
 
-    ``cut`` numbers those from 0, and is None for the manifest's. ``limits`` are the least and most seconds of a clip.
+    ``number`` is its place among them, from 0. ``limits`` are the least and most seconds of a clip.
     """
 
     def __init__(
@@ -47,15 +48,17 @@ class Pipeline:
         layout: Layout,
         fitted: Mapping[str, FittedFile],
         *,
-        cut: int | None = None,
+        number: int,
         limits: tuple[float | None, float | None] = (None, None),
         variant_steps: Sequence[Step] = (),
     ) -> None:
-        self.grid, self.layout, self.cut, self.limits = grid, layout, cut, limits
+        self.grid, self.layout, self.number, self.limits = grid, layout, number, limits
+        self.cuts = bool(steps) and isinstance(steps[-1].stage, SegmentStage)
         self.variant_steps = {step.name: step for step in variant_steps}
-        self.noun = "clips" if cut is None else "recordings"
-        self.entry_prefix = "" if cut is None else f"{UNCUT}{cut}/"  # before a clip's id in the journal
+        self.noun = "recordings" if self.cuts else "clips"
+        self.entry_prefix = f"{UNCUT}{number}/" if self.cuts else ""  # before a clip's id in the journal
         self.steps = [_with_fitted_values(step, fitted) for step in steps]
+        self.side_input_steps = [step for step in steps if step.has_side_input]
         self._fitted_checksums = {name: file.checksum for name, file in fitted.items()}
 
         conditioners = [step.stage for step in steps if isinstance(step.stage, ConditioningStage)]
@@ -70,7 +73,7 @@ class Pipeline:
             for output in step.outputs:
                 self._add(step, output)
         try:
-            if cut is None:
+            if not self.cuts:
                 layout.check(self.placements)
         except ValueError as error:
             raise SettingsError(f"layout={layout.name}: {error}.") from None
@@ -101,14 +104,16 @@ class Pipeline:
         made = {"code": step.code, "output": [output.name, output.dtype], **self.made_with(step, output.ignores)}
         if step.fitted_file:
             made["fitted"] = self._fitted_checksums.get(step.fitted_file)
-        fields = {name for name in step.fields if name not in step.made_fields}
+        fields = {name for name in step.fields if name not in step.fields_from_stages}
+        if step.has_side_input:
+            fields.add(result_name(step.name))
         fields.update(*(self.products[name].listed_fields for name in step.needs))
         key = fingerprint = hash_value(made)
         if not isinstance(output, Field):
-            if self.cut is None:
+            if not self.cuts:
                 placement = self.layout.place(output, made["settings"])
             else:
-                placement = plain_placement(output, f"uncut/{self.cut}/{output.name}", "npy")
+                placement = plain_placement(output, f"uncut/{self.number}/{output.name}", "npy")
             self.placements[output.name] = placement
             key = hash_value([fingerprint, placement, self.layout.packed])
         self.products[output.name] = Product(output, step, made, tuple(sorted(fields)), fingerprint, key)
@@ -163,7 +168,7 @@ class Pipeline:
         return form | description | {"stored": vars(self.placements[name])}
 
     @property
-    def made_fields(self) -> list[str]:
+    def written_fields(self) -> list[str]:
         """The fields that its steps write into the manifest."""
         return [name for name, x in self.products.items() if name not in self.placements and not x.step.is_filter]
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 
 from preprocess.corpus.item import LISTED_FIELDS
@@ -41,7 +42,7 @@ class Recipe:
         self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
         self.summaries = self._of_kind(SummaryStage)
         self._divided = self._divide()
-        self.fitted: dict[str, FittedFile] = {}
+        self.fitted_files: dict[str, FittedFile] = {}
         self.pipelines = self._pipelines()
         self.variant_keys = {
             step.name: hash_value([step.code, plain_settings(step.name, step.stage.fingerprint())])
@@ -50,7 +51,7 @@ class Recipe:
 
         if not self.final.products and not self._of_kind(SegmentStage):
             raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
-        if settings.split.by == "speaker" and "speaker" in self.final.made_fields:
+        if settings.split.by == "speaker" and "speaker" in self.final.written_fields:
             raise SettingsError(
                 f"split.by=speaker needs each clip's speaker before any stage runs, and stages."
                 f"{self.final.products['speaker'].step.name} gives it. Run without split.by=speaker, and then give "
@@ -61,7 +62,7 @@ class Recipe:
             name for name, x in self.stages.items() if x is self.final.conditioner or x.adjust_grid(plain) != plain
         ]
         if columns is not None:
-            _warn_of_derived(self.final.listed_fields, columns)
+            self._warn_of_absent_fields(columns)
 
     @property
     def final(self) -> Pipeline:
@@ -72,27 +73,54 @@ class Recipe:
         return [step for step in self._steps if isinstance(step.stage, kinds)]
 
     def _divide(self) -> list[list[Step]]:
-        """A stage that cuts runs after those that it reads from. They run on its segments too only if read there."""
+        """The steps that feed a stage which cuts run on the recordings, and as a rule on the segments too."""
         per_clip, names = self._of_kind(ClipStage, DeviceStage), list(self.stages)
-        cutters = sorted(self._of_kind(SegmentStage), key=lambda step: names.index(step.name))
-        divided = [[*with_feeders([cutter], per_clip), cutter] for cutter in cutters]
-        before = {step.name for steps in divided for step in steps}
-        final = with_feeders([*(step for step in per_clip if step.name not in before), *self.summaries], per_clip)
-        for name in sorted(before - {step.name for step in (*final, *cutters)}):
-            log.info("stages.%s runs on the recordings, for the stage that cuts them, and not on the segments.", name)
-        return [*divided, final]
+        divided = []
+        for cutter in sorted(self._of_kind(SegmentStage), key=lambda step: names.index(step.name)):
+            # A field that a later stage writes is for the segments, so on a recording it is read as it is listed.
+            earlier = [step for step in per_clip if names.index(step.name) <= names.index(cutter.name)]
+            written = {output.name for step in earlier for output in step.outputs}
+            steps = [
+                replace(step, fields_from_stages=tuple(x for x in step.fields_from_stages if x in written))
+                for step in per_clip
+            ]
+            divided.append([*with_feeders([cutter], steps), cutter])
+        spared = {
+            step.name
+            for steps in divided
+            for step in steps
+            if step.name == steps[-1].name or self.stages[step.name].only_for_cutting
+        }
+        wanted = [step for step in per_clip if step.name not in spared]
+        return [*divided, with_feeders([*wanted, *self.summaries], per_clip)]
+
+    def _warn_of_absent_fields(self, columns: Set[str]) -> None:
+        present = [*LISTED_FIELDS, *sorted(columns), *(name for step in self._steps for name in step.gives)]
+        for step in (step for step in self._steps if not isinstance(step.stage, SummaryStage)):
+            for name in (x for x in step.fields if x not in present and x not in step.fields_from_stages):
+                why = "only summary stages can" if name in ROW_FIELDS else "neither the corpus nor another stage gives"
+                log.warning(
+                    "stages.%s reads the field %s, which %s; for it, clip.field gives None. Use clip.seconds, "
+                    "clip.num_frames or one of: %s.",
+                    step.name,
+                    name,
+                    why,
+                    ", ".join(present),
+                )
 
     def _pipelines(self) -> list[Pipeline]:
         *cutting, final = self._divided
-        shared = self.grid, self.layout, self.fitted
+        shared = self.grid, self.layout, self.fitted_files
         return [
-            *(Pipeline(steps, *shared, cut=number) for number, steps in enumerate(cutting)),
-            Pipeline(final, *shared, limits=self._limits, variant_steps=self._of_kind(VariantStage)),
+            *(Pipeline(steps, *shared, number=number) for number, steps in enumerate(cutting)),
+            Pipeline(
+                final, *shared, number=len(cutting), limits=self._limits, variant_steps=self._of_kind(VariantStage)
+            ),
         ]
 
     def use(self, step: Step, file: FittedFile) -> None:
         """Give a step its fitted file, which changes the fingerprint of all that is made with it."""
-        self.fitted[str(step.fitted_file)] = file
+        self.fitted_files[str(step.fitted_file)] = file
         self.pipelines = self._pipelines()
 
     @property
@@ -100,7 +128,7 @@ class Recipe:
         """Every field that a manifest row may have."""
         given = [name for step in self._steps for name in step.gives]
         columns = sorted(map(column_name, self._columns))
-        return list(dict.fromkeys([*ROW_FIELDS, *columns, *given, *self.final.made_fields]))
+        return list(dict.fromkeys([*ROW_FIELDS, *columns, *given, *self.final.written_fields]))
 
     def descriptions(self) -> dict[str, Any]:
         """Of all that is made, by its key in the journal."""
@@ -112,16 +140,6 @@ class Recipe:
             name: {"_target_": target_of(type(stage)), **plain_settings(name, settings_of(stage))}
             for name, stage in self.stages.items()
         }
-
-
-def _warn_of_derived(read: tuple[str, ...], listed: Set[str]) -> None:
-    for name in sorted(set(read) & set(ROW_FIELDS) - {*LISTED_FIELDS, *listed}):
-        log.warning(
-            "A stage reads the field %s, which only summary stages can; for it, clip.field gives None. Use "
-            "clip.num_samples or clip.num_frames, or one of: %s.",
-            name,
-            ", ".join([*LISTED_FIELDS, *sorted(listed)]),
-        )
 
 
 def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:

@@ -4,9 +4,9 @@ import dataclasses
 import logging
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from preprocess.corpus.item import LISTED_FIELDS
+from preprocess.corpus.item import LISTED_FIELDS, SPLITS
 from preprocess.engine.recipe.identity import code_identity, is_built_in
 from preprocess.errors import SettingsError
 from preprocess.stages.base import ClipStage, DeviceStage, Stage, SummaryStage
@@ -33,13 +33,19 @@ class Step:
     fields: tuple[str, ...]
     outputs: tuple[Output, ...]
     gives: tuple[str, ...] = ()  # the fields that it gives to the clips that it adds
-    made_fields: tuple[str, ...] = ()  # those of ``fields`` that come from another step, and not from the listing
+    fields_from_stages: tuple[
+        str, ...
+    ] = ()  # those of ``fields`` that come from another step, and not from the listing
     is_filter: bool = False
 
     @property
     def needs(self) -> tuple[str, ...]:
         """The outputs of other steps that it reads."""
-        return self.inputs + self.made_fields
+        return self.inputs + self.fields_from_stages
+
+    @property
+    def has_side_input(self) -> bool:
+        return type(self.stage).side_input is not Stage.side_input
 
     @property
     def fitted_file(self) -> str | None:
@@ -60,6 +66,8 @@ def step_of(name: str, stage: Stage) -> Step:
     declared: list[Any] = [stage.inputs, stage.fields, stage.outputs]
     if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
         raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
+    if text := next((x for x in stage.outputs if isinstance(x.axes, str) and len(x.axes) > 1), None):
+        raise SettingsError(f'stages.{name} must give the axes of {text.name} as a tuple, as in ("{text.axes}",).')
     outputs = tuple(_checked_output(name, output) for output in stage.outputs)
     step = Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), outputs)
     if isinstance(stage, FittedStage):
@@ -99,6 +107,9 @@ def _adding_clips(step: Step) -> Step:
     if isinstance(step.stage, SegmentStage):
         segments = Field(result_name(step.name), ignores=step.stage.ignores)
         return dataclasses.replace(step, outputs=(segments,), gives=gives)
+    splits = cast(VariantStage, step.stage).splits
+    if isinstance(splits, str) or not set(splits) <= set(SPLITS):
+        raise SettingsError(f"stages.{step.name}.splits={splits} must be a list of any of {', '.join(SPLITS)}.")
     if step.inputs:
         raise SettingsError(
             f"stages.{step.name} makes variants, which come before any feature, so it cannot read {step.inputs[0]}. "

@@ -12,20 +12,14 @@ from preprocess.corpus.item import Item
 from preprocess.engine.job import Job
 from preprocess.engine.plan.sample import RECORDINGS_AT_A_TIME, Sample
 from preprocess.engine.work.reader import Reader
-from preprocess.engine.work.results import place_in_users_code
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.engine.work.work import Work
-from preprocess.errors import RunError
+from preprocess.errors import ClipError, RunError, cause_of
 from preprocess.stages.clip import Clip
-from preprocess.store.fitted import FITS, encode_fitted
+from preprocess.store.fits import Fits
+from preprocess.store.fitted import encode_fitted
 from preprocess.store.journal import Journal
-from preprocess.store.ownership.owner import Owner, require_replaceable
-from preprocess.store.ownership.records import Kind
-from preprocess.store.ownership.rule import judge
-from preprocess.store.ownership.state import write_state
-from preprocess.store.publisher import Publisher
 from preprocess.store.rows import PASSING
-from preprocess.store.serialization import read_state
 from preprocess.store.writer import Writer
 from preprocess.wording import counted
 
@@ -37,25 +31,24 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float
 
     What the stage reads is made and recorded as ever, so a kill while it learns loses only the learning.
     """
-    root = writer.root
-    require_replaceable(root, judge(root, [sample.file], [Kind.SUMMARY]))
-    record = sample.record()
-    if sample.borrowed:
-        log.info("stages.%s takes its fitted file from %s.", sample.step.name, sample.borrowed)
-        data = sample.borrowed.read_bytes()
+    name, fits = f"stages.{sample.step.name}", Fits(writer.root, sample.file)
+    fits.require_free()
+    if borrowed := sample.borrowed:
+        log.info("%s takes its fitted file from %s.", name, borrowed)
+        data, record = borrowed.read_bytes(), sample.record()
+    elif earlier := sample.earlier_fit(fits):
+        log.info("%s goes back to the file that it had with these settings.", name)
+        data, record = (writer.root / earlier["copy"]).read_bytes(), earlier
     else:
-        log.info("stages.%s needs fitting (%s), so a sample of the training clips comes first.", sample.step.name, why)
-        jobs = _take_sample(sample, work, root)
+        log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
+        record = sample.record()
+        jobs, record["faults"] = _take_sample(sample, work, writer.root)
         started = time.perf_counter()
-        data = _learn(sample, jobs, root)
+        data = _learn(sample, jobs, writer)
         work.seconds["fit"] = time.perf_counter() - started
     work.before_change()
-    # Without its record the file counts for nothing, so no kill leaves it under the record of another.
-    records = {file: x for file, x in read_state(root / FITS).items() if file != sample.file}
-    write_state(root / FITS, records, writer.scratch)
-    with Publisher(Owner(root), writer.scratch, Kind.SUMMARY).open(sample.file) as file:
-        file.write(data)
-    write_state(root / FITS, records | {sample.file: record}, writer.scratch)
+    if copy := fits.replace(data, record, writer.scratch):
+        log.warning("%s has changed, so a model trained with the old one needs that. It is now %s", sample.file, copy)
     return work.seconds
 
 
@@ -63,7 +56,7 @@ def _candidates(sample: Sample, work: Work) -> list[Item]:
     """The clips that the sample is taken from, in its order. Recordings are cut until their segments are enough."""
     listed = sample.listed()
     if not sample.cutting:
-        return listed
+        return list(filter(sample.may_hold, sample.clips.of(sample.pipeline, listed)))
     segments: list[Item] = []
     for start in range(0, len(listed), RECORDINGS_AT_A_TIME):
         recordings = listed[start : start + RECORDINGS_AT_A_TIME]
@@ -75,8 +68,11 @@ def _candidates(sample: Sample, work: Work) -> list[Item]:
     return sample.first(segments)
 
 
-def _take_sample(sample: Sample, work: Work, root: Path) -> list[Job]:
-    """Make what the stage reads of the first candidates. The next ones take the place of any that are rejected."""
+def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int]:
+    """Make what the stage reads of the first candidates. The next ones take the place of any that are rejected.
+
+    Also gives how many were passed over for a fault that may pass.
+    """
     stage, name, pipeline = sample.stage, f"stages.{sample.step.name}", sample.pipeline.before_fitting(sample.step)
     candidates, tried, seconds = _candidates(sample, work), 0, 0.0
     jobs: list[Job] = []
@@ -103,18 +99,23 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> list[Job]:
             f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
         )
     log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
-    return jobs
+    if faults:
+        failed = counted(len(faults), "clip")
+        log.warning("Its sample lacks %s that failed. Once that is mended, set %s.refit=true.", failed, name)
+    return jobs, len(faults)
 
 
-def _learn(sample: Sample, jobs: list[Job], root: Path) -> bytes:
-    reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(root), ""))
+def _learn(sample: Sample, jobs: list[Job], writer: Writer) -> bytes:
+    reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(writer.root), ""))
     try:
         with contextlib.closing(reader), one_blas_thread():
             return encode_fitted(sample.file, sample.stage.fit(_Clips(sample, jobs, reader)))
     except Exception as error:
+        if isinstance(error, ClipError):  # the reader may have found a stored input damaged, and struck it out
+            writer.record(job.entry for job in jobs)
         raise RunError(
-            f"stages.{sample.step.name} cannot be fitted: {type(error).__name__}: {error}{place_in_users_code(error)}. "
-            "Mend the cause and run again; finished work is kept."
+            f"stages.{sample.step.name} cannot be fitted: {cause_of(error)}. Mend any cause and run again; finished "
+            "work is kept."
         ) from error
 
 

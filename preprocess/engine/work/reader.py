@@ -54,8 +54,10 @@ class Reader:
             return self._load(job, name) if name in self._pipeline.placements else job.entry.outputs[name].value
 
         item, grid, length = job.item, self._pipeline.grid, job.facts["num_samples"]
-        clip = Clip(item.id, grid, length, waveform=audio.waveform, blocks=blocks, result=result, field=item.get)
-        return lambda step: opened_to(clip, step.inputs, step.fields, step.made_fields)
+        clip = Clip(
+            item.id, item.source, grid, length, waveform=audio.waveform, blocks=blocks, result=result, field=item.get
+        )
+        return lambda step: opened_to(clip, step.inputs, step.fields, step.fields_from_stages)
 
     def file(self, job: Job) -> AudioFile:
         """The job's source, hashed first: a change after that shows in its signature at the next run."""

@@ -1,9 +1,7 @@
 """Checking what a stage returns, storing it, and telling a clip's faults from the machine's."""
 
 import errno
-import traceback
 from collections.abc import Iterable, Mapping, Set
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +10,14 @@ from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step, result_name
-from preprocess.errors import ClipError, NotOursError, RunError
+from preprocess.errors import ClipError, NotOursError, RunError, cause_of
 from preprocess.hashing import hash_bytes
 from preprocess.stages.fields import Field, field_value
 from preprocess.stages.new_clips import Segment, given_fields
 from preprocess.store import codec
 from preprocess.store.files import Store
 from preprocess.store.journal import Stored
-from preprocess.store.output import FRAMES, Output
+from preprocess.store.output import FRAMES, NOT_TIME, Output, fits_rate, has_time
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)
 _SEGMENT_OVERRUN = 0.1  # seconds by which a segment may pass the end, as a last frame does
@@ -28,8 +26,11 @@ _SEGMENT_OVERRUN = 0.1  # seconds by which a segment may pass the end, as a last
 def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: int, source: str) -> dict[str, Any]:
     """The wanted outputs in their declared types. Nothing misshapen or non-finite gets past."""
     if step.is_filter:
-        if not isinstance(results, Mapping | None):
-            raise ValueError("a filter rejects a clip by raising ClipError, and returns nothing")
+        if results is not None and not (isinstance(results, Mapping) and not results):
+            raise ValueError(
+                "it declares no outputs, so it is a filter, which rejects a clip by raising ClipError and returns "
+                "nothing; to store a result, declare it in outputs"
+            )
         return {result_name(step.name): True}
     values = {}
     for output in (output for output in step.outputs if output.name in wanted):
@@ -64,6 +65,8 @@ def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, so
         if not isinstance(segment, Segment):
             raise ValueError(f"it must give Segment(start, end) objects, not {type(segment).__name__}")
         start, end = float(segment.start), float(segment.end)
+        if end <= start:
+            raise ValueError(f"a segment from {start:g} to {end:g} s is empty; give its start and its end")
         if not (0 <= start < min(end, seconds) and end <= seconds + _SEGMENT_OVERRUN):
             raise ValueError(f"a segment from {start:g} to {end:g} s is not within the clip's {seconds:g} s")
         spans.append([start, min(end, seconds), given_fields(segment.fields, step.gives)])
@@ -81,11 +84,18 @@ def store_results(job: Job, results: Mapping[str, Any], pipeline: Pipeline, stor
         if placement := pipeline.placements.get(name):
             data = codec.encode(result, placement, product.output.rate)
             checksum = hash_bytes(data)
+            off_rate = _is_off_rate(product.output, result, job.facts["num_samples"] / pipeline.grid.sample_rate)
             handle = _put(store, placement.file(job.entry.stem), data, checksum, job.item.id)
-            job.entry.outputs[name] = Stored(product.key, origin, len(data), checksum, handle)
+            job.entry.outputs[name] = Stored(product.key, origin, len(data), checksum, handle, off_rate or None)
         else:
             job.entry.outputs[name] = Stored(product.key, origin, 0, "", None, result)
         job.missing.discard(name)
+
+
+def _is_off_rate(output: Output, array: Array, seconds: float) -> bool:
+    if not output.rate or not has_time(output.axes) or FRAMES in output.axes or output.axes[-1] in NOT_TIME:
+        return False
+    return not fits_rate(array.shape[-1], output.rate, seconds)
 
 
 def _put(store: Store, path: str, data: bytes, checksum: str, clip_id: str) -> Any:
@@ -119,11 +129,4 @@ def as_clip_error(error: Exception, stage: str, source: str) -> ClipError:
         raise RunError(f"The {stage} stage cannot work on this machine: {error}. Mend that, then run again.") from None
     if is_out_of_memory(error):
         return ClipError("out_of_memory", f"{stage} ran out of memory on {source}. Use fewer workers or shorter clips.")
-    cause = f"{type(error).__name__}: {str(error)[:500]}{place_in_users_code(error)}"
-    return ClipError("stage_error", f"{stage} failed on {source}: {cause}. The next run tries it again.")
-
-
-def place_in_users_code(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [x for x in frames if not Path(x.filename).is_relative_to(Path(__file__).parents[2])]
-    return f" ({theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
+    return ClipError("stage_error", f"{stage} failed on {source}: {cause_of(error)}. The next run tries it again.")

@@ -20,9 +20,10 @@ def vary(waveform: Waveform, item: Item, pipeline: Pipeline) -> Waveform:
     fields, random = {x: item.get(x) for x in (*step.fields, *step.gives)}, np.random.default_rng(hash_number(item.id))
     # A copy, since the clip's other variants start from the same samples.
     varied = cast(VariantStage, step.stage).vary(waveform.samples.copy(), waveform.source_rate, fields, random)
+    if not isinstance(varied, np.ndarray) or varied.ndim != 1 or varied.dtype.kind != "f":
+        given = f"{varied.dtype} {varied.shape}" if isinstance(varied, np.ndarray) else type(varied).__name__
+        raise ValueError(f"vary must return one NumPy array of float samples from -1 to 1, of shape (n,), not {given}")
     samples = np.ascontiguousarray(varied, np.float32)
-    if np.ndim(varied) != 1:
-        raise ValueError(f"vary must return mono samples of shape (n,), not {np.shape(varied)}")
     if not np.isfinite(samples).all():
         raise ClipError("non_finite", f"stages.{step.name} gave NaN or infinite samples for {item.id}. Mend the stage.")
     return waveform.with_samples(samples)

@@ -81,10 +81,12 @@ class Amphion(Layout):
         reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
         divided = {row["source"] for row in data.rows() if row["offset"] or "channel" in row}
         cut = bool(data.info.get("uncut"))
+        misleads = False
         splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         for row in data.rows():
             is_file = file_of(row["source"]) == row["source"] and VARIANT_OF not in row
             ours = stored and (reshaped or cut or row["source"] in divided or not is_file)
+            misleads = misleads or (not stored and (cut or not is_file))
             utterance = {
                 "Dataset": data.root.name,
                 "Uid": row.get("file_stem", row["id"]),
@@ -95,6 +97,11 @@ class Amphion(Layout):
                 "Caption" if self.task == "tta" else "Text": row["text"] or "",
             }
             splits[row["split"]].append(utterance)
+        if misleads:
+            log.warning(
+                'This recipe stores no WAV files, so the "Path" of a segment, variant or member is only its source. '
+                "Do not use an Amphion reader that opens it."
+            )
         return splits
 
     def _statistics(self, data: Directory, feature: str) -> dict[str, Any]:

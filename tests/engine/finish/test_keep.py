@@ -142,3 +142,21 @@ def test_a_recipes_rule_is_lifted_by_null_in_any_recipe(tmp_path, out):
     run(SAMPLE / "austen", out, recipe=recipe)
     assert len({x["source"] for x in rows(out, "segments.jsonl")}) == len(rows(out)) == 2
     assert run(SAMPLE / "austen", out, "keep.min.duration=null", recipe=recipe).reused == len(rows(out)) == 5
+
+
+def test_clips_without_a_number_and_values_that_no_clip_has_are_told_apart(table, out):
+    summary = run(table, out, *LIGHT, "keep.min.score=0", "keep.one_of.mood=[glad,sda]")
+    assert [(x["step"], x["clips"]) for x in summary.funnel[1:]] == [
+        ("dropped by keep.min.score=0", 1),
+        ("dropped for having no score that is a number", 2),
+        ("dropped by keep.one_of.mood=[glad,sda]", 1),
+        ("kept", 1),
+    ]
+    assert "No clip has mood=sda, which keep.one_of.mood=[glad,sda] allows." in summary.cautions
+
+
+def test_a_key_that_a_recipe_gives_twice_draws_a_warning(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "defaults: [vocoder, _self_]\nkeep:\n  min: {duration: 6}\n  min: {offset: 0}\n"
+    )
+    assert "mine.yaml, line 4: min is given again" in cli("+recipe=mine", "action=plan", cwd=tmp_path).stderr

@@ -8,6 +8,7 @@ import pytest
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.audio.file import AudioFile
+from preprocess.datasets import Blend
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
@@ -82,7 +83,7 @@ def test_what_feeds_the_cutting_runs_once_on_each_recording_and_survives_a_prune
         ("ann/0_00000060", "last", None),
     ]
     assert [x["speaker"][:3] for x in rows(out)] == ["ann", "voi", "bob", "voi"]
-    assert "2 clips (ann/0, ...) with a text of the whole recording" in summary.cautions[0]
+    assert "2 clips (ann/0, ...) with a transcript of the whole recording" in summary.cautions[0]
     assert list(content(out)[3]) == ["audio", "mel", "energy"]
     assert "Deleted 0 files" in prune(out)[0]
     assert (run(corpus, out, *settings).reused, computed()) == (4, [])
@@ -139,7 +140,7 @@ def test_segments_may_be_cut_again_and_may_start_together(tmp_path, out):
 
 @pytest.mark.parametrize("span", ["[-1,0.2]", "[0.2,0.2]", "[0,9]", "[0,nan]"])
 def test_a_segment_outside_its_recording_is_the_stages_error(tmp_path, out, span):
-    with pytest.raises(PreprocessError, match=r"is not within the clip's 0.3 s|must be"):
+    with pytest.raises(PreprocessError, match=r"is not within the clip's 0.3 s|is empty|must be"):
         run(tones(tmp_path / "in", 1), out, *LIGHT, *add("spans", "Spans", spans=f"[{span}]"))
 
 
@@ -199,6 +200,7 @@ def test_nothing_takes_a_variants_source_for_its_audio(tmp_path, out):
     ("settings", "said"),
     [
         (["stages.noisy.name=Loud/er"], "cannot name the variants of ann/0.*small letters"),
+        (["stages.noisy.splits=[trian]"], "must be a list of any of train, valid, test"),
         (add("twin", "Noisy"), "another stage also makes ann/0@noisy"),
         (["stages.noisy.name=x"], "ann/0@x is in the corpus, and is also a variant of ann/0"),
     ],
@@ -207,3 +209,36 @@ def test_variants_whose_ids_would_be_unsafe_or_taken_are_refused(tmp_path, out, 
     write(tones(tmp_path / "in", 2) / "ann/0@X.wav")
     with pytest.raises(PreprocessError, match=said):
         run(tmp_path / "in", out, *NOISY, *ALL_TRAIN, *settings)
+
+
+def test_no_form_of_a_recordings_transcript_reaches_its_segments(takes, tmp_path, out):
+    row = {
+        "audio": "ann/take.flac",
+        "normalized_text": "all",
+        "Phones": "a l",
+        "microphone": "x",
+        "text_language": "en",
+    }
+    (takes / "all.jsonl").write_text(json.dumps(row))
+    assert "with a transcript of the whole" in run(takes, out, *LIGHT, CUT).cautions[0]
+    run(takes, tmp_path / "sliced", *add("noisy", "Noisy"), *ALL_TRAIN, recipe="slice")
+    for listed in (rows(out), rows(tmp_path / "sliced", "segments.jsonl")):
+        assert [x.keys() & row.keys() for x in listed] == [{"microphone", "text_language"}] * 5
+
+
+def test_a_stage_that_feeds_the_cutting_runs_on_the_segments_too_and_later_fields_are_theirs(tmp_path, out):
+    book = add("book", "Relay", reads="text", writes="book")
+    run(tones(tmp_path / "in", 1), out, *LIGHT, *book, *add("cut", "ByBook"), *add("hear", "Hear"))
+    (row,) = rows(out)
+    assert (row["said"], row["text"], row["book"]) == ("clip 0", "heard 13", "heard 13")
+    assert (load(out, "mel", row["id"]).shape, load(out, "uncut/0/mel", "ann/0").shape) == ((80, 13), (80, 26))
+
+
+def test_a_blend_loses_only_the_segments_that_a_rule_left_out(takes, out):
+    assert run(takes, out, *LIGHT, CUT, *ALL_TRAIN, "keep.min.duration=4").reasons == {"filtered": 2}
+    assert len(Blend({"a": out}, exclude=[out / "rejected.jsonl"])) == 3
+
+
+def test_a_limit_on_duration_is_for_how_long_a_variant_sounds(tmp_path, out):
+    run(tones(tmp_path / "in", 1), out, *NOISY, *ALL_TRAIN, "keep.min.duration=0.27")
+    assert list(rejects(out)) == ["ann/0@noisy"]

@@ -9,7 +9,7 @@ from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from tests import own_stages
 from tests.engine.stages import add
-from tests.support import NO_SSL, content, load, redone, rejects, rows, run, stamps, tone, tones, write
+from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
 LIGHT = NO_SSL, "~stages.pitch"
 HEARING = *LIGHT, *own_stages.add("letters", "Letters"), *add("hear", "Hear")
@@ -173,3 +173,39 @@ def test_a_conditioning_stage_that_stretches_time_reports_the_span_of_the_source
     assert row["stretched_duration"] == row["num_samples"] / 22050 == pytest.approx(2 * row["duration"])
     assert summary.hours * 3600 == pytest.approx(row["stretched_duration"])
     assert rows(out, f"{row['split']}_manifest.json")[0]["duration"] == row["stretched_duration"]
+
+
+def test_stages_that_wait_for_each_other_are_refused_even_when_another_is_dropped(corpus, out):
+    circle = *add("lang", "Relay", reads="text", writes="lang"), *add("asr", "Relay", reads="lang", writes="text")
+    with pytest.raises(PreprocessError, match=r"wait for each other: stages\.lang needs text, stages\.asr needs lang"):
+        run(corpus, out, *LIGHT, *circle)
+
+
+def test_reading_a_field_that_nothing_gives_draws_a_warning(corpus, out, caplog):
+    run(corpus, out, *LIGHT, *add("relay", "Relay", reads="txet", writes="copy"))
+    assert "stages.relay reads the field txet, which neither the corpus nor another stage gives" in caplog.text
+
+
+def test_a_side_input_redoes_only_its_clip_and_a_missing_one_costs_only_that(corpus, out, computed):
+    for path in corpus.glob("*/[1-5].wav"):
+        path.with_suffix(".note").write_text("first")
+    settings = *LIGHT, *add("notes", "Notes"), "max_failed=0.2"
+    assert run(corpus, out, *settings).reasons == {"stage_error": 1}
+    (corpus / "ann/0.note").write_text("edited meanwhile")
+    (corpus / "bob/1.note").write_text("second")
+    computed()
+    run(corpus, out, *settings)
+    assert computed() == ["notes ann/0", "notes bob/1"]
+    run(corpus, out, *settings)
+    assert computed() == ["notes ann/0"]
+    assert [x["note"] for x in rows(out)] == ["later", "first", "first", "second", "first", "first"]
+    assert run(corpus, out, *settings).done == 0
+
+
+def test_a_wrong_rate_is_told_on_every_run_and_a_whole_number_as_a_default_suits_the_extractor(out):
+    run(SAMPLE / "cards", out, *LIGHT, *add("tokens", "Tokens"))
+    found = Extractor.from_directory(out, trust_code=True)(SAMPLE / "cards/001.flac")
+    assert np.array_equal(found["tokens"], load(out, "tokens", "001"))
+    for _ in range(2):
+        (caution,) = run(SAMPLE / "cards", out, *LIGHT, *add("tokens", "Tokens", hertz=50)).cautions
+        assert caution.startswith("5 clips (001, ...) whose tokens has more or fewer steps")

@@ -1,6 +1,7 @@
 """Stages that learn a file from a sample of the corpus."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,21 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from tests.engine.stages import add
 from tests.engine.work.test_faults import until
-from tests.support import NO_SSL, command, content, environment, load, redone, rows, run, stamps, tone, tones, write
+from tests.support import (
+    NO_SSL,
+    command,
+    content,
+    edit_in_place,
+    environment,
+    load,
+    redone,
+    rows,
+    run,
+    stamps,
+    tone,
+    tones,
+    write,
+)
 
 FITTING = NO_SSL, "~stages.pitch", "split.valid=0.3", *add("centred", "Centred", sample_clips=5)
 
@@ -128,6 +143,7 @@ def test_another_directorys_file_is_copied_and_used(corpus, out, tmp_path, compu
         with pytest.raises(PreprocessError, match=said):
             run(tmp_path / "few", out, *FITTING, *settings)
     shutil.rmtree(other)
+    assert run(tmp_path / "few", out, *FITTING, f"stages.centred.fitted_from={given}").reused == 1
     assert Extractor.from_directory(out, trust_code=True)(tmp_path / "few/a.wav")["centred"].ndim == 1
 
 
@@ -195,3 +211,49 @@ def test_nothing_is_fitted_on_what_an_accident_left_or_on_no_training_clip(corpu
     with pytest.raises(PreprocessError, match=r"is not fitted, since \d+ of the \d+ clips tried for its sample failed"):
         run(listing, out, *FITTING)
     assert not (out / "fitted").exists()
+
+
+def test_a_replaced_file_is_kept_and_comes_back_with_its_settings(corpus, out, computed, caplog):
+    run(corpus, out, *FITTING, *add("words", "Words"))
+    first, words = fitted(out), (out / "words.json").read_text()
+    for n in range(20):
+        write(corpus / f"cy/{n}.wav", tone(200 + n)).with_suffix(".txt").write_text("a new word")
+    run(corpus, out, *FITTING, *add("words", "Words"), "hop_length=128", "stages.audio.trim=true", "corpus.limit=3")
+    assert (fitted(out) != first, (out / "words.json").read_text()) == (True, words)
+    computed()
+    run(corpus, out, *FITTING)
+    assert (fitted(out), computed()) == (first, [])
+    run(corpus, out, *FITTING, "stages.centred.refit=true")
+    with np.load(caplog.text.rpartition("It is now ")[2].splitlines()[0]) as old:
+        assert old["ids"].tolist() == first[1] != fitted(out)[1]
+
+
+def test_a_refit_takes_in_the_clips_that_a_passing_fault_kept_out(corpus, out, tmp_path, monkeypatch, caplog):
+    settings = *FITTING, *add("flaky", "Flaky"), "max_failed=0.5"
+    run(corpus, tmp_path / "clean", *settings)
+    monkeypatch.setenv("FLAKY", fitted(tmp_path / "clean")[1][0])
+    run(corpus, out, *settings)
+    assert "Its sample lacks 1 clip that failed" in caplog.text
+    monkeypatch.delenv("FLAKY")
+    run(corpus, out, *settings, "stages.centred.refit=true")
+    assert content(out) == content(tmp_path / "clean")
+
+
+def test_a_damaged_input_stops_one_fit_and_is_then_rebuilt(corpus, out, tmp_path):
+    run(corpus, tmp_path / "clean", *FITTING)
+    run(corpus, out, *FITTING, "~stages.centred")
+    status = (path := out / f"mel/{fitted(tmp_path / 'clean')[1][0]}.npy").stat()
+    edit_in_place(path, 200)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(PreprocessError, match=r"is damaged\. The next run rebuilds it"):
+        run(corpus, out, *FITTING)
+    run(corpus, out, *FITTING)
+    assert content(out) == content(tmp_path / "clean")
+
+
+def test_neither_a_clip_nor_a_summary_can_change_what_was_fitted(corpus, out):
+    with pytest.raises(PreprocessError, match="read-only"):
+        run(corpus, out, *FITTING, *add("centred", "Doubling"))
+    with pytest.raises(PreprocessError, match=r"stats\.json is both a summary and a fitted file"):
+        run(corpus, out, *FITTING, *add("words", "Clashing"))
+    assert "clip" in json.loads((out / "stats.json").read_text())
