@@ -126,7 +126,7 @@ class Sample:
         return alike[-1] if alike and not self._why_not(alike[-1]) else None
 
     def _why_not(self, record: dict[str, Any]) -> str | None:
-        if record["key"] != self._key:
+        if (record["key"], record["from"]) != (self._key, self.stage.fitted_from):
             return "its settings, code or inputs changed"
         if record["trial"] and not self.clips.corpus.limited:
             return "it was fitted in a trial with corpus.limit"
