@@ -41,7 +41,7 @@ def hash_blocks(blocks: Iterable[bytes], tick: Callable[[], None] | None = None)
 
 def hash_number(text: str, seed: int = 0) -> int:
     """A 64-bit number for ``text`` that is the same on every machine."""
-    return xxhash.xxh3_64_intdigest(os.fsencode(text), seed=seed)
+    return xxhash.xxh3_64_intdigest(text.encode() if text.isascii() else os.fsencode(text), seed)
 
 
 def signature(path: str) -> tuple[str, int]:

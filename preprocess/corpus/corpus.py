@@ -22,11 +22,12 @@ from preprocess.corpus.ours import has_drawn_splits, may_list_variants
 from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSettings
 from preprocess.corpus.splits import draw_split
 from preprocess.errors import CorpusError
-from preprocess.hashing import hash_value
+from preprocess.hashing import hash_bytes, hash_value
 from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
-_as_tuple = operator.attrgetter(*(field.name for field in dataclasses.fields(Item)))
+_LISTED = [field.name for field in dataclasses.fields(Item) if field.name not in ("variant", "side_inputs")]
+_as_tuple = operator.attrgetter(*_LISTED)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -41,7 +42,6 @@ class Corpus:
         self.content = hash_value(sorted(self._filters.ids))  # of all that is listed, and what a file excludes
         self.filters_key = hash_value([self.content, settings.speakers, settings.exclude_speakers])
         self.fields: set[str] = set()
-        self.digest = ""  # of the clips' names, by which shards know that they divide one corpus
         self.places = [(source.path, source.root) for source in sources_of(settings)]
         self._detected = [(source, detect(source)) for source in sources_of(settings)]
         # The files that name the clips, or for Kaldi their folders.
@@ -61,10 +61,10 @@ class Corpus:
             speakers |= {item.speaker for item in batch if not item.problem}
             has_text.update(item.text is not None for item in batch if not item.problem)
             self._count += len(batch)
-            self.digest = hash_value([self.digest, [(item.id, item.recording) for item in batch]])
-            values = list(map(_as_tuple, batch))
-            self.content = hash_value([self.content, values])
-            self._batches.append(self._spool.write(pickle.dumps(values)))
+            pickled = pickle.dumps(list(map(_as_tuple, batch)))
+            # Equal values need not pickle alike, and then the manifest is merely derived once more.
+            self.content = hash_value([self.content, hash_bytes(pickled)])
+            self._batches.append(self._spool.write(pickled))
         if not self._count:
             raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
         unknown = sorted(set(settings.speakers or ()) - speakers)
@@ -88,11 +88,21 @@ class Corpus:
         return self._count
 
     def __iter__(self) -> Iterator[Item]:
+        if not self._renamed and not self._filters.any:
+            yield from self._unspool()
+            return
         for row, item in enumerate(self._unspool()):
             if row in self._renamed:
                 item.id, item.clashes = self._renamed[row]
             self._filters.apply(item)
             yield item
+
+    def digest(self) -> str:
+        """Of the clips' names, by which shards know that they divide one corpus."""
+        digest, items = "", self._unspool()
+        while batch := list(islice(items, 1000)):
+            digest = hash_value([digest, [(item.id, item.recording) for item in batch]])
+        return digest
 
     def apply_filters(self, item: Item) -> None:
         """``corpus.exclude`` and the speaker settings, for a clip that a stage has added."""

@@ -50,6 +50,10 @@ class Filters:
     def wants(self, speaker: str) -> bool:
         return speaker not in self._not and (self._only is None or speaker in self._only)
 
+    @property
+    def any(self) -> bool:
+        return bool(self.ids or self._not or self._only is not None)
+
     def apply(self, item: Item) -> None:
         if item.id in self.ids:
             item.problem = "excluded", f"{item.id} is listed in {self._file}."

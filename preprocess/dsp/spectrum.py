@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Samples
 
-_BLOCK = 64  # frames transformed at once, so that they stay in cache
+_BLOCK = 128  # frames transformed at once, so that they stay in cache
 
 
 @dataclass(frozen=True)

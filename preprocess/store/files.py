@@ -80,13 +80,19 @@ class FileStore:
         return status.st_mtime_ns
 
     def unchanged(self, paths: Iterable[str], listed: Iterable[Sequence[Any]]) -> Iterator[bool]:
-        for path, (size, handle) in zip(paths, listed, strict=True):
-            try:
-                status = os.stat(self._root + path)
-            except OSError:
-                yield False
-            else:
-                yield status.st_mtime_ns == handle and status.st_size == size
+        # Paths are followed from the open directory, which spares the system the way there each time.
+        root = os.open(self._root, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
+        try:
+            for path, (size, handle) in zip(paths, listed, strict=True):
+                try:
+                    status = os.stat(self._root + path if root is None else path, dir_fd=root)
+                except OSError:
+                    yield False
+                else:
+                    yield status.st_mtime_ns == handle and status.st_size == size
+        finally:
+            if root is not None:
+                os.close(root)
 
     def catalog(self) -> Catalog:
         return Catalog()

@@ -7,6 +7,7 @@ probabilities) and ``viterbi`` (the likeliest path through them).
 
 import math
 import warnings
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,15 @@ def pyin(
         states[channel] = viterbi.decode(counts, pitch_bins, weights, probability[channel], moves)
 
     voiced = states < n_bins
-    f0 = (fmin * 2 ** (np.arange(n_bins) / bins.per_octave))[states % n_bins]
+    f0 = _frequencies(float(fmin), n_bins, bins.per_octave)[states % n_bins]
     if fill_na is not None:
         f0[~voiced] = fill_na
     return f0, voiced, probability
+
+
+@lru_cache(maxsize=8)
+def _frequencies(fmin: float, n_bins: int, per_octave: int) -> Array:
+    return fmin * 2 ** (np.arange(n_bins) / per_octave)
 
 
 def check_range(*, fmin: float, fmax: float, sr: float, frame_length: int) -> None:

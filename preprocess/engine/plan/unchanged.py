@@ -16,18 +16,19 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
+import orjson
+
 from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.job import span_of
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.settings import Settings
-from preprocess.hashing import hash_value
+from preprocess.hashing import hash_bytes, hash_value
 from preprocess.store import inventory
 from preprocess.store.journal import REVISION, journal_digest
 
-_BYTES_PER_HELPER = 4 << 20  # of the inventory: about 15,000 clips
+_BYTES_PER_HELPER = 6 << 20  # of the inventory: about 25,000 clips
 _MOST_HELPERS = 8  # not the number of cores, since on a cold or remote disk they mostly wait
 
 
@@ -41,8 +42,9 @@ class ClipHashes:
         self._fields = pipeline.listed_fields
 
     def of(self, item: Item) -> str:
-        fields = [item.get(name) for name in self._fields]
-        return hash_value([self.valid_for, item.id, item.clashes, item.source, span_of(item), fields])
+        span = item.offset, item.duration, item.rounded, item.channel, item.variant and item.variant.key
+        fields = hash_value([item.get(name) for name in self._fields]) if self._fields else None
+        return hash_bytes(orjson.dumps((self.valid_for, item.id, item.clashes, item.source, span, fields)))
 
 
 class UnchangedClips:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import signal
 import struct
@@ -123,9 +124,17 @@ class InlineWorker(WorkerProcess):
 class _InWorker:
     def __init__(self, pipeline: Pipeline, store: Store, status_file: str) -> None:
         self.worker, self.task = Worker(pipeline, store, self.report), -1
+        # The first clip imports what its stages need. That makes many objects, and searching them for garbage would
+        # add a fifth to the time.
+        self._is_starting = True
+        gc.disable()
         self._status, self._ticks = open(status_file, "r+b", buffering=0), 0  # noqa: SIM115 - open for the worker's life
 
     def report(self, position: int, stage: str) -> None:
+        if self._is_starting and (position > 0 or (self._ticks > 0 and self.task < 0)):
+            gc.freeze()
+            gc.enable()
+            self._is_starting = False
         self._ticks += 1
         self._status.seek(0)
         self._status.write(_STATUS.pack(os.getpid(), self._ticks, self.task, position, stage.encode()))

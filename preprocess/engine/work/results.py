@@ -46,8 +46,10 @@ def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: in
 def _checked_array(output: Output, array: Array, frames: int, source: str) -> Array:
     if array.ndim != len(output.axes) or (FRAMES in output.axes and array.shape[output.axes.index(FRAMES)] != frames):
         raise ValueError(f"{output.name} has shape {array.shape}, but its axes are {output.axes} with {frames} frames")
-    with np.errstate(over="ignore", invalid="ignore"):
-        typed = array.astype(output.dtype, copy=False)
+    typed = array
+    if array.dtype != output.dtype:
+        with np.errstate(over="ignore", invalid="ignore"):
+            typed = array.astype(output.dtype)
     judged = typed if typed.dtype.kind in "fc" else array
     if judged.dtype.kind in "fc" and not np.isfinite(judged).all():
         raise ClipError(
@@ -78,9 +80,10 @@ def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, so
 def store_results(job: Job, results: Mapping[str, Any], pipeline: Pipeline, store: Store) -> None:
     """Write features, and note them and fields in the job's entry, which is for the caller to record."""
     store.expect(job.replaces or {})
+    of_audio = job.origin()
     for name, result in results.items():
         product = pipeline.products[name]
-        origin = job.origin(product.listed_fields)
+        origin = job.origin(product.listed_fields) if product.listed_fields else of_audio
         if placement := pipeline.placements.get(name):
             data = codec.encode(result, placement, product.output.rate)
             checksum = hash_bytes(data)
