@@ -5,6 +5,7 @@ python -m scripts.soak [--kills 200] [--seed 0]
 
 import argparse
 import itertools
+import logging
 import subprocess
 import tempfile
 import time
@@ -41,6 +42,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    logging.getLogger("preprocess").setLevel(logging.ERROR)  # the histories give cause for many warnings
     kills = comparisons = 0
     for seed in itertools.count(arguments.seed):
         layout = ("native", "packed")[seed % 2]

@@ -28,7 +28,8 @@ _PROBED = 100  # files opened to learn how many seconds a byte of this corpus ho
 def dry_run(run: Run) -> Summary:
     summary = Summary("plan", run.root, bool(read_info(run.root).get("finished")))
     with contextlib.closing(run.unchanged):
-        summary.details += [f"stages.{name} is fitted first: {why}" for name, why in run.use_fitted_files().items()]
+        if unfitted := run.use_fitted_files():
+            summary.details.append(unfitted)
         pending: list[str] = []
         lines = []
         for pipeline in run.recipe.pipelines:

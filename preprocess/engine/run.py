@@ -114,8 +114,8 @@ class Run:
 
     def finish_if_last(self, summary: Summary) -> None:
         """Write the manifest and summaries if no shard is at work and none has work left."""
-        for name, why in self.use_fitted_files().items():
-            summary.details.append(f"stages.{name} must be fitted ({why}), so no shard has finished. See their logs.")
+        if unfitted := self.use_fitted_files():
+            summary.details.append(f"No shard has finished, since {unfitted}. See their logs.")
             return
         with self._writing(FINISHER) as (writer, mark):
             finish = Finish(self.clips, self.recipe, self.rules, writer, mark)
@@ -127,13 +127,13 @@ class Run:
             else:
                 self._publish(finish, summary)
 
-    def use_fitted_files(self) -> dict[str, str]:
-        """Without fitting any. Gives the first stage that still needs it, if there is one, with the reason."""
+    def use_fitted_files(self) -> str | None:
+        """Without fitting any. If a stage still needs that, this says so and why."""
         for sample in samples_to_fit(self.recipe, self.clips, self.resolved):
             if why := sample.why_fit():
-                return {sample.step.name: why}
+                return f"stages.{sample.step.name} must be fitted first ({why})"
             self.recipe.use(sample.step, sample.read())
-        return {}
+        return None
 
     def _publish(self, finish: Finish, summary: Summary) -> None:
         started = time.monotonic()

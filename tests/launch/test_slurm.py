@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from tests.engine import stages
 from tests.engine.work.test_faults import until
 from tests.own_stages import add
 from tests.support import NO_SSL, REPO, cli, command, content, environment, need, run, tones
@@ -89,6 +90,15 @@ def on_cluster_the_launcher_survives_a_requeue(tmp_path):
     assert process.returncode == 0, said
     assert "3/3 shards" in said
     assert equals_a_local_run(tmp_path, *stage)
+
+
+def on_cluster_an_array_cuts_varies_fits_and_keeps_like_a_local_run(tmp_path):
+    kinds = {"peaks": "Peaks", "ends": "Ends", "noisy": "Noisy", "band": "Band", "centred": "Centred"}
+    recipe = [*(x for name, cls in kinds.items() for x in stages.add(name, cls)), "keep.max.band=4"]
+    result = cli(*settings(tmp_path, *recipe, "launcher=slurm", "launcher.cpus=1", "shard.count=3"))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert re.search(r"cut by stages\.ends .*\n +added by stages\.noisy .*\n +dropped by keep", result.stdout)
+    assert equals_a_local_run(tmp_path, *recipe)
 
 
 def on_cluster_jobs_that_reach_their_time_limit_requeue_themselves(tmp_path):

@@ -14,7 +14,7 @@ from preprocess.engine.work.device import Batch, Device
 from preprocess.engine.work.processes import InlineWorker, WorkerProcess
 from preprocess.engine.work.results import store_results
 from preprocess.engine.work.tally import Tally
-from preprocess.engine.work.tasks import TaskQueue
+from preprocess.engine.work.tasks import TaskQueue, take_later_half, useful_workers
 from preprocess.errors import ClipError, PreprocessError, RunError
 from preprocess.store.rows import PASSING
 from preprocess.store.writer import Writer
@@ -29,7 +29,7 @@ class Execution:
     def __init__(self, jobs: list[Job], pipeline: Pipeline, writer: Writer, device: Device, resolved: Resolved) -> None:
         self._pipeline, self._writer, self._device, self._timeout = pipeline, writer, device, resolved.timeout
         self._store = pipeline.layout.store(str(writer.root), str(writer.scratch))
-        count = min(resolved.workers, len({job.item.source for job in jobs}))
+        count = min(resolved.workers, useful_workers(jobs))
         self._workers = [WorkerProcess(pipeline, self._store) for _ in range(count)]
         self._workers = self._workers or [InlineWorker(pipeline, self._store)]
         self._queue = TaskQueue(jobs, len(self._workers))
@@ -65,6 +65,8 @@ class Execution:
             for worker in (x for x in self._workers if len(x.tasks) < min(depth, x.depth)):
                 resumes = bool(worker.backlog) and not self._device.full
                 tasks = [worker.backlog.popleft()] if resumes else self._queue.take(new=not self._device.full)
+                if not tasks and not worker.tasks and not self._device.full:
+                    tasks = take_later_half([x.backlog for x in self._workers])
                 if tasks:
                     worker.backlog.extend(tasks[1:])
                     # Written ahead: should a kill follow, the journal no longer lists what may be replaced.

@@ -14,7 +14,7 @@ _MOST_SECONDS = 300.0
 
 
 class TaskQueue:
-    """All of one source's jobs go to one worker, in the order of their offsets, so the file is decoded once.
+    """A source's jobs go to one worker, in the order of their offsets, so the file is decoded once.
 
     The sources in one container follow one another in its own order, so each task reads one stretch of it.
     """
@@ -55,6 +55,18 @@ class TaskQueue:
             tasks[-1].append(job)
             seconds += job.item.duration or 0.0
         return tasks
+
+
+def useful_workers(jobs: list[Job]) -> int:
+    """One for each source, or for each stretch of a long one that is worth a worker's start."""
+    seconds = sum(job.item.duration or 0.0 for job in jobs)
+    return min(max(len({job.item.source for job in jobs}), int(seconds / (2 * _MOST_SECONDS))), len(jobs))
+
+
+def take_later_half(backlogs: list[deque[list[Job]]]) -> list[list[Job]]:
+    """For a worker that would be idle, from the longest backlog. Each of the two then still reads straight on."""
+    longest = max(backlogs, key=len)
+    return [longest.pop() for _ in range(len(longest) // 2)][::-1]
 
 
 def _by_container(sources: Iterable[str]) -> Iterator[str]:

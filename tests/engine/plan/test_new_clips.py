@@ -9,6 +9,8 @@ import pytest
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.audio.file import AudioFile
 from preprocess.datasets import Blend
+from preprocess.engine.work import tasks
+from preprocess.engine.work.processes import WorkerProcess
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
@@ -242,3 +244,15 @@ def test_a_blend_loses_only_the_segments_that_a_rule_left_out(takes, out):
 def test_a_limit_on_duration_is_for_how_long_a_variant_sounds(tmp_path, out):
     run(tones(tmp_path / "in", 1), out, *NOISY, *ALL_TRAIN, "keep.min.duration=0.27")
     assert list(rejects(out)) == ["ann/0@noisy"]
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg"])
+def test_workers_share_one_recordings_segments_and_give_what_one_gives(takes, tmp_path, out, monkeypatch, suffix):
+    write(long := tmp_path / f"long/take.{suffix}", np.tile(load_audio(takes / "ann/take.flac"), 3), 16000)
+    given, submit = set(), WorkerProcess.submit
+    monkeypatch.setattr(tasks, "_MOST_SECONDS", 5.0)
+    run(long, tmp_path / "one", *LIGHT, CUT)
+    monkeypatch.setattr(WorkerProcess, "submit", lambda self, jobs: given.add(self) or submit(self, jobs))
+    assert run(long, out, *LIGHT, CUT, "workers=2").done == 15
+    assert len(given) == 1 + 2  # the one that cuts, and those for the segments
+    assert content(out) == content(tmp_path / "one")

@@ -90,7 +90,7 @@ def test_a_changed_corpus_refits_nothing_until_that_is_asked_for(corpus, out, tm
 @pytest.mark.parametrize("change", ["stages.centred.power=2", "stages.mel.n_mels=40", "stages.audio.normalize=peak"])
 def test_a_change_to_the_stage_or_its_inputs_fits_it_again(corpus, out, tmp_path, change):
     run(corpus, out, *FITTING)
-    assert "is fitted first" in run(corpus, out, *FITTING, change, "action=plan").details[0]
+    assert "must be fitted first" in run(corpus, out, *FITTING, change, "action=plan").details[0]
     run(corpus, out, *FITTING, change)
     run(corpus, tmp_path / "clean", *FITTING, change)
     assert content(out) == content(tmp_path / "clean")
