@@ -1,6 +1,7 @@
 """Running a recipe from Python. The command line goes through here too."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 from collections.abc import Sequence
@@ -76,6 +77,12 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if settings.action == "plan":
         return dry_run(Run(settings))
     with Progress() as progress:
+        if settings.device == "cuda:all":
+            from preprocess.launch.gpus import devices_for, run_on_each
+
+            if len(devices := devices_for(settings)) > 1:
+                return run_on_each(devices, settings, config, (lambda *_: None) if quiet else progress.show)
+            settings = dataclasses.replace(settings, device=devices[0])
         if settings.launcher.name == "slurm":
             from preprocess.launch.slurm import launch
 

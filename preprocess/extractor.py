@@ -23,7 +23,7 @@ from preprocess.engine.recipe.steps import Step
 from preprocess.engine.settings import Settings
 from preprocess.engine.work.decode import ClipAudio, require_long_enough
 from preprocess.engine.work.device import choose_device, load_model
-from preprocess.engine.work.results import checked
+from preprocess.engine.work.results import as_stored, checked
 from preprocess.engine.work.shaping import condition
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import ClipError, DirectoryError, SettingsError
@@ -33,6 +33,7 @@ from preprocess.stages.clip import Clip, opened_to
 from preprocess.store import codec
 from preprocess.store.fitted import read_fitted
 from preprocess.store.info import INFO, finished_info
+from preprocess.store.layouts.native import Native
 from preprocess.store.output import Placement
 
 
@@ -67,6 +68,8 @@ class Extractor:
         ``models`` maps a stage's name to where its model is now. Stages that are not built in, and pickled weights,
         are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
         """
+        if device == "cuda:all":
+            raise SettingsError("An Extractor uses one device. Give device='cuda' or 'cuda:N'.")
         root = Path(directory).expanduser()
         info = finished_info(root)
         try:
@@ -90,7 +93,8 @@ class Extractor:
         given |= {"stages": stages, "device": device, "corpus": {"max_duration": None}}
         settings = build(Settings, given, "")
         typed = {name: _with_own_defaults(stage, stages[name]) for name, stage in settings.stages.items()}
-        rebuilt = Recipe(dataclasses.replace(settings, stages=typed))
+        layout = Native(float=recipe.get("layout", {}).get("float", "float32"))
+        rebuilt = Recipe(dataclasses.replace(settings, stages=typed, layout=layout))
         for step in (x for x in rebuilt.final.steps if x.fitted_file):
             rebuilt.use(step, read_fitted(root / str(step.fitted_file), "Copy it along with dataset.json."))
         pipeline = rebuilt.final
@@ -152,7 +156,8 @@ class Extractor:
         )
         for step in self._steps:
             results = self._run(step, opened_to(clip, step.inputs, step.fields, step.fields_from_stages))
-            made |= checked(step, results, self._needed, clip.num_frames, source)
+            results = as_stored(checked(step, results, self._needed, clip.num_frames, source), self._pipeline, source)
+            made |= {name: x.astype(np.float32) if name in self._pipeline.halved else x for name, x in results.items()}
         for name, placement in self._placements.items():
             output = self._pipeline.products[name].output
             if placement and output.encoding:  # quantised as on disk

@@ -38,7 +38,11 @@ def require_alike(first: Directory, other: Directory, features: list[str]) -> No
     for name in features:
         made = (x.info["features"][name]["made"] for x in (first, other))
         ours, theirs = (
-            {**x["settings"], **dict(_flat({key: x[key] for key in ("audio", "inputs", "code")}))} for x in made
+            {
+                **x["settings"],
+                **dict(_flat({key: x.get(key) for key in ("audio", "inputs", "code", "fitted", "rounded_to")})),
+            }
+            for x in made
         )
         for field in (x for x in ours | theirs if ours.get(x) != theirs.get(x)):
             raise DirectoryError(

@@ -67,7 +67,8 @@ class Run:
             self.unchanged.close()  # a notebook keeps the exception, and with it this object
             raise
 
-    def execute(self, show: Show) -> Summary:
+    def execute(self, show: Show, *, may_finish: bool = True) -> Summary:
+        """Unless it ``may_finish``, one of several shards leaves the manifest to the process that started it."""
         summary, set_aside = Summary("run", self.root), files_set_aside(self.root)
         with self._tidying_up():
             self._fit(summary, show)
@@ -79,7 +80,7 @@ class Run:
                     mark.set()
                 if self.shard.count == 1:
                     self._publish(Finish(self.clips, self.recipe, self.rules, writer, mark), summary)
-            if self.shard.count > 1:
+            if self.shard.count > 1 and may_finish:
                 self.finish_if_last(summary)
         summary.cautions += say_set_aside(self.root, set_aside)
         summary.elapsed = time.monotonic() - self._started

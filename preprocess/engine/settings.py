@@ -88,7 +88,7 @@ class Settings:
             "sample_rate": (1000 <= self.sample_rate <= 768_000, "from 1000 to 768000 Hz"),
             "hop_length": (self.hop_length > 0, "1 or more samples"),
             "workers": (self.workers == "auto" or self.workers >= 0, "auto, a number, or 0 to work in this process"),
-            "device": (re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device), "auto, cpu, cuda or cuda:N"),
+            "device": (re.fullmatch(r"auto|cpu|cuda(:\d+|:all)?", self.device), "auto, cpu, cuda, cuda:N or cuda:all"),
             "max_failed": (0 <= self.max_failed <= 1, "a share from 0 to 1"),
             "timeout": (self.timeout > 0, "above 0 seconds"),
             "output_dir": (self.output_dir != "", "a folder"),

@@ -1,4 +1,4 @@
-"""What runs on the cluster's nodes: one shard, or the finishing step."""
+"""What a launcher has run elsewhere: one shard, or the finishing step."""
 
 import signal
 import sys
@@ -25,6 +25,7 @@ class ClusterJob:
     count: int
     search_path: list[str]
     results: Path
+    may_finish: bool = True  # the last shard to end writes the manifest
 
     def __call__(self, index: int | None) -> None:
         """Shard ``index``, or with None the finishing step. Leaves its outcome in ``results``."""
@@ -39,10 +40,14 @@ class ClusterJob:
                 if index is None:
                     run.finish_if_last(summary := Summary("run", run.root))
                 else:
-                    summary = run.execute(progress.of_clips)
+                    summary = run.execute(progress.of_clips, may_finish=self.may_finish)
         except PreprocessError as error:
             print(printable(f"error: {error}"), file=sys.stderr)
             write_state(marker, {"error": str(error)})
             sys.exit(error.exit_status)
         print_summary(summary)
-        write_state(marker, {"summary": vars(summary) | {"output_dir": None}})
+        leave_outcome(marker, summary)
+
+
+def leave_outcome(path: Path, summary: Summary) -> None:
+    write_state(path, {"summary": vars(summary) | {"output_dir": None}})

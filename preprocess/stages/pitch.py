@@ -58,8 +58,9 @@ class Pitch(ClipStage):
             "pitch_interpolated": self.interpolated,
             "log_pitch": self.log,
         }
-        outputs = [Output(self._name_for("pitch")), Output(self._name_for("voiced"), dtype="bool")]
-        return (*outputs, *(Output(self._name_for(name)) for name in extras if extras[name]))
+        names = ["pitch", *(name for name in extras if extras[name])]
+        pitch, *others = (Output(self._name_for(name), full_precision=True) for name in names)
+        return pitch, Output(self._name_for("voiced"), dtype="bool"), *others
 
     def _name_for(self, usual_name: str) -> str:
         return usual_name if self.output == "pitch" else self.output + _ENDINGS[usual_name]

@@ -44,7 +44,8 @@ class World(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         width = (self.fft_size or 0) // 2 + 1
-        return [Output(name, ("bins", FRAMES), width=width) for name in (self.output, self._aperiodicity_name)]
+        names = self.output, self._aperiodicity_name  # an envelope's powers go far below what float16 holds
+        return [Output(name, ("bins", FRAMES), width=width, full_precision=True) for name in names]
 
     @property
     def _aperiodicity_name(self) -> str:

@@ -46,6 +46,8 @@ class Output:
     encoding: str | None = None
     # The feature that holds how many frames lie under each step of this one. They sum to the clip's frames.
     durations: str | None = None
+    # Half precision would spoil it, so it stays float32 under layout.float=float16.
+    full_precision: bool = False
 
     def __post_init__(self) -> None:
         if self.durations is None:

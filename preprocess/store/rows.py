@@ -22,6 +22,7 @@ PASSING = frozenset(
 # The reasons that count towards ``max_failed``. A reason of a stage's own is a choice, and does not.
 FAILED = PASSING | {
     *("unreadable", "truncated", "empty", "non_finite_audio", "too_loud", "opposite_phase", "silent", "no_phones"),
+    "overflow",
     *("bad_row", "bad_text", "bad_name", "bad_span", "bad_channel", "unsupported_source"),
 }
 

@@ -11,6 +11,8 @@ def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
         changes += [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
     if old["made"]["code"] != new["made"]["code"]:
         changes.append("the stage's code changed")
+    if old["made"].get("rounded_to") != new["made"].get("rounded_to"):
+        changes.append("layout.float changed")
     if old["made"].get("fitted") != new["made"].get("fitted"):
         changes.append("the stage's fitted file changed")
     changes += [

@@ -69,6 +69,7 @@ class Pipeline:
 
         self.products: dict[str, Product] = {}
         self.placements: dict[str, Placement] = {}  # of the features, which are the products that are files
+        self.halved: set[str] = set()  # the features that are stored in half precision
         for step in self.steps:
             for output in step.outputs:
                 self._add(step, output)
@@ -108,15 +109,20 @@ class Pipeline:
         if step.has_side_input:
             fields.add(result_name(step.name))
         fields.update(*(self.products[name].listed_fields for name in step.needs))
+        placement = None if isinstance(output, Field) else self._placement(output, made["settings"])
+        if placement and (placement.dtype, output.dtype) == ("float16", "float32"):
+            made["rounded_to"] = placement.dtype  # later stages read it as it is stored, so it bears on theirs too
+            self.halved.add(output.name)
         key = fingerprint = hash_value(made)
-        if not isinstance(output, Field):
-            if not self.cuts:
-                placement = self.layout.place(output, made["settings"])
-            else:
-                placement = plain_placement(output, f"uncut/{self.number}/{output.name}", "npy")
+        if placement:
             self.placements[output.name] = placement
             key = hash_value([fingerprint, placement, self.layout.packed])
         self.products[output.name] = Product(output, step, made, tuple(sorted(fields)), fingerprint, key)
+
+    def _placement(self, output: Output, settings: dict[str, Any]) -> Placement:
+        if self.cuts:
+            return plain_placement(output, f"uncut/{self.number}/{output.name}", "npy")
+        return self.layout.place(output, settings)
 
     def made_with(self, step: Step, ignores: Sequence[str]) -> dict[str, Any]:
         """The settings, audio and inputs that a step works with."""

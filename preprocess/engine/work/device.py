@@ -17,7 +17,7 @@ from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
-from preprocess.engine.work.results import as_clip_error, checked, is_out_of_memory
+from preprocess.engine.work.results import as_clip_error, as_stored, checked, is_out_of_memory
 from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 
@@ -43,12 +43,7 @@ def choose_device(wanted: str, shard: Shard) -> str:
             "that this PyTorch was built for CUDA, or use device=cpu."
         )
     if count > 1 and shard.count == 1 and ":" not in wanted:
-        log.info(
-            "Using 1 of %d GPUs. To use all, start this with: torchrun --standalone "
-            "--nproc-per-node=%d -m preprocess ...",
-            count,
-            count,
-        )
+        log.info("Using 1 of %d GPUs. To use all, set device=cuda:all.", count)
     torch.cuda.set_device(index)
     return f"cuda:{index}"
 
@@ -197,7 +192,8 @@ class Device:
             for job, result in results:
                 try:
                     frames = grid.frames(job.facts["num_samples"])
-                    job.for_device[number] = checked(step, result, wanted, frames, job.item.source)
+                    values = checked(step, result, wanted, frames, job.item.source)
+                    job.for_device[number] = as_stored(values, self._pipeline, job.item.source)
                 except Exception as error:
                     job.for_device[number] = as_clip_error(error, step.name, job.item.source)
             return

@@ -146,7 +146,7 @@ _in_worker: _InWorker
 def _begin(pipeline: Pipeline, store: Store, status_file: str, parent: int) -> None:
     global _in_worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the main process ends the workers
-    _die_with(parent)
+    die_with(parent)
     _in_worker = _InWorker(pipeline, store, status_file)
     _in_worker.report(0, "")
 
@@ -159,7 +159,7 @@ def _run(task: int, jobs: list[Job]) -> list[Job]:
     return done
 
 
-def _die_with(parent: int) -> None:
+def die_with(parent: int) -> None:
     """A worker that outlived a killed run could overwrite the next run's files."""
 
     def watch() -> None:

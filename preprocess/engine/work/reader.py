@@ -50,7 +50,7 @@ class Reader:
 
         def result(name: str) -> Any:
             if name in made:
-                return made[name]
+                return made[name].astype("float32") if name in self._pipeline.halved else made[name]
             return self._load(job, name) if name in self._pipeline.placements else job.entry.outputs[name].value
 
         item, grid, length = job.item, self._pipeline.grid, job.facts["num_samples"]

@@ -60,6 +60,21 @@ def _checked_array(output: Output, array: Array, frames: int, source: str) -> Ar
     return typed
 
 
+def as_stored(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[str, Any]:
+    """With features rounded to the type that they are stored in, so that later stages read the same either way."""
+    for name in pipeline.halved & results.keys():
+        with np.errstate(over="ignore"):
+            halved = results[name].astype(np.float16)
+        if np.isinf(halved).any():
+            raise ClipError(
+                "overflow",
+                f"{name} of {source} reaches {np.abs(results[name]).max():g}, and float16 holds up to 65504. Use "
+                "layout.float=float32, or declare the stage's Output with full_precision=True.",
+            )
+        results[name] = halved
+    return results
+
+
 def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
     """The step's one result: each segment's (start, end, fields), in order. The clip is ``seconds`` long."""
     spans = []

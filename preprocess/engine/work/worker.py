@@ -9,7 +9,7 @@ from preprocess.engine.plan.recheck import recheck
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.work.reader import Reader
-from preprocess.engine.work.results import as_clip_error, checked, checked_segments, store_results
+from preprocess.engine.work.results import as_clip_error, as_stored, checked, checked_segments, store_results
 from preprocess.stages.base import ClipStage, DeviceStage
 from preprocess.stages.new_clips import SegmentStage
 from preprocess.store.files import Store
@@ -59,7 +59,8 @@ class Worker:
                 self._enter(step.name)
                 stage, clip = step.stage, clip_for(step)
                 if isinstance(stage, ClipStage):
-                    made |= checked(step, stage.compute(clip), job.missing, clip.num_frames, job.item.source)
+                    results = checked(step, stage.compute(clip), job.missing, clip.num_frames, job.item.source)
+                    made |= as_stored(results, self._pipeline, job.item.source)
                 elif isinstance(stage, SegmentStage):
                     made |= checked_segments(step, stage.segments(clip), entry.facts["duration"], job.item.source)
                 elif isinstance(stage, DeviceStage):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from preprocess.errors import SettingsError
@@ -58,16 +58,29 @@ def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Native(Layout):
+class _Own(Layout):
+    """Only our readers open these, so the arrays may be stored in a type of our choice."""
+
+    float: Literal["float32", "float16"] = "float32"
+
+    def _placed(self, output: Output, container: Literal["npy", "pt"]) -> Placement:
+        placement = plain_placement(output, output.name, container)
+        if placement.container == container and output.dtype == "float32" and not output.full_precision:
+            return replace(placement, dtype=self.float)
+        return placement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Native(_Own):
     name: ClassVar[str] = "native"
     format: Literal["npy", "pt"] = "npy"
 
     def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
-        return plain_placement(output, output.name, self.format)
+        return self._placed(output, self.format)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Packed(Layout):
+class Packed(_Own):
     """The native files as members of tar files."""
 
     name: ClassVar[str] = "packed"
@@ -77,6 +90,9 @@ class Packed(Layout):
     def __post_init__(self) -> None:
         if self.pack_megabytes <= 0:
             raise SettingsError(f"layout.pack_megabytes={self.pack_megabytes:g} must be above 0, such as 1024.")
+
+    def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
+        return self._placed(output, "npy")
 
     def store(self, root: str, scratch: str) -> Store:
         return PackStore(root, int(self.pack_megabytes * 2**20))
