@@ -34,7 +34,7 @@ def encode(array: Array, placement: Placement, rate: float | None) -> bytes:
     array = array.T if placement.time_first else array
     array = np.asarray(array[None] if placement.leading_axis else array, placement.dtype, order="C")
     if placement.container == "npy":
-        return _npy_header(array.dtype, array.shape) + array.tobytes()
+        return b"".join([_npy_header(array.dtype, array.shape), array.reshape(-1).view(np.uint8).data])
     import torch
 
     file = io.BytesIO()

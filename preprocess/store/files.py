@@ -1,6 +1,7 @@
 """What a store is, and the one that keeps each feature of each clip in a file of its own."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -56,7 +57,7 @@ class FileStore:
         self._owner.judged = judged
 
     def put(self, path: str, data: bytes, checksum: str) -> int:
-        temporary = f"{self._scratch}/{os.getpid()}"
+        temporary = f"{self._scratch}/{os.getpid()}-{threading.get_ident()}"
         write_and_close(open_to_write(temporary), data)
         status = self._owner.place(temporary, path, Kind.FEATURE, checksum)
         return (status or os.stat(self._root + path)).st_mtime_ns

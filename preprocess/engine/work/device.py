@@ -17,7 +17,7 @@ from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
-from preprocess.engine.work.results import as_clip_error, as_stored, checked, is_out_of_memory
+from preprocess.engine.work.results import as_clip_error, is_out_of_memory
 from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 
@@ -70,11 +70,12 @@ class Batch:
     step: int  # its number in the pipeline
     wanted: frozenset[str]
     jobs: list[Job]
-    spent: float = 0.0
+    spent: float = 0.0  # seconds on the device
+    storing_seconds: float = 0.0
 
 
 class Device:
-    """Batches run on one thread, so the main one is free to feed workers and write results.
+    """Batches run on one thread, so the main one is free to feed workers.
 
     Only the models that make the ``needed`` outputs are loaded.
     """
@@ -179,7 +180,7 @@ class Device:
 
     def _compute(self, number: int, wanted: frozenset[str], jobs: list[Job]) -> None:
         """A batch that fails is halved until the clip at fault is alone."""
-        step, grid = self._pipeline.steps[number], self._pipeline.grid
+        step = self._pipeline.steps[number]
         try:
             inputs = [job.for_device[number] for job in jobs]
             given = cast(DeviceStage, step.stage).compute_batch(self._models[number], inputs, wanted)
@@ -190,12 +191,7 @@ class Device:
                 self._budgets[number] = min(self._budgets[number], self._seconds(jobs) / 2)
         else:
             for job, result in results:
-                try:
-                    frames = grid.frames(job.facts["num_samples"])
-                    values = checked(step, result, wanted, frames, job.item.source)
-                    job.for_device[number] = as_stored(values, self._pipeline, job.item.source)
-                except Exception as error:
-                    job.for_device[number] = as_clip_error(error, step.name, job.item.source)
+                job.for_device[number] = result
             return
         # Out here the traceback, and with it the failed batch's memory, has been let go.
         if len(jobs) == 1:

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from itertools import islice
 from typing import Any
 
 from preprocess.engine.job import DECODE, WRITE, Job
@@ -12,7 +13,7 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.work.device import Batch, Device
 from preprocess.engine.work.processes import InlineWorker, WorkerProcess
-from preprocess.engine.work.results import store_results
+from preprocess.engine.work.storing import Storing
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.tasks import TaskQueue, take_later_half, useful_workers
 from preprocess.errors import ClipError, PreprocessError, RunError
@@ -33,6 +34,7 @@ class Execution:
         self._workers = [WorkerProcess(pipeline, self._store) for _ in range(count)]
         self._workers = self._workers or [InlineWorker(pipeline, self._store)]
         self._queue = TaskQueue(jobs, len(self._workers))
+        self._storing = Storing(pipeline, writer, len(self._workers))
         self._faults: dict[str, set[str]] = defaultdict(set)
         self._false_starts = 0
         self.tally = Tally(len(jobs), sum(job.weight for job in jobs), pipeline.noun)
@@ -44,11 +46,12 @@ class Execution:
                 warnings.filterwarnings("ignore", "A worker stopped")  # joblib renews a worker that has grown
                 while self._feed():
                     futures: list[Future[Any]] = [x.tasks[0].future for x in self._workers if x.tasks]
-                    wait([*futures, *list(self._device.batches)[:1]], _POLL_SECONDS, FIRST_COMPLETED)
+                    futures += islice(self._storing.batches, 1)
+                    futures += islice(self._device.batches, 1 if self._storing.has_room else 0)
+                    wait(futures, _POLL_SECONDS, FIRST_COMPLETED)
                     for worker in self._workers:
                         self._collect(worker)
-                    while batch := self._device.take():
-                        self._store_batch(batch)
+                    self._pass_batches_on()
                     if (elapsed := time.monotonic() - watched) >= _POLL_SECONDS:
                         watched += elapsed
                         self._watch(min(elapsed, 4 * _POLL_SECONDS))  # time spent suspended is no hang
@@ -58,6 +61,7 @@ class Execution:
         finally:
             for worker in self._workers:
                 worker.stop()
+            self._storing.close()
 
     def _feed(self) -> bool:
         """Give out what can be given, and return whether any work is left."""
@@ -76,7 +80,8 @@ class Execution:
                     worker.submit(tasks[0])
         working = any(worker.tasks for worker in self._workers)
         self._device.launch(starved=not working and len(self._device.batches) < 2)
-        return working or not self._device.idle or bool(self._queue) or any(x.backlog for x in self._workers)
+        with_device = not self._device.idle or bool(self._storing.batches)
+        return working or with_device or bool(self._queue) or any(x.backlog for x in self._workers)
 
     def _collect(self, worker: WorkerProcess) -> None:
         while worker.tasks and worker.tasks[0].future.done():
@@ -103,21 +108,25 @@ class Execution:
                 else:
                     self._advance(job)
 
-    def _store_batch(self, batch: Batch) -> None:
-        started, name = time.perf_counter(), self._pipeline.steps[batch.step].name
+    def _pass_batches_on(self) -> None:
+        """From the device to the threads that store them, and from there to the journal."""
+        while batch := self._storing.take():
+            self._record_batch(batch)
+        while self._storing.has_room and (batch := self._device.take()):
+            self._storing.add(batch)
+
+    def _record_batch(self, batch: Batch) -> None:
+        name = self._pipeline.steps[batch.step].name
         for job in batch.jobs:
-            try:
-                if isinstance(results := job.for_device.pop(batch.step), ClipError):
-                    raise results
-                store_results(job, results, self._pipeline, self._store)
-            except ClipError as error:
+            if error := job.for_device.pop(batch.step):
                 job.reject(self._pipeline, name, error)
-            self._writer.record([job.entry])
+        self._writer.record(job.entry for job in batch.jobs)
+        for job in batch.jobs:
             self._note_fault(job, "device")
             if not job.for_device:
                 self._advance(job)
         self.tally.seconds[name] += batch.spent
-        self.tally.seconds[WRITE] += time.perf_counter() - started
+        self.tally.seconds[WRITE] += batch.storing_seconds
 
     def _advance(self, job: Job) -> None:
         if job.missing and not job.entry.reject:
