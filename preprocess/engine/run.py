@@ -94,7 +94,8 @@ class Run:
                     if why := sample.why_fit():
                         require_alone(writer, f"stages.{sample.step.name} must be fitted ({why})")
                         work = Work(self.corpus, self.resolved, writer, show, mark.set_and_withdraw)
-                        _add_seconds(summary, fit(sample, why, work, writer))
+                        summary.cautions += fit(sample, why, work, writer)
+                        _add_seconds(summary, work.seconds)
             self.recipe.use(sample.step, sample.read())
 
     def _bring_up_to_date(self, pipeline: Pipeline, work: Work, summary: Summary) -> None:

@@ -51,6 +51,11 @@ def run_on_each(
     started, count = time.monotonic(), len(devices)
     # Mistakes show here, and not in a log.
     run = Run(dataclasses.replace(settings, shard=ShardSettings(index=0, count=count)))
+    if name := next((x for x, stage in run.recipe.stages.items() if type(stage).__module__ == "__main__"), None):
+        raise SettingsError(
+            f"stages.{name} is defined in the running script, which the shards of device=cuda:all cannot import. Move "
+            "it to a module of its own."
+        )
     folder = new_log_folder(run.root, "gpus")
     logs = [folder / f"{name}.log" for name in (*range(count), FINISH)]
     log.info("Running %d shards, on %s. Logs: %s", count, ", ".join(devices), folder)

@@ -29,7 +29,7 @@ class Fits:
 
     def require_free(self) -> None:
         """Before any work on a new one. The current file may have been edited in any way, since it is copied."""
-        if not self.current:
+        if not self.current or (self._root / self._file).is_symlink():
             require_replaceable(self._root, judge(self._root, [self._file], [Kind.SUMMARY]))
 
     def replace(self, data: bytes, record: dict[str, Any], scratch: Path) -> Path | None:

@@ -230,3 +230,19 @@ def test_open_members_share_no_position(tmp_path, name):
         files = [stack.enter_context(location_of(f"{path}::{x}").open()) for x in MEMBERS]
         starts = [file.read(10) for file in files]
         assert [start + file.read() for start, file in zip(starts, files, strict=True)] == list(MEMBERS.values())
+
+
+def test_a_sparse_member_costs_itself_whether_the_tar_is_whole_or_cut(tmp_path):
+    good, sparse = tarfile.TarInfo("good"), tarfile.TarInfo("sparse")
+    good.size, sparse.size, sparse.type = 4, 512, tarfile.GNUTYPE_SPARSE
+    header = bytearray(sparse.tobuf(tarfile.GNU_FORMAT))
+    header[482:495] = b"\1%011o\0" % (1 << 30)  # a further block lists its pieces, and it expands to 1 GiB
+    header[148:156] = b"%06o\0 " % (sum(header) - sum(header[148:156]) + 8 * ord(" "))
+    (tmp_path / "a.tar").write_bytes(good.tobuf(tarfile.GNU_FORMAT) + b"good".ljust(512, b"\0") + header + bytes(2048))
+    for reason in ("unsupported_source", "truncated"):
+        with location_of(f"{tmp_path}/a.tar::good").open() as file:
+            assert file.read() == b"good"
+        with pytest.raises(ClipError) as caught:
+            location_of(f"{tmp_path}/a.tar::sparse").open()
+        assert caught.value.reason == reason
+        os.truncate(tmp_path / "a.tar", 3 * 512 + 100)

@@ -317,3 +317,22 @@ class Tokens(ClipStage):
 
     def compute(self, clip):
         return {"tokens": np.arange(round(clip.seconds * self.hertz))}
+
+
+@dataclass(frozen=True)
+class OneBuffer(DeviceStage):
+    batch_seconds: float = 0.1
+    outputs = (Output("length", ("channels",)),)
+
+    def load(self, device):
+        return np.zeros(1, np.float32)
+
+    def compute_batch(self, model, batch, wanted):
+        (model[0],) = map(len, batch)
+        return [{"length": model}]
+
+
+@dataclass(frozen=True)
+class NoisyBeside(Noisy):
+    def side_input(self, clip_id, source):
+        return ""

@@ -10,7 +10,8 @@ from preprocess.audio.window import size_of
 from preprocess.errors import ClipError
 
 _LONGEST_HEADER = 1 << 20  # bytes, of one that gives the next member a long name or a large size
-_UNREADABLE = tarfile.TarError, ValueError, RecursionError  # what tarfile raises on a damaged header
+_UNREADABLE = tarfile.TarError, ValueError, IndexError, RecursionError  # what tarfile raises on a damaged header
+_LABEL = b"V"  # the kind of header that names the archive itself
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -23,11 +24,13 @@ class TarMember(Member):
             self._refuse_compressed(first)
         found: dict[str, Entry] = {}
         end, reached, damaged = size_of(file), 0, False
-        for member in _members(file, end):
+        for member, following in _members(file, end):
             damaged = damaged or _holds_data(file, reached, member.offset)
             entry = Entry(member.name, member.offset_data, member.size)
-            reached = member.offset_data + (member.size + -member.size % tarfile.BLOCKSIZE if member.isreg() else 0)
-            if member.offset_data + member.size > end:
+            reached = following
+            if member.type == _LABEL:
+                continue
+            if _is_cut(member, end):
                 entry = Entry(member.name, member.offset_data, 0, problem=ClipError("truncated", cut))
             elif member.islnk() and plain_name(member.linkname) in found:  # a file that has two names is stored once
                 entry = found[plain_name(member.linkname)]._replace(name=member.name)
@@ -50,8 +53,8 @@ class TarMember(Member):
                 )
 
 
-def _members(file: BinaryIO, end: int) -> Iterator[tarfile.TarInfo]:
-    """Every member whose header can be read, also after one that is damaged or claims more than the file holds."""
+def _members(file: BinaryIO, end: int) -> Iterator[tuple[tarfile.TarInfo, int]]:
+    """Each member, and where the next should start. It goes on after a header that is damaged or claims too much."""
     position = 0
     headers: Any = _Headers(file)
     while position + tarfile.BLOCKSIZE <= end:
@@ -62,12 +65,16 @@ def _members(file: BinaryIO, end: int) -> Iterator[tarfile.TarInfo]:
         file.seek(start)
         with contextlib.suppress(*_UNREADABLE), tarfile.TarFile(fileobj=headers, encoding="utf-8") as archive:
             while (member := archive.next()) and member.size >= 0:
-                yield member
-                if member.offset_data + member.size > end:
+                yield member, archive.offset
+                if _is_cut(member, end):
                     position = member.offset_data
                     break
                 position = archive.offset + tarfile.BLOCKSIZE
                 archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
+
+
+def _is_cut(member: tarfile.TarInfo, end: int) -> bool:
+    return not member.issparse() and member.offset_data + member.size > end
 
 
 class _Headers:

@@ -120,9 +120,11 @@ class Sample:
 
     def earlier_fit(self, fits: Fits) -> dict[str, Any] | None:
         """The last fit with these settings, where others have been tried since. A deleted file asks for a new one."""
-        if not (self._root / self.file).exists() or (fits.current and fits.current["key"] == self._key):
+        is_refit = fits.current and fits.current["key"] == self._key and not fits.current["trial"]
+        if is_refit or not (self._root / self.file).exists():
             return None
         alike = [record for record in fits.earlier if record["key"] == self._key]
+        alike = [record for record in alike if not record["trial"]] or alike
         return alike[-1] if alike and not self._why_not(alike[-1]) else None
 
     def _why_not(self, record: dict[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from preprocess.corpus.item import LISTED_FIELDS, SPLITS
 from preprocess.engine.recipe.identity import code_identity, is_built_in
 from preprocess.errors import SettingsError
-from preprocess.stages.base import ClipStage, DeviceStage, Stage, SummaryStage
+from preprocess.stages.base import ClipStage, ConditioningStage, DeviceStage, Stage, SummaryStage
 from preprocess.stages.fields import Field
 from preprocess.stages.fitted import FittedStage
 from preprocess.stages.new_clips import SegmentStage, VariantStage
@@ -70,6 +70,11 @@ def step_of(name: str, stage: Stage) -> Step:
         raise SettingsError(f'stages.{name} must give the axes of {text.name} as a tuple, as in ("{text.axes}",).')
     outputs = tuple(_checked_output(name, output) for output in stage.outputs)
     step = Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), outputs)
+    if step.has_side_input and isinstance(stage, VariantStage | ConditioningStage | SummaryStage):
+        raise SettingsError(
+            f"stages.{name} has a side_input, which a stage that varies, conditions or summarizes cannot have. Give "
+            "the file's hash in its fingerprint, or as a field of each variant."
+        )
     if isinstance(stage, FittedStage):
         _check_fitted(step, stage)
     if isinstance(stage, SegmentStage | VariantStage):

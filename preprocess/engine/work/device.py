@@ -1,19 +1,23 @@
 """The device stages: their models, length-sorted batches, and a thread that keeps the device busy."""
 
+import copy
 import gc
 import logging
 import sys
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, cast
 
+import numpy as np
+
 from preprocess.engine.job import Job
 from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
+from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
@@ -184,7 +188,10 @@ class Device:
         try:
             inputs = [job.for_device[number] for job in jobs]
             given = cast(DeviceStage, step.stage).compute_batch(self._models[number], inputs, wanted)
-            results = list(zip(jobs, [{}] * len(jobs) if step.is_filter and given is None else given, strict=True))
+            given = [{}] * len(jobs) if step.is_filter and given is None else given
+            if not is_built_in(type(step.stage)):
+                given = [_copied(result, wanted) for result in given]
+            results = list(zip(jobs, given, strict=True))
         except Exception as error:
             failure = as_clip_error(error, step.name, jobs[0].item.source)
             if is_out_of_memory(error) and len(jobs) > 1:
@@ -220,3 +227,14 @@ class Device:
         self._inbox.put(None)
         self._thread.join(_CLOSE_SECONDS)
         self._models.clear()
+
+
+def _copied(results: Any, wanted: Set[str]) -> Any:
+    """Results are stored while the next batch runs, and a stage may fill the same buffers again."""
+    if not isinstance(results, Mapping) or wanted.isdisjoint(results):
+        return results  # they are refused when they are checked
+    return {
+        name: np.asarray(value).copy("K") if hasattr(value, "__array__") else copy.deepcopy(value)
+        for name, value in results.items()
+        if name in wanted
+    }

@@ -26,13 +26,14 @@ from preprocess.wording import counted
 log = logging.getLogger(__name__)
 
 
-def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float]:
-    """Gives the seconds spent in each stage.
+def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
+    """Gives what the user must be told, in whichever process this runs.
 
     What the stage reads is made and recorded as ever, so a kill while it learns loses only the learning.
     """
     name, fits = f"stages.{sample.step.name}", Fits(writer.root, sample.file)
     fits.require_free()
+    cautions = []
     if borrowed := sample.borrowed:
         log.info("%s takes its fitted file from %s.", name, borrowed)
         data, record = borrowed.read_bytes(), sample.record()
@@ -43,13 +44,16 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> dict[str, float
         log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         record = sample.record()
         jobs, record["faults"] = _take_sample(sample, work, writer.root)
+        if record["faults"]:
+            failed = counted(record["faults"], "clip")
+            cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
         started = time.perf_counter()
         data = _learn(sample, jobs, writer)
         work.seconds["fit"] = time.perf_counter() - started
     work.before_change()
     if copy := fits.replace(data, record, writer.scratch):
-        log.warning("%s has changed, so a model trained with the old one needs that. It is now %s", sample.file, copy)
-    return work.seconds
+        cautions.append(f"{sample.file} has changed, so a model trained with the old one needs that. It is now {copy}")
+    return cautions
 
 
 def _candidates(sample: Sample, work: Work) -> list[Item]:
@@ -99,9 +103,6 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
             f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
         )
     log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
-    if faults:
-        failed = counted(len(faults), "clip")
-        log.warning("Its sample lacks %s that failed. Once that is mended, set %s.refit=true.", failed, name)
     return jobs, len(faults)
 
 

@@ -27,6 +27,7 @@ _ONE_THREAD = dict.fromkeys(
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 _STATUS = struct.Struct("qqqq64s")
 _PR_SET_PDEATHSIG = 1
+_IMPORT_SECONDS = 1.0
 
 
 class Status(NamedTuple):
@@ -124,17 +125,9 @@ class InlineWorker(WorkerProcess):
 class _InWorker:
     def __init__(self, pipeline: Pipeline, store: Store, status_file: str) -> None:
         self.worker, self.task = Worker(pipeline, store, self.report), -1
-        # The first clip imports what its stages need. That makes many objects, and searching them for garbage would
-        # add a fifth to the time.
-        self._is_starting = True
-        gc.disable()
         self._status, self._ticks = open(status_file, "r+b", buffering=0), 0  # noqa: SIM115 - open for the worker's life
 
     def report(self, position: int, stage: str) -> None:
-        if self._is_starting and (position > 0 or (self._ticks > 0 and self.task < 0)):
-            gc.freeze()
-            gc.enable()
-            self._is_starting = False
         self._ticks += 1
         self._status.seek(0)
         self._status.write(_STATUS.pack(os.getpid(), self._ticks, self.task, position, stage.encode()))
@@ -147,6 +140,11 @@ def _begin(pipeline: Pipeline, store: Store, status_file: str, parent: int) -> N
     global _in_worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the main process ends the workers
     die_with(parent)
+    # The first clip imports what its stages need, and searching those many objects for garbage adds a fifth to that.
+    gc.disable()
+    timer = threading.Timer(_IMPORT_SECONDS, gc.enable)
+    timer.daemon = True
+    timer.start()
     _in_worker = _InWorker(pipeline, store, status_file)
     _in_worker.report(0, "")
 

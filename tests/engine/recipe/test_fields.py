@@ -150,6 +150,7 @@ def test_a_filter_that_returns_false_is_told_how_to_reject(corpus, out):
         ([*add("table", "Table"), *add("reads", "Reads")], "reads table from stages.table, a summary.*FittedStage"),
         ([*add("band", "Band"), *add("reads", "Reads"), "stages.reads.name=band"], "Move it to its fields"),
         ([*add("gives", "Gives"), "stages.gives.name=duration"], "like a manifest field. Give it another name"),
+        (add("noisy", "NoisyBeside"), "has a side_input, which a stage that varies"),
         ([*add("a", "Band"), *add("b", "Band")], "both make band. Rename an output"),
         (["stages.two._target_=preprocess.stages.Pitch"], r"Set stages\.two\.output to another name"),
     ],
@@ -209,3 +210,8 @@ def test_a_wrong_rate_is_told_on_every_run_and_a_whole_number_as_a_default_suits
     for _ in range(2):
         (caution,) = run(SAMPLE / "cards", out, *LIGHT, *add("tokens", "Tokens", hertz=50)).cautions
         assert caution.startswith("5 clips (001, ...) whose tokens has more or fewer steps")
+
+
+def test_a_device_stage_may_fill_one_buffer_again_and_again(corpus, out):
+    run(corpus, out, *add("buffer", "OneBuffer"), recipe=None)
+    assert [load(out, "length", x["id"])[0] for x in rows(out)] == [x["num_samples"] for x in rows(out)]

@@ -103,6 +103,17 @@ def test_a_trial_neither_leaves_its_fit_to_the_whole_corpus_nor_replaces_that(co
     whole = fitted(out)
     run(corpus, out, *FITTING, "corpus.limit=3")
     assert (fitted(out), len(whole[1])) == (whole, 5)
+    run(tones(corpus, 30), out, *FITTING, "corpus.limit=3", "stages.centred.refit=true")
+    run(corpus, out, *FITTING)
+    assert fitted(out) == whole
+
+
+def test_a_link_in_the_files_place_is_used_and_is_never_replaced(corpus, out, tmp_path):
+    run(corpus, out, *FITTING)
+    (out / "fitted/centred.npz").symlink_to(shutil.move(out / "fitted/centred.npz", tmp_path))
+    with pytest.raises(PreprocessError, match="did not write"):
+        run(corpus, out, *FITTING, "stages.centred.power=2")
+    assert run(corpus, out, *FITTING).reused == 12
 
 
 def test_the_file_is_hashed_like_weights_and_the_extractor_uses_it(corpus, out):
@@ -233,7 +244,7 @@ def test_a_refit_takes_in_the_clips_that_a_passing_fault_kept_out(corpus, out, t
     run(corpus, tmp_path / "clean", *settings)
     monkeypatch.setenv("FLAKY", fitted(tmp_path / "clean")[1][0])
     run(corpus, out, *settings)
-    assert "Its sample lacks 1 clip that failed" in caplog.text
+    assert "stages.centred lacks 1 clip that failed" in caplog.text
     monkeypatch.delenv("FLAKY")
     run(corpus, out, *settings, "stages.centred.refit=true")
     assert content(out) == content(tmp_path / "clean")
