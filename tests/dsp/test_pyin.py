@@ -83,3 +83,11 @@ def test_decoding_in_spans_changes_nothing(monkeypatch):
 def test_bad_arguments_are_explained(y, settings, message):
     with pytest.raises(ValueError, match=message):
         pyin(y, **{"fmin": 65, "fmax": 500} | settings)
+
+
+@pytest.mark.parametrize("width", [*range(1, 40), 51, 101])
+def test_the_filter_equals_the_plain_maximum_for_every_width_of_band(width):
+    moves, out = viterbi.transitions(160, width, 0.01), np.empty(160)
+    leaving = np.random.default_rng(width).normal(size=160 + len(moves.band))
+    viterbi._filter(leaving, moves, -1.0, out)
+    assert out.tolist() == [max(-1.0, (leaving[j : j + width] + moves.band[:width]).max()) for j in range(160)]

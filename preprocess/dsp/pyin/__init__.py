@@ -58,6 +58,8 @@ def pyin(
     if not (0 <= switch_prob <= 1 and 0 <= no_trough_prob <= 1):
         raise ValueError("switch_prob and no_trough_prob must be between 0 and 1")
     y = _framable(np.asarray(y), frame_length, pad_mode if center else None)
+    if not math.isfinite(highest := max(float(y.max()), -float(y.min()))):
+        raise ValueError("y holds NaN or infinite samples")
 
     min_period, max_period = math.floor(sr / fmax), min(math.ceil(sr / fmin), frame_length - 1)
     bins_per_semitone = math.ceil(1.0 / resolution)
@@ -68,7 +70,7 @@ def pyin(
     moves = viterbi.transitions(n_bins, width, switch_prob)
 
     # Single precision is twice as fast, and will do unless squares of the samples leave its range.
-    dtype = np.float32 if y.itemsize <= 4 and float(np.abs(y).max()) < 1e15 else np.float64
+    dtype = np.float32 if y.itemsize <= 4 and highest < 1e15 else np.float64
     n_frames = 1 + (y.shape[-1] - frame_length) // hop
     states = np.empty((*y.shape[:-1], n_frames), np.int64)
     probability = np.empty(states.shape)
@@ -76,7 +78,7 @@ def pyin(
         found = []
         for first in range(0, n_frames, _BLOCK):
             last = min(first + _BLOCK, n_frames) - 1
-            part = np.array(y[channel][first * hop : last * hop + frame_length], dtype)
+            part = np.require(y[channel][first * hop : last * hop + frame_length], dtype, ["C", "W", "A"])
             curves = difference.normalized_difference(part, frame_length, hop, min_period, max_period)
             found.append(candidates.find(curves, priors, bins))
         counts, pitch_bins, weights, probability[channel] = (np.concatenate(x) for x in zip(*found, strict=True))
@@ -110,8 +112,6 @@ def check_range(*, fmin: float, fmax: float, sr: float, frame_length: int) -> No
 def _framable(y: Array, frame_length: int, pad_mode: Any) -> Array:
     if y.ndim == 0 or not np.issubdtype(y.dtype, np.floating):
         raise ValueError(f"y must be an array of floating-point samples, not {y.dtype} of shape {y.shape}")
-    if not np.isfinite(y).all():
-        raise ValueError("y holds NaN or infinite samples")
     if pad_mode is not None:
         y = np.pad(y, [(0, 0)] * (y.ndim - 1) + [(frame_length // 2,) * 2], mode=pad_mode)
     if y.shape[-1] < frame_length:

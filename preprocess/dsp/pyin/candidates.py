@@ -81,9 +81,11 @@ def _troughs(curve: Array, out: Array) -> int:
         return 0
     out[0] = 0
     n = int(curve[0] < curve[1])
-    for k in range(1, last):
-        out[n] = k
-        n += (curve[k] < curve[k - 1]) & (curve[k] <= curve[k + 1])
+    before, here = curve[0], curve[1]
+    for k, after in enumerate(curve[2:], 1):
+        out[np.uint64(n)] = k
+        n += (here < before) & (here <= after)
+        before, here = here, after
     out[n] = last
     return n + int(curve[last] < curve[last - 1])
 
@@ -93,7 +95,7 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, ranks: Ar
     """Share each threshold's mass among the troughs below it, favouring short periods."""
     if len(troughs) == 0:
         return
-    n_levels = len(prior.mass)
+    n_levels, decay, mass = len(prior.mass), prior.decay, prior.mass
     ranks[:] = 0
     lowest = 0
     for i in range(len(troughs)):
@@ -104,13 +106,13 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, ranks: Ar
         if height < curve[troughs[lowest]]:
             lowest = i
     below = 0
-    for level in range(n_levels):
+    for level in range(np.uint64(levels[lowest]), np.uint64(n_levels)):  # no trough is below an earlier one
         below += ranks[level]
         scales[level], ranks[level] = prior.scale[below], 0
     for i in range(len(troughs)):
         total = 0.0
-        for level in range(levels[i], n_levels):
-            total += scales[level] * prior.decay[ranks[level]] * prior.mass[level]
+        for level in range(np.uint64(levels[i]), np.uint64(n_levels)):  # unsigned, so no index is checked for a sign
+            total += scales[level] * decay[np.uint64(ranks[level])] * mass[level]
             ranks[level] += 1
         out[i] = total
     out[lowest] += prior.unclaimed[levels[lowest]]

@@ -19,6 +19,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 _FLOOR = math.log(_TINY)
 _NEVER = -1e300
 _TAPS = 8  # band positions compared in one pass over the bins
+_PAIRS = 9  # likewise, of positions that mirror each other
 _LANES = 16  # passes cover whole multiples of this many bins, so that no scalar remainder loop runs
 _SPAN = 4096  # frames whose scores are held at once; earlier spans are computed again during the trace
 VOICED, UNVOICED = 0, 1
@@ -32,6 +33,7 @@ class Transitions(NamedTuple):
     totals: Array
     stay: float
     switch: float
+    mirrored: bool  # the band is symmetric about ``reach``, and wide enough for a pass over its pairs
 
 
 @lru_cache(maxsize=8)
@@ -44,7 +46,7 @@ def transitions(n_bins: int, width: int, switch_prob: float) -> Transitions:
     band = np.full(-(-width // _TAPS) * _TAPS, _NEVER)
     band[:width] = np.log(triangle)
     stay, switch = (math.log(p + _TINY) for p in (1 - switch_prob, switch_prob))
-    return Transitions(band, int(reach), np.log(totals), stay, switch)
+    return Transitions(band, int(reach), np.log(totals), stay, switch, width % 2 == 1 and width >= _PAIRS)
 
 
 def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Transitions) -> Array:
@@ -100,13 +102,13 @@ def _forward(
                 voiced[bins[i]] = seen[i]
             continue
         best = tops[t] = _leave(scores[t], moves, leaving, arrived)
-        _filter(leaving[UNVOICED], moves.band, best + _FLOOR, arrived)
+        _filter(leaving[UNVOICED], moves, best + _FLOOR, arrived)
         for j in range(n_bins):
             unvoiced[j] = arrived[j] + unseen[t]
         if unseen[t] + 2 * min(moves.switch - moves.stay, moves.stay - moves.switch) > _FLOOR + 1:
             voiced[:] = _NEVER  # a voiced state with no candidate always loses to its unvoiced twin
         else:
-            _filter(leaving[VOICED], moves.band, best + _FLOOR, arrived)
+            _filter(leaving[VOICED], moves, best + _FLOOR, arrived)
             for j in range(n_bins):
                 voiced[j] = arrived[j] + _FLOOR
         for i in range(bounds[t], bounds[t + 1]):
@@ -138,9 +140,12 @@ def _largest(values: Array, count: int) -> float:
 
 
 @kernel
-def _filter(leaving: Array, band: Array, jump: float, out: Array) -> None:
+def _filter(leaving: Array, moves: Transitions, jump: float, out: Array) -> None:
     """``_arrive`` for every bin."""
-    out[:] = jump
+    out[:], band = jump, moves.band
+    if moves.mirrored:
+        _filter_pairs(leaving, band, moves.reach, out)
+        return
     for i in range(0, len(band), _TAPS):
         x, w = leaving[i:], band[i:]
         a, b, c, d, e, f, g, h = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]
@@ -148,6 +153,19 @@ def _filter(leaving: Array, band: Array, jump: float, out: Array) -> None:
             near = max(max(x[j] + a, x[j + 1] + b), max(x[j + 2] + c, x[j + 3] + d))
             far = max(max(x[j + 4] + e, x[j + 5] + f), max(x[j + 6] + g, x[j + 7] + h))
             out[j] = max(out[j], max(near, far))
+
+
+@kernel
+def _filter_pairs(leaving: Array, band: Array, reach: int, out: Array) -> None:
+    """Two positions with one weight need one sum. The last pass may go past the middle, and then repeats some pairs."""
+    for first in range(0, reach + 1, _PAIRS):
+        x, y, w = leaving[first:], leaving[2 * reach - first - _PAIRS + 1 :], band[first:]
+        a, b, c, d, e, f, g, h, i = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]
+        for j in range(len(out)):
+            far = max(max(x[j], y[j + 8]) + a, max(x[j + 1], y[j + 7]) + b, max(x[j + 2], y[j + 6]) + c)
+            mid = max(max(x[j + 3], y[j + 5]) + d, max(x[j + 4], y[j + 4]) + e, max(x[j + 5], y[j + 3]) + f)
+            near = max(max(x[j + 6], y[j + 2]) + g, max(x[j + 7], y[j + 1]) + h, max(x[j + 8], y[j]) + i)
+            out[j] = max(max(out[j], far), max(mid, near))
 
 
 @kernel

@@ -70,8 +70,8 @@ class Ledger:
             self._own[kind] = _new_file(self._folder, kind)
         # Closed each time, which is what makes NFS send it.
         descriptor = open_to_write(self._own[kind], append=True)
-        status = os.fstat(descriptor)
-        write_and_close(descriptor, _line(record) if status.st_size else b"%d" % status.st_ino + _line(record))
+        is_empty = os.lseek(descriptor, 0, os.SEEK_END) == 0
+        write_and_close(descriptor, b"%d" % os.fstat(descriptor).st_ino + _line(record) if is_empty else _line(record))
 
     def records(self, kinds: Iterable[Kind]) -> Iterator[Record]:
         for kind in kinds:
