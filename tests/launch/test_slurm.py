@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -85,6 +86,7 @@ def on_cluster_the_launcher_survives_a_requeue(tmp_path):
     slurm("scontrol", "requeue", task)
     until(lambda: "PD" in slurm("squeue", "-h", "-j", task, "-o", "%t"))
     (tmp_path / "flag").unlink()
+    time.sleep(3)  # Slurm holds a requeued job back, and may lose one that is restarted in the second that it ended
     slurm("scontrol", "update", f"job={task}", "StartTime=now")
     said = process.communicate()[0]
     assert process.returncode == 0, said
