@@ -1,9 +1,11 @@
 import librosa
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from preprocess import load_audio, pyin
-from preprocess.dsp.pyin import viterbi
+from preprocess.dsp.pyin import difference, fourier, viterbi
+from preprocess.dsp.simd import LANES
 from tests.support import SAMPLE, tone
 
 SETTINGS = [
@@ -87,7 +89,37 @@ def test_bad_arguments_are_explained(y, settings, message):
 
 @pytest.mark.parametrize("width", [*range(1, 40), 51, 101])
 def test_the_filter_equals_the_plain_maximum_for_every_width_of_band(width):
-    moves, out = viterbi.transitions(160, width, 0.01), np.empty(160)
-    leaving = np.random.default_rng(width).normal(size=160 + len(moves.band))
+    moves, out = viterbi.transitions(160, width, 0.01), np.empty(160, np.float32)
+    leaving = np.random.default_rng(width).normal(size=160 + len(moves.band)).astype(np.float32)
+    leaving[40:150] = -1e4  # where a jump from the best state wins
     viterbi._filter(leaving, moves, -1.0, out)
-    assert out.tolist() == [max(-1.0, (leaving[j : j + width] + moves.band[:width]).max()) for j in range(160)]
+    arrivals = np.float32([(leaving[j : j + width] + moves.band[:width]).max() for j in range(160)])
+    np.testing.assert_array_equal(out, np.maximum(arrivals, np.float32(viterbi._FLOOR)) - 1)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-9)])
+@pytest.mark.parametrize("n_frames", [1, 16, 37])
+@pytest.mark.parametrize(
+    ("frame_length", "hop", "max_period"),
+    [(1024, 256, 338), (1024, 160, 267), (301, 125, 115), (256, 400, 255), (64, 1, 9)],
+)
+def test_the_difference_function_equals_its_definition(frame_length, hop, max_period, n_frames, dtype, tolerance):
+    y = load_audio(SAMPLE / "austen/0870.flac")[8000:][: frame_length + (n_frames - 1) * hop].astype(float)
+    frames, lags = sliding_window_view(y, frame_length)[::hop], np.arange(1, max_period + 1)
+    products = np.array([np.correlate(frame, frame, "full")[frame_length - 1 :] for frame in frames])
+    energy = np.cumsum(frames**2, axis=1)[:, :max_period] * (lags > 1)
+    squared = 2 * (products[:, :1] - products[:, lags]) - energy
+    expected = squared * lags / np.cumsum(squared, axis=1)
+    curves = difference.Difference(frame_length, hop, 3, max_period, 40, dtype)(y.astype(dtype))
+    np.testing.assert_allclose(curves[:, : -difference.MARGIN], expected[:, 2:], atol=tolerance)
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 256])
+def test_the_transform_evaluates_each_lane_at_its_frequencies_and_comes_back(size):
+    signals, angles = np.random.default_rng(size).normal(size=(size, LANES)), fourier.root_angles(size)
+    values, twiddles = np.stack([signals, np.zeros_like(signals)], axis=1), np.exp(1j * angles[::2])
+    fourier.transform(values, twiddles)
+    expected = np.exp(1j * np.outer(angles[size:], np.arange(size))) @ signals
+    np.testing.assert_allclose(values[:, 0] + 1j * values[:, 1], expected, atol=1e-9)
+    fourier.transform_back(values, twiddles)
+    np.testing.assert_allclose(values[:, 0] / size, signals, atol=1e-12)

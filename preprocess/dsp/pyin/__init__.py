@@ -14,7 +14,7 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 
-_BLOCK = 256  # frames whose difference function is held at once, so that it stays in cache
+_BLOCK = 512  # frames whose difference function is held at once, so that it stays in cache
 
 
 def pyin(
@@ -70,17 +70,17 @@ def pyin(
     moves = viterbi.transitions(n_bins, width, switch_prob)
 
     # Single precision is twice as fast, and will do unless squares of the samples leave its range.
-    dtype = np.float32 if y.itemsize <= 4 and highest < 1e15 else np.float64
+    dtype = np.float32 if y.itemsize <= 4 and highest < 1e12 else np.float64
     n_frames = 1 + (y.shape[-1] - frame_length) // hop
     states = np.empty((*y.shape[:-1], n_frames), np.int64)
     probability = np.empty(states.shape)
+    curves_of = difference.Difference(frame_length, hop, min_period, max_period, min(n_frames, _BLOCK), dtype)
     for channel in np.ndindex(y.shape[:-1]):
         found = []
         for first in range(0, n_frames, _BLOCK):
             last = min(first + _BLOCK, n_frames) - 1
             part = np.require(y[channel][first * hop : last * hop + frame_length], dtype, ["C", "W", "A"])
-            curves = difference.normalized_difference(part, frame_length, hop, min_period, max_period)
-            found.append(candidates.find(curves, priors, bins))
+            found.append(candidates.find(curves_of(part), priors, bins))
         counts, pitch_bins, weights, probability[channel] = (np.concatenate(x) for x in zip(*found, strict=True))
         states[channel] = viterbi.decode(counts, pitch_bins, weights, probability[channel], moves)
 

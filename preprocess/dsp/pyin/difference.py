@@ -1,135 +1,158 @@
 """YIN's cumulative mean normalised difference function.
 
-Overlapping frames share most of their sample products. The signal is therefore cut into blocks of one hop, each
-pair of nearby blocks is correlated once, and the result is added to every frame that holds both. Products are in
-the signal's own precision, as in librosa, and all that follows is in float64.
+Overlapping frames share most of their samples. The signal is therefore cut into blocks of one hop, each block is
+transformed once, and a frame's autocorrelation comes from the products of its blocks' spectra. ``LANES`` stretches of
+the signal go through side by side. All of it is in the signal's own precision, as in librosa.
 """
+
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from preprocess.dsp.jit import kernel
+from preprocess.dsp.pyin.fourier import COMPLEX, root_angles, transform, transform_back
+from preprocess.dsp.simd import LANES, aligned, load, splat, store
 from preprocess.dsp.types import Array
 
-_TAPS = 8  # samples whose products are added in one pass over the lags
-_LANES = 32  # runs of lags are whole multiples of this, so that no scalar remainder loop runs
-_PAD = _TAPS + _LANES
-_1, _2, _3, _4 = (np.uint64(n) for n in (1, 2, 3, 4))
-_TINY = float(np.finfo(np.float64).tiny)
+MARGIN = LANES  # values after each curve that are above all of it, so that a vector may pass its end
+_HIGHEST = 1e30  # where the running sum is rounding noise about 0, the quotient must still be finite
+
+
+class Difference:
+    """The function at periods ``min_period`` to ``max_period``, with room for ``most_frames`` at a time."""
+
+    def __init__(
+        self, frame_length: int, hop: int, min_period: int, max_period: int, most_frames: int, dtype: Any
+    ) -> None:
+        self._frame_length, self._hop, self._min_period = frame_length, hop, min_period
+        block = min(hop, frame_length)
+        size, steps = 1 << (block - 1).bit_length(), -(-most_frames // LANES)
+        self._tables = _tables(size, block, dtype)
+        self._stretches = aligned(((steps - 1) * hop + frame_length, LANES), dtype)
+        self._spectra = aligned((size, -(-frame_length // block), 2, LANES), dtype)
+        self._lags = aligned((max_period // block + 1, size, 2, LANES), dtype)
+        self._curve = aligned((max_period + 1, LANES), dtype)
+        self._curves = aligned((steps * LANES, max_period + 1 - min_period + MARGIN), dtype)
+        self._curves[:, -MARGIN:] = 2 * _HIGHEST
+
+    def __call__(self, y: Array) -> Array:
+        """For every frame of ``y``, (frames, periods + MARGIN), until the next call."""
+        n_frames = 1 + (len(y) - self._frame_length) // self._hop
+        steps = -(-n_frames // LANES)
+        _interleave(y, steps * self._hop, self._stretches[: (steps - 1) * self._hop + self._frame_length])
+        framing = self._frame_length, self._hop, self._min_period, steps
+        _curves(self._stretches, *framing, *self._tables, self._spectra, self._lags, self._curve, self._curves)
+        return self._curves[:n_frames]
+
+
+@lru_cache(maxsize=8)
+def _tables(size: int, block: int, dtype: Any) -> tuple[Array, Array]:
+    """The transform's twiddles, and what a delay of one block does to each frequency."""
+    angles, complex_type = root_angles(size), np.result_type(dtype, np.complex64)
+    return np.exp(1j * angles[::2]).astype(complex_type), np.exp(1j * block * angles[size:]).astype(complex_type)
 
 
 @kernel
-def normalized_difference(y: Array, frame_length: int, hop: int, min_period: int, max_period: int) -> Array:
-    """The function at periods ``min_period`` to ``max_period`` for every frame of ``y``: (frames, periods)."""
-    products = _autocorrelate(y, frame_length, hop, max_period + 1)
-    curves = np.empty((len(products), max_period + 1 - min_period))
-    difference = np.empty(max_period + 1)
-    running = np.empty(max_period + 1)
-    for t in range(len(products)):
-        _difference(products[t], y[t * hop :], difference, running)
-        curve, above, below = curves[t], difference[min_period:], running[min_period:]
-        for k in range(len(curve)):
-            curve[k] = above[k] * (min_period + k) / (below[k] + _TINY)
-    return curves
+def _interleave(y: Array, distance: int, stretches: Array) -> None:
+    """Lane k gets ``y`` from k times ``distance`` on, and zeros past its end."""
+    for first in range(0, len(stretches), 128):
+        part = stretches[first : first + 128]
+        for lane in range(LANES):
+            source = y[lane * distance + first :][: len(part)]
+            for i in range(len(source)):
+                part[i, lane] = source[i]
+            for i in range(len(source), len(part)):
+                part[i, lane] = 0.0
 
 
 @kernel
-def _difference(products: Array, frame: Array, difference: Array, running: Array) -> None:
-    """Fill in the squared difference at each lag, and its running sum."""
-    # librosa leaves the first sample's energy out at lag 1 only.
-    total = 2.0 * (products[0] - products[1])
-    difference[1] = running[1] = total
-    energy = frame[0] * frame[0]
-    for lag in range(2, len(difference)):
-        energy += frame[lag - 1] * frame[lag - 1]
-        difference[lag] = 2.0 * (products[0] - products[lag]) - energy
-        total += difference[lag]
-        running[lag] = total
+def _curves(
+    stretches: Array,
+    frame_length: int,
+    hop: int,
+    min_period: int,
+    steps: int,
+    twiddles: Array,
+    delay: Array,
+    spectra: Array,
+    lags: Array,
+    curve: Array,
+    curves: Array,
+) -> None:
+    """Step s makes frame s of each stretch. ``spectra`` holds the frame's whole blocks as a ring, and then its rest."""
+    block = min(hop, frame_length)
+    whole, rest = frame_length // block, frame_length % block
+    places = np.empty(spectra.shape[1], np.int64)
+    places[-1] = whole * COMPLEX
+    for step in range(steps):
+        frame = stretches[step * hop :]
+        for number in range(whole):
+            places[number] = (step + number) % whole * COMPLEX
+        for number in range(whole - 1 if step else 0, len(places)):
+            samples = frame[number * block :][: block if number < whole else rest]
+            _spectrum(samples, twiddles, lags[0], spectra, places[number])
+        _cross_spectra(spectra, places, delay, lags)
+        for part in range(len(lags)):
+            transform_back(lags[part], twiddles)
+        _normalize(lags, block, frame, curve)
+        wanted = curve[min_period:]
+        for lane in range(LANES):
+            row = curves[lane * steps + step]
+            for k in range(len(wanted)):
+                row[k] = wanted[k, lane]
 
 
 @kernel
-def _autocorrelate(y: Array, frame_length: int, hop: int, n_lags: int) -> Array:
-    """Each frame's autocorrelation, (frames, n_lags)."""
-    n_frames = 1 + (len(y) - frame_length) // hop
-    whole, rest = divmod(frame_length, hop)
-    products = np.zeros((n_frames, n_lags))
-    shared, spare = np.empty(n_lags + _PAD, y.dtype), np.empty(n_lags + _PAD, y.dtype)
-    later = np.zeros(hop + 2 * _PAD, y.dtype)
-    for block in range(n_frames + whole - 1 if whole else 0):
-        _copy(y[block * hop : (block + 1) * hop], later[_PAD:])
-        shared[:] = 0.0
-        for back in range(min(whole, block + 1)):
-            first = block - back  # the frame that starts here holds every block from it to ``block``
-            if (back - 1) * hop < n_lags:
-                _correlate(y[first * hop : (first + 1) * hop], later, back * hop, n_lags, shared, spare)
-            if first < n_frames:
-                _add(shared, products[first])
-    if rest:
-        tail = np.zeros(rest + 2 * _PAD, y.dtype)
-        for t in range(n_frames):
-            frame = y[t * hop : t * hop + frame_length]
-            _copy(frame[whole * hop :], tail[_PAD:])
-            shared[:] = 0.0
-            _correlate(frame, tail, whole * hop, n_lags, shared, spare)
-            _add(shared, products[t])
-    return products
+def _spectrum(samples: Array, twiddles: Array, spare: Array, spectra: Array, place: int) -> None:
+    zero, stride = splat(spare, 0.0), spectra.size // len(spectra)
+    for n in range(len(spare)):
+        store(spare, n * COMPLEX, load(samples, n * LANES) if n < len(samples) else zero)
+        store(spare, n * COMPLEX + LANES, zero)
+    transform(spare, twiddles)
+    for k in range(len(spare)):
+        store(spectra, k * stride + place, load(spare, k * COMPLEX))
+        store(spectra, k * stride + place + LANES, load(spare, k * COMPLEX + LANES))
 
 
 @kernel
-def _copy(source: Array, out: Array) -> None:
-    """Numba takes seconds to compile a slice assignment, and this runs faster too."""
-    for i in range(len(source)):
-        out[i] = source[i]
+def _cross_spectra(spectra: Array, places: Array, delay: Array, lags: Array) -> None:
+    """The spectrum of each part of the autocorrelation, where part d is the lags from d blocks to d + 1.
 
-
-@kernel
-def _add(source: Array, out: Array) -> None:
-    for i in range(min(len(source), len(out))):
-        out[i] += source[i]
-
-
-@kernel
-def _correlate(earlier: Array, later: Array, distance: int, n_lags: int, out: Array, spare: Array) -> None:
-    """Add each product of a sample of ``earlier`` and one of ``later`` to ``out`` at their lag.
-
-    ``later`` starts ``distance`` samples after ``earlier`` and has ``_PAD`` zeros on both sides. Loading it is what
-    takes the time, so each load serves two groups of taps; the second group's sums go to ``spare``, ``_TAPS`` late.
+    Those come from the pairs of blocks that are d apart, and from those that are d + 1 apart, delayed by a block.
     """
-    size = len(later) - 2 * _PAD
-    spare[:] = 0.0
-    for n in range(max(0, distance - n_lags + 1), len(earlier), 2 * _TAPS):
-        first, second = _four(earlier, n) + _four(earlier, n + 4), _four(earlier, n + 8) + _four(earlier, n + 12)
-        low = max(0, distance - n - _TAPS + 1)
-        high = min(n_lags + _TAPS, distance + size - n)
-        at, to = np.uint64(_PAD + n + low - distance), np.uint64(low)  # unsigned, so no index is checked for a sign
-        for k in range(np.uint64((high - low + _LANES - 1) // _LANES * _LANES)):
-            i, j = at + k, at + k + _4
-            x = (
-                later[i],
-                later[i + _1],
-                later[i + _2],
-                later[i + _3],
-                later[j],
-                later[j + _1],
-                later[j + _2],
-                later[j + _3],
-            )
-            out[to + k] += _dot(first, x)
-            spare[to + k] += _dot(second, x)
-    _add(spare[_TAPS:], out)
+    zero, size, stride = splat(lags, 0.0), len(spectra), spectra.size // len(spectra)
+    for k in range(size):
+        cos, sin = splat(lags, delay[k].real), splat(lags, delay[k].imag)
+        nearer_real = nearer_imag = zero
+        for apart in range(len(lags) + 1):
+            real = imag = zero
+            for first in range(len(places) - apart):
+                a, b = k * stride + places[np.uint64(first)], k * stride + places[np.uint64(first + apart)]
+                a_real, a_imag = load(spectra, a), load(spectra, a + LANES)
+                b_real, b_imag = load(spectra, b), load(spectra, b + LANES)
+                real = real + a_real * b_real + a_imag * b_imag
+                imag = imag + a_real * b_imag - a_imag * b_real
+            if apart:
+                at = ((apart - 1) * size + k) * COMPLEX
+                store(lags, at, nearer_real + real * cos - imag * sin)
+                store(lags, at + LANES, nearer_imag + real * sin + imag * cos)
+            nearer_real, nearer_imag = real, imag
 
 
 @kernel
-def _dot(a: tuple[float, ...], x: tuple[float, ...]) -> float:
-    return a[0] * x[0] + a[1] * x[1] + a[2] * x[2] + a[3] * x[3] + a[4] * x[4] + a[5] * x[5] + a[6] * x[6] + a[7] * x[7]
-
-
-@kernel
-def _four(x: Array, n: int) -> tuple[float, float, float, float]:
-    """Samples n to n + 3, with zeros past the end."""
-    left, zero = len(x) - n, x[0] - x[0]  # of the signal's own type
-    return (
-        x[n] if left > 0 else zero,
-        x[n + 1] if left > 1 else zero,
-        x[n + 2] if left > 2 else zero,
-        x[n + 3] if left > 3 else zero,
-    )
+def _normalize(lags: Array, block: int, frame: Array, curve: Array) -> None:
+    """From the autocorrelation to the squared difference at each lag, over its mean up to that lag."""
+    size = lags.shape[1]
+    twice, tiny = splat(curve, 2 / size), splat(curve, np.finfo(curve.dtype).tiny)
+    lowest, highest = splat(curve, -_HIGHEST), splat(curve, _HIGHEST)
+    power, energy, total = load(lags, 0), splat(curve, 0.0), splat(curve, 0.0)
+    for part in range(len(lags)):
+        for lag in range(max(part * block, 1), min((part + 1) * block, len(curve))):
+            sample = load(frame, (lag - 1) * LANES)
+            energy = energy + sample * sample
+            difference = twice * (power - load(lags, (part * (size - block) + lag) * COMPLEX))
+            if lag > 1:  # librosa leaves the first sample's energy out at lag 1 only
+                difference = difference - energy
+            total = total + difference
+            store(curve, lag * LANES, min(max(difference * splat(curve, lag) / (total + tiny), lowest), highest))

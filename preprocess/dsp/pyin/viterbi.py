@@ -2,7 +2,8 @@
 
 There is a voiced and an unvoiced state for each pitch bin. A move's probability is a product of a voicing switch
 and a triangular band around the bin, so one step is a banded max-plus filter. No back-pointers are kept, which
-lets the filter vectorise; the trace recomputes the one that it needs.
+lets the filter vectorise; the trace recomputes the one that it needs. Scores are counted from the best of the frame
+before, so single precision does for a clip of any length.
 """
 
 import math
@@ -12,28 +13,30 @@ from typing import NamedTuple
 import numpy as np
 
 from preprocess.dsp.jit import kernel
+from preprocess.dsp.simd import LANES, Vector, aligned, first_lane, largest, load, splat, store, whole_vectors
 from preprocess.dsp.types import Array
 
 _TINY = float(np.finfo(np.float64).tiny)
 # librosa gives every impossible move and observation this score, and such moves do sometimes win.
 _FLOOR = math.log(_TINY)
-_NEVER = -1e300
-_TAPS = 8  # band positions compared in one pass over the bins
-_PAIRS = 9  # likewise, of positions that mirror each other
-_LANES = 16  # passes cover whole multiples of this many bins, so that no scalar remainder loop runs
+_NEVER = -1e30
 _SPAN = 4096  # frames whose scores are held at once; earlier spans are computed again during the trace
 VOICED, UNVOICED = 0, 1
 
 
 class Transitions(NamedTuple):
-    """Log probabilities. Bin j is reached from bin ``j - reach + i`` with ``band[i] - totals[that bin]``."""
+    """Log probabilities. Bin j is reached from bin ``j - reach + i`` with ``band[i] - totals[that bin]``.
 
+    The arrays are padded to whole vectors.
+    """
+
+    n_bins: int
     band: Array
+    width: int
     reach: int
     totals: Array
     stay: float
     switch: float
-    mirrored: bool  # the band is symmetric about ``reach``, and wide enough for a pass over its pairs
 
 
 @lru_cache(maxsize=8)
@@ -42,24 +45,26 @@ def transitions(n_bins: int, width: int, switch_prob: float) -> Transitions:
     triangle = 1 - distance / ((width + width % 2) / 2)
     # A band of even width has no middle; it leans the way librosa's does.
     reach = width // 2 - (width % 2 == 0 and n_bins % 2 == 1)
-    totals = np.convolve(np.ones(n_bins), triangle)[reach : reach + n_bins]
-    band = np.full(-(-width // _TAPS) * _TAPS, _NEVER)
+    band = aligned((whole_vectors(width),), np.float32, _NEVER)
     band[:width] = np.log(triangle)
+    totals = aligned((whole_vectors(n_bins),), np.float32, 0.0)
+    totals[:n_bins] = np.log(np.convolve(np.ones(n_bins), triangle)[reach : reach + n_bins])
     stay, switch = (math.log(p + _TINY) for p in (1 - switch_prob, switch_prob))
-    return Transitions(band, int(reach), np.log(totals), stay, switch, width % 2 == 1 and width >= _PAIRS)
+    return Transitions(n_bins, band, width, int(reach), totals, stay, switch)
 
 
 def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Transitions) -> Array:
     """The state of each frame: its bin, plus the number of bins if it is unvoiced."""
-    n_frames, n_bins = len(counts), len(moves.totals)
+    n_frames, row = len(counts), len(moves.totals)
     bounds = np.concatenate([[0], np.cumsum(counts)])
-    seen, unseen = np.log(weights + _TINY), np.log((1 - voiced) / n_bins + _TINY)
-    scores = np.empty((min(n_frames, _SPAN) + 1, 2, n_bins))  # row 0 is the frame before the span
-    tops = np.zeros(len(scores))  # each row's best score
+    seen, unseen = np.log(weights + _TINY), np.log((1 - voiced) / moves.n_bins + _TINY)
+    scores = aligned((min(n_frames, _SPAN) + 1, 2, row), np.float32)  # row 0 is the frame before the span
+    tops = np.zeros(len(scores), np.float32)  # each row's best score
+    leaving = aligned((2, row + len(moves.band)), np.float32, _NEVER)
 
     def forward(first: int) -> int:
         stop = min(first + _SPAN, n_frames)
-        _forward(scores, tops, bounds[first : stop + 1], bins, seen, unseen[first:stop], moves, first == 0)
+        _forward(scores, tops, leaving, bounds[first : stop + 1], bins, seen, unseen[first:stop], moves, first == 0)
         return stop - first
 
     starts = range(0, n_frames, _SPAN)
@@ -75,14 +80,16 @@ def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Tra
         scores[0] = before.pop()
         if first != starts[-1]:
             length = forward(first)
-        _trace(scores, tops, moves, path[first : first + length + 1])
-    return path[1:]
+        _trace(scores, tops, leaving, moves, path[first : first + length + 1])
+    half, pitch_bin = np.divmod(path[1:], row)
+    return np.asarray(half * moves.n_bins + pitch_bin)
 
 
 @kernel
 def _forward(
     scores: Array,
     tops: Array,
+    leaving: Array,
     bounds: Array,
     bins: Array,
     seen: Array,
@@ -91,104 +98,93 @@ def _forward(
     opening: bool,
 ) -> None:
     """Fill rows 1 onwards of ``scores`` with the best score of any path that ends in each state."""
-    n_bins, width = len(moves.totals), len(moves.band)
-    arrived = np.empty(-(-n_bins // _LANES) * _LANES)
-    leaving = np.full((2, len(arrived) + width), _NEVER)
+    to_voiced, to_unvoiced = leaving[VOICED], leaving[UNVOICED]
     for t in range(len(unseen)):
         voiced, unvoiced = scores[t + 1, VOICED], scores[t + 1, UNVOICED]
         if opening and t == 0:
             voiced[:], unvoiced[:] = _FLOOR, unseen[0]
             for i in range(bounds[0], bounds[1]):
                 voiced[bins[i]] = seen[i]
-            continue
-        best = tops[t] = _leave(scores[t], moves, leaving, arrived)
-        _filter(leaving[UNVOICED], moves, best + _FLOOR, arrived)
-        for j in range(n_bins):
-            unvoiced[j] = arrived[j] + unseen[t]
-        if unseen[t] + 2 * min(moves.switch - moves.stay, moves.stay - moves.switch) > _FLOOR + 1:
-            voiced[:] = _NEVER  # a voiced state with no candidate always loses to its unvoiced twin
         else:
-            _filter(leaving[VOICED], moves, best + _FLOOR, arrived)
-            for j in range(n_bins):
-                voiced[j] = arrived[j] + _FLOOR
-        for i in range(bounds[t], bounds[t + 1]):
-            voiced[bins[i]] = _arrive(leaving[VOICED, bins[i] :], moves.band, best + _FLOOR) + seen[i]
+            tops[t] = _top(scores[t])
+            _leave(scores[t], tops[t], moves, to_voiced, to_unvoiced)
+            _filter(to_unvoiced, moves, unseen[t], unvoiced)
+            if unseen[t] - 2 * abs(moves.switch - moves.stay) > _FLOOR + 1:
+                voiced[:] = _NEVER  # a voiced state with no candidate always loses to its unvoiced twin
+            else:
+                _filter(to_voiced, moves, _FLOOR, voiced)
+            for i in range(bounds[t], bounds[t + 1]):
+                voiced[bins[i]] = max(_arrive(to_voiced, bins[i], moves.band), _FLOOR) + seen[i]
+        voiced[moves.n_bins :], unvoiced[moves.n_bins :] = _NEVER, _NEVER
 
 
 @kernel
-def _leave(scores: Array, moves: Transitions, leaving: Array, spare: Array) -> float:
-    """Fill in the best score with which each bin is left for a voiced and an unvoiced state; return the best of all."""
-    voiced, unvoiced, totals = scores[VOICED], scores[UNVOICED], moves.totals
-    to_voiced, to_unvoiced = leaving[VOICED, moves.reach :], leaving[UNVOICED, moves.reach :]
-    for j in range(len(totals)):
-        to_voiced[j] = max(voiced[j] + moves.stay, unvoiced[j] + moves.switch) - totals[j]
-        to_unvoiced[j] = max(voiced[j] + moves.switch, unvoiced[j] + moves.stay) - totals[j]
-    for j in range(len(totals)):
-        spare[j] = max(voiced[j], unvoiced[j])
-    return _largest(spare, len(totals))
+def _top(scores: Array) -> float:
+    best = load(scores, 0)
+    for j in range(LANES, scores.size, LANES):
+        best = max(best, load(scores, j))
+    top: float = largest(best)
+    return top
 
 
 @kernel
-def _largest(values: Array, count: int) -> float:
-    """By folding the array in half again and again, which vectorises where a running maximum does not."""
-    while count > 1:
-        upper = values[(count + 1) // 2 :]
-        for j in range(count // 2):
-            values[j] = max(values[j], upper[j])
-        count = (count + 1) // 2
-    return float(values[0])
+def _leave(scores: Array, top: float, moves: Transitions, to_voiced: Array, to_unvoiced: Array) -> None:
+    """Fill in the best score with which each bin is left for a voiced and an unvoiced state."""
+    stay, switch, row = splat(scores, moves.stay), splat(scores, moves.switch), scores.shape[1]
+    for j in range(0, row, LANES):
+        voiced, unvoiced = load(scores, j) - splat(scores, top), load(scores, row + j) - splat(scores, top)
+        total = load(moves.totals, j)
+        store(to_voiced, moves.reach + j, max(voiced + stay, unvoiced + switch) - total)
+        store(to_unvoiced, moves.reach + j, max(voiced + switch, unvoiced + stay) - total)
 
 
 @kernel
-def _filter(leaving: Array, moves: Transitions, jump: float, out: Array) -> None:
-    """``_arrive`` for every bin."""
-    out[:], band = jump, moves.band
-    if moves.mirrored:
-        _filter_pairs(leaving, band, moves.reach, out)
-        return
-    for i in range(0, len(band), _TAPS):
-        x, w = leaving[i:], band[i:]
-        a, b, c, d, e, f, g, h = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]
-        for j in range(len(out)):
-            near = max(max(x[j] + a, x[j + 1] + b), max(x[j + 2] + c, x[j + 3] + d))
-            far = max(max(x[j + 4] + e, x[j + 5] + f), max(x[j + 6] + g, x[j + 7] + h))
-            out[j] = max(out[j], max(near, far))
+def _filter(leaving: Array, moves: Transitions, observed: float, out: Array) -> None:
+    """For every bin, ``observed`` plus the best arrival: through the band, or by a jump from the best state."""
+    last = moves.width - 1
+    for j in range(0, len(out), LANES):
+        best = other = splat(out, _FLOOR)  # two maxima, so that neither waits for its last step
+        for i in range(0, last // 2 + 1, 2):
+            best = max(best, _mirrored(leaving, j, i, last, moves.band))
+            other = max(other, _mirrored(leaving, j, min(i + 1, last), last, moves.band))
+        store(out, j, max(best, other) + splat(out, observed))
 
 
 @kernel
-def _filter_pairs(leaving: Array, band: Array, reach: int, out: Array) -> None:
-    """Two positions with one weight need one sum. The last pass may go past the middle, and then repeats some pairs."""
-    for first in range(0, reach + 1, _PAIRS):
-        x, y, w = leaving[first:], leaving[2 * reach - first - _PAIRS + 1 :], band[first:]
-        a, b, c, d, e, f, g, h, i = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]
-        for j in range(len(out)):
-            far = max(max(x[j], y[j + 8]) + a, max(x[j + 1], y[j + 7]) + b, max(x[j + 2], y[j + 6]) + c)
-            mid = max(max(x[j + 3], y[j + 5]) + d, max(x[j + 4], y[j + 4]) + e, max(x[j + 5], y[j + 3]) + f)
-            near = max(max(x[j + 6], y[j + 2]) + g, max(x[j + 7], y[j + 1]) + h, max(x[j + 8], y[j]) + i)
-            out[j] = max(max(out[j], far), max(mid, near))
+def _mirrored(leaving: Array, j: int, i: int, last: int, band: Array) -> Vector:
+    """The band is symmetric, so two positions share one sum."""
+    return max(load(leaving, j + i), load(leaving, j + last - i)) + splat(leaving, band[np.uint64(i)])
 
 
 @kernel
-def _arrive(leaving: Array, band: Array, jump: float) -> float:
-    """The best score with which one bin is reached: through the band, or by a jump from the best state."""
-    best = jump
-    for i in range(len(band)):
-        best = max(best, leaving[i] + band[i])
-    return best
+def _arrive(leaving: Array, j: int, band: Array) -> float:
+    """The best score with which bin j is reached through the band."""
+    best = splat(band, _NEVER)
+    for i in range(0, len(band), LANES):
+        best = max(best, load(leaving, j + i) + load(band, i))
+    arrived: float = largest(best)
+    return arrived
 
 
 @kernel
-def _trace(scores: Array, tops: Array, moves: Transitions, path: Array) -> None:
-    """Given the last state of ``path``, fill in the others. Of equal predecessors the lowest state is taken."""
-    n_bins = len(moves.totals)
+def _trace(scores: Array, tops: Array, leaving: Array, moves: Transitions, path: Array) -> None:
+    """Given the last state of ``path``, fill in the others. A state is its index in a frame's scores.
+
+    Of equal predecessors the lowest bin is taken, and in it the voiced state.
+    """
+    row = scores.shape[2]
     for t in range(len(path) - 2, -1, -1):
-        half, j = divmod(path[t + 1], n_bins)
-        low = j - moves.reach
-        best, state = _NEVER, 0
-        for source in (VOICED, UNVOICED):
-            change = moves.stay if source == half else moves.switch
-            for i in range(max(low, 0), min(low + len(moves.band), n_bins)):
-                score = scores[t, source, i] + (change + moves.band[i - low] - moves.totals[i])
-                if score > best:
-                    best, state = score, source * n_bins + i
-        path[t] = np.argmax(scores[t]) if tops[t] + _FLOOR > best else state
+        half, j = path[t + 1] // row, path[t + 1] % row
+        _leave(scores[t], tops[t], moves, leaving[VOICED], leaving[UNVOICED])
+        best = _arrive(leaving[half], j, moves.band)
+        if best < _FLOOR:
+            path[t] = np.argmax(scores[t])
+            continue
+        source = 0
+        for i in range(0, len(moves.band), LANES):
+            lanes = splat(leaving, best) <= load(leaving[half], j + i) + load(moves.band, i)
+            if lanes:
+                source = j - moves.reach + i + first_lane(lanes)
+                break
+        lead = moves.stay - moves.switch if half == VOICED else moves.switch - moves.stay
+        path[t] = source if scores[t, VOICED, source] + lead >= scores[t, UNVOICED, source] else row + source
