@@ -9,6 +9,7 @@ from torch.nn import functional
 from preprocess.models import linear
 
 _LONG_KERNEL = 32  # taps from which the FFT is the faster way
+_BLOCKS = 8  # mixed at once on the CPU, where the rounding of a product depends on its shape
 
 
 def convolution(conv: torch.nn.Conv1d, dtype: torch.dtype, *, gelu: bool) -> Callable[[Tensor], Tensor]:
@@ -19,6 +20,11 @@ def convolution(conv: torch.nn.Conv1d, dtype: torch.dtype, *, gelu: bool) -> Cal
         if conv.stride[0] == 1 and conv.kernel_size[0] >= _LONG_KERNEL:
             return _ByFourier(conv, gelu=gelu)
     return _Direct(conv, dtype, gelu=gelu)
+
+
+def fourier_hop(conv: torch.nn.Conv1d) -> int:
+    """The steps that each block gives, where the FFT is used."""
+    return conv.kernel_size[0] + 1
 
 
 class _AsProduct:
@@ -38,16 +44,18 @@ class _ByFourier:
 
     def __init__(self, conv: torch.nn.Conv1d, *, gelu: bool) -> None:
         self._taps, self._padding = conv.kernel_size[0], int(conv.padding[0])
-        self._groups, self._gelu = conv.groups, gelu
+        self._hop, self._groups, self._gelu = fourier_hop(conv), conv.groups, gelu
         spectra = torch.fft.rfft(conv.weight, 2 * self._taps).conj_physical().unflatten(0, (conv.groups, -1))
         self._spectra = spectra.permute(3, 0, 2, 1).contiguous()  # (frequencies, groups, inputs, outputs)
         self._bias = 0.0 if conv.bias is None else conv.bias.clone()
 
     def __call__(self, x: Tensor) -> Tensor:
-        steps, hop = len(x) + 2 * self._padding - self._taps + 1, self._taps + 1
-        padded = functional.pad(x.T.float(), (self._padding, self._padding + -steps % hop))
+        steps, hop = len(x) + 2 * self._padding - self._taps + 1, self._hop
+        padded = functional.pad(x.T.float(), (self._padding, self._padding + -steps % (_BLOCKS * hop)))
         blocks = torch.fft.rfft(padded.unfold(1, 2 * self._taps, hop)).unflatten(0, (self._groups, -1))
-        mixed = blocks.permute(3, 0, 2, 1).contiguous() @ self._spectra  # (frequencies, groups, blocks, outputs)
+        blocks = blocks.permute(3, 0, 2, 1)  # (frequencies, groups, blocks, inputs)
+        parts = blocks.split(_BLOCKS, 2) if x.is_cpu else [blocks]
+        mixed = torch.cat([part.contiguous() @ self._spectra for part in parts], 2)
         y: Tensor = torch.fft.irfft(mixed.permute(2, 1, 3, 0))[..., :hop].permute(0, 3, 1, 2)
         y = y.flatten(2).flatten(0, 1)[:steps] + self._bias
         return (functional.gelu(y) if self._gelu else y).to(x.dtype)

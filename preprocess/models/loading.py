@@ -1,6 +1,7 @@
 """Loading a checkpoint with transformers, and moving arrays to and from the device."""
 
 import contextlib
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -72,8 +73,30 @@ def standardize(waves: Tensor) -> Tensor:
 @contextlib.contextmanager
 def inference() -> Iterator[None]:
     """No gradients, and true float32."""
-    with _true_float32(), torch.inference_mode():
+    with _SWITCHES, torch.inference_mode():
         yield
+
+
+class _Switches:
+    """They belong to the whole process, so the first thread to come sets them and the last to go puts them back."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(_true_float32())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+_SWITCHES = _Switches()
 
 
 @contextlib.contextmanager

@@ -1,10 +1,9 @@
 """wav2vec2, HuBERT and WavLM as frame encoders whose results do not depend on batch mates.
 
-The first convolution is normalised over time, padding included, so no mask can make a padded batch right. The
-convolutional front end therefore always runs on one clip at a time, and only the transformer sees a batch.
+The first convolution is normalised over time, padding included, so no mask can make the stock front end right on a
+padded batch, and it gets one clip at a time. The tuned one takes the whole batch.
 """
 
-import logging
 import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,14 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from preprocess.models import tuning
 from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.loading import autocast, inference, load_pretrained, standardize
+from preprocess.models.loading import autocast, load_pretrained, standardize
 from preprocess.models.taps import tap
 from preprocess.models.wav2vec2_tuned import TunedFrontEnd, TunedTransformer
-
-log = logging.getLogger(__name__)
-# The relative error beyond which a tuned part is taken to be wrong rather than rounded differently.
-_TOLERANCE = {"float32": 1e-3, "float16": 0.05, "bfloat16": 0.25}
 
 
 class Wav2Vec2Encoder:
@@ -41,13 +37,18 @@ class Wav2Vec2Encoder:
         """Whether the tuned front end and the tuned transformer are in use."""
         return isinstance(self._front_end, TunedFrontEnd), isinstance(self._transformer, TunedTransformer)
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """The stock transformer's layers are read through hooks, which all threads would share."""
+        return isinstance(self._transformer, TunedTransformer)
+
     def prepare(self, wave: Tensor) -> Tensor:
         """Scale a whole clip as the model's feature extractor does."""
         return standardize(wave) if self._normalize else wave
 
     def encode(self, waves: Sequence[Tensor], layers: Collection[int]) -> list[dict[int, Tensor]]:
         """The given layers of each prepared waveform, as (steps, width) float32. Higher layers are not run."""
-        states = self._transformer([self._front_end(wave) for wave in waves], layers)
+        states = self._transformer(self._front_end(waves), layers)
         return [{layer: states[layer][i].float() for layer in layers} for i in range(len(waves))]
 
     def logits(self, last_layer: Tensor) -> Tensor:
@@ -56,28 +57,17 @@ class Wav2Vec2Encoder:
         return logits
 
     def _tune(self, model: Any, device: str, precision: str) -> None:
-        """Use each tuned part only if it builds here and gives the stock part's answer on a probe."""
-        noise = torch.randn(12_000, generator=torch.Generator().manual_seed(0)).to(device)
-        probe = self.prepare(noise * torch.linspace(0, 9, len(noise), device=device).sin())
-        last = len(model.encoder.layers)
-        with inference():
-            frames = StockFrontEnd(model, device, "float32")(probe)
-            expected = StockTransformer(model, device, "float32")([frames], [last])[last][0]
-            try:
-                front_end = TunedFrontEnd(model, getattr(torch, precision))
-                _compare(front_end(probe), frames, precision)
-                self._front_end = front_end
-                transformer = TunedTransformer(model, getattr(torch, precision))
-                _compare(transformer([frames, frames[:5]], [last])[last][0], expected, precision)
-                self._transformer = transformer
-            except Exception as error:  # private oneDNN operators and transformers' internals may both change
-                log.debug("Using the stock model path: %s", error)
-
-
-def _compare(ours: Tensor, stock: Tensor, precision: str) -> None:
-    error = float((ours.float() - stock).norm() / stock.norm())
-    if not error <= _TOLERANCE[precision]:
-        raise ArithmeticError(f"the tuned path is off by {error:.2g}")
+        probe, last = self.prepare(tuning.probe(device)), len(model.encoder.layers)
+        waves = [probe[:2001], probe]
+        with tuning.trial():
+            frames = StockFrontEnd(model, device, "float32")(waves)
+            front_end = TunedFrontEnd(model, getattr(torch, precision))
+            tuning.require_close(torch.cat(front_end(waves)), torch.cat(frames), precision)
+            self._front_end = front_end
+            transformer = TunedTransformer(model, getattr(torch, precision))
+            expected = StockTransformer(model, device, "float32")(frames[1:], [last])[last][0]
+            tuning.require_close(transformer(frames, [last])[last][1], expected, precision)
+            self._transformer = transformer
 
 
 class StockFrontEnd:
@@ -85,11 +75,10 @@ class StockFrontEnd:
         self._convolve, self._project = model.feature_extractor, model.feature_projection
         self._device, self._precision = device, precision
 
-    def __call__(self, wave: Tensor) -> Tensor:
+    def __call__(self, waves: Sequence[Tensor]) -> list[Tensor]:
         with autocast(self._device, self._precision):
-            projected = self._project(self._convolve(wave[None]).transpose(1, 2))
-        frames: Tensor = (projected[0] if isinstance(projected, tuple) else projected)[0]
-        return frames
+            projected = [self._project(self._convolve(wave[None]).transpose(1, 2)) for wave in waves]
+        return [(one[0] if isinstance(one, tuple) else one)[0] for one in projected]
 
 
 class StockTransformer:

@@ -1,36 +1,40 @@
 """The same arithmetic as transformers' wav2vec2 and HuBERT, arranged for speed.
 
-Everything is time-major. A batch is its clips' steps end to end, with no padding and so no mask; only attention
-and the position convolution look at clips one by one.
+Everything is time-major, and a batch is its clips end to end. Only attention looks at clips one by one, and nothing
+waits for the device.
 """
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from preprocess.models.convolution import convolution
+from preprocess.models.convolution import convolution, fourier_hop
 from preprocess.models.geometry import stride_and_field
 from preprocess.models.linear import Linear
+from preprocess.models.transformer import Block, Norm
 
-_CPU_TILE = 64  # output steps convolved at once on the CPU, so that the wide early layers stay in cache
-# Without cuDNN's, which PyTorch prefers on new GPUs and which takes some 40 ms to prepare for each new length.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# Output steps that are convolved at once. The first layer gives 128 kB for each, which should stay in the CPU's cache.
+_CPU_TILE, _GPU_TILE = 64, 2048
+_FEWEST_STEPS = 8  # in the last tile, since a product of very few rows is rounded differently
 
 
-class _Norm:
-    def __init__(self, norm: torch.nn.LayerNorm, dtype: torch.dtype) -> None:
-        self._weight, self._bias, self._eps = norm.weight.to(dtype).clone(), norm.bias.to(dtype).clone(), norm.eps
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, self._eps)
+def _end_to_end(clips: Sequence[Tensor], sizes: Sequence[int]) -> Tensor:
+    """Each clip followed by zeros up to its size."""
+    gaps = [size - len(clip) for clip, size in zip(clips, sizes, strict=True)]
+    zeros = clips[0].new_zeros(max(gaps), *clips[0].shape[1:])
+    return torch.cat([part for clip, gap in zip(clips, gaps, strict=True) for part in (clip, zeros[:gap])])
 
 
 class TunedFrontEnd:
-    """From a waveform to the transformer's (steps, width) input."""
+    """From waveforms to the transformer's inputs, each (steps, width).
+
+    Every clip starts on a whole step, and the convolutions have no padding. So each of a clip's steps sees that clip
+    alone, and the one or two steps that reach into the next clip are dropped.
+    """
 
     def __init__(self, model: Any, dtype: torch.dtype) -> None:
         config, (first, *rest) = model.config, model.feature_extractor.conv_layers
@@ -38,69 +42,71 @@ class TunedFrontEnd:
             raise NotImplementedError(config.feat_extract_activation)
         self._dtype, self._first, self._over_time = dtype, first, config.feat_extract_norm == "group"
         self._convolutions = [convolution(layer.conv, dtype, gelu=self._over_time) for layer in rest]
-        self._norms = [] if self._over_time else [_Norm(layer.layer_norm, dtype) for layer in (first, *rest)]
+        self._norms = [] if self._over_time else [Norm(layer.layer_norm, dtype) for layer in (first, *rest)]
         projection = model.feature_projection
-        self._norm = _Norm(projection.layer_norm, dtype) if hasattr(projection, "layer_norm") else None
+        self._norm = Norm(projection.layer_norm, dtype) if hasattr(projection, "layer_norm") else None
         self._project = Linear(projection.projection.weight, projection.projection.bias, dtype)
-        self._stride, self._field = stride_and_field(config.conv_stride[1:], config.conv_kernel[1:])
+        self._stride, self._field = stride_and_field(config.conv_stride, config.conv_kernel)
 
-    def __call__(self, wave: Tensor) -> Tensor:
-        windows = wave.unfold(0, self._first.conv.kernel_size[0], self._first.conv.stride[0])
-        first = self._first_layer(windows)
-        steps = (len(windows) - self._field) // self._stride + 1
-        tile = _CPU_TILE if wave.is_cpu else steps
-        span = (tile - 1) * self._stride + self._field
-        tiles = [self._convolve(first(windows[at * self._stride :][:span])) for at in range(0, steps, tile)]
+    def __call__(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        (taps,), (hop,) = self._first.conv.kernel_size, self._first.conv.stride
+        overlap = (self._field - 1) // self._stride  # later steps whose samples a step sees too
+        steps = [-(-len(wave) // self._stride) for wave in waves]
+        steps[-1] += -sum(steps) % _FEWEST_STEPS
+        total = sum(steps)
+        steps[-1] += overlap
+        sizes = [count * self._stride for count in steps]
+        sizes[-1] += taps - hop
+        windows = _end_to_end(waves, sizes).unfold(0, taps, hop).unflatten(0, (sum(steps), -1))
+        windows = functional.pad(windows, (0, 1), value=1.0)  # (steps, windows, taps + 1); the 1 takes the bias
+        weights = self._first_weights(windows, steps, [(len(wave) - taps) // hop + 1 for wave in waves])
+        clip_of_step = _sent(np.repeat(np.arange(len(waves)), steps), windows.device)
+        tile, tiles = _CPU_TILE if windows.is_cpu else _GPU_TILE, []
+        for first in range(0, total, tile):
+            part = slice(first, first + tile + overlap)
+            x = torch.bmm(windows[part], weights[clip_of_step[part]])
+            seen = ((len(x) - overlap - 1) * self._stride + self._field - taps) // hop + 1  # by the tile's steps
+            tiles.append(self._convolve(x.flatten(0, 1)[:seen]))
         frames = torch.cat(tiles)
-        return self._project(self._norm(frames) if self._norm else frames)
+        frames = self._project(self._norm(frames) if self._norm else frames)
+        starts = np.cumsum([0, *steps[:-1]]).tolist()
+        return [
+            frames[start : start + (len(wave) - self._field) // self._stride + 1]
+            for start, wave in zip(starts, waves, strict=True)
+        ]
 
-    def _first_layer(self, windows: Tensor) -> Linear:
-        """The first convolution, in float32 so that the waveform is not rounded.
+    def _first_weights(self, windows: Tensor, steps: list[int], counts: list[int]) -> Tensor:
+        """The first convolution for each clip, (clips, taps + 1, channels), in float32 so that no sample is rounded.
 
-        Each channel's mean and variance over time follow from those of the windows, so a norm over time folds
-        into the weights, and its large input is never stored.
+        Each channel's mean and variance over time follow from those of the clip's own ``counts`` windows. So a norm
+        over time folds into the weights, and its large input is never stored.
         """
-        conv = self._first.conv
+        conv, norm = self._first.conv, self._first.layer_norm
+        weight = conv.weight[:, 0].T
         if not self._over_time:
-            return Linear(conv.weight[:, 0], conv.bias, torch.float32)
-        norm, weight, exact = self._first.layer_norm, conv.weight[:, 0].double(), windows.double()
-        mean = exact.mean(0)
-        exact -= mean
-        variance = (weight @ (exact.T @ exact / len(exact)) * weight).sum(1)
-        weight = weight * (norm.weight / torch.sqrt(variance + norm.eps))[:, None]
-        return Linear(weight, norm.bias - weight @ mean, torch.float32, gelu=True)
+            bias = torch.zeros_like(weight[:1]) if conv.bias is None else conv.bias[None]
+            return torch.cat([weight, bias]).expand(len(steps), -1, -1)
+        per_step, device = windows.shape[1], windows.device
+        left = np.concatenate([count - per_step * np.arange(n) for count, n in zip(counts, steps, strict=True)])
+        is_own = torch.arange(per_step, device=device) < _sent(left, device)[:, None]
+        own = torch.where(is_own[..., None], windows, 0.0).double()
+        sums = torch.segment_reduce(own.mT @ own, "sum", lengths=_sent(np.array(steps), device), unsafe=True)
+        moments, weight = sums / sums[:, -1:, -1:], weight.double()
+        mean = moments[:, -1:, :-1]
+        variance = ((moments[:, :-1, :-1] - mean.mT * mean) @ weight * weight).sum(1, keepdim=True)
+        weights = weight * (norm.weight / torch.sqrt(variance + norm.eps))
+        return torch.cat([weights, norm.bias - mean @ weights], 1).float()
 
     def _convolve(self, x: Tensor) -> Tensor:
-        x = x.to(self._dtype)
+        """From the first convolution's result to the last one's."""
+        x = (functional.gelu(x) if self._over_time else x).to(self._dtype)
         for i, convolve in enumerate(self._convolutions):
             x = convolve(functional.gelu(self._norms[i](x)) if self._norms else x)
         return functional.gelu(self._norms[-1](x)) if self._norms else x
 
 
-class _Block:
-    def __init__(self, block: Any, dtype: torch.dtype, norm_first: bool) -> None:
-        attention, feed = block.attention, block.feed_forward
-        parts = attention.q_proj, attention.k_proj, attention.v_proj
-        self._qkv = Linear(torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]), dtype)
-        self._mix = Linear(attention.out_proj.weight, attention.out_proj.bias, dtype)
-        self._widen = Linear(feed.intermediate_dense.weight, feed.intermediate_dense.bias, dtype, gelu=True)
-        self._narrow = Linear(feed.output_dense.weight, feed.output_dense.bias, dtype)
-        self._norm1, self._norm2 = _Norm(block.layer_norm, dtype), _Norm(block.final_layer_norm, dtype)
-        self._heads, self._norm_first = attention.num_heads, norm_first
-
-    def __call__(self, x: Tensor, lengths: list[int]) -> Tensor:
-        if self._norm_first:
-            x = self._mix(self._attend(self._norm1(x), lengths), plus=x)
-            return self._narrow(self._widen(self._norm2(x)), plus=x)
-        x = self._norm1(self._mix(self._attend(x, lengths), plus=x))
-        return self._norm2(self._narrow(self._widen(x), plus=x))
-
-    def _attend(self, x: Tensor, lengths: list[int]) -> Tensor:
-        attended = []
-        for clip in self._qkv(x).split(lengths):
-            query, key, value = clip.view(1, len(clip), 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-            attended.append(functional.scaled_dot_product_attention(query, key, value)[0].transpose(0, 1))
-        return torch.cat(attended).flatten(1)
+def _sent(values: Any, device: torch.device) -> Tensor:
+    return torch.from_numpy(values).to(device, non_blocking=True)
 
 
 class TunedTransformer:
@@ -110,19 +116,35 @@ class TunedTransformer:
             raise NotImplementedError("relative position bias, or an activation other than GELU")
         self._dtype, self._norm_first = dtype, config.do_stable_layer_norm
         self._position = convolution(encoder.pos_conv_embed.conv, dtype, gelu=True)
-        self._norm = _Norm(encoder.layer_norm, dtype)
-        self._blocks = [_Block(block, dtype, self._norm_first) for block in encoder.layers]
+        self._position_hop = fourier_hop(encoder.pos_conv_embed.conv)
+        self._norm = Norm(encoder.layer_norm, dtype)
+        self._blocks = [
+            Block(
+                block.attention,
+                (block.feed_forward.intermediate_dense, block.feed_forward.output_dense),
+                (block.layer_norm, block.final_layer_norm),
+                dtype,
+                norm_first=self._norm_first,
+            )
+            for block in encoder.layers
+        ]
 
     def __call__(self, clips: Sequence[Tensor], layers: Collection[int]) -> dict[int, Sequence[Tensor]]:
         lengths = [len(frames) for frames in clips]
-        clips = [frames.to(self._dtype) for frames in clips]
-        x = torch.cat([frames + self._position(frames)[: len(frames)] for frames in clips])
+        x = self._with_positions(clips)
         x = x if self._norm_first else self._norm(x)
         states: dict[int, Sequence[Tensor]] = {0: x.split(lengths)} if 0 in layers else {}
         for layer, block in enumerate(self._blocks[: max(layers)], 1):
-            with sdpa_kernel(_ATTENTION):
-                x = block(x, lengths)
+            x = block(x, lengths)
             if layer in layers:
                 last = self._norm_first and layer == len(self._blocks)
                 states[layer] = (self._norm(x) if last else x).split(lengths)
         return states
+
+    def _with_positions(self, clips: Sequence[Tensor]) -> Tensor:
+        """Each clip starts a block of the convolution, with a block of zeros between, so no block holds two."""
+        sizes = [(-(-len(frames) // self._position_hop) + 1) * self._position_hop for frames in clips]
+        sizes[-1] = len(clips[-1])
+        x = _end_to_end(clips, sizes).to(self._dtype)
+        spaced = (x + self._position(x)[: len(x)]).split(sizes)
+        return torch.cat([part[: len(frames)] for part, frames in zip(spaced, clips, strict=True)])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -44,6 +45,19 @@ def test_float32_is_not_rounded_whatever_the_caller_has_set():
         inside = matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision
     after, matmul.fp32_precision = matmul.fp32_precision, before
     assert (inside, after) == (("ieee", "ieee"), "tf32")
+
+
+def test_float32_stays_true_until_the_last_thread_has_finished():
+    matmul, first, second = torch.backends.cuda.matmul, inference(), inference()
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        meanwhile = matmul.fp32_precision
+        other.submit(second.__exit__, None, None, None).result()
+    after, matmul.fp32_precision = matmul.fp32_precision, before
+    assert (meanwhile, after) == ("ieee", "tf32")
 
 
 @pytest.mark.parametrize(
