@@ -121,6 +121,10 @@ class DeviceStage(Stage, ABC):
     def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str], /) -> Sequence[Mapping[str, Any]]:
         """For each prepared clip, an array or value for at least the ``wanted`` outputs."""
 
+    def is_thread_safe(self, model: Any, /) -> bool:
+        """Whether several batches may go through ``model`` at once, which is the faster way to use a CPU's cores."""
+        return False
+
     def seconds_per_batch(self, device: str) -> float:
         """Seconds of audio in a batch: the stage's ``batch_seconds`` setting, if it has one."""
         return getattr(self, "batch_seconds", None) or (30.0 if device == "cpu" else 400.0)

@@ -114,6 +114,9 @@ class Ssl(ModelStage):
         model = ContentModel(self.checkpoint, device, self.precision, (self.chunk_seconds or 0, self.chunk_overlap))
         return model, load_linear(self.checkpoint, self.projection, device) if self.projection else []
 
+    def is_thread_safe(self, loaded: Any) -> bool:
+        return type(self) is Ssl and bool(loaded[0].encoder.is_thread_safe)  # a subclass may keep state of its own
+
     def compute_batch(self, loaded: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
         from preprocess.models import content
 

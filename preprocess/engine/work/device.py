@@ -1,16 +1,14 @@
-"""The device stages: their models, length-sorted batches, and a thread that keeps the device busy."""
+"""The device stages: their models, and the length-sorted batches that keep the device busy."""
 
 import copy
 import gc
 import logging
-import sys
 import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
-from queue import SimpleQueue
 from typing import Any, cast
 
 import numpy as np
@@ -21,12 +19,12 @@ from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
+from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.engine.work.results import as_clip_error, is_out_of_memory
 from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
 
 log = logging.getLogger(__name__)
-_CLOSE_SECONDS = 2.0
 _SORTED_BATCHES = 4  # batches' worth of clips that are gathered and sorted by length together
 
 
@@ -74,12 +72,13 @@ class Batch:
     step: int  # its number in the pipeline
     wanted: frozenset[str]
     jobs: list[Job]
-    spent: float = 0.0  # seconds on the device
+    sharers: int = 1  # batches that have the device at once
+    spent: float = 0.0  # seconds of the whole device
     storing_seconds: float = 0.0
 
 
 class Device:
-    """Batches run on one thread, so the main one is free to feed workers.
+    """Batches run on threads of their own, so the main one is free to feed workers.
 
     Only the models that make the ``needed`` outputs are loaded.
     """
@@ -93,47 +92,19 @@ class Device:
         ]
         self.name = choose_device(resolved.device, resolved.shard) if used else "cpu"
         self._models = {number: load_model(pipeline.steps[number], self.name) for number in used}
-        self._budgets = {n: cast(DeviceStage, pipeline.steps[n].stage).seconds_per_batch(self.name) for n in used}
+        stages = {number: cast(DeviceStage, pipeline.steps[number].stage) for number in used}
+        self._budgets = {number: stage.seconds_per_batch(self.name) for number, stage in stages.items()}
         self._pools: dict[tuple[int, frozenset[str]], list[Job]] = defaultdict(list)
-        self._inbox: SimpleQueue[tuple[Batch, Future[Batch]] | None] = SimpleQueue()
-        self._running: list[Job] = []
-        self._watched, self._still = self._running, 0.0
-        self._held = 0.0
+        self._running: dict[int, list[Job]] = {}  # by thread, oldest first
+        self._watched: list[Job] = []
+        self._still = self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
-        ready: Future[None] = Future()
-        # A daemon, so that a hung model cannot keep the process from ending.
-        self._thread = threading.Thread(target=self._serve, args=(ready,), name="preprocess-device", daemon=True)
-        self._thread.start()
-        # Waited for, since it imports joblib as starting a worker does, and two threads cannot do that at once.
-        if error := ready.exception():
-            raise RunError(
-                f"PyTorch cannot be set up on {self.name}: {type(error).__name__}: {error}. Check the device and "
-                "run again; finished work is kept."
-            ) from error
-
-    def _serve(self, ready: Future[None]) -> None:
-        try:
-            if self._models and (torch := sys.modules.get("torch")):  # both settings belong to the thread
-                torch.set_num_threads(usable_cpus())
-                if self.name != "cpu":
-                    torch.cuda.set_device(self.name)
-        except BaseException as error:
-            ready.set_exception(error)
-            return
-        ready.set_result(None)
-        while order := self._inbox.get():
-            batch, future = order
-            self._running = batch.jobs
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(self._run(batch))
-                except BaseException as error:
-                    future.set_exception(error)
-            self._running = []
+        side_by_side = self.name == "cpu" and all(stages[n].is_thread_safe(self._models[n]) for n in used)
+        self._threads = DeviceThreads(self._run, self.name, usable_cpus() if used else None, side_by_side=side_by_side)
 
     def watch(self, elapsed: float, timeout: float) -> None:
         """Stop the run if one batch hangs. A thread cannot be killed, so there is no going on."""
-        running = self._running
+        running = next(iter(self._running.copy().values()), [])
         self._watched, self._still = running, self._still + elapsed if running is self._watched else 0.0
         if running and self._still > timeout * (1 + self._seconds(running) / 60):
             names = ", ".join(job.item.id for job in running[:5])
@@ -149,7 +120,7 @@ class Device:
     @property
     def full(self) -> bool:
         """Workers wait while this holds, so memory follows the batch and not the corpus."""
-        return self._held > 2 * _SORTED_BATCHES * sum(self._budgets.values())
+        return self._held > 2 * (_SORTED_BATCHES + self._threads.count - 1) * sum(self._budgets.values())
 
     def add(self, job: Job) -> None:
         """For each of the steps that a worker has prepared it for."""
@@ -158,14 +129,19 @@ class Device:
             self._pools[number, wanted].append(job)
             self._held += self._seconds([job])
 
-    def launch(self, *, starved: bool) -> None:
+    def launch(self, *, more_to_come: bool) -> None:
         """Queue the pools that are large enough; if the device would otherwise wait in vain, all of them."""
+        count = self._threads.count
+        is_starved = not more_to_come and len(self.batches) <= count
+        due = []
         for (number, wanted), pool in list(self._pools.items()):
-            if starved or self._seconds(pool) >= _SORTED_BATCHES * self._budgets[number]:
+            if is_starved or self._seconds(pool) >= _SORTED_BATCHES * self._budgets[number]:
                 del self._pools[number, wanted]
-                for jobs in self._within_budget(number, sorted(pool, key=lambda job: -job.facts["num_samples"])):
-                    self.batches.append(Future())
-                    self._inbox.put((Batch(number, wanted, jobs), self.batches[-1]))
+                pool.sort(key=lambda job: -job.facts["num_samples"])
+                due += [Batch(number, wanted, jobs) for jobs in self._within_budget(number, pool)]
+        for batch in due:
+            batch.sharers = min(len(self.batches) + len(due), count) if is_starved else count
+        self.batches.extend(self._threads.submit(batch, batch.sharers) for batch in due)
 
     def take(self) -> Batch | None:
         """The oldest batch if it is done. Each job then has the step's results in place of its input."""
@@ -177,9 +153,11 @@ class Device:
 
     def _run(self, batch: Batch) -> Batch:
         started = time.perf_counter()
+        self._running[threading.get_ident()] = batch.jobs
         for jobs in self._within_budget(batch.step, batch.jobs):  # the budget may have shrunk since they were queued
             self._compute(batch.step, batch.wanted, jobs)
-        batch.spent = time.perf_counter() - started
+        del self._running[threading.get_ident()]
+        batch.spent = (time.perf_counter() - started) / batch.sharers
         return batch
 
     def _compute(self, number: int, wanted: frozenset[str], jobs: list[Job]) -> None:
@@ -224,8 +202,7 @@ class Device:
     def close(self) -> None:
         for future in self.batches:
             future.cancel()
-        self._inbox.put(None)
-        self._thread.join(_CLOSE_SECONDS)
+        self._threads.close()
         self._models.clear()
 
 

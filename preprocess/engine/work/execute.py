@@ -79,7 +79,7 @@ class Execution:
                         job.overwrites, job.causes = False, {}
                     worker.submit(tasks[0])
         working = any(worker.tasks for worker in self._workers)
-        self._device.launch(starved=not working and len(self._device.batches) < 2)
+        self._device.launch(more_to_come=working)
         with_device = not self._device.idle or bool(self._storing.batches)
         return working or with_device or bool(self._queue) or any(x.backlog for x in self._workers)
 
