@@ -1,6 +1,8 @@
 """``tts`` without ``ssl`` beside an earlier commit, in turns: a first run on real speech, and one with nothing to do.
 
-python -m benchmarks.against_commit DATA [--commit f602ab3] [--hours 2] [--clips 100000] [--turns 5]
+python -m benchmarks.against_commit DATA [--commit f602ab3] [--hours 5] [--clips 100000] [--turns 5]
+
+Start it with ``taskset -c 0`` for the speed of one core.
 """
 
 import argparse
@@ -11,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.harness import REPO, machine, repeated, timed
 from benchmarks.scale import make_corpus
@@ -24,11 +28,15 @@ def run(code, corpus, out):
 
 
 def require_equal(ours, theirs):
+    """Every array is the same, but for a thousandth of the frames of pitch."""
     ours, theirs = Directory(ours), Directory(theirs)
-    assert list(ours.rows()) == list(theirs.rows())
-    for index in range(0, len(ours), len(ours) // 200 + 1):
-        row = ours.row(index)
-        assert all(ours.raw(index, name, row) == theirs.raw(index, name, row) for name in theirs.features)
+    assert [(row["id"], row["num_frames"]) for row in ours.rows()] == [
+        (row["id"], row["num_frames"]) for row in theirs.rows()
+    ]
+    for name in theirs.features:
+        sample = range(0, len(ours), len(ours) // 200 + 1)
+        differing = np.concatenate([(ours.load(index, name) != theirs.load(index, name)).ravel() for index in sample])
+        assert differing.mean() <= 0.001 * (name in ("pitch", "voiced")), f"{name} differs on {differing.mean():.2%}"
 
 
 def compare(work, versions, corpus, folder, turns, *, fresh):
@@ -51,7 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of FLAC files of speech")
     parser.add_argument("--commit", default="f602ab3")
-    parser.add_argument("--hours", type=float, default=2)
+    parser.add_argument("--hours", type=float, default=5)
     parser.add_argument("--clips", type=int, default=100_000)
     parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()

@@ -49,18 +49,21 @@ def _signal_features(job):
 
 
 def script(corpus, out, jobs, ssl=None):
-    """The tts recipe as people write it: librosa in a process pool, then transformers on every core."""
+    """The tts recipe as people write it: librosa in a process pool, then transformers on every core.
+
+    It prints the seconds that it worked, without imports, compilation and loading the model.
+    """
     import librosa
 
     paths, out = sorted(Path(corpus).rglob("*.flac")), Path(out)
     for name in ("audio", "mel", "energy", "pitch", "voiced", "content", "speaker"):
         (out / name).mkdir(parents=True, exist_ok=True)
-    librosa.pyin(np.zeros(4096, np.float32), fmin=C2, fmax=500)  # loaded once, before the pool forks
+    _signal_features((paths[0], out))  # everything is loaded once, before the pool forks
     started = time.perf_counter()
     with multiprocessing.get_context("fork").Pool(int(jobs)) as pool:
         pitch = np.concatenate(pool.map(_signal_features, [(path, out) for path in paths], 1))
     np.save(out / "stats.npy", [pitch.mean(), pitch.std()])
-    print(time.perf_counter() - started)
+    spent = time.perf_counter() - started
     if ssl:
         import torch
         import transformers
@@ -70,12 +73,15 @@ def script(corpus, out, jobs, ssl=None):
             transformers.AutoFeatureExtractor.from_pretrained(MODEL),
             transformers.AutoModel.from_pretrained(MODEL),
         )
+        started = time.perf_counter()
         for path in paths:
             inputs = extractor(librosa.load(path, sr=16000)[0], sampling_rate=16000, return_tensors="pt")
             with torch.inference_mode():
                 result = model(**inputs, output_hidden_states=True)
             np.save(out / "content" / f"{path.stem}.npy", torch.nn.functional.normalize(result[0][0], dim=1).T)
             np.save(out / "speaker" / f"{path.stem}.npy", result.hidden_states[3][0].mean(0))
+        spent += time.perf_counter() - started
+    print(spent)
 
 
 def lhotse(corpus, out, jobs):

@@ -1,8 +1,9 @@
 """Us beside the peers, on the same real audio, in one run. Outputs are compared before any ratio is printed.
 
-    python -m benchmarks.speed DATA [--only pyin,files,mel,model,tts,chunks,limits] [--python312 PATH]
+    python -m benchmarks.speed DATA [--only pyin,files,mel,segments,model,whisper,tts,chunks,limits]
 
 DATA holds librispeech (FLAC) and music/*.mp3. The peers are installed in .venv-peers and .venv-librosa1.
+On a processor with AVX-512, set NUMBA_CPU_NAME=haswell and an empty NUMBA_CPU_FEATURES to time pYIN with AVX2 alone.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from subprocess import PIPE
@@ -21,12 +23,11 @@ import numpy as np
 import soundfile
 
 from benchmarks import harness
-from benchmarks.harness import ONE_THREAD, mean_seconds, ours, repeated, row, timed
-from benchmarks.peers import C2
+from benchmarks.harness import JOBS, ONE_THREAD, mean_seconds, ours, repeated, row, timed
+from benchmarks.peers import C2, MODEL
 from preprocess import load_audio, pyin
 
 PEERS = Path(__file__).with_name("peers.py")
-JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 NO_SSL, MEL_ONLY = "~stages.ssl", ["~stages.ssl", "~stages.pitch", "~stages.energy", "~stages.audio"]
 
 
@@ -41,7 +42,7 @@ def best_of(count, function):
 
 def require_agreement(mine, theirs, tolerances):
     for name, tolerance in tolerances.items():
-        pairs = [(np.load(next((mine / name).rglob(x.name))), np.load(x)) for x in (theirs / name).iterdir()]
+        pairs = [(np.load(next((mine / name).rglob(x.name))), np.load(x)) for x in (theirs / name).rglob("*.npy")]
         off = np.concatenate([(np.abs(a.astype(float) - b) > tolerance).ravel() for a, b in pairs]).mean()
         assert off <= 0.001 * (name in ("pitch", "voiced")), f"{name} differs on {off:.2%} of its values"
 
@@ -124,27 +125,66 @@ def bench_mel(speech, work, arguments):
     row(f"Mel only, {arguments.hours:g} h", "Lhotse 1.33", seconds / mine.seconds, seconds / min(theirs).seconds, note)
 
 
+def bench_segments(speech, work, arguments):
+    """One recording of three hours, with a segment listed for every ten seconds."""
+    samples, seconds = np.concatenate([load_audio(path) for path in speech]), 3 * 3600
+    for suffix in ("wav", "flac", "mp3"):
+        with soundfile.SoundFile(work / f"long.{suffix}", "w", 16000, 1) as file:
+            for first in range(0, seconds * 16000, 160_000):
+                file.write(samples.take(range(first, first + 160_000), mode="wrap"))
+        spans = [f"long.{suffix},{start},{start + 10}" for start in range(0, seconds, 10)]
+        (work / "list.csv").write_text("\n".join(["path,start,end", *spans]))
+        spent = Counter()
+        for workers in (1, 2, 2, 1):
+            spent[workers] += ours(work / "list.csv", work / f"out{workers}", NO_SSL, f"workers={workers}").seconds / 2
+        require_agreement(work / "out2", work / "out1", {"mel": 0, "pitch": 0})
+        row(
+            f"{len(spans):,} segments of one {suffix.upper()} file, two workers",
+            "one worker",
+            seconds / spent[2],
+            seconds / spent[1],
+        )
+
+
 def bench_model(speech, work, arguments):
+    import torch
+
     from benchmarks.model import compare
 
-    compare([load_audio(path) for path in speech[::12]])
+    has_bfloat16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    precisions = ["float32", "bfloat16"] if has_bfloat16 else ["float32"]
+    compare("wav2vec2 content", MODEL, [load_audio(path) for path in speech[::4]], precisions, 6 * JOBS)
+
+
+def bench_whisper(speech, work, arguments):
+    from benchmarks.model import compare
+
+    compare(
+        "Whisper small's encoder", "openai/whisper-small", [load_audio(x) for x in speech[::12]], ["float32"], 2 * JOBS
+    )
 
 
 def bench_tts(speech, work, arguments):
-    seconds = repeated(speech, work / "part", arguments.tts_hours)
-    script = timed(
-        harness.peers(), PEERS, "script", work / "part", work / "theirs", JOBS, "ssl", env={"OPENBLAS_NUM_THREADS": "1"}
-    )
-    mine = ours(work / "part", work / "ours", "device=cpu")
+    """The script has one thread and a sixth of the clips, and its speed is multiplied by the number of cores."""
+    from benchmarks import model
+
+    seconds = repeated(speech, work / "all", arguments.tts_hours)
+    paths = sorted((work / "all").rglob("*.flac"))
+    (work / "part").mkdir()
+    for path in paths[::6]:
+        (work / "part" / path.name).symlink_to(path.resolve())
+    part, mine, theirs, speeds = sum(soundfile.info(x).duration for x in paths[::6]), [], [], Counter()
+    ours(work / "part", work / "ours", "device=cpu", "corpus.limit=1")  # so that the kernels are compiled
+    for _ in range(3):
+        script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
+        theirs.append(float(script.output.split()[-1]) / JOBS)
+        mine.append(ours(work / "all", work / "ours", "device=cpu").seconds)
+        speeds.update(model.product_speeds())
     require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "pitch": 1e-3, "content": 2e-3})
-    note = f"{mine.seconds:.0f} s and {script.seconds:.0f} s, start-up included"
-    row(
-        f"All of `tts`, {seconds / 60:.0f} min",
-        "that script and transformers",
-        seconds / mine.seconds,
-        seconds / script.seconds,
-        note,
-    )
+    title, note = f"All of `tts`, {seconds / 60:.0f} min", f"{min(mine):.0f} to {max(mine):.0f} s, start-up included"
+    row(title, "that script and transformers", seconds / np.mean(mine), part / np.mean(theirs), note)
+    needed = model.operations(MODEL, [soundfile.info(path).frames for path in paths])
+    model.ceiling_row(title, seconds, np.mean(mine), needed, speeds, len(mine))
 
 
 def bench_chunks(speech, work, arguments):
@@ -187,7 +227,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", default=",".join(benches))
     parser.add_argument("--hours", type=float, default=5)
-    parser.add_argument("--tts-hours", type=float, default=0.25)
+    parser.add_argument("--tts-hours", type=float, default=13 / 60)
     parser.add_argument("--python312", default="python3.12", help="librosa 1.0 needs Python 3.12 or later")
     arguments = parser.parse_args()
     speech = sorted((arguments.data / "librispeech").rglob("*.flac"))
