@@ -1,4 +1,4 @@
-"""Matrix products with fused GELU: oneDNN with packed weights on the CPU, plain torch elsewhere."""
+"""Matrix products with fused GELU: oneDNN with packed weights where that is faster, plain torch elsewhere."""
 
 import torch
 from torch import Tensor
@@ -9,9 +9,14 @@ def has_onednn(weight: Tensor) -> bool:
     return weight.device.type == "cpu" and bool(torch.backends.mkldnn.is_available())
 
 
+def _suits_onednn(weight: Tensor, dtype: torch.dtype) -> bool:
+    """With AVX2 alone, oneDNN's float32 products are a fifth slower than torch's own, and with GELU two fifths."""
+    return has_onednn(weight) and (dtype != torch.float32 or torch.backends.cpu.get_cpu_capability() == "AVX512")
+
+
 class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, *, gelu: bool = False) -> None:
-        self._onednn, self._gelu = has_onednn(weight), gelu
+        self._onednn, self._gelu = _suits_onednn(weight, dtype), gelu
         self._weight = weight.to(dtype).contiguous()
         self._bias = None if bias is None else bias.to(dtype).clone()
         if self._onednn:
@@ -22,7 +27,7 @@ class Linear:
         y: Tensor
         if not self._onednn:
             y = functional.linear(x, self._weight, self._bias)
-            y = functional.gelu(y) if self._gelu else y
+            y = torch.ops.aten.gelu_(y) if self._gelu else y
             y = y if plus is None else y.add_(plus)
         elif plus is not None:
             y = torch.ops.mkldnn._linear_pointwise.binary(x, plus, self._weight, self._bias, "add")
