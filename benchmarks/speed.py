@@ -178,13 +178,14 @@ def bench_tts(speech, work, arguments):
     for _ in range(3):
         script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
         theirs.append(float(script.output.split()[-1]) / JOBS)
+        speeds.update(model.product_speeds())
         mine.append(ours(work / "all", work / "ours", "device=cpu").seconds)
         speeds.update(model.product_speeds())
     require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "pitch": 1e-3, "content": 2e-3})
     title, note = f"All of `tts`, {seconds / 60:.0f} min", f"{min(mine):.0f} to {max(mine):.0f} s, start-up included"
     row(title, "that script and transformers", seconds / np.mean(mine), part / np.mean(theirs), note)
     needed = model.operations(MODEL, [soundfile.info(path).frames for path in paths])
-    model.ceiling_row(title, seconds, np.mean(mine), needed, speeds, len(mine))
+    model.ceiling_row(title, seconds, np.mean(mine), needed, speeds, 2 * len(mine))
 
 
 def bench_chunks(speech, work, arguments):
