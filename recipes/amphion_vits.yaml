@@ -3,6 +3,9 @@ layout: amphion
 sample_rate: 22050
 hop_length: 256
 
+corpus:
+  cues: true # subtitles or labels beside a recording make a clip of each cue
+
 stages:
   audio:
     _target_: preprocess.stages.Audio

@@ -3,6 +3,10 @@ layout: nemo_fastpitch
 sample_rate: 22050
 hop_length: 256
 
+corpus:
+  needs_text: true
+  cues: true # subtitles or labels beside a recording make a clip of each cue
+
 stages:
   audio:
     _target_: preprocess.stages.Audio

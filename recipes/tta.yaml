@@ -2,6 +2,10 @@
 sample_rate: 16000
 hop_length: 256
 
+corpus:
+  needs_text: true
+  cues: true # subtitles or labels beside a recording make a clip of each cue
+
 stages:
   audio:
     _target_: preprocess.stages.Audio

@@ -1,53 +1,21 @@
-"""What the columns of a table mean, and the item that a row gives."""
+"""The clips that a table's rows give."""
 
+import contextlib
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from preprocess.corpus.headers import is_caption
 from preprocess.corpus.item import SPLITS, Item, bad_row
+from preprocess.corpus.reading import Reading
+from preprocess.corpus.roles import VIDEO_IDS, normal, roles_of, unit_in
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
+from preprocess.corpus.times import parse_time
 from preprocess.errors import CorpusError
-
-# For each role, the names that are recognised, the most telling first.
-_NAMES = {
-    "audio": "audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_path filepath "
-    "path file_name filename wav_name audio_name audio wav file fname source youtube_id ytid",
-    "id": "id uid utt_id utterance_id clip_id segment_id audiocap_id",
-    "text": "text transcript transcription sentence caption normalized_text lyrics",
-    "speaker": "speaker speaker_name speaker_id spk spk_id singer client_id",
-    "split": "split",
-    "offset": "offset audio_start start start_time start_s start_sec start_seconds begin",
-    "end": "end end_time end_s end_sec end_seconds stop",
-    "duration": "duration duration_s duration_sec duration_seconds",
-}
-# Elsewhere "channel" may be a microphone's name or a broadcaster. In rows with all of these, it is the one we chose.
-_OUR_ROWS = {"id", "source", "offset", "duration", "speaker", "split", "channel"}
-_VIDEO_IDS = ("youtube_id", "ytid")
-_CAPTION = re.compile(r"caption_?\d+")
-
-
-def normal(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()).strip("_")
-
-
-def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
-    """Role -> column. ``corpus.columns`` wins, and a role that it sets to null has no column."""
-    spelt = {normal(name): name for name in reversed(list(names))}
-    roles = {role: spelt[normal(x)] for role, x in settings.columns.items() if x and normal(x) in spelt}
-    if "onset" in spelt and "offset" not in settings.columns:  # in sound event lists, the offset is the end
-        roles = {"offset": spelt["onset"]} | ({"end": spelt["offset"]} if "offset" in spelt else {}) | roles
-    for role, known in _NAMES.items():
-        free = (spelt[x] for x in known.split() if x in spelt and spelt[x] not in roles.values())
-        if role not in settings.columns and role not in roles and (name := next(free, None)):
-            roles[role] = name
-    ours = spelt.keys() >= _OUR_ROWS and roles.get("audio") == "source"
-    if ours and "channel" not in settings.columns and settings.channel is None:
-        roles["channel"] = spelt["channel"]
-    return roles
+from preprocess.wording import some_of
 
 
 class _Layout(NamedTuple):
@@ -60,10 +28,23 @@ class _Layout(NamedTuple):
 
 
 class Columns:
-    """Turns the rows of one listing into items. Rows of JSON may each have other keys."""
+    """Turns the rows of one listing into items, with times as listed. Rows of JSON may each have other keys.
 
-    def __init__(self, listing: Path, settings: SourceSettings, *, decimal_comma: bool = True, nemo: bool = False):
+    ``also`` are the columns that have a role and stay fields too.
+    """
+
+    def __init__(
+        self,
+        listing: Path,
+        settings: SourceSettings,
+        reading: Reading,
+        also: Mapping[str, str] | None = None,
+        *,
+        decimal_comma: bool = True,
+        nemo: bool = False,
+    ):
         self._listing, self._settings, self._decimal_comma, self._nemo = listing, settings, decimal_comma, nemo
+        self._reading, self._listed, self._also = reading, reading.listed, also or {}
         self._lengths_cut = nemo or "duration" in settings.columns  # else a duration alone only describes the file
         self._known: dict[tuple[str, ...], _Layout] = {}
 
@@ -88,7 +69,7 @@ class Columns:
         if isinstance(texts, list):  # several captions: a clip for each
             texts = [x for x in texts if x not in (None, "")] or [None]
             return [replace(item, text=_text(text), fields={**item.fields}) for text in texts]
-        item.text = _text(texts)
+        item.text = texts if type(texts) is str else _text(texts)
         return [item]
 
     def _layout(self, names: tuple[str, ...]) -> _Layout:
@@ -97,22 +78,38 @@ class Columns:
         elif len(self._known) > 256:
             self._known.clear()
         roles = roles_of(names, self._settings)
-        captions = [] if "text" in roles else [x for x in names if _CAPTION.fullmatch(normal(x))]
+        captions = [] if "text" in roles else list(filter(is_caption, names))
         # AudioCaps and MusicCaps give times in the video, and the file is already that excerpt.
-        video = next((x for x in names if normal(x) in _VIDEO_IDS), "")
+        video = next((x for x in names if normal(x) in VIDEO_IDS), "")
         start = roles.get("offset", "") if video else ""
         if video and "offset" not in self._settings.columns:
             roles = {role: name for role, name in roles.items() if role not in ("offset", "end")}
         others = [x for x in names if x and (x == video or x not in (*roles.values(), *captions))]
+        roles = {role: name for role, name in self._also.items() if name in names} | roles
         self._known[names] = _Layout(roles, others, captions, (start or " ") if video == roles.get("audio") else "")
+        self._note(self._known[names])
         return self._known[names]
+
+    def _note(self, layout: _Layout) -> None:
+        roles = layout.roles | ({"text": ", ".join(layout.captions)} if layout.captions else {})
+        if "offset" not in roles and not self._lengths_cut:
+            roles.pop("duration", None)
+        units = {unit_in(roles[role]) for role in ("offset", "end" if "end" in roles else "duration") if role in roles}
+        if len(units - {None}) > 1:
+            raise CorpusError(f"The times in {self._listing} are in different units. Give them all in one.")
+        self._listed.roles = (self._listed.roles or set()) | roles.keys()
+        self._listed.time_unit = next(filter(None, units), "seconds" if self._nemo else self._listed.time_unit)
+        uses = ", ".join(f"{name} is the {role}" for role, name in roles.items())
+        fields = [name for name in layout.others if name not in roles.values()]
+        self._reading.note("columns", f"Columns: {uses}{f'; kept as fields: {some_of(fields, 8)}' if fields else ''}.")
 
     def _item(self, row: Mapping[str, Any], layout: _Layout) -> Item:
         """It runs for every row of every run, so it looks only at the columns that are there."""
         roles = layout.roles
         source = row[roles["audio"]] if "audio" in roles else None
-        source = source.get("path") if isinstance(source, dict) else source
-        if not (source := _label(source, "audio path")):
+        if type(source) is not str:
+            source = _label(source.get("path") if isinstance(source, dict) else source, "audio path")
+        if not (source := source.strip()):
             raise ValueError("it names no audio file")
         item = Item(source)
         if "id" in roles:
@@ -125,8 +122,9 @@ class Columns:
                 raise ValueError(
                     f"the split {split!r} is none of {', '.join(SPLITS)} (corpus.columns.split=null ignores the column)"
                 )
-        self._set_span(item, row, roles)
-        if "channel" in roles and (channel := self._seconds(row[roles["channel"]], "channel")) is not None:
+        if self._lengths_cut or "offset" in roles or "end" in roles:
+            self._set_span(item, row, roles)
+        if "channel" in roles and (channel := self._number(row[roles["channel"]], "channel")) is not None:
             item.channel = int(channel)
         if layout.video_start:
             start = _label(row.get(layout.video_start), "start")
@@ -142,40 +140,32 @@ class Columns:
         return item
 
     def _set_span(self, item: Item, row: Mapping[str, Any], roles: dict[str, str]) -> None:
-        offset = self._seconds(row[roles["offset"]], "offset") if "offset" in roles else None
-        end = self._seconds(row[roles["end"]], "end") if "end" in roles else None
+        offset = self._number(row[roles["offset"]], "offset") if "offset" in roles else None
+        end = self._number(row[roles["end"]], "end") if "end" in roles else None
         item.offset = offset or 0.0
         if end is not None:
             item.duration = end - item.offset
+            if self._listed.per_second is None and "duration" in roles:
+                with contextlib.suppress(ValueError, ZeroDivisionError):
+                    self._listed.per_second = item.duration / (self._number(row[roles["duration"]], "duration") or 0)
         elif "offset" in roles or self._lengths_cut:
-            item.duration = self._seconds(row[roles["duration"]], "duration") if "duration" in roles else None
+            item.duration = self._number(row[roles["duration"]], "duration") if "duration" in roles else None
             item.rounded = offset is None
             if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
                 item.duration = None
         if item.duration is not None and item.duration <= 0:
             raise ValueError("the clip ends where it starts, or before")
 
-    def _seconds(self, cell: Any, role: str) -> float | None:
+    def _number(self, cell: Any, role: str) -> float | None:
         if cell is None or (isinstance(cell, str) and not cell.strip()):
             return None
         try:
-            value = _parse_seconds(cell, self._decimal_comma) if isinstance(cell, str) else float(cell)
+            value = parse_time(cell, self._decimal_comma) if isinstance(cell, str) else float(cell)
         except (TypeError, ValueError):
             value = math.nan
-        if not 0 <= value < 1e9 or isinstance(cell, bool):
+        if not 0 <= value < 1e12 or isinstance(cell, bool):
             raise ValueError(f"the {role} {str(cell)[:40]!r} is not a plain number of 0 or more, such as 12.5")
         return value
-
-
-def _parse_seconds(text: str, decimal_comma: bool) -> float:
-    """Seconds, or [hh:]mm:ss. Where commas also separate cells, "1,234" could be either number and is refused."""
-    text = text.strip()
-    if "," in text and "." not in text and (decimal_comma or not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)):
-        text = text.replace(",", ".")
-    parts = text.split(":")
-    if len(parts) > 3 or "_" in text or "-" in text[:1]:
-        raise ValueError(text)
-    return sum(float(part) * 60.0**i for i, part in enumerate(reversed(parts)))
 
 
 def _label(cell: Any, what: str) -> str:

@@ -1,6 +1,7 @@
 """Shell commands in listings. None is ever run: a plain conversion gives up its file, and the rest are refused."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -12,10 +13,14 @@ _HARMLESS = {
     "flac": ("-c -d -s -cd -dc -cds -dcs -scd -sdc -csd -dsc --stdout --decode --silent --totally-silent", ""),
     "sph2pipe": ("-p", "-f -c"),
     "cat": ("", ""),
+    "ffmpeg": ("-y -nostdin -hide_banner -vn", "-threads -ar -ac -f -acodec -c:a -ab -loglevel -v -map_channel -i"),
 }
 
 
 def item_for_command(listing: Path, name: str, command: str) -> Item:
+    first, _, second = command.partition("|")
+    if second.split()[:1] == ["ffmpeg"] and _of_ffmpeg(second.split()[1:]) == ("pipe:0", None):
+        command = first  # Lhotse sends sph2pipe's output through ffmpeg, only to resample it
     try:
         program, *words = shlex.split(command) or [""]
     except ValueError:
@@ -30,6 +35,9 @@ def item_for_command(listing: Path, name: str, command: str) -> Item:
 
 def _conversion(program: str, words: list[str]) -> tuple[str, int | None] | None:
     """The file and channel, if the command does nothing but convert them."""
+    if program == "ffmpeg":
+        found = _of_ffmpeg(words)
+        return None if found and (found[0] == "-" or found[0].startswith("pipe:")) else found
     flags, valued = (options.split() for options in _HARMLESS[program])
     files: list[str] = []
     values: dict[str, str] = {}
@@ -54,3 +62,18 @@ def _conversion(program: str, words: list[str]) -> tuple[str, int | None] | None
     ):
         return None
     return files[0], None if channel is None else int(channel) - 1
+
+
+def _of_ffmpeg(words: list[str]) -> tuple[str, int | None] | None:
+    flags, valued = (options.split() for options in _HARMLESS["ffmpeg"])
+    values: dict[str, str] = {}
+    rest = iter(words[:-1])
+    for word in (word for word in rest if word not in flags):
+        describes_input = word in ("-f", "-ar", "-ac", "-acodec", "-c:a") and "-i" not in values
+        if word not in valued or describes_input or (word in values and word != "-threads"):
+            return None
+        values[word] = next(rest, "")
+    channel = re.fullmatch(r"0\.0\.(\d+)|", values.get("-map_channel", ""))  # file, stream and channel, from 0
+    if not channel or not values.get("-i") or words[-1] not in ("-", "pipe:", "pipe:1"):
+        return None
+    return values["-i"], int(channel[1]) if channel[1] else None

@@ -19,11 +19,13 @@ from preprocess.corpus.filters import Filters, Labels, apply_pattern
 from preprocess.corpus.ids import Ids, path_id
 from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_OF, Item
 from preprocess.corpus.ours import has_drawn_splits, may_list_variants
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import CorpusSettings, SourceSettings, SplitSettings
+from preprocess.corpus.side_files import composed
 from preprocess.corpus.splits import draw_split
 from preprocess.errors import CorpusError
 from preprocess.hashing import hash_bytes, hash_value
-from preprocess.wording import counted
+from preprocess.wording import counted, some_of
 
 log = logging.getLogger(__name__)
 _LISTED = [field.name for field in dataclasses.fields(Item) if field.name not in ("variant", "side_inputs")]
@@ -50,7 +52,9 @@ class Corpus:
         # "corpus" if it chose any clip's split itself, else "inherited" if an earlier run drew any, else "drawn".
         self.splits = "drawn"
         self._found: list[str] = []
-        ids, labels, speakers, has_text = Ids(), Labels(settings.labels), set(), Counter[bool]()
+        self._readings: list[Reading] = []
+        self._split = split
+        ids, labels, speakers, with_text = Ids(), Labels(settings.labels), set(), 0
         items = self._read(settings, labels)
         if settings.limit is not None:
             items = self._first(items, settings.limit)
@@ -59,7 +63,7 @@ class Corpus:
             ids.note(batch)
             self.fields.update(*(item.fields for item in batch if item.fields))
             speakers |= {item.speaker for item in batch if not item.problem}
-            has_text.update(item.text is not None for item in batch if not item.problem)
+            with_text += len([item for item in batch if item.text and not item.problem])
             self._count += len(batch)
             pickled = pickle.dumps(list(map(_as_tuple, batch)))
             # Equal values need not pickle alike, and then the manifest is merely derived once more.
@@ -67,33 +71,35 @@ class Corpus:
             self._batches.append(self._spool.write(pickled))
         if not self._count:
             raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
-        unknown = sorted(set(settings.speakers or ()) - speakers)
-        if unknown and (settings.limit is None or unknown == sorted(settings.speakers or ())):
-            raise CorpusError(
-                f"corpus.speakers names {unknown[0]!r}, who is not in the corpus. It has: "
-                f"{', '.join(sorted(speakers)[:8])}."
-            )
-        for name in sorted(set(settings.exclude_speakers) - speakers):
-            log.warning("corpus.exclude_speakers names %r, who is not in the corpus.", name)
+        # A name that is spelt in one way only stays as it is, and so keeps its number and its split.
+        forms = Counter(map(composed, speakers))
+        self._respelt = {name: composed(name) for name in speakers if forms[composed(name)] > 1}
+        _check_named_speakers(settings, set(forms))
         for name in sorted(labels.unused):
             log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
         self._renamed = ids.settle(self._unspool())
-        self.description = (
-            f"{'; '.join(self._found)}: {counted(self._count, 'clip')}, {counted(len(speakers), 'speaker')}"
-        )
-        if has_text[True] and has_text[False]:
-            self.description += f", {has_text[False]:,} of the clips without text"
+        self.has_text = bool(with_text)
+        counts = counted(self._count, "clip"), counted(len(forms), "speaker"), f"{with_text:,} with text"
+        self.description = f"{'; '.join(self._found)}: {', '.join(counts)}"
+
+    def say_what_was_read(self) -> None:
+        log.info("Found %s.", self.description)
+        for reading in self._readings:
+            reading.say()
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Item]:
-        if not self._renamed and not self._filters.any:
+        if not self._renamed and not self._respelt and not self._filters.any:
             yield from self._unspool()
             return
         for row, item in enumerate(self._unspool()):
             if row in self._renamed:
                 item.id, item.clashes = self._renamed[row]
+            if item.speaker in self._respelt:
+                item.speaker = self._respelt[item.speaker]
+                item.split = draw_split(item, self._split) if item.drawn and self._split.by == "speaker" else item.split
             self._filters.apply(item)
             yield item
 
@@ -152,20 +158,35 @@ class Corpus:
             prefix = f"{source.name}/" if settings.sources else ""
             ours = may_list_variants(found.parts[0][1])
             drawn = ours and has_drawn_splits(found.parts[0][1].parent)
-            for item in found.items(source):
+            self._readings.append(reading := Reading())
+            for item in found.items(source, reading):
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)
                     continue
                 item.drawn = drawn
                 if source.pattern:
                     apply_pattern(item, source.pattern)
-                labels.apply(item)
+                if settings.labels:
+                    labels.apply(item)
+                if not item.problem and not (item.text and reading.example and reading.example.text):
+                    reading.count(item)
                 item.id = prefix + (item.id or path_id(item))
                 item.speaker = prefix + (item.speaker or DEFAULT_SPEAKER)
                 item.recording = prefix + (item.recording or item.id)
                 item.container = item.container and prefix + item.container
                 item.channel = source.channel if item.channel is None else item.channel
                 yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
+
+
+def _check_named_speakers(settings: CorpusSettings, speakers: set[str]) -> None:
+    wanted = sorted(set(map(composed, settings.speakers or ())))
+    unknown = [name for name in wanted if name not in speakers]
+    if unknown and (settings.limit is None or unknown == wanted):
+        raise CorpusError(
+            f"corpus.speakers names {unknown[0]!r}, who is not in the corpus. It has: {some_of(sorted(speakers), 8)}."
+        )
+    for name in sorted(set(map(composed, settings.exclude_speakers)) - speakers):
+        log.warning("corpus.exclude_speakers names %r, who is not in the corpus.", name)
 
 
 def _badly_named(item: Item) -> Item:

@@ -6,10 +6,13 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from preprocess.corpus.item import Item
 from preprocess.corpus.text import MAX_LINE
 from preprocess.corpus.walk import is_audio_name
 
-DELIMITERS = ("\t", "|", ";", ",")
+DELIMITER_NAMES = {"\t": "tabs", "|": "bars", ";": "semicolons", ",": "commas"}
+DELIMITERS = tuple(DELIMITER_NAMES)
+Row = tuple[int, list[str], str]  # its line's number, its cells, and that line as it stands
 _MOST_LINES = 200  # that one quoted cell may span
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
@@ -17,17 +20,19 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 def split_line(line: str, delimiter: str) -> list[str]:
     """One line's cells, stripped of the spaces around them."""
     if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
+        return list(map(str.strip, line.split(delimiter)))
     if delimiter in ",;":
         return _strict(line, delimiter) or [_unquote(cell.strip()) for cell in line.split(delimiter)]
     # With tabs and bars, quotes are as a rule part of the text. Only a spreadsheet's quoting is undone.
     cells = [cell.strip() for cell in line.split(delimiter)]
     if _QUOTED.fullmatch(cells[0]):
         return _strict(line, delimiter) or cells
+    if delimiter == "|" and _QUOTED.fullmatch(line.strip()):  # a spreadsheet held the whole row in one cell
+        return [cell.strip() for cell in _unquote(line.strip()).split(delimiter)]
     return [_unquote(cell) if '""' in cell[1:-1] else cell for cell in cells]
 
 
-def records(lines: Iterator[tuple[int, str]], delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
+def records(lines: Iterator[tuple[int, str]], delimiter: str, width: int) -> Iterator[Row]:
     """The numbered rows of a table of ``width`` columns. Blank rows are left out."""
     ahead: deque[tuple[int, str]] = deque()
     while current := (ahead.popleft() if ahead else next(lines, None)):
@@ -41,7 +46,15 @@ def records(lines: Iterator[tuple[int, str]], delimiter: str, width: int) -> Ite
                 ahead.extend(islice(lines, _MOST_LINES - len(ahead)))
                 cells = _spanning(line, ahead, delimiter, width) or cells
         if any(cells):
-            yield number, cells
+            yield number, cells, line
+
+
+def with_leading_space(items: list[Item], line: str) -> list[Item]:
+    """For a row that starts with its file's name, which may itself start with a space, as some of Clotho's do."""
+    if line.startswith((" ", '" ')):
+        for item in items:
+            item.source = item.source if item.problem else " " + item.source
+    return items
 
 
 def _spanning(line: str, ahead: deque[tuple[int, str]], delimiter: str, width: int) -> list[str] | None:

@@ -2,25 +2,29 @@
 
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from preprocess.audio.containers import suffix_of
 from preprocess.corpus.format import Format, formats
+from preprocess.corpus.formats.listing import format_of
 from preprocess.corpus.item import Item
-from preprocess.corpus.locate import NoFilesError, locate
+from preprocess.corpus.listed import listed_clips
+from preprocess.corpus.locate import NoFilesError, share_on_disk
 from preprocess.corpus.ours import listing_in
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.splits import split_in, split_named
-from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name, walk
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.walk import CONTAINERS, STATE_FOLDER, entries, first_audio, is_audio_name, is_text_name, walk
 from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
 _LISTING_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt", ".list", ".psv", ".ndjson")
-_TRANSCRIPTS = re.compile(r"transcri|label|meta|text|prompt|caption|train|manifest|list", re.IGNORECASE)
+# A folder of speakers who each have one of these is one corpus.
+_PLAIN_LISTINGS = ("ljspeech", "filelist", "table", "json", "nemo", "audiofolder")
 _MOST_LOOKED_AT = 32  # of a folder's text files or sub-folders; more than that are transcripts or speakers
 
 
@@ -28,25 +32,24 @@ _MOST_LOOKED_AT = 32  # of a folder's text files or sub-folders; more than that 
 class Found:
     path: Path
     parts: list[tuple[Format, Path]]
+    unused: tuple[str, ...] = ()  # text files beside the listings
 
     @property
     def description(self) -> str:
         listings = [str(part.relative_to(self.path)) for _, part in self.parts if self.path in part.parents]
         shown = ", ".join(listings[:4]) + (", ..." if len(listings) > 4 else "")
-        return f"{self.parts[0][0].name} at {self.path}" + (f" ({shown})" if listings else "")
+        name = "one file" if self.parts[0][0].name == "folder" and self.path.is_file() else self.parts[0][0].name
+        return f"{name} at {self.path}" + (f" ({shown})" if listings else "")
 
-    def items(self, settings: SourceSettings) -> Iterator[Item]:
+    def items(self, settings: SourceSettings, reading: Reading | None = None) -> Iterator[Item]:
+        reading, top = reading or Reading(), self.path if self.path.is_dir() else self.path.parent
+        reading.unused += self.unused
         for form, part in self.parts:
-            items = form.read(part, settings)
-            if not form.listed:
-                yield from items
-                continue
-            split = split_in(part.name)
-            if not split and part.stem.lower() == "metadata":
-                split = split_named(part.parent.name)
-            for item in locate(items, part, self.path if self.path.is_dir() else self.path.parent, settings):
-                item.split = item.split or split
-                yield item
+            yield from (
+                listed_clips(form, part, top, settings, reading) if form.listed else form.read(part, settings, reading)
+            )
+            yield from reading.bad_rows
+            reading.bad_rows.clear()
 
 
 def detect(settings: SourceSettings) -> Found:
@@ -58,7 +61,13 @@ def detect(settings: SourceSettings) -> Found:
     if settings.format is not None and settings.format not in formats():
         raise CorpusError(f"corpus.format={settings.format} is unknown. The formats are: {', '.join(formats())}.")
     allowed = [form for form in formats().values() if settings.format in (None, form.name)]
+    if settings.transcripts and settings.format is None and path.is_dir():
+        settings = replace(settings, format="folder")
+        allowed = [formats()["folder"]]
     found = _here(path, allowed, settings)
+    if not found and path.is_file() and not is_audio_name(path.name):
+        form = format_of(path, settings, partial(share_on_disk, path, settings))
+        found = Found(path, [(form, path)]) if form and form in allowed else None
     if not found and path.is_dir() and settings.format != "folder":
         found = _above(path, allowed, settings) or _below(path, allowed, settings, depth=2)
     folder = formats()["folder"]
@@ -74,8 +83,9 @@ def detect(settings: SourceSettings) -> Found:
             f"{path} is a container, which needs a listing. Give a table whose paths are as in {path.name}::a/1.wav."
         )
     raise CorpusError(
-        f"{path} is not {expected} in a form that is known. A table needs a header with an audio column, such as "
-        "path or file_name (name yours with corpus.columns.audio=NAME), and JSON must be one object for each clip."
+        f"{path} is not {expected} in a form that is known: no column of it names audio files. If the audio is "
+        "elsewhere, set corpus.root to its folder; else name the column with corpus.columns.audio=NAME, or by its "
+        "number. Save a workbook as .xlsx or CSV."
     )
 
 
@@ -102,7 +112,8 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
                 f"{path} may list the clips, and is a link that leads nowhere. Connect its disk, or remove it."
             )
         log.warning("%s cannot be read, and is ignored. If it lists the clips, check its permissions.", path)
-    for found in filter(None, (_here(folder / name, allowed, settings) for name in candidates)):
+    known = {name: _here(folder / name, allowed, settings) for name in candidates}
+    for found in filter(None, known.values()):
         try:
             first = next(found.items(settings), None)
             bare = first and found.parts[0][0].name == "filelist" and first.text is None and not first.speaker
@@ -130,13 +141,8 @@ def _listings_in(folder: Path, allowed: list[Format], settings: SourceSettings) 
         )
     for _, part in (x for x in usable if x not in chosen):
         log.warning("%s is a listing too, and is ignored. To use it, point corpus.path at it.", part)
-    if not chosen and folder == Path(settings.path or "").absolute():
-        named = {failure.listing.name for failure in failures}
-        for name in (x for x in candidates if x not in named and _TRANSCRIPTS.search(x)):
-            log.warning(
-                "%s is in no known form, and is ignored. If it holds transcripts, see docs/corpora.md.", folder / name
-            )
-    return Found(folder, chosen) if chosen else None
+    unused = tuple(name for name in texts if is_text_name(name) and not known.get(name))
+    return Found(folder, chosen, unused) if chosen else None
 
 
 def _above(path: Path, allowed: list[Format], settings: SourceSettings) -> Found | None:
@@ -162,6 +168,8 @@ def _below(path: Path, allowed: list[Format], settings: SourceSettings, depth: i
     if not found:
         return None
     others = [x.name for x in children if not known[x] and first_audio(x)] + list(filter(is_audio_name, files))
+    if len(found) > 1 and all(_lists_its_own_audio(x, settings) for x in found):
+        return None
     if len(found) == 1:
         first = next((item for item in found[0].items(settings) if not item.problem), None)
         if not others or (first and not Path(first.source).is_relative_to(found[0].path)):
@@ -171,6 +179,12 @@ def _below(path: Path, allowed: list[Format], settings: SourceSettings, depth: i
         f"{'; other audio in ' + ', '.join(others[:4]) if others else ''}. Point corpus.path at one, list several "
         "in corpus.sources, or take every audio file with corpus.format=folder."
     )
+
+
+def _lists_its_own_audio(found: Found, settings: SourceSettings) -> bool:
+    first = next((item for item in found.items(settings) if not item.problem), None)
+    is_own = first is not None and Path(first.source).is_relative_to(found.path)
+    return is_own and found.parts[0][0].name in _PLAIN_LISTINGS and not (found.path / STATE_FOLDER).is_dir()
 
 
 def _in_child(child: Path, allowed: list[Format], settings: SourceSettings, depth: int) -> Found | None:

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 from preprocess.corpus.item import Item
+from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.settings import CorpusSettings
-from preprocess.corpus.text import parse_json, read_lines
+from preprocess.corpus.side_files import composed
+from preprocess.corpus.text import read_lines
 from preprocess.errors import CorpusError
 
 
@@ -44,10 +46,11 @@ class Filters:
     def __init__(self, settings: CorpusSettings) -> None:
         self._file = settings.exclude
         self.ids = read_ids(Path(os.path.expanduser(settings.exclude))) if settings.exclude else set()
-        self._only = None if settings.speakers is None else set(settings.speakers)
-        self._not = set(settings.exclude_speakers)
+        self._only = None if settings.speakers is None else set(map(composed, settings.speakers))
+        self._not = set(map(composed, settings.exclude_speakers))
 
     def wants(self, speaker: str) -> bool:
+        speaker = composed(speaker)
         return speaker not in self._not and (self._only is None or speaker in self._only)
 
     @property
@@ -58,7 +61,7 @@ class Filters:
         if item.id in self.ids:
             item.problem = "excluded", f"{item.id} is listed in {self._file}."
         elif item.problem is None and not self.wants(item.speaker):
-            setting = "corpus.exclude_speakers" if item.speaker in self._not else "corpus.speakers"
+            setting = "corpus.exclude_speakers" if composed(item.speaker) in self._not else "corpus.speakers"
             item.problem = "excluded", f"Speaker {item.speaker} is left out by {setting}."
 
 

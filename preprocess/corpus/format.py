@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from preprocess.corpus.item import Item
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 
 
@@ -17,13 +18,14 @@ class Format:
 
     ``find`` is given a file or folder and returns the listings or folders in it that ``read`` can take. With
     ``listed``, sources are as a listing spells them and are located afterwards; without, they are absolute and
-    ``read`` also sets ``recording``. Formats are tried in the order of ``rank``.
+    ``read`` also sets ``recording``. It notes in the ``Reading`` how it understood them. Formats are tried in the
+    order of ``rank``.
     """
 
     name: str
     rank: int
     find: Callable[[Path, SourceSettings], list[Path]]
-    read: Callable[[Path, SourceSettings], Iterator[Item]]
+    read: Callable[[Path, SourceSettings, Reading], Iterator[Item]]
     listed: bool = True
 
 

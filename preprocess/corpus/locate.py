@@ -8,7 +8,8 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from preprocess.audio.containers import SEPARATOR, split_source, suffix_of
 from preprocess.audio.location import location_of
 from preprocess.corpus.item import Item, unsupported
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
 from preprocess.corpus.walk import AUDIO_EXTENSIONS, CONTAINERS, entries, is_audio_name, walk, without_extension
@@ -25,6 +27,10 @@ _SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read befor
 _MOST_FOLDERS = 4096
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _ROOTED = re.compile(r"(?:[A-Za-z]:)?/+")
+# A Windows drive or share, or a placeholder such as {data_root}. Unlike /mnt/disk, it is no disk that is missing here.
+_FOREIGN = re.compile(r"[A-Za-z]:/|//|\$?\{\w+\}/|\$\w+/")
+_PROBED = 12  # names that are looked for, to tell whether a column names files
+ShareFound = Callable[[Sequence[str]], float]  # the share of a column's values that name audio files
 
 
 class NoFilesError(CorpusError):
@@ -39,7 +45,21 @@ class _Rule(NamedTuple):
     folders: Mapping[str, str] | None = None  # for bare names that are spread over sub-folders: name -> its folder
 
 
-def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings) -> Iterator[Item]:
+def share_on_disk(listing: Path, settings: SourceSettings, values: Sequence[str]) -> float:
+    """The ``ShareFound`` of a listing that is read in its own right."""
+    names = [name for name in dict.fromkeys(values) if name]
+    sample = [_clean(Item(name), listing, settings) for name in names[:: len(names) // _PROBED + 1]]
+    sample = [item for item in sample if not item.problem]
+    try:
+        rule = _choose(sample, listing, settings)
+    except CorpusError:  # they are in several places, which is said when the listing is read
+        return 1.0
+    return _hits(sample, rule) / len(sample) if rule else 0.0
+
+
+def locate(
+    items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings, reading: Reading
+) -> Iterator[Item]:
     """Make each source absolute and name its recording. ``top`` is the corpus's folder."""
     held: list[Item] = []
     rule = None
@@ -51,11 +71,18 @@ def locate(items: Iterator[Item], listing: Path, top: Path, settings: SourceSett
         if held:
             raise _no_files(held, listing, settings)
         return
+    reading.listed.speakers_from_folders = _are_speakers(rule.folders or {})
     place = _placer(rule, top, settings)
     yield from map(place, held)
     yield from _by_folder(
         items, lambda item: place(_clean(item, listing, settings)), lambda x: _decides_alone(x, rule, settings)
     )
+
+
+def _are_speakers(folders: Mapping[str, str]) -> bool:
+    """Whether bare names lie in several folders, and hold their folder's name as p225/p225_001 does."""
+    inner = {name: folder.split("/")[-2] for name, folder in islice(folders.items(), _MOST_ROWS)}
+    return len(set(folders.values())) > 1 and all(folder in name for name, folder in inner.items())
 
 
 def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Callable[[str], bool]) -> Iterator[Item]:
@@ -66,6 +93,7 @@ def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Call
         listed = item.source
         name = listed.rpartition("/")[2]
         odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not is_audio_name(name)
+        odd = odd or listed[0] == " "
         if odd or SEPARATOR in listed or item.problem or item.aliases:
             yield place(item)
             continue
@@ -139,6 +167,8 @@ def _clean(item: Item, listing: Path, settings: SourceSettings) -> Item:
 
 def _name(item: Item, rule: _Rule) -> str:
     name = item.aliases[rule.alias - 1] if 0 < rule.alias <= len(item.aliases) else item.source
+    if name.startswith(" ") and not os.path.lexists(_joined(name, rule.base)):  # the space is no part of the name
+        name = name.lstrip()
     if rule.folders:
         return rule.folders.get(without_extension(name), "") + name
     if not rule.dropped:
@@ -215,21 +245,23 @@ def _bases(listing: Path, settings: SourceSettings) -> tuple[list[str], list[str
     return list(dict.fromkeys(str(x) for x in usual if x.is_dir())), [str(x) for x in inner if x not in usual]
 
 
-def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rule | None:
-    def hits(rule: _Rule) -> int:
-        names = [_name(item, rule) for item in sample]
-        if rule.dropped and len(set(names)) < len({item.source for item in sample}):
-            return 0  # it would take two listed files for one
-        return sum(os.path.isfile(location_of(_source(name, rule.base)[0]).container) for name in names)
+def _hits(sample: list[Item], rule: _Rule) -> int:
+    names = [_name(item, rule) for item in sample]
+    if rule.dropped and len(set(names)) < len({item.source for item in sample}):
+        return 0  # it would take two listed files for one
+    return sum(os.path.isfile(location_of(_source(name, rule.base)[0]).container) for name in names)
 
+
+def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rule | None:
+    hits = partial(_hits, sample)
     if not sample:
         return None
     usual, inner = _bases(listing, settings)
     if hits(_Rule(usual[0])) == len(sample):
         return _Rule(usual[0])
     aliases = range(len(sample[0].aliases) + 1)
-    # With a root, the start of a path from another machine is dropped until the rest is found there.
-    drops = range(sample[0].source.count("/") + 2 if settings.root else 1)
+    # The start of a path from another machine is dropped until the rest is found.
+    drops = range(sample[0].source.count("/") + 2 if settings.root or _FOREIGN.match(sample[0].source) else 1)
     for dropped in drops:
         best = max((_Rule(base, dropped, alias) for base in usual for alias in aliases), key=hits)
         if hits(best):

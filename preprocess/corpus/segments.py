@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corpus.columns import normal
 from preprocess.corpus.item import Item
+from preprocess.corpus.roles import normal
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import draw_split
 

@@ -23,6 +23,9 @@ class SourceSettings:
     columns: dict[str, str | None] = field(default_factory=dict)
     pattern: str | None = None
     channel: int | None = None
+    time_unit: Literal["seconds", "milliseconds", "samples"] | None = None
+    transcripts: str | None = None
+    cues: bool | None = None
 
     def __post_init__(self) -> None:
         if unknown := sorted(set(self.columns) - set(ROLES)):
@@ -51,6 +54,7 @@ class CorpusSettings(SourceSettings):
     speakers: list[str] | None = None
     exclude_speakers: list[str] = field(default_factory=list)
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    needs_text: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,123 +1,141 @@
-"""Reading text as people save it: any common encoding and line ending, gzipped or not, within limits."""
+"""Reading a file's lines, in any common encoding and line ending, gzipped or not, within limits."""
 
-import codecs
 import contextlib
 import gzip
 import io
-import json
 import logging
-import re
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
-import orjson
-
+from preprocess.corpus import workbook
 from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
 MAX_LINE = 1 << 22  # characters
-MAX_DOCUMENT = 1 << 28  # bytes of a file that must be parsed whole
-MAX_NESTING = 64
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_TIMED, _FIRST_TIMED = re.compile(r"[\d.]+\s+[\d.]+\s+\S"), re.compile(r"0(\.0*)?\s+(\d{4,}|\d+\.\d+)\s")
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+MAX_DOCUMENT = 1 << 28  # characters of a file that must be parsed whole, and of a line that is skipped
+_EXAMINED = 1 << 26  # bytes from which the encoding is told
+# Other single-byte code pages are left out, since a short Western text is often taken for one of them.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
+)
 
 
-def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their endings, blank ones too."""
+def encoding_of(path: Path, given: str | None) -> str:
+    """``corpus.encoding`` if it is ``given``, else what the file's bytes show."""
+    with _opened(path) as file:
+        status = os.stat(path)
+        return given or _encoding_of(path, (status.st_ino, status.st_size, status.st_ctime_ns, file.read(256)))
+
+
+@lru_cache(maxsize=64)
+def _encoding_of(path: Path, version: object) -> str:
+    with _opened(path) as file:
+        return _detected(file.read(_EXAMINED))
+
+
+def _detected(data: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(data, max_bytes=_EXAMINED, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return "utf-8" if found in ("ascii", None) else str(found)  # ASCII is UTF-8, and None is no text at all
+
+
+def read_lines(
+    path: Path, encoding: str | None, skipped: Callable[[int, str], None] | None = None
+) -> Iterator[tuple[int, str]]:
+    """Numbered lines without their endings, blank ones too. One too long is an error, or goes to ``skipped``."""
+    if workbook.is_workbook(path):
+        yield from workbook.lines(path)
+        return
     with _reading(path, encoding) as file:
         number = 0
         while line := file.readline(MAX_LINE + 1):
             number += 1
-            if len(line) > MAX_LINE:
-                raise _too_long(path, f"line {number}")
-            yield number, line.rstrip("\n").lstrip("\ufeff")
+            if len(line) <= MAX_LINE:
+                yield number, line.rstrip("\n").lstrip("\ufeff")
+            elif skipped and _skip_rest(line, file):
+                skipped(number, f"it is over {MAX_LINE:,} characters, the limit")
+            else:
+                raise _too_long(path, f"line {number}", MAX_DOCUMENT if skipped else MAX_LINE)
 
 
-def read_json(path: Path, encoding: str | None) -> Any:
+def _skip_rest(line: str, file: IO[str]) -> bool:
+    """Whether the line ends within the limit."""
+    for _ in range(MAX_DOCUMENT // MAX_LINE):
+        if not line or line.endswith("\n"):
+            return True
+        line = file.readline(MAX_LINE)
+    return False
+
+
+def read_document(path: Path, encoding: str | None) -> str:
     with _opened(path) as raw:
         if raw.seek(MAX_DOCUMENT) == MAX_DOCUMENT and raw.read(1):
             raise CorpusError(
                 f"{path} is over {MAX_DOCUMENT >> 20} MB, the limit for one JSON document. Use JSON Lines."
             )
-    with _reading(path, encoding, lines=False) as file:
-        content = file.read().lstrip("\ufeff")
-    try:
-        return parse_json(content)
-    except ValueError as error:
-        raise CorpusError(f"{path} is not valid JSON: {error}. Correct the file.") from None
-
-
-def parse_json(text: str) -> Any:
-    """Raises ``ValueError``. NaN, which Python's own writer emits, is accepted."""
-    try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        if "NaN" not in text and "Infinity" not in text:
-            raise
-        try:
-            value = orjson.loads(json.dumps(json.loads(text, parse_constant=lambda _: None)))
-        except RecursionError:
-            raise ValueError(f"it is nested more than {MAX_NESTING} deep") from None
-    if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING:
-        level = [value]
-        for _ in range(MAX_NESTING):
-            inner = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))
-            level = [child for children in inner for child in children]
-        if level:
-            raise ValueError(f"it is nested more than {MAX_NESTING} deep")
-    return value
+    with _reading(path, encoding) as file:
+        return file.read().lstrip("\ufeff")
 
 
 def read_head(path: Path, encoding: str | None) -> str:
     """The start of a file, decoded leniently, to tell its format by. Empty if it cannot be read."""
+    if workbook.is_workbook(path):
+        return "\n".join(line for _, line in islice(workbook.lines(path), 200))
     try:
         with _opened(path) as file:
-            data = file.read(1 << 16)
+            text = file.read(1 << 16).decode(encoding_of(path, encoding), "replace")
     except CorpusError:
         return ""
-    text = data.decode(_marked(data) or encoding or "utf-8", "replace")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_side_file(path: str, encoding: str | None) -> str:
-    """A transcript beside its audio, as one line. Raises ``CorpusError``."""
+def read_small_file(path: str, encoding: str | None) -> str:
+    """The whole of a transcript or of subtitles."""
+    with _opened(Path(path)) as file:
+        data = file.read(4 * MAX_LINE + 1)
+    chosen = encoding or _detected(data)
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read(1 << 12)
-        if len(data) < 1 << 12 and not encoding and b"\0" not in data:
-            return _one_line(data.decode("utf-8-sig"))
-    except (OSError, UnicodeError):
-        pass  # the slow way below says what is wrong
-    with _reading(Path(path), encoding) as text:
-        if len(content := text.read(MAX_LINE + 1)) > MAX_LINE:
-            raise _too_long(Path(path), "its text")
-        return _one_line(content.lstrip("\ufeff"))
+        text = data.decode(chosen, "strict" if len(data) <= 4 * MAX_LINE else "replace")
+    except UnicodeError:
+        raise _not_valid(path, chosen) from None
+    if len(text) > MAX_LINE:
+        raise _too_long(path, "its text", MAX_LINE)
+    _warn_if_guessed(path, chosen, encoding)
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _one_line(text: str) -> str:
-    lines = [line for line in map(str.strip, text.splitlines()) if line]
-    if lines and _FIRST_TIMED.match(lines[0]) and all(map(_TIMED.match, lines)):  # HTK labels and TIMIT's texts
-        lines = [line.split(maxsplit=2)[2] for line in lines]
-    return " ".join(lines)
+def _too_long(path: Path | str, what: str, limit: int) -> CorpusError:
+    return CorpusError(f"{path}: {what} is over {limit:,} characters, the limit. Check that this is the right file.")
 
 
-def _too_long(path: Path, what: str) -> CorpusError:
-    return CorpusError(f"{path}: {what} is over {MAX_LINE:,} characters, the limit. Check that this is the right file.")
+def _not_valid(where: str, encoding: str) -> CorpusError:
+    return CorpusError(
+        f"{where} is not valid {encoding}. Save the file as UTF-8, or set corpus.encoding to its encoding."
+    )
+
+
+def _warn_if_guessed(path: Path | str, chosen: str, given: str | None) -> None:
+    if not given and not chosen.startswith("utf"):
+        log.warning(
+            "%s is not UTF-8, and is read as %s. If its text looks wrong, save it as UTF-8 or set corpus.encoding, "
+            "as in corpus.encoding=cp1251 for Russian.",
+            path,
+            chosen,
+            extra={"once": f"encoding {chosen}"},
+        )
 
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
-        if path.exists() and not path.is_file():
+        if not os.path.isfile(path) and os.path.exists(path):
             raise OSError("it is not a plain file")
         with open(path, "rb") as file:
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
@@ -127,12 +145,10 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def _reading(path: Path, encoding: str | None, *, lines: bool = True) -> Iterator[IO[str]]:
+def _reading(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+    chosen = encoding_of(path, encoding)
+    _warn_if_guessed(path, chosen, encoding)
     with _opened(path) as file:
-        marked = _marked(file.read(512))
-        file.seek(0)
-        chosen = marked or encoding or _guess(path, file, lines)
-        file.seek(0)
         try:
             yield io.TextIOWrapper(file, chosen)
         except UnicodeError as error:
@@ -141,40 +157,4 @@ def _reading(path: Path, encoding: str | None, *, lines: bool = True) -> Iterato
                 read = file.tell() - len(error.object) + error.start
                 file.seek(0)
                 line = f", line {file.read(max(read, 0)).decode(chosen, 'replace').count(chr(10)) + 1}"
-            raise CorpusError(
-                f"{path}{line} is not valid {chosen}. Save the file as UTF-8, or set corpus.encoding to its encoding."
-            ) from None
-
-
-def _marked(start: bytes) -> str | None:
-    """The encoding that a byte-order mark, or UTF-16's zero bytes, give away."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:512:2].count(0), start[1:512:2].count(0)
-    if max(even, odd) > 4 * min(even, odd) + len(start[:512]) // 16:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _guess(path: Path, file: IO[bytes], lines: bool) -> str:
-    """UTF-8, unless the file is plainly something else. UTF-8 with a few bad bytes is an error, not Windows-1252."""
-    decoder, unbroken = codecs.getincrementaldecoder("utf-8")(), 0
-    has_utf8 = False
-    while block := file.read(1 << 20):
-        unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
-        if lines and unbroken > 4 * MAX_LINE:
-            raise _too_long(path, "a line")
-        try:
-            decoder.decode(block)
-            has_utf8 = has_utf8 or not block.isascii()
-        except UnicodeDecodeError:
-            if has_utf8 or len(_UTF8_SEQUENCE.findall(block)) >= block.decode("utf-8", "replace").count("\ufffd"):
-                return "utf-8"
-            log.warning(
-                "%s is not UTF-8 and is read as Windows-1252. If its accents look wrong, set corpus.encoding.",
-                path,
-                extra={"once": "encoding"},
-            )
-            return "cp1252"
-    return "utf-8"
+            raise _not_valid(f"{path}{line}", chosen) from None

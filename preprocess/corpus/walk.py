@@ -1,6 +1,7 @@
 """Finding the audio files under a folder."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,11 +17,26 @@ AUDIO_EXTENSIONS = (
 CONTAINERS = ("wavs", "wav", "clips", "audio", "audios", "recordings", "flac", "mp3", "data")
 # Every output directory holds this folder, which is how our own files are told from a corpus's.
 STATE_FOLDER = ".preprocess"
+# Of files that may hold transcripts, whether or not they can be read.
+_TEXT_SUFFIXES = (
+    *(".txt", ".text", ".csv", ".tsv", ".psv", ".list", ".lst", ".json", ".jsonl", ".ndjson", ".data", ".trn", ".stm"),
+    *(".lab", ".srt", ".vtt", ".ass", ".ssa", ".lrc", ".textgrid", ".eaf", ".xml", ".transcription", ".transcript"),
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".parquet"),
+)
+_TEXT_NAMES = re.compile(r"te?xt|prompts.*|transcri\w*|metadata", re.IGNORECASE)  # with no suffix
+_NO_TRANSCRIPTS = re.compile(r"~\$|(read_?me|licen[cs]e|copying|changelog|citation)\b", re.IGNORECASE)
 _JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 
 def is_audio_name(name: str) -> bool:
     return name.lower().endswith(AUDIO_EXTENSIONS)
+
+
+def is_text_name(name: str) -> bool:
+    is_text = name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES) or (
+        "." not in name and _TEXT_NAMES.fullmatch(name)
+    )
+    return bool(is_text) and not _NO_TRANSCRIPTS.match(name)
 
 
 def without_extension(name: str) -> str:

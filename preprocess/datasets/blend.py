@@ -13,8 +13,9 @@ import numpy as np
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import VARIANT_OF
+from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.corpus.text import parse_json, read_lines
+from preprocess.corpus.text import read_lines
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.dsp.types import Array
 from preprocess.errors import CorpusError, SettingsError

@@ -82,7 +82,8 @@ def print_summary(summary: Summary) -> None:
     lines += summary.details
     if summary.splits:
         splits = ", ".join(f"{summary.splits.get(name, 0):,} {name}" for name in ("train", "valid", "test"))
-        lines.append(f"Ready: {summary.output_dir} holds {summary.hours:,.3f} h ({splits}).")
+        ready = "Ready, but with NO TEXT" if summary.lacks_text else "Ready"
+        lines.append(f"{ready}: {summary.output_dir} holds {summary.hours:,.3f} h ({splits}).")
         where = shlex.quote(f"output_dir={summary.output_dir}")
         lines.append(f"Look before you train: python -m preprocess action=report {where}")
     print(printable("\n".join(lines)), flush=True)

@@ -27,3 +27,4 @@ class Summary:
     cautions: list[str] = field(default_factory=list)  # about clips or files that are not as one might expect
     # From all that was found to what is kept. Each has "step", "clips", "hours", and how many clips are "unmeasured".
     funnel: list[dict[str, Any]] = field(default_factory=list)
+    lacks_text: bool = False  # the recipe is meant for text, and no clip has any

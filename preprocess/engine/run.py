@@ -57,7 +57,7 @@ class Run:
         self.unchanged = UnchangedClips(settings, self.resolved)  # it looks at the files while the corpus is read
         try:
             self.corpus = Corpus(settings.corpus, settings.split)
-            log.info("Found %s.", self.corpus.description)
+            self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
             self.recipe = Recipe(settings, self.corpus.fields)
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields)

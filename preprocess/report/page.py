@@ -30,18 +30,26 @@ from preprocess.store.statistics import measure, nonzero, read_stats, speaker_gr
 
 # These bound the page's size, whatever the corpus's. audit.jsonl has every finding.
 _MOST_FINDINGS, _MOST_SPEAKERS, _SUSPECTS, _TYPICAL = 100, 2000, 4, 6
+_FOR_TEXT = ("tts", "tta", "amphion_tta", "amphion_vits", "nemo_fastpitch")  # in a directory that does not say
+_NO_TEXT = "No clip has text, and this recipe is meant for text. Add transcripts to the corpus, and run it again."
 
 
 def report(root: Path) -> Summary:
     data = Directory(root)
     clips = examine(data)
     results = audit(data, clips)
+    with_text = sum(bool(clip.text) for clip in clips)
+    lacks_text = not with_text and data.info["recipe"]["corpus"].get(
+        "needs_text", data.info["recipe"]["name"] in _FOR_TEXT
+    )
     exclude = shlex.quote(f"corpus.exclude={root / 'exclude.jsonl'}")
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     page = environment.get_template("page.html").render(
         name=data.info["recipe"]["name"],
         root=str(root),
         results=results,
+        with_text=with_text,
+        no_text=_NO_TEXT if lacks_text else None,
         most=_MOST_FINDINGS,
         exclude=exclude,
         flagged=len({x.clip.id for result in results for x in result.findings if x.clip}),
@@ -62,9 +70,8 @@ def report(root: Path) -> Summary:
         raise DirectoryError(
             f"Cannot write the report in {root}: {error.strerror}. Make the folder writable."
         ) from None
-    return Summary(
-        "report", root, True, details=_lines(results, root, exclude), cautions=say_set_aside(root, set_aside)
-    )
+    cautions = [*say_set_aside(root, set_aside), *([_NO_TEXT] if lacks_text else [])]
+    return Summary("report", root, True, details=_lines(results, root, exclude), cautions=cautions)
 
 
 def _lines(results: Sequence[Result], root: Path, exclude: str) -> list[str]:

@@ -23,6 +23,7 @@ from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import ROW_FIELDS
 from preprocess.store.serialization import to_json_line
+from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 _HOP_SECONDS = 0.01
@@ -52,11 +53,11 @@ class _AtSilences(Stage):
         first, rate = next(blocks)
         hop, sizes = round(_HOP_SECONDS * rate), list[int]()
 
-        def counted(block: Array) -> Array:
+        def noting_size(block: Array) -> Array:
             sizes.append(len(block))
             return block
 
-        power = hop_powers(map(counted, chain([first], (block for block, _ in blocks))), hop)
+        power = hop_powers(map(noting_size, chain([first], (block for block, _ in blocks))), hop)
         length, per_second = sum(sizes), rate / hop
         if length < self.min_seconds * rate:
             raise ClipError(
@@ -124,13 +125,14 @@ class SegmentListing(SummaryStage):
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         """A segment keeps its recording's speaker and labels, but not its text, which is of the whole."""
-        count, seconds = 0, 0.0
+        count, seconds, transcribed = 0, 0.0, 0
         split = SplitSettings(**data.info["recipe"]["split"])
         drawn = split.by == "segment" and data.info["splits"] != "corpus"
         with out.open("segments.jsonl") as file:
             for index, row in enumerate(data.rows()):
                 if VARIANT_OF in row:  # its times are not those of the source
                     continue
+                transcribed += any(value and is_transcript(name) for name, value in row.items())
                 labels = (x for x in row if x not in ROW_FIELDS and not is_transcript(x))
                 kept = {x: row[x] for x in ("speaker", "split", "channel", *labels) if x in row}
                 recording = Item(row["source"], row["id"], row["offset"], split=row["split"], drawn=drawn)
@@ -141,4 +143,8 @@ class SegmentListing(SummaryStage):
                     count, seconds = count + 1, seconds + (x.duration or 0)
                     listed = {"id": x.id, "source": x.source, "offset": x.offset, "duration": x.duration}
                     file.write(to_json_line(listed | kept | {"split": x.split}))
-        log.info("Cut %s segments, %.3f h. Give any recipe corpus.path=%s", f"{count:,}", seconds / 3600, data.root)
+        if transcribed:
+            out.warnings.append(
+                f"{counted(transcribed, 'recording')} with a transcript of the whole, which the segments do not get."
+            )
+        out.hints.append(f"Cut {count:,} segments, {seconds / 3600:.3f} h. Give any recipe corpus.path={data.root}")

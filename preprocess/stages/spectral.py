@@ -12,6 +12,8 @@ from preprocess.stages.clip import Clip
 
 STFT_SETTINGS = tuple(field.name for field in fields(Stft))
 
+MAX_N_FFT = 1 << 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class SpectralStage(ClipStage):
@@ -41,6 +43,7 @@ class SpectralStage(ClipStage):
     def checked(self, grid: Grid) -> Self:
         require_positive(self, "n_fft", "win_length")
         stft = self.stft
+        require(stft.n_fft <= MAX_N_FFT, f"n_fft={stft.n_fft} is above the limit of {MAX_N_FFT}; 1024 or 2048 is usual")
         require(1 < stft.win_length <= stft.n_fft, f"win_length={stft.win_length} must be from 2 to n_fft={stft.n_fft}")
         require(
             grid.hop_length <= stft.n_fft,

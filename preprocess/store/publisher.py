@@ -24,6 +24,9 @@ class Publisher:
         self._owner, self._scratch, self._kind, self.before_change = owner, scratch, kind, before_change
         self.checksums: dict[str, str] = {}
         self.reserved: set[str] = set()  # the fitted files, which nothing else may write
+        # About what was written. Every run repeats them, also one that leaves the files as they are.
+        self.hints: list[str] = []
+        self.warnings: list[str] = []
 
     def another(self, kind: Kind = Kind.SUMMARY) -> "Publisher":
         """For the same directory, with checksums of its own."""

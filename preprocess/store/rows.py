@@ -13,8 +13,9 @@ ROW_FIELDS = (
 WRITABLE_FIELDS = ("text", "speaker")  # those of ROW_FIELDS that a stage may give
 RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
-# Clips that are left out for their length or on request.
-LEFT_OUT = frozenset({"excluded", "too_short", "too_long", "no_segments", FILTERED})
+NO_TEXT = "no_text"  # the reason of a clip that a trainer could not use
+# Clips that are left out for their length, for having no text, or on request.
+LEFT_OUT = frozenset({"excluded", "too_short", "too_long", "no_segments", NO_TEXT, FILTERED})
 # Faults that may pass, so every run tries the clip again.
 PASSING = frozenset(
     {"missing_file", "io_error", "worker_crashed", "timeout", "out_of_memory", "stage_error", "non_finite"}

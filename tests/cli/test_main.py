@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -48,7 +49,8 @@ def test_a_mistake_gets_a_few_lines_and_status_2(tmp_path, arguments):
     result = cli(*arguments, cwd=tmp_path, HF_HUB_OFFLINE="1")
     assert result.returncode == 2
     assert result.stderr.splitlines()[-1].startswith("error: ")
-    assert len(result.stderr.splitlines()) <= 3
+    what_was_read = re.compile(r"  (Text comes from|The speaker is|For example,) ")
+    assert len([line for line in result.stderr.splitlines() if not what_was_read.match(line)]) <= 3
     assert not os.listdir(tmp_path)
 
 

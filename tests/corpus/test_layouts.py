@@ -6,12 +6,8 @@ import pytest
 from preprocess import PreprocessError
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from tests.corpus.support import items
 from tests.support import NO_SSL, load, rejects, rows, run, stamps, tone, tones, write
-
-
-def items(path, split=None, **settings):
-    return {x.id: x for x in Corpus(CorpusSettings(path=path and str(path), **settings), split or SplitSettings())}
-
 
 REAL = {
     "ljspeech": (24, 1, "LJ001-0002", "LJSpeech", "in being comparatively modern."),
@@ -81,9 +77,15 @@ def test_a_path_that_holds_no_corpus_or_several_says_what_it_saw(tmp_path):
         items(tmp_path)
     for name in "ab":
         (write(tmp_path / name / "wavs/1.wav").parents[1] / "metadata.csv").write_text("1|one\n")
+    assert [(x.id, x.speaker, x.text) for x in items(tmp_path).values()] == [
+        ("a/wavs/1", "a", "one"),
+        ("b/wavs/1", "b", "one"),
+    ]
+    kaldi = write(tmp_path / "c/1.wav").parent
+    (kaldi / "wav.scp").write_text("1 1.wav\n")
     with pytest.raises(PreprocessError, match="more than one corpus"):
         items(tmp_path)
-    assert list(items(tmp_path, format="folder")) == ["a/wavs/1", "b/wavs/1"]
+    assert list(items(tmp_path, format="folder")) == ["a/wavs/1", "b/wavs/1", "c/1"]
     both = items(None, sources=[str(tmp_path / "a"), str(tmp_path / "b")])
     assert [(x.id, x.speaker, x.text) for x in both.values()] == [
         ("a/1", "a/default", "one"),
@@ -203,4 +205,4 @@ def test_a_transcript_is_found_however_its_accents_are_composed_and_gaps_are_cou
     (tmp_path / f"{text}.txt").write_text("hola")
     corpus = Corpus(CorpusSettings(path=str(tmp_path)), SplitSettings())
     assert [item.text for item in corpus] == ["hola", None]
-    assert corpus.description.endswith("2 clips, 1 speaker, 1 of the clips without text")
+    assert corpus.description.endswith("2 clips, 1 speaker, 1 with text")

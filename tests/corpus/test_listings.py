@@ -11,33 +11,10 @@ import pytest
 from preprocess import PreprocessError, load_audio
 from preprocess.corpus import text
 from preprocess.corpus.detect import detect
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from tests.corpus.test_layouts import items
-from tests.support import NO_SSL, rejects, rows, run, stamps, tone, write
-
-
-@pytest.fixture
-def listing(tmp_path):
-    """Saves a listing beside three audio files."""
-    for name in ("a", "b", "é"):
-        write(tmp_path / f"wavs/{name}.wav", tone(seconds=3))
-
-    def save(name, content):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
-def facts(path, **settings):
-    return [
-        (x.source.rpartition("/")[2], x.speaker, x.text, x.offset, x.duration) for x in items(path, **settings).values()
-    ]
-
-
-def problems(path, **settings):
-    return [x.problem for x in items(path, **settings).values() if x.problem]
+from tests.corpus.support import facts, items, problems
+from tests.support import NO_SSL, rejects, rows, run, stamps, write
 
 
 @pytest.mark.parametrize(
@@ -69,7 +46,7 @@ def problems(path, **settings):
 def test_every_real_listing_parses(data, name, form, count, speaker, words):
     settings = SourceSettings(path=str(data / "manifests" / name))
     ((found, part),) = detect(settings).parts
-    listed = list(found.read(part, settings))
+    listed = list(found.read(part, settings, Reading()))
     assert (found.name, len(listed), listed[0].speaker[:8]) == (form, count, speaker)
     assert (listed[0].text or "").startswith(words)
     assert not any(x.problem and x.problem[0] == "bad_row" for x in listed)
@@ -105,12 +82,6 @@ SAVED = {
 def test_a_table_as_people_save_it(listing, caplog, form):
     assert facts(listing("all.csv", SAVED[form])) == EXPECTED
     assert ("corpus.encoding" in caplog.text) == (form == "cp1252")
-
-
-def test_other_encodings_are_named_and_bad_bytes_are_found_by_line(listing):
-    assert facts(listing("all.txt", "a|你好".encode("gbk")), encoding="gbk")[0][2] == "你好"
-    with pytest.raises(PreprocessError, match=r"line 3 is not valid utf-8.*corpus\.encoding"):
-        items(listing("all.csv", "path,text\na,déjà été\nb,".encode() + b"caf\xe9\n"))
 
 
 def test_every_row_of_a_file_list_loads_unchanged(listing, tmp_path):
@@ -345,8 +316,10 @@ def test_no_id_writes_outside_the_output_directory(listing, tmp_path):
 
 
 def test_limits_on_lines_and_nesting(listing):
-    with pytest.raises(PreprocessError, match="characters, the limit"):
-        items(listing("all.csv.gz", gzip.compress(b"path,text\na.wav," + b"x" * (6 * text.MAX_LINE), 1)))
+    path = listing("all.csv.gz", gzip.compress(b"path,text\nb.wav,Hi.\na.wav," + b"x" * (6 * text.MAX_LINE), 1))
+    assert [x.text for x in items(path).values() if not x.problem] == ["Hi."]
+    assert "line 3" in problems(path)[0][1]
+    assert "characters, the limit" in problems(path)[0][1]
     for depth in (100, 100_000):
         path = listing("all.jsonl", '{"path": "a.wav"}\n{"path": "b.wav", "x": ' + "[" * depth + "]" * depth + "}\n")
         assert "line 2" in problems(path)[0][1]
@@ -370,18 +343,20 @@ def test_columns_that_are_easily_misread(listing, content, expected):
 
 
 def test_a_column_that_is_named_leaves_the_other_as_text(listing):
-    path = listing("metadata.csv", "a|Mary Ann|Hello there.\n")
+    path = listing("metadata.csv", "a|Mary Ann|Good Morning\n")
     with pytest.raises(PreprocessError, match="unclear"):
         items(path)
-    assert facts(path, columns={"speaker": "2"})[0][1:3] == ("Mary Ann", "Hello there.")
+    assert facts(path, columns={"speaker": "2"})[0][1:3] == ("Mary Ann", "Good Morning")
 
 
 def test_what_a_folder_holds_besides_the_chosen_listing_is_named(listing, tmp_path, caplog):
     listing("bad_files.txt", "wavs/a.wav\n")
     listing("transcripts.txt", "a.wav Hello there\n")
-    assert len(items(tmp_path)) == 3
+    assert [x.text for x in items(tmp_path).values()] == ["Hello there", None, None]
     listing("all.csv", CLEAN)
     listing("test.csv", CLEAN)
+    caplog.clear()
+    caplog.set_level("INFO")
     assert len(items(tmp_path)) == 2
     assert all(name in caplog.text for name in ("bad_files.txt", "transcripts.txt", "all.csv"))
 

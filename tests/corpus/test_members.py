@@ -13,7 +13,7 @@ from preprocess import load_audio
 from preprocess.datasets import AudioTextDataset, ChunkDataset
 from tests.audio.packing import pack
 from tests.corpus import own_kind
-from tests.corpus.test_layouts import items
+from tests.corpus.support import items
 from tests.support import environment, tone, write
 
 LISTINGS = {

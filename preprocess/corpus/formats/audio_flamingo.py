@@ -9,9 +9,10 @@ from preprocess.corpus.columns import Columns
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys
 from preprocess.corpus.item import Item
+from preprocess.corpus.json_text import read_json
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.text import read_json
 from preprocess.errors import CorpusError
 
 
@@ -20,7 +21,8 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     return [path] if "flamingo_task" in keys or {"data", "0", "name"} <= keys else []
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    reading.note_file(path, settings.encoding)
     document = read_json(path, settings.encoding)
     data = document.get("data") if isinstance(document, dict) else None
     if not isinstance(data, dict):
@@ -30,7 +32,8 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
             f"{path} says total_num={document['total_num']} and holds {len(data)} items. Correct one of them."
         )
     folder = str(document.get("split_path") or "")
-    columns = Columns(path, replace(settings, columns={"audio": "name", **settings.columns}), decimal_comma=False)
+    settings = replace(settings, columns={"audio": "name", **settings.columns})
+    columns = Columns(path, settings, reading, {"text": "output"}, decimal_comma=False)
     for key, row in data.items():
         for item in columns.items(f"item {key}", row):
             if not item.problem:

@@ -1,32 +1,43 @@
-"""Lists without a header, cut by "|": LJSpeech's metadata.csv, and the file lists of VITS and Tacotron."""
+"""Lists without a header: LJSpeech's metadata.csv, the file lists of VITS and Tacotron, and a name before its text."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from functools import partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from preprocess.corpus.columns import Columns
-from preprocess.corpus.delimited import records, split_line
+from preprocess.corpus.delimited import Row, split_line, with_leading_space
+from preprocess.corpus.evidence import Evidence, Roles, question
+from preprocess.corpus.folder_names import level_of_speakers
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import table
 from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.line_forms import WHOLE_LINE, LineForm, delimited, line_forms
+from preprocess.corpus.locate import ShareFound, locate, share_on_disk
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.text import read_head, read_lines
+from preprocess.corpus.values import Kind, are_alike, kind_of
 from preprocess.corpus.walk import is_audio_name
 from preprocess.errors import CorpusError
 
-_SAMPLE = 200
+_HEAD = 200  # rows that decide how lines are divided
+_SAMPLE, _RUN = 1000, 10  # rows that decide what the columns are: the first, and at most as many in runs from the rest
+_NAMED_FIELDS = (Kind.LANGUAGE, Kind.GENDER, Kind.EMOTION)
 
 
-def _delimiter(path: Path, settings: SourceSettings) -> str | None:
-    """A bar, or what a spreadsheet saved in its place."""
+def _head(path: Path, settings: SourceSettings) -> list[str]:
     head = read_head(path, settings.encoding) if path.is_file() else ""
-    lines = [line for line in head.split("\n")[:_SAMPLE] if line.strip(" \t|;,")]
-    if not lines or "\0" in head or lines[0].lstrip().startswith(("{", "[")):
-        return None
-    for delimiter in ("|", "\t", ";", ","):
+    lines = head.split("\n")[: -1 if len(head) > 1 << 14 and "\n" in head else None]  # the last may be cut short
+    lines = [line for line in lines[:_HEAD] if line.strip(' \t|;,"')]
+    return [] if "\0" in head or (lines and lines[0].lstrip().startswith(("{", "["))) else lines
+
+
+def _usual_delimiter(path: Path, lines: list[str]) -> str | None:
+    """A bar, or what a spreadsheet saved in its place, after a first cell that names the audio."""
+    for delimiter in ("|", "\t", ";", ",") if lines else ():
         rows = [split_line(line, delimiter) for line in lines]
         named = delimiter == "|" or path.stem.lower() == "metadata"
         fitting = sum(is_audio_name(row[0]) or (named and len(row) > 1) for row in rows)
@@ -36,7 +47,7 @@ def _delimiter(path: Path, settings: SourceSettings) -> str | None:
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:
-    return [path] if _delimiter(path, settings) and not table.find(path, settings) else []
+    return [path] if _usual_delimiter(path, _head(path, settings)) and not table.find(path, settings) else []
 
 
 def find_ljspeech(path: Path, settings: SourceSettings) -> list[Path]:
@@ -45,92 +56,176 @@ def find_ljspeech(path: Path, settings: SourceSettings) -> list[Path]:
     return find(listing, settings) if named else []
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
-    delimiter = _delimiter(path, settings) or "|"
-    widths = Counter(len(split_line(x, delimiter)) for x in read_head(path, settings.encoding).split("\n") if x.strip())
-    rows = records(read_lines(path, settings.encoding), delimiter, widths.most_common(1)[0][0] if widths else 1)
-    sample = list(islice(dropwhile(lambda row: _is_title(row[1]), rows), _SAMPLE))
-    names = _names(path, [_trimmed(cells) for _, cells in sample], settings)
-    needed = 2 if "raw_text" in names else len(names)
-    columns = Columns(path, SourceSettings())
-    for number, cells in chain(sample, rows):
-        if len(cells) < needed or any(cells[len(names) :]):
-            cause = f"it has {len(cells)} cells where {len(names)} are expected ({delimiter.join(names)})"
-            yield bad_row(path, number, cause)
-            continue
-        row = dict(zip(names, cells, strict=False))
-        if "raw_text" in row and not row.get("text"):
+def examine(path: Path, settings: SourceSettings, found: ShareFound) -> tuple[LineForm, int] | None:
+    """The way to divide the lines in which a column names audio files, and that column."""
+    lines, given = _head(path, settings), _numbers(settings)
+    named, bare = [], []
+    for form in line_forms(lines, given.get("text")) if lines else ():
+        rows = [cells for cells in map(form.split, lines) if len(cells) > 1 or form is WHOLE_LINE]
+        for n in range(max(map(len, rows)) if 2 * len(rows) >= len(lines) else 0):
+            values = [row[n] for row in rows if n < len(row) and row[n]]
+            if not values or given.get("audio", n) != n or 2 * sum("|" in x or "\t" in x for x in values) > len(values):
+                continue
+            if 2 * sum(map(is_audio_name, values)) >= len(values):
+                named.append((form, n, values))
+            elif (n == 0 and form.delimiter) or "audio" in given or _may_be_names(values, is_first=n == 0):
+                bare.append((form, n, values))
+    for form, n, values in named:
+        if found(values):
+            rivals = [{"audio": m} for other, m, more in named if other is form and (m == n or found(more) >= 0.5)]
+            if len(rivals) > 1:
+                raise CorpusError(
+                    question(path, [row for row in map(form.split, lines) if len(row) > rivals[-1]["audio"]], rivals)
+                )
+            return form, n
+    for form, n, values in bare:
+        if found(values) >= (0.01 if n == 0 and form.delimiter else 0.3):
+            return form, n
+    return None
+
+
+def _may_be_names(values: list[str], *, is_first: bool) -> bool:
+    is_varied = is_first or 2 * len(set(values)) > len(values)
+    return (
+        is_varied and 2 * sum(" " not in value for value in values) >= len(values) and kind_of(values) != Kind.DECIMAL
+    )
+
+
+def _numbers(settings: SourceSettings) -> Roles:
+    return {role: int(x) - 1 for role, x in settings.columns.items() if x and x.isdecimal() and int(x)}
+
+
+def read(path: Path, settings: SourceSettings, reading: Reading, found: ShareFound | None = None) -> Iterator[Item]:
+    if table.has_header(path, settings):
+        yield from table.read(path, settings, reading, found)
+        return
+    lines = _head(path, settings)
+    examined = examine(path, settings, found or partial(share_on_disk, path, settings))
+    form, audio = examined or (
+        delimited(_usual_delimiter(path, lines) or "|", lines),
+        _numbers(settings).get("audio", 0),
+    )
+    widths = Counter(len(form.split(line)) for line in lines)
+    rows = form.rows(reading.lines(path, settings.encoding), max(widths, key=widths.__getitem__, default=1))
+    sample = _without_header(list(islice(dropwhile(_is_title, rows), _SAMPLE)), audio)
+    if not sample:
+        return
+    cells = [row[1] for row in sample]
+    if len(sample) >= _SAMPLE - 1:
+        cells += map(form.split, _spread(path, settings, after=sample[-1][0]))
+    try:
+        names, fields = _names(path, cells, audio, settings, reading)
+    except CorpusError:
+        if not examined:  # that none of its files exists matters more than what its columns are
+            listed = (Item(row[audio]) for row in cells if len(row) > audio and row[audio])
+            next(locate(listed, path, path.parent, settings, Reading()), None)
+        raise
+    reading.note("form", f"It has no header, and {form.name}.")
+    items = _items(path, chain(sample, rows), names, fields, form, reading)
+    if names == ["audio"] and "speaker" not in settings.columns:
+        items = _with_speakers(items, path, settings, reading)
+    yield from items
+
+
+def _spread(path: Path, settings: SourceSettings, after: int) -> list[str]:
+    """Runs of lines from all through a long list, whose start may be unlike the rest if it is sorted."""
+    lines = islice(read_lines(path, settings.encoding, lambda *_: None), after, None)
+    runs: list[list[str]] = []
+    step = _RUN
+    while run := [line for _, line in islice(lines, _RUN)]:
+        runs.append(run)
+        if len(runs) * _RUN > _SAMPLE:
+            runs, step = runs[::2], 2 * step
+        deque(islice(lines, step - _RUN), maxlen=0)
+    return [line for run in runs for line in run]
+
+
+def _items(
+    path: Path, rows: Iterator[Row], names: list[str], fields: dict[str, str], form: LineForm, reading: Reading
+) -> Iterator[Item]:
+    columns, width = Columns(path, SourceSettings(), reading, decimal_comma=form.delimiter != ","), len(names)
+    has_raw_text = "raw_text" in names
+    # LJSpeech gives a normalised text only where it differs, and without a delimiter an empty text leaves no trace.
+    needed = width - (names[1:] == ["raw_text", "text"] or (not form.delimiter and names[-1] == "text"))
+    for number, cells, line in rows:
+        if len(cells) != width:
+            if len(cells) < needed or any(cells[width:]):
+                yield bad_row(
+                    path, number, f"it has {len(cells)} cells where {width} are expected ({', '.join(names)})"
+                )
+                continue
+            cells = [*cells, ""][:width]
+        row = dict(zip(names, cells))  # noqa: B905 - the keyword would slow every row
+        if has_raw_text and not row["text"]:
             row["text"] = row["raw_text"]
-        yield from columns.items(number, row)
+        for name, column in fields.items():
+            row[name] = row[column]
+        items = columns.items(number, row)
+        yield from with_leading_space(items, line) if names[0] == "audio" and line[0] in ' "' else items
 
 
-def read_ljspeech(path: Path, settings: SourceSettings) -> Iterator[Item]:
-    for item in read(path, settings):
+def read_ljspeech(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    for item in read(path, settings, reading):
         if not item.speaker and re.fullmatch(r"LJ\d{3}-\d{4}", item.source):
             item.speaker = "LJSpeech"
         yield item
 
 
-def _is_title(cells: list[str]) -> bool:
-    return not any(cells[1:]) and not is_audio_name(cells[0]) and bool(re.search(r"[ =:]", cells[0]))
+def _is_title(row: Row) -> bool:
+    first, *others = row[1]
+    is_comment = first.startswith(("#", ";;")) or row[2].startswith("sep=")
+    return not is_audio_name(first) and (is_comment or (not any(others) and bool(re.search(r"[ =:]", first))))
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max(i for i, cell in enumerate(cells) if cell) + 1]
+def _without_header(rows: list[Row], audio: int) -> list[Row]:
+    """A header in words that are not known has no file name where the rows below it have one."""
+    has_name = [len(cells) > audio and is_audio_name(cells[audio]) for _, cells, _ in rows[:10]]
+    is_header = len(rows) > 1 and not has_name[0] and all(has_name[1:]) and len(rows[0][1]) > 1
+    return rows[1:] if is_header and all(re.fullmatch(r"[^\W\d][\w ()-]{0,30}|", x) for x in rows[0][1]) else rows
 
 
-def _names(path: Path, rows: list[list[str]], settings: SourceSettings) -> list[str]:
-    """What each column is, from ``corpus.columns`` (numbers from 1) or from what the cells look like."""
-    counts = Counter(map(len, rows))
-    width = max(counts, key=lambda n: (n > 1, counts[n], -n), default=1)
-    if width == 2 and any(len(row) == 3 and _alike(row[1], row[2]) for row in rows):
-        width = 3  # LJSpeech gives a normalised text only where it differs
-    width = 1 if counts[1] > 2 * counts[width] else width
-    full = [row for row in rows if len(row) == width]
-    names = ["audio", *(f"column_{n}" for n in range(2, width + 1))]
-    if settings.columns:
-        for role, number in settings.columns.items():
-            if number is not None and not (number.isdigit() and 1 <= int(number) <= width):
-                raise CorpusError(f"{path} has no header, so corpus.columns.{role} must be a number from 1 to {width}.")
-            if number is not None:
-                names = ["column_1" if name == role else name for name in names]
-                names[int(number) - 1] = role
-        if "text" not in settings.columns and len(free := [x for x in names if x.startswith("column_")]) == 1:
-            names[names.index(free[0])] = "text"
-        return names
-    if width <= 2:
-        return ["audio", "text"][:width]
-    if width == 3 and 2 * sum(_alike(row[1], row[2]) for row in full) >= len(full):
-        return ["audio", "raw_text", "text"]
-    labels = [n for n in range(1, width) if _is_label([row[n] for row in full])]
-    if len(labels) == width - 1:  # texts of one word look like labels, but they are not numbers and repeat less
-        labels = [n for n in labels if all(x[n].isdigit() for x in full) or 4 * len({x[n] for x in full}) <= len(full)]
-    if len(labels) == width - 2:
-        names[next(n for n in range(1, width) if n not in labels)] = "text"
-        names[labels[0]] = "speaker"
-        if labels == [1, 2] and all(re.fullmatch(r"[A-Za-z]{2,3}", row[2]) for row in full):
-            names[2] = "language"
-        return names
-    raise CorpusError(
-        f"{path}: it is unclear which column is the text and which the speaker in {'|'.join(full[0])[:120]!r}. "
-        "Say so by number, as in corpus.columns.text=3 corpus.columns.speaker=2."
-    )
+def _width(rows: list[list[str]]) -> int:
+    """Of a delimiter at the end of every row, one is taken for an empty last cell only after a number."""
+    trimmed = [cells[: max((n for n, cell in enumerate(cells) if cell), default=0) + 1] for cells in rows]
+    counts = Counter(map(len, trimmed))
+    width = max(counts, key=lambda n: (n > 1, counts[n], -n))
+    if counts[1] > 2 * counts[width] and sum(len(cells) == 1 for cells in rows) > counts[width]:
+        return 1
+    longer = [cells for cells in rows if len(cells) > width]
+    if width == 2 and any(len(cells) == 3 and are_alike(cells[1:2], cells[2:]) for cells in trimmed):
+        return 3  # LJSpeech gives a normalised text only where it differs
+    if len(longer) == len(rows) and (counts[width + 1] or (width == 2 and all(x[1].isdecimal() for x in rows))):
+        return width + 1
+    return width
 
 
-def _alike(a: str, b: str) -> bool:
-    return SequenceMatcher(None, a[:200].lower(), b[:200].lower()).ratio() > 0.5
+def _names(
+    path: Path, rows: list[list[str]], audio: int, settings: SourceSettings, reading: Reading
+) -> tuple[list[str], dict[str, str]]:
+    """Each column's role or else its number, and further names for those whose meaning is plain."""
+    width, numbers = max(_width(rows), audio + 1), _numbers(settings)
+    for role, number in settings.columns.items():
+        if number is not None and not 0 <= numbers.get(role, -1) < width:
+            raise CorpusError(f"{path} has no header, so corpus.columns.{role} must be a number from 1 to {width}.")
+    full = [cells[:width] for cells in rows if len(cells) >= width and cells[audio] and not any(cells[width:])]
+    evidence = Evidence(path, full or [[""] * width], {"audio": audio} | dict.fromkeys(settings.columns) | numbers)
+    roles = {n: role for role, n in evidence.roles(reading).items()}
+    names = [roles.get(n, f"column_{n + 1}") for n in range(width)]
+    fields = {str(x): names[n] for n, x in enumerate(evidence.kinds) if x in _NAMED_FIELDS and n not in roles}
+    meanings = [f"the {roles[n]}" if n in roles else f"a field ({kind})" for n, kind in enumerate(evidence.kinds)]
+    reading.note("columns", f"Columns: {', '.join(f'{n} is {x}' for n, x in enumerate(meanings, 1))}.")
+    return names, fields
 
 
-def _is_label(cells: list[str]) -> bool:
-    """Whether a column holds speakers or other labels: short words, or a few names that repeat."""
-    if all(re.fullmatch(r"[\w.#-]{0,24}", cell) and not cell.endswith(".") for cell in cells):
-        return True
-    return (
-        len(cells) > 1
-        and 2 * len(set(cells)) <= len(cells)
-        and max(map(len, cells)) <= 32
-        and not any(cell.count(" ") > 1 or cell.endswith((".", "?", "!", "。")) for cell in cells)
-    )
+def _with_speakers(items: Iterator[Item], path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    """A list of paths alone, as voice conversion tools write it, has each speaker in a folder."""
+    level = level_of_speakers(line.strip() for _, line in read_lines(path, settings.encoding, lambda *_: None))
+    if level is not None:
+        reading.note("speakers", "The speaker is the first folder in which the paths differ.")
+    for item in items:
+        if level is not None and not item.problem:
+            item.speaker = "".join(item.source.replace("\\", "/").split("/")[:-1][level : level + 1])
+        yield item
 
 
 LJSPEECH = Format("ljspeech", 22, find_ljspeech, read_ljspeech)

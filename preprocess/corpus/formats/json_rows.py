@@ -1,17 +1,25 @@
-"""Tables as JSON: one object per line (NeMo's manifests among them), or one array of objects (Amphion's)."""
+"""Tables as JSON: one object per line (NeMo's manifests among them), an array (Amphion's), or an object by clip."""
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from preprocess.corpus.columns import Columns, roles_of
+from preprocess.corpus.columns import Columns
 from preprocess.corpus.format import Format
+from preprocess.corpus.headers import settle
 from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.json_text import array_entries, parse_json, read_json
+from preprocess.corpus.locate import ShareFound, share_on_disk
+from preprocess.corpus.reading import Reading
+from preprocess.corpus.roles import is_known, roles_of
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import parse_json, read_head, read_json, read_lines
+from preprocess.corpus.text import read_head
 
-_KEY = re.compile(r'"([^"\\]{1,80})"\s*:')
+_KEY, _VALUE = re.compile(r'"([^"\\]{1,80})"\s*:'), re.compile(r':\s*"([^"\\]{1,300})"')
+_SAMPLE = 200
 
 
 def json_keys(path: Path, settings: SourceSettings) -> list[str]:
@@ -20,20 +28,64 @@ def json_keys(path: Path, settings: SourceSettings) -> list[str]:
     return _KEY.findall(head) if re.search(r'^\s*[\[{]\s*["{]', head[:4000], re.MULTILINE) else []
 
 
-def json_rows(path: Path, settings: SourceSettings) -> Iterator[tuple[int | str, Any]]:
-    """Each row with its line or position. A line that is not JSON comes as its ``bad_row``."""
+def may_list_clips(path: Path, settings: SourceSettings, found: ShareFound) -> bool:
+    """Whether its first keys, or its first values, name audio files."""
+    keys, values = json_keys(path, settings), _VALUE.findall(read_head(path, settings.encoding))
+    return bool(found([key for key in keys if not is_known(key)][:11]) or found(values[:11]))
+
+
+def json_rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[tuple[int | str, Any]]:
+    """Each row with its line or position. One that is not JSON comes as its ``bad_row``."""
     head = read_head(path, settings.encoding).lstrip()
-    if head.startswith("[") or re.match(r"\{\s*\n", head):
-        document = read_json(path, settings.encoding)
-        rows = document if isinstance(document, list) else [document]
-        yield from ((f"entry {i}", row) for i, row in enumerate(rows, 1))
+    reading.note_file(path, settings.encoding)
+    texts: Iterator[tuple[int | str, str]]
+    if re.match(r"\{\s*\n", head) or (
+        head.startswith("{") and "\n" not in head.strip() and _is_one_line(path, settings)
+    ):
+        yield from _rows_in(read_json(path, settings.encoding))
         return
-    for number, line in read_lines(path, settings.encoding):
-        if line.strip():
+    if head.startswith("["):
+        texts = ((f"entry {n}", text) for n, text in enumerate(array_entries(path, settings.encoding), 1))
+    else:
+        texts = reading.lines(path, settings.encoding)
+    for where, text in texts:
+        if text and not text.isspace():
             try:
-                yield number, parse_json(line)
+                yield where, parse_json(text)
             except ValueError as error:
-                yield number, bad_row(path, number, f"it is not valid JSON ({str(error).partition(': line')[0]})")
+                yield where, bad_row(path, where, f"it is not valid JSON ({str(error).partition(': line')[0]})")
+
+
+def _is_one_line(path: Path, settings: SourceSettings) -> bool:
+    return sum(bool(line.strip()) for _, line in islice(Reading().lines(path, settings.encoding), 3)) <= 1
+
+
+def _rows_in(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """An object is one row, or holds a row or a text for each clip, or holds the list of rows."""
+    values = list(document.values())
+    lists = [x for x in values if isinstance(x, list) and x and isinstance(x[0], dict)]
+    if not any(map(is_known, document)) and all(isinstance(x, dict | str) for x in values):
+        for key, value in document.items():
+            yield f"entry {key}", {"id": key} | (value if isinstance(value, dict) else {"text": value})
+    elif len(lists) == 1 and not any(map(is_known, document)):
+        yield from ((f"entry {n}", row) for n, row in enumerate(lists[0], 1))
+    else:
+        yield "entry 1", document
+
+
+def _with_segments_as_rows(rows: Iterator[tuple[int | str, Any]]) -> Iterator[tuple[int | str, Any]]:
+    """A recording that has no text or span of its own, but a list of timed segments, gives a row for each."""
+    for where, row in rows:
+        segments = row["segments"] if type(row) is dict and "segments" in row else None
+        if not (segments and isinstance(segments, list) and all(isinstance(x, dict) for x in segments)):
+            yield where, row
+            continue
+        own, inner = roles_of(row, SourceSettings()), roles_of(segments[0], SourceSettings())
+        if "offset" not in inner or not own.keys().isdisjoint({"text", "offset"}):
+            yield where, row
+            continue
+        shared = {name: x for name, x in row.items() if name not in ("segments", own.get("id"), own.get("duration"))}
+        yield from ((where, shared | segment) for segment in segments)
 
 
 def _finder(*marks: str) -> Callable[[Path, SourceSettings], list[Path]]:
@@ -47,12 +99,18 @@ def _finder(*marks: str) -> Callable[[Path, SourceSettings], list[Path]]:
     return find
 
 
-def read(path: Path, settings: SourceSettings, *, nemo: bool = False) -> Iterator[Item]:
-    columns = Columns(path, settings, decimal_comma=False, nemo=nemo)
-    for where, row in json_rows(path, settings):
+def read(
+    path: Path, settings: SourceSettings, reading: Reading, found: ShareFound | None = None, *, nemo: bool = False
+) -> Iterator[Item]:
+    rows = _with_segments_as_rows(json_rows(path, settings, reading))
+    first = list(islice(rows, _SAMPLE))
+    sample = [row for _, row in first if isinstance(row, dict)]
+    settings, also = settle(path, sample, settings, found or partial(share_on_disk, path, settings), reading)
+    columns = Columns(path, settings, reading, also, decimal_comma=False, nemo=nemo)
+    for where, row in chain(first, rows):
         yield from [row] if isinstance(row, Item) else columns.items(where, row)
 
 
-NEMO = Format("nemo", 40, _finder("audio_filepath"), lambda path, settings: read(path, settings, nemo=True))
+NEMO = Format("nemo", 40, _finder("audio_filepath"), partial(read, nemo=True))
 AMPHION = Format("amphion", 41, _finder("Uid", "Path"), read)
 JSON = Format("json", 50, _finder(), read)

@@ -7,9 +7,9 @@ from pathlib import Path
 from preprocess.corpus.commands import item_for_command
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row, unsupported
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.text import read_lines
 from preprocess.corpus.walk import entries
 from preprocess.errors import CorpusError
 
@@ -26,25 +26,25 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     return []
 
 
-def _rows(path: Path, settings: SourceSettings) -> Iterator[tuple[int, str, str]]:
-    for number, line in read_lines(path, settings.encoding) if os.path.lexists(path) else ():
+def _rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[tuple[int, str, str]]:
+    for number, line in reading.lines(path, settings.encoding) if os.path.lexists(path) else ():
         if line.strip():
             key, value, *_ = *line.split(maxsplit=1), ""
             yield number, key, value.strip()
 
 
-def _table(path: Path, settings: SourceSettings) -> dict[str, str]:
+def _table(path: Path, settings: SourceSettings, reading: Reading) -> dict[str, str]:
     table: dict[str, str] = {}
-    for number, key, value in _rows(path, settings):
+    for number, key, value in _rows(path, settings, reading):
         if table.setdefault(key, value) != value:
             raise CorpusError(f"{path}, line {number}: {key} is listed twice with different values. Remove one.")
     return table
 
 
-def read(folder: Path, settings: SourceSettings) -> Iterator[Item]:
+def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     scp = folder / "wav.scp"
     sources, texts, speakers, genders = (
-        _table(folder / x, settings) for x in (scp.name, "text", "utt2spk", "spk2gender")
+        _table(folder / x, settings, reading) for x in (scp.name, "text", "utt2spk", "spk2gender")
     )
 
     def clip(name: str, recording: str) -> Item:
@@ -63,20 +63,25 @@ def read(folder: Path, settings: SourceSettings) -> Iterator[Item]:
     if not os.path.lexists(segments := folder / "segments"):
         yield from (clip(name, name) for name in sources)
         return
-    for number, name, rest in _rows(segments, settings):
+    for number, name, rest in _rows(segments, settings, reading):
         try:
-            recording, start, end = rest.split()[:3]
+            recording, start, end, *channel = rest.split()
             offset, stop = float(start), float(end)
             if not (0 <= offset < stop < 1e9 or (stop == -1 and 0 <= offset < 1e9)):
                 raise ValueError(rest)
         except ValueError:
             yield bad_row(segments, number, "it is not 'clip recording start end' with 0 <= start < end, in seconds")
             continue
+        if channel and not (len(channel) == 1 and channel[0].isdecimal()):
+            yield bad_row(segments, number, "after its end comes something other than a channel's number, from 0")
+            continue
         if recording not in sources:
             yield bad_row(segments, number, f"the recording {recording} is not in wav.scp")
             continue
         item = clip(name, recording)
         item.offset, item.duration = offset, None if stop == -1 else stop - offset
+        if channel and item.channel is None:  # a command that picks a channel leaves only that one
+            item.channel = int(channel[0])
         yield item
 
 

@@ -8,11 +8,13 @@ from preprocess.corpus.commands import item_for_command
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys, json_rows
 from preprocess.corpus.item import Item, bad_row, unsupported
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.walk import entries
 from preprocess.errors import CorpusError
 
 _TAKEN = ("id", "recording_id", "start", "duration", "channel", "text", "speaker", "custom")
+_ROUNDING, _LEAST_WORD = 2e-3, 0.1  # seconds
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
@@ -39,18 +41,18 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     return []
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     kind = _kind(path, settings)
     partner = path.with_name(path.name.replace("recordings", "supervisions"))
     if kind == "recordings" and partner != path and partner.exists():
         path, kind = partner, "supervisions"
-    recordings = _recordings(path, settings) if kind == "supervisions" else {}
-    for where, row in json_rows(path, settings):
+    recordings = _recordings(path, settings, reading) if kind == "supervisions" else {}
+    for where, row in json_rows(path, settings, reading):
         try:
             if isinstance(row, Item):
                 yield row
             elif kind == "cuts":
-                yield from _cut(path, row)
+                yield from _cut(path, row, reading)
             elif kind == "recordings":
                 yield _clip(path, row, {"id": row["id"]}, 0.0)
             else:
@@ -60,17 +62,17 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
             yield bad_row(path, where, cause)
 
 
-def _recordings(supervisions: Path, settings: SourceSettings) -> dict[str, Any]:
+def _recordings(supervisions: Path, settings: SourceSettings, reading: Reading) -> dict[str, Any]:
     path = supervisions.with_name(supervisions.name.replace("supervisions", "recordings"))
     if path == supervisions or not path.exists():
         raise CorpusError(
             f"{supervisions} holds Lhotse supervisions, which name no audio. Put the recordings beside it, in a file "
             "whose name has 'recordings' where this one's has 'supervisions'."
         )
-    return {str(row.get("id")): row for _, row in json_rows(path, settings) if isinstance(row, dict)}
+    return {str(row.get("id")): row for _, row in json_rows(path, settings, reading) if isinstance(row, dict)}
 
 
-def _cut(path: Path, cut: dict[str, Any]) -> list[Item]:
+def _cut(path: Path, cut: dict[str, Any], reading: Reading) -> list[Item]:
     if "recording" not in cut:
         return [unsupported(path, str(cut["id"]), str(path), f"is a {cut.get('type', 'cut')} with no one recording")]
     start = float(cut["start"])
@@ -78,7 +80,24 @@ def _cut(path: Path, cut: dict[str, Any]) -> list[Item]:
     parts = [whole | part for part in cut.get("supervisions") or [{}]]
     if len(parts) == 1:
         parts[0]["id"] = cut["id"]
-    return [_clip(path, cut["recording"], part, start) for part in parts]
+    return [_clip(path, cut["recording"], _within(cut, part, path, reading), start) for part in parts]
+
+
+def _within(cut: dict[str, Any], part: dict[str, Any], path: Path, reading: Reading) -> dict[str, Any]:
+    """A supervision may overhang its cut. Its text then has words that the cut lacks, so it is not the clip's."""
+    start, end = float(part["start"]), float(part["start"]) + float(part["duration"])
+    first, last = max(start, 0.0), min(end, float(cut["duration"]))
+    if (lost := (end - start) - (last - first)) <= _ROUNDING:
+        return part
+    part = part | {"start": first, "duration": last - first}
+    if lost > _LEAST_WORD and part.get("text"):
+        reading.warn(
+            "overhang",
+            f"In {path}, supervisions such as that of {cut['id']} reach beyond their cuts. Those clips get no text; "
+            "it is kept as supervision_text. To keep it, list cuts that hold whole supervisions.",
+        )
+        part |= {"text": None, "supervision_text": part["text"]}
+    return part
 
 
 def _clip(path: Path, recording: dict[str, Any], part: dict[str, Any], shift: float) -> Item:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from preprocess.corpus.format import Format
-from preprocess.corpus.formats.folder import add_text
 from preprocess.corpus.item import Item
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.side_files import add_text
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.text import read_lines
 from preprocess.corpus.walk import entries, is_audio_name, walk
 
 _SUBSET = re.compile(r"(train|dev|test)[-_](clean|other)\b.*")
@@ -35,13 +35,13 @@ def _finder(clip: str) -> Callable[[Path, SourceSettings], list[Path]]:
     return find
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     for folder, _, files in walk(path):
         subset, reader, chapter = ("", "", "", *Path(folder).parts)[-3:]
         known = _SUBSET.fullmatch(subset)
         texts: dict[str, str] = {}
         for name in (x for x in files if x.endswith(".trans.txt")):
-            rows = ([*line.split(maxsplit=1), ""] for _, line in read_lines(Path(folder, name), settings.encoding))
+            rows = ([*line.split(maxsplit=1), ""] for _, line in reading.lines(Path(folder, name), settings.encoding))
             texts |= {row[0]: row[1].strip() for row in rows if row[0]}
         present = set(files)
         for name in filter(is_audio_name, files):
@@ -51,7 +51,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
             if known:
                 item.split, item.fields["subset"] = split_named(known[1]), subset
             if side := next((stem + x for x in (".normalized.txt", ".original.txt") if stem + x in present), None):
-                add_text(item, os.path.join(folder, side), settings)
+                add_text(item, os.path.join(folder, side), settings, reading)
             yield item
 
 

@@ -1,35 +1,46 @@
 """CSV and TSV tables with a header, and the folder layouts that are built on them."""
 
+import contextlib
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
-from preprocess.corpus.columns import Columns, normal, roles_of
-from preprocess.corpus.delimited import DELIMITERS, records, split_line
+from preprocess.corpus.columns import Columns
+from preprocess.corpus.delimited import DELIMITER_NAMES, DELIMITERS, records, split_line, with_leading_space
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import json_rows
+from preprocess.corpus.headers import settle
 from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.locate import ShareFound, share_on_disk
+from preprocess.corpus.reading import Reading
+from preprocess.corpus.roles import is_known, naming_audio, roles_of, with_column
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.text import read_head, read_lines
-from preprocess.corpus.walk import entries, is_audio_name
+from preprocess.corpus.text import read_head
+from preprocess.corpus.walk import entries, first_audio, is_audio_name
+from preprocess.corpus.workbook import is_workbook
 from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
-_MOST_TITLE_ROWS = 20
-_CLIP_NAMES = ("clip", "clip_name", "utt", "utterance", "recording", "sample", "track")
+_MOST_TITLE_ROWS, _SAMPLE = 20, 200
 
 
-def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings) -> tuple[str, list[str]] | None:
-    """Take lines up to and including the header, and return its delimiter and names."""
+def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings, *, sure: bool) -> tuple[str, list[str]] | None:
+    """Take lines up to and including the header, and return its delimiter and names.
+
+    A header is ``sure`` if its names say which column is the audio. Otherwise any two known names will do.
+    """
     for number, line in lines:
         if line.lstrip().startswith(("{", "[")) or number > _MOST_TITLE_ROWS:
             break
         splits = [(delimiter, split_line(line, delimiter)) for delimiter in DELIMITERS]
         if any(is_audio_name(cell) for _, cells in splits for cell in cells) and len(max(splits, key=_width)[1]) > 1:
             break  # already a row of data
-        if headers := [x for x in splits if "audio" in roles_of(x[1], _naming_audio(x[1], settings))]:
+        headers = [x for x in splits if "audio" in roles_of(x[1], naming_audio(x[1], settings))]
+        if headers := headers or [x for x in splits if not sure and sum(map(is_known, set(x[1]))) > 1]:
             # A line that no delimiter divides is a header only if it is all there is to it.
             delimiter, names = max(headers, key=_width)
             if len(names) > 1 or not any(x in line for x in DELIMITERS):
@@ -37,47 +48,58 @@ def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings) -> tuple
     return None
 
 
-def _naming_audio(names: list[str], settings: SourceSettings) -> SourceSettings:
-    """A header with no audio column, as in "id,text", names its clips' files in its id column or its first."""
-    roles = roles_of(names, settings)
-    if "audio" in roles or "audio" in settings.columns or len(names) < 2 or not names[0]:
-        return settings
-    first_is_name = normal(names[0]) in _CLIP_NAMES or (
-        names[0] not in roles.values() and roles.keys() & {"text", "speaker"}
-    )
-    column = roles.get("id") or (names[0] if first_is_name else None)
-    return replace(settings, columns={**settings.columns, "audio": column}) if column else settings
-
-
 def _width(split: tuple[str, list[str]]) -> int:
     return len(split[1])
 
 
-def find(path: Path, settings: SourceSettings) -> list[Path]:
+def has_header(path: Path, settings: SourceSettings, *, sure: bool = False) -> bool:
     lines = enumerate(read_head(path, settings.encoding).split("\n"), 1) if path.is_file() else iter(())
-    return [path] if _header(lines, settings) else []
+    return bool(_header(lines, settings, sure=sure))
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
-    lines = read_lines(path, settings.encoding)
-    if not (header := _header(lines, settings)):
+def find(path: Path, settings: SourceSettings) -> list[Path]:
+    return [path] if has_header(path, settings, sure=True) else []
+
+
+def read(path: Path, settings: SourceSettings, reading: Reading, found: ShareFound | None = None) -> Iterator[Item]:
+    lines = reading.lines(path, settings.encoding)
+    if not (header := _header(lines, settings, sure=bool(find(path, settings)))):
         raise CorpusError(f"{path} has no header with an audio column. Name yours with corpus.columns.audio=NAME.")
     delimiter, names = header
-    settings = _naming_audio(names, settings)
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise CorpusError(f"The header of {path} has the column {twice[0]} twice. Rename one of them.")
-    columns = Columns(path, settings, decimal_comma=delimiter != ",")
+    if not is_workbook(path):
+        reading.note("form", f"It has a header, and cells divided by {DELIMITER_NAMES[delimiter]}.")
+    rows = (row for row in records(lines, delimiter, len(names)) if row[1] != names)  # files may be joined end to end
+    first = list(islice(rows, _SAMPLE))
+    sample = [dict(zip(names, cells + [""] * len(names), strict=False)) for _, cells, _ in first]
+    sample = sample or [dict.fromkeys(names, "")]
+    settings, also = settle(path, sample, settings, found or partial(share_on_disk, path, settings), reading)
+    columns = Columns(path, settings, reading, also, decimal_comma=delimiter != ",")
     columns.require(names)
-    needed = max(map(names.index, roles_of(names, settings).values())) + 1
+    roles = roles_of(names, settings)
+    needed = max(map(names.index, roles.values()), default=0) + 1
     named = max(i for i, name in enumerate(names) if name) + 1
-    for number, cells in records(lines, delimiter, len(names)):
-        if cells == names:  # files joined end to end
-            continue
-        if len(cells) < needed or any(cells[named:]):
-            cause = f"it has {len(cells)} cells and the header {named}; a cell that holds {delimiter!r} needs quotes"
-            yield bad_row(path, number, cause)
-        else:
-            yield from columns.items(number, dict(zip(names, cells + [""] * len(names), strict=False)))
+    widest = _widest([cells for _, cells, _ in first], len(names), named)
+    starts_with_audio = roles.get("audio") == names[0]
+    for number, cells, line in chain(first, rows):
+        if len(cells) != named:
+            if not needed <= len(cells) <= widest or any(cells[named:]):
+                cause = (
+                    f"it has {len(cells)} cells and the header {named}; a cell that holds {delimiter!r} needs quotes"
+                )
+                yield bad_row(path, number, cause)
+                continue
+            cells = cells + [""] * len(names)
+        items = columns.items(number, dict(zip(names, cells)))  # noqa: B905 - the keyword would slow every row
+        yield from with_leading_space(items, line) if starts_with_audio and line[0] in ' "' else items
+
+
+def _widest(rows: list[list[str]], in_header: int, named: int) -> float:
+    """The most cells that a row may have. Where the last column is often empty, a further empty cell means that a
+    delimiter within the text has moved all the cells after it."""
+    usual = max(Counter(map(len, rows)).most_common(1)[0][0], in_header) if rows else in_header
+    return usual if any(len(cells) == usual and not cells[named - 1] for cells in rows) else float("inf")
 
 
 def find_common_voice(path: Path, settings: SourceSettings) -> list[Path]:
@@ -95,17 +117,29 @@ def find_audiofolder(path: Path, settings: SourceSettings) -> list[Path]:
     """Hugging Face's layout: a metadata file with a ``file_name`` column, at the top or in each split's folder."""
     if not path.is_dir():
         return []
-    for folders in ([path], [path / name for name in entries(path)[0] if split_named(name)]):
+    inner = [path / name for name in entries(path)[0]]
+    for folders in ([path], [folder for folder in inner if split_named(folder.name)]):
         files = [folder / name for folder in folders for name in ("metadata.csv", "metadata.jsonl")]
         if found := [x for x in files if x.is_file() and "file_name" in read_head(x, settings.encoding)[:2000].lower()]:
             for folder in set(folders) - {x.parent for x in found}:
                 log.warning("%s has no metadata file, and is left out.", folder)
+            for folder in (x for x in inner if path not in folders and x not in folders and first_audio(x)):
+                log.warning(
+                    "%s is named after no split, and is left out. To use it, list it in corpus.sources.", folder
+                )
             return found
     return []
 
 
-def read_audiofolder(path: Path, settings: SourceSettings) -> Iterator[Item]:
-    return (read if path.suffix == ".csv" else json_rows.read)(path, settings)
+def read_audiofolder(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    """There ``file_name`` is the audio, and ``path`` a column like any other."""
+    reader = read if path.suffix == ".csv" else json_rows.read
+    if "audio" not in settings.columns:
+        chosen = with_column(settings, "audio", "file_name")
+        with contextlib.suppress(CorpusError):  # it has only a column such as audio_file_name
+            names = [item.source for item in islice(reader(path, chosen, Reading()), _SAMPLE) if not item.problem]
+            settings = chosen if share_on_disk(path, settings, names) else settings
+    return reader(path, settings, reading)
 
 
 COMMON_VOICE = Format("commonvoice", 20, find_common_voice, read)

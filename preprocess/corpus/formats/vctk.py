@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from preprocess.corpus.format import Format
-from preprocess.corpus.formats.folder import add_text
 from preprocess.corpus.item import Item
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.side_files import add_text
 from preprocess.corpus.walk import is_audio_name, walk
 
 _AUDIO = ("wav48_silence_trimmed", "wav48")
@@ -20,7 +21,7 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     return [path / name for name in _AUDIO if (path / name).is_dir()][:1]
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
+def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     for folder, _, files in walk(path):
         speaker = Path(folder).name
         for name in filter(is_audio_name, files):
@@ -31,7 +32,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Item]:
             if utterance != stem:
                 item.fields["microphone"] = stem[-4:]
             if os.path.lexists(text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt"):
-                add_text(item, str(text), settings)
+                add_text(item, str(text), settings, reading)
             yield item
 
 

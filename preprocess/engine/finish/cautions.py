@@ -38,3 +38,12 @@ def sentence(name: str, clips: int, first: str) -> str:
     """``name`` may be followed by the feature that it is about."""
     kind, _, feature = name.partition(" ")
     return f"{counted(clips, 'clip')} ({first}{', ...' if clips > 1 else ''}) {_SENTENCES[kind].format(feature)}"
+
+
+def about_missing_text(clips: int, *, in_all: bool) -> str:
+    if not in_all:
+        return f"{counted(clips, 'clip')} without text, which this recipe is meant for. Add their transcripts."
+    return (
+        "NO CLIP HAS TEXT, and this recipe is meant for text. Put a .txt file beside each recording, or point "
+        "corpus.path at a listing (docs/listings.md has the forms). If you need no text, set corpus.needs_text=false."
+    )

@@ -72,10 +72,14 @@ class Finish:
         totals.warnings += empty_splits(
             totals.splits, self._mark.info, for_trainer=self._recipe.layout.has_index, has_segments=totals.has_segments
         )
+        totals.needs_text = self._mark.info["recipe"]["corpus"]["needs_text"] or self._recipe.needs_text
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
         info = self._mark.info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
+        for done in summaries.values():
+            totals.hints += done.get("hints", [])
+            totals.warnings += done.get("warnings", [])
 
         checksums = self._out.checksums | {name: file.checksum for name, file in self._recipe.fitted_files.items()}
         info |= {"finished": True, "files": sorted(checksums)}

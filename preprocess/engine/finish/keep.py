@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from preprocess.corpus.columns import normal
+from preprocess.corpus.roles import normal
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import SettingsError
 from preprocess.store.rows import seconds_of

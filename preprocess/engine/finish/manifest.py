@@ -17,7 +17,7 @@ from preprocess.errors import RunError
 from preprocess.store.info import MANIFEST, REJECTED
 from preprocess.store.journal import Entry, Journal
 from preprocess.store.publisher import Publisher
-from preprocess.store.rows import FAILED, FILTERED, LEFT_OUT, manifest_row, rejected_row, seconds_of
+from preprocess.store.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
 from preprocess.store.serialization import to_json_line
 
 
@@ -28,6 +28,9 @@ class Manifest:
         self._clips, self._recipe, self._rules, self._journal, self._root = clips, recipe, rules, journal, root
         self._written_fields = recipe.final.written_fields
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
+        is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
+        # With no text anywhere the clips are kept, since their features may be wanted all the same.
+        self._drops_textless = recipe.needs_text and (is_listed or "text" in self._written_fields)
         self.unlisted = journal.keys()  # once it is written, the journal's keys that belong to no clip
 
     def numbered(self, known: dict[str, int]) -> dict[str, int]:
@@ -39,7 +42,7 @@ class Manifest:
                 continue
             if not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
-                if row["speaker"] not in known and not self._broken_rule(row):
+                if row["speaker"] not in known and not self._broken_rule(row) and not self._lacks_text(row):
                     new.add(row["speaker"])
         return known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
 
@@ -85,6 +88,12 @@ class Manifest:
                     leave_out(pipeline, item, "keep", FILTERED, broken[1])
                     funnel.count(pipeline, item, seconds_of(row), step=broken[0])
                     continue
+                if self._lacks_text(row):
+                    message = f"{item.id} has no text, which the trainer needs. Add its transcript."
+                    leave_out(pipeline, item, "layout", NO_TEXT, message)
+                    funnel.count(pipeline, item, seconds_of(row), NO_TEXT)
+                    continue
+                totals.textless += not row["text"]
                 row["speaker_id"] = speakers[row["speaker"]]
                 manifest.write(line := to_json_line(row))
                 on_kept(row, line, entry)
@@ -117,6 +126,9 @@ class Manifest:
         for name in self._written_fields:
             row[name] = entry.outputs[name].value
         return row
+
+    def _lacks_text(self, row: dict[str, Any]) -> bool:
+        return self._drops_textless and not str(row["text"] or "").strip()
 
     def _broken_rule(self, row: dict[str, Any]) -> tuple[str, str] | None:
         """The funnel's line and the message of the first rule that leaves the clip out."""

@@ -45,12 +45,13 @@ class Summaries:
                 self._digests[name].update(line)
 
     def write(self, info: dict[str, Any], before: dict[str, Any], out: Publisher) -> dict[str, Any]:
-        """``before`` is what the last call returned: for each, the digest of what it read, and its files."""
+        """``before`` is what the last call returned: for each, the digest of what it read, its files and messages."""
         data, state = cache(partial(Directory, self._root, info)), {}
         for name, (write, _, _) in self._work.items():
             digest = self._digests[name].hexdigest()
-            files = before[name]["files"] if before.get(name, {}).get("digest") == digest else None
-            if files is None or not all(holds(self._root / path, checksum) for path, checksum in files.items()):
+            done = before.get(name, {})
+            is_current = done.get("digest") == digest and (name != "layout" or "hints" in done)
+            if not is_current or not all(holds(self._root / x, checksum) for x, checksum in done["files"].items()):
                 if name == "layout":  # so that a kill leaves no old list beside a new one
                     self._owner.withdraw_trainer_index(rewritten=True)
                 try:
@@ -60,7 +61,7 @@ class Summaries:
                     if isinstance(error, PreprocessError | OSError):
                         raise
                     raise RunError(f"{name} failed: {type(error).__name__}: {error}. Mend it and run again.") from error
-                files = own.checksums
-            state[name] = {"digest": digest, "files": files}
-            out.checksums |= files
+                done = {"digest": digest, "files": own.checksums, "hints": own.hints, "warnings": own.warnings}
+            state[name] = done
+            out.checksums |= done["files"]
         return state

@@ -26,6 +26,9 @@ class Totals:
     has_segments: bool = False
     warnings: list[str] = field(default_factory=list)
     funnel: list[dict[str, Any]] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    needs_text: bool = False
+    textless: int = 0  # of the clips that are kept
 
     def count_reject(self, noun: str, reason: str, message: str) -> None:
         add_one(self.reasons, reason)
@@ -42,6 +45,10 @@ class Totals:
         summary.splits, summary.reasons = self.splits, self.reasons
         summary.cautions += [cautions.sentence(name, *found) for name, found in self.cautions.items()]
         summary.cautions += self.warnings
+        summary.details += self.hints
+        if self.needs_text and self.textless:
+            summary.lacks_text = self.textless == sum(self.splits.values())
+            summary.cautions.append(cautions.about_missing_text(self.textless, in_all=summary.lacks_text))
         summary.problem = self._problem(max_failed, summary.output_dir / REJECTED)
 
     def _problem(self, max_failed: float, rejected: Path) -> str | None:

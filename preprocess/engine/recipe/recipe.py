@@ -69,6 +69,11 @@ class Recipe:
         """The pipeline of the manifest's clips."""
         return self.pipelines[-1]
 
+    @property
+    def needs_text(self) -> bool:
+        """Whether the layout is for a trainer that reads each clip's text."""
+        return self.layout.needs_text(self.final.placements)
+
     def _of_kind(self, *kinds: type) -> list[Step]:
         return [step for step in self._steps if isinstance(step.stage, kinds)]
 

@@ -1,6 +1,5 @@
 """Amphion's layout. The output directory is one dataset in its ``processed_dir``, and is named as the dataset."""
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -13,13 +12,12 @@ from preprocess.audio.location import file_of
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
-from preprocess.store.layouts.native import Layout, plain_placement, warn_of_missing_text
+from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import seconds_of
 from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
 
-log = logging.getLogger(__name__)
 _FILES = {
     "mel": Placement("mels/{}.npy", "npy", "float32"),
     "linear": Placement("linears/{}.npy", "npy", "float32"),
@@ -29,7 +27,7 @@ _FILES = {
     "audio": Placement("audios/{}.npy", "npy", "float32"),
     "phones": Placement("phones/{}.phone", "txt", "str"),
 }
-_SPECIAL_NAMES = re.compile("eval|pitch_shift|formant_shift|equalizer|time_stretch|_")
+_SPECIAL_NAMES = re.compile("eval|pitch_shift|formant_shift|equalizer|time_stretch")
 _FIGURES = ("mean", "std", "median", "min", "max")
 
 
@@ -49,16 +47,17 @@ class Amphion(Layout):
             return Placement(f"{output.name}/{{}}.npy", "npy", output.dtype, time_first=True)
         return _FILES.get(output.name) or plain_placement(output, output.name, "npy")
 
+    def needs_text(self, features: Mapping[str, Placement]) -> bool:
+        return self.task in ("tts", "tta") and "phones" not in features
+
     def write_index(self, data: Directory, out: Publisher) -> None:
         dataset = data.root.name
-        log.info('In Amphion, set processed_dir to "%s" and dataset to ["%s"].', data.root.parent, dataset)
+        out.hints.append(f'In Amphion, set processed_dir to "{data.root.parent}" and dataset to ["{dataset}"].')
         if special := _SPECIAL_NAMES.search(dataset):
-            log.warning(
-                "Some Amphion loaders misread a dataset name with %r in it. Prefer another output_dir.", special[0]
+            out.warnings.append(
+                f"Amphion treats a dataset name with {special[0]!r} in it specially. Prefer another output_dir."
             )
-        if self.task in ("tts", "tta") and "phones" not in data.features:
-            warn_of_missing_text(data)
-        splits = self._utterances(data)
+        splits = self._utterances(data, out)
         for split, utterances in splits.items():
             out.json(f"{split}.json", sorted(utterances, key=lambda x: x["Duration"]))
         for name in ("spk2id.json", "singers.json"):
@@ -69,13 +68,13 @@ class Amphion(Layout):
                 file.writelines(line.encode() for line in lines)
         out.json("meta_info.json", _meta_info(dataset, splits))
         for feature in data.features.keys() & {"pitch", "energy"}:
-            out.json(_FILES[feature].path.replace("{}.npy", "statistics.json"), self._statistics(data, feature))
+            out.json(_FILES[feature].path.replace("{}.npy", "statistics.json"), self._statistics(data, feature, out))
         if "phones" in data.features:
             symbols = {phone for index in range(len(data)) for phone in data.load(index, "phones").item().split(" ")}
             with out.open("symbols.dict") as file:
                 file.writelines(f"{x} {n}\n".encode() for n, x in enumerate(["<eps>", *sorted(symbols - {"<eps>"})]))
 
-    def _utterances(self, data: Directory) -> dict[str, list[dict[str, Any]]]:
+    def _utterances(self, data: Directory, out: Publisher) -> dict[str, list[dict[str, Any]]]:
         # Readers that open "Path" take the whole file, so a part of one points at its stored audio if there is any.
         stored = "audio" in data.features and data.features["audio"].placement.container == "wav"
         reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
@@ -98,13 +97,13 @@ class Amphion(Layout):
             }
             splits[row["split"]].append(utterance)
         if misleads:
-            log.warning(
+            out.warnings.append(
                 'This recipe stores no WAV files, so the "Path" of a segment, variant or member is only its source. '
                 "Do not use an Amphion reader that opens it."
             )
         return splits
 
-    def _statistics(self, data: Directory, feature: str) -> dict[str, Any]:
+    def _statistics(self, data: Directory, feature: str, out: Publisher) -> dict[str, Any]:
         """A speaker with nothing to measure gets the corpus's figures, so that the trainer finds every key."""
         groups = speaker_groups(data)
         selections = {"voiced_positions": _inliers if self.task == "tts" else nonzero, "total_positions": everything}
@@ -112,7 +111,9 @@ class Amphion(Layout):
         statistics: dict[str, Any] = defaultdict(dict)
         for group, (name, figures) in ((group, x) for group in groups for x in found.items()):
             if not (own := figures[group.speaker]):
-                log.warning("Speaker %s has no voiced %s, and gets the corpus's statistics.", group.speaker, feature)
+                out.warnings.append(
+                    f"Speaker {group.speaker} has no voiced {feature}, and gets the corpus's statistics."
+                )
             chosen = own or figures[None] or dict.fromkeys(_FIGURES, 0.0)
             statistics[_key(data, group.speaker)][name] = {figure: chosen[figure] for figure in _FIGURES}
         return statistics

@@ -1,6 +1,5 @@
 """Our own layouts, and the base of the trainers'."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
@@ -12,8 +11,6 @@ from preprocess.store.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
 from preprocess.targets import Targeted
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +31,15 @@ class Layout(Targeted):
         if len({placement.path.lower() for placement in features.values()}) < len(features):
             raise ValueError("two features would share one file; rename one of them")
 
+    def needs_text(self, features: Mapping[str, Placement]) -> bool:
+        """Whether the trainer reads each clip's text, so that a clip without any is left out."""
+        return False
+
     def store(self, root: str, scratch: str) -> Store:
         return FileStore(root, scratch)
 
     def write_index(self, data: Directory, out: Publisher) -> None:
         """Called where ``has_index``, once the manifest is written."""
-
-
-def warn_of_missing_text(data: Directory) -> None:
-    """A trainer would stumble over it much later."""
-    if textless := sum(not row["text"] for row in data.rows()):
-        log.warning(
-            "%d clips have no text, which the trainer needs. Name its column with corpus.columns.text.", textless
-        )
 
 
 def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]) -> Placement:

@@ -4,7 +4,6 @@ Those readers derive a clip's id from the folder that all of a manifest's audio 
 folder, the id is the file's stem for every manifest.
 """
 
-import logging
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +11,13 @@ from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.item import SPLITS
 from preprocess.store.directory import Directory
-from preprocess.store.layouts.native import Layout, plain_placement, warn_of_missing_text
+from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import seconds_of
 from preprocess.store.serialization import to_json_line
 from preprocess.store.statistics import Figures, measure, nonzero, speaker_groups
 
-log = logging.getLogger(__name__)
 _NAMES = {
     "fastpitch": {
         "mel": "log_mel/",
@@ -57,9 +55,10 @@ class Nemo(Layout):
         if "audio" not in features:
             raise ValueError("NeMo's readers open each clip's audio, so the recipe must keep its audio stage")
 
+    def needs_text(self, features: Mapping[str, Placement]) -> bool:
+        return self.task == "fastpitch"
+
     def write_index(self, data: Directory, out: Publisher) -> None:
-        if self.task == "fastpitch":
-            warn_of_missing_text(data)
         for split in SPLITS:
             with out.open(f"{split}_manifest.json") as file:
                 file.writelines(to_json_line(_entry(data, row)) for row in data.rows() if row["split"] == split)
@@ -69,7 +68,7 @@ class Nemo(Layout):
         default, speakers = _pitch_figures(found.pop(None)) or _NEMO_DEFAULT, {}
         for speaker, figures in found.items():
             if not (own := _pitch_figures(figures)):
-                log.warning("Speaker %s has no usable pitch, and gets %s.", speaker, default)
+                out.warnings.append(f"Speaker {speaker} has no usable pitch, and gets {default}.")
             speakers[str(data.speakers[str(speaker)])] = (own or default) | (
                 {"valid": bool(own)} if self.task == "ssl" else {}
             )
@@ -77,7 +76,7 @@ class Nemo(Layout):
             out.json("sup_data/speaker_pitch_stats.json", speakers)
         else:
             out.json("pitch_stats.json", {"default": default, **speakers})
-            log.info("In NeMo, set pitch_mean=%.2f pitch_std=%.2f.", *default.values())
+            out.hints.append("In NeMo, set pitch_mean={pitch_mean:.2f} pitch_std={pitch_std:.2f}.".format(**default))
 
 
 def _entry(data: Directory, row: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,45 @@
+"""What the names of a recording's folders say of its split and its speaker."""
+
+import re
+from collections.abc import Iterable, Sequence, Set
+
+from preprocess.corpus.splits import split_in, split_named
+from preprocess.corpus.walk import CONTAINERS, is_audio_name
+
+_OF_A_FORMAT = re.compile(r"waves?|(wavs?|audio|flac)?[-_]?\d+(\.\d+)?k(hz)?(\d+bit)?", re.IGNORECASE)
+_OF_A_GROUP = re.compile(r"dr[1-8]|males?|females?|by_book|speakers", re.IGNORECASE)  # dr: a dialect region
+_ALSO_NAMES = ("dev", "val")
+
+
+def telling(folders: Sequence[str]) -> list[str]:
+    """Those that say whose the audio is. A group's folder does so only if there is none within it."""
+    named = [name for name in folders if name.lower() not in CONTAINERS and not _OF_A_FORMAT.fullmatch(name)]
+    return [name for name in named[:-1] if not _OF_A_GROUP.fullmatch(name)] + named[-1:]
+
+
+def are_people(folders: Sequence[str]) -> bool:
+    """Whether, among these folders side by side, Dev and Val are speakers like the rest."""
+    named = telling([*folders, ""])[:-1]
+    return any(not split_named(x) for x in named) and all(x.lower() in _ALSO_NAMES for x in named if split_named(x))
+
+
+def are_numbered(folders: Set[str]) -> bool:
+    """Whether they count up from 0 or 1, as dialogues, chapters and batches do."""
+    numbers = sorted(int(name) for name in folders if name.isdecimal())
+    return len(numbers) == len(folders) > 1 and numbers[0] <= 1 and numbers[-1] - numbers[0] < len(numbers)
+
+
+def split_and_speaker(folders: Sequence[str], *, may_split: bool = True) -> tuple[str, str]:
+    named = telling(folders)
+    split = split_named(named.pop(0)) if may_split and named and split_named(named[0]) else ""
+    return split, named[0] if named else ""
+
+
+def level_of_speakers(paths: Iterable[str]) -> int | None:
+    """The first place at which the paths' folders differ, other than by split or format. None if there is none."""
+    folders = {path.replace("\\", "/").rpartition("/")[0] for path in paths if is_audio_name(path)}
+    for level, names in enumerate(zip(*(folder.split("/") for folder in folders), strict=False)):
+        people = {name for name in telling([*set(names), ""]) if name.strip(".") and not split_in(name)}
+        if len(people) > 1:
+            return level
+    return None

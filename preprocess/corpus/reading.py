@@ -1,0 +1,83 @@
+"""How a corpus was understood. Readers note it as they go, and every run says it."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.text import encoding_of, read_lines
+from preprocess.corpus.workbook import is_workbook
+from preprocess.wording import shortened, some_of
+
+log = logging.getLogger(__name__)
+_MOST_NOTES = 8
+
+
+@dataclass
+class Listed:
+    """What the reader of one listing knows, and the steps after it need."""
+
+    roles: set[str] | None = None  # that its columns have; None in a format that fixes them
+    time_unit: str | None = None  # None: nothing states it
+    per_second: float | None = None  # a row's end less its start, over its stated duration
+    speakers_from_folders: bool = False
+
+
+@dataclass
+class Reading:
+    """Notes and warnings are kept by their subject, and of several on one subject the first is said."""
+
+    notes: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)  # text files beside the audio
+    listed: Listed = field(default_factory=Listed)  # of the listing that is being read
+    bad_rows: list[Item] = field(default_factory=list)  # that no reader saw, and that are yet to be yielded
+    example: Item | None = None
+    textless: int = 0
+
+    def note(self, subject: str, sentence: str) -> None:
+        self.notes.setdefault(subject, sentence)
+
+    def warn(self, subject: str, sentence: str) -> None:
+        self.warnings.setdefault(subject, sentence)
+
+    def note_file(self, path: Path, encoding: str | None) -> None:
+        how = "a workbook" if is_workbook(path) else encoding_of(path, encoding)
+        self.note(f"encoding {how}", f"{path.name} is read as {how}.")
+
+    def lines(self, path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+        """A listing's numbered lines. One that is too long costs its own row."""
+        self.note_file(path, encoding)
+        return read_lines(path, encoding, lambda number, cause: self.bad_rows.append(bad_row(path, number, cause)))
+
+    def count(self, item: Item) -> None:
+        """The example is the first clip that has text, or else the first."""
+        self.textless += not item.text
+        if not self.example or (item.text and not self.example.text):
+            self.example = replace(item)
+
+    def say(self) -> None:
+        for sentence in list(self.notes.values())[:_MOST_NOTES]:
+            log.info("  %s", sentence)
+        if self.example:
+            log.info("  For example, %s.", described(self.example))
+        for sentence in self.warnings.values():
+            log.warning("%s", sentence)
+        if self.unused and self.textless:
+            log.warning(
+                "These text files were not used: %s. If they hold transcripts, see the forms in docs/listings.md.",
+                some_of(self.unused),
+            )
+        elif self.unused:
+            log.info("  These text files were not used: %s.", some_of(self.unused))
+
+
+def described(item: Item) -> str:
+    span = ""
+    if item.offset or (item.duration is not None and not item.rounded):
+        end = "its end" if item.duration is None else f"{item.offset + item.duration:.10g} s"
+        span = f" from {item.offset:.10g} s to {end}"
+    speaker = f"the speaker {shortened(item.speaker, 40)!r}" if item.speaker else "no speaker"
+    text = f"the text {shortened(item.text, 80)!r}" if item.text else "no text"
+    return f"{item.source}{span} has {speaker} and {text}"

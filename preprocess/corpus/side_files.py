@@ -1,0 +1,164 @@
+"""A recording's own transcript file, and the clips that it makes of the recording."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from preprocess.corpus import cues
+from preprocess.corpus.cues import Cue
+from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.json_text import parse_json
+from preprocess.corpus.reading import Reading
+from preprocess.corpus.roles import NAMES, RARER_NAMES, normal
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.text import encoding_of, read_small_file
+from preprocess.corpus.walk import without_extension
+from preprocess.errors import CorpusError
+
+# After the recording's name, the first to be used first.
+SUFFIXES = (".normalized.txt", ".txt", ".lab", ".original.txt", ".trn", *cues.SUBTITLES, ".stm", ".json", ".tsv")
+_LANGUAGE = re.compile(r"\.[a-z]{2,3}(-[A-Za-z]{2,4})?$")  # as in talk.en.vtt
+_TIMED, _FIRST_TIMED = re.compile(r"[\d.]+\s+[\d.]+\s+\S"), re.compile(r"0(\.0*)?\s+(\d{4,}|\d+\.\d+)\s")
+_NO_FIELDS = {name for role in ("audio", "id", "offset", "end", "duration", "split") for name in NAMES[role].split()}
+
+
+@dataclass
+class Transcript:
+    text: str
+    cues: list[Cue] = field(default_factory=list)
+    speaker: str = ""
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def _owner_and_rank(name: str) -> tuple[str, int] | None:
+    """The name, less its extension, of the recording that a file would belong to, and its place in ``SUFFIXES``."""
+    lower = name.lower()
+    if not lower.endswith(SUFFIXES):
+        return None
+    suffix = max(filter(lower.endswith, SUFFIXES), key=len)
+    return composed(name[: -len(suffix)]), SUFFIXES.index(suffix)
+
+
+def by_owner(names: list[str], stems: set[str]) -> dict[str, list[str]]:
+    """For each of the recordings' ``stems``, the ``names`` that may be its transcript, the first to be used first."""
+    found: dict[str, list[tuple[int, str]]] = {}
+    for name in names:
+        if owned := _owner_and_rank(name):
+            stem, rank = owned
+            owners = [
+                stem,
+                without_extension(stem),
+                _LANGUAGE.sub("", stem) if SUFFIXES[rank] in cues.SUBTITLES else stem,
+            ]
+            if owner := next((x for x in owners if x in stems), None):
+                found.setdefault(owner, []).append((rank + len(SUFFIXES) * (owner != stem), name))
+    return {owner: [name for _, name in sorted(ranked)] for owner, ranked in found.items()}
+
+
+def composed(name: str) -> str:
+    """A recording from a Mac and its transcript from elsewhere may spell one accent in two ways."""
+    return unicodedata.normalize("NFC", name)
+
+
+def read_transcript(path: str, encoding: str | None) -> Transcript | None:
+    """None if the file holds something else. Raises ``CorpusError``."""
+    suffix = os.path.splitext(path)[1].lower()
+    content, timed = read_small_file(path, encoding), None
+    try:
+        if suffix == ".json":
+            return _from_json(parse_json(content))
+        if suffix in cues.SUBTITLES:
+            timed = cues.subtitles(content, suffix)
+        elif suffix == ".stm":
+            timed = cues.stm_segments(content)
+        elif suffix == ".tsv" and (timed := cues.whisper_table(content)) is None:
+            return None
+        elif suffix == ".txt" and "\t" in content:
+            timed = cues.audacity_labels(content)
+    except ValueError as error:
+        raise CorpusError(f"{path} is not a valid {suffix} file: {error}. Correct or remove it.") from None
+    if timed is None:
+        return Transcript(_one_line(content.strip().partition("\n")[0] if suffix == ".trn" else content))
+    return Transcript(_joined(timed), [] if suffix == ".txt" and cues.are_phones_or_words(timed) else timed)
+
+
+def _joined(timed: list[Cue]) -> str:
+    return " ".join(cue.text for cue in timed if cue.text)
+
+
+def _one_line(text: str) -> str:
+    lines = [line for line in map(str.strip, text.splitlines()) if line]
+    if lines and _FIRST_TIMED.match(lines[0]) and all(map(_TIMED.match, lines)):  # HTK labels and TIMIT's texts
+        lines = [line.split(maxsplit=2)[2] for line in lines]
+    return " ".join(lines)
+
+
+def _from_json(document: Any) -> Transcript | None:
+    timed = cues.segments(document) or []
+    row = document if isinstance(document, dict) else {}
+    plain = {name: value for name, value in row.items() if isinstance(value, str | int | float)}
+    text, speaker = (_key_of(role, plain) for role in ("text", "speaker"))
+    if text is None and not timed:
+        return None
+    fields = {name: x for name, x in plain.items() if name not in (text, speaker) and normal(name) not in _NO_FIELDS}
+    said = str(plain[text]).strip() if text else _joined(timed)
+    return Transcript(said, timed, str(plain[speaker]) if speaker else "", fields)
+
+
+def _key_of(role: str, row: dict[str, Any]) -> str | None:
+    spelt = {normal(name): name for name in row}
+    return next((spelt[x] for x in f"{NAMES[role]} {RARER_NAMES[role]}".split() if x in spelt), None)
+
+
+def clips_of(item: Item, path: str, transcript: Transcript, settings: SourceSettings, reading: Reading) -> list[Item]:
+    """The recording with its text, or with ``corpus.cues`` a clip for each cue."""
+    item.speaker, item.fields = transcript.speaker or item.speaker, item.fields | transcript.fields
+    timed = [(number, cue) for number, cue in enumerate(transcript.cues, 1) if cue.text]
+    if not (timed and settings.cues):
+        if timed:
+            reading.note(
+                "cues",
+                f"{path} has times, and its recording is one clip. For a clip of each cue, set corpus.cues=true.",
+            )
+        item.text = transcript.text
+        return [item]
+    reading.note("cues", f"Each cue of {path} is a clip. For whole recordings, set corpus.cues=false.")
+    return [
+        replace(
+            item,
+            offset=cue.start,
+            duration=round(cue.end - cue.start, 7),
+            text=cue.text,
+            speaker=cue.speaker or item.speaker,
+            fields=dict(item.fields),
+        )
+        if 0 <= cue.start < cue.end < 1e9
+        else bad_row(path, f"cue {number}", "it ends where it starts, or before")
+        for number, cue in timed
+    ]
+
+
+def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) -> None:
+    """From a plain transcript. One that cannot be read costs its own clip and no other."""
+    note_use(path, settings, reading)
+    try:
+        transcript = read_transcript(path, settings.encoding)
+        item.text = transcript.text if transcript else None
+    except CorpusError as error:
+        item.problem = "bad_text", str(error)
+
+
+def note_use(path: str, settings: SourceSettings, reading: Reading) -> None:
+    if (subject := f"side file {path.rpartition('.')[2]}") not in reading.notes:
+        how = _read_as(path, settings.encoding)
+        reading.note(subject, f"Text comes from a file for each recording, such as {path}{how}.")
+
+
+def _read_as(path: str, given: str | None) -> str:
+    try:
+        return f", which is read as {encoding_of(Path(path), given)}"
+    except CorpusError:
+        return ""

@@ -1,0 +1,114 @@
+"""A listing that is found among a folder's audio, as a table from a recording's name to its rows."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from preprocess.corpus.formats.listing import read_any
+from preprocess.corpus.item import Item
+from preprocess.corpus.reading import Listed, Reading
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.side_files import composed
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.times import in_seconds
+from preprocess.corpus.walk import without_extension
+from preprocess.errors import CorpusError
+from preprocess.wording import counted
+
+_TEXTLESS_ROWS = 200  # after which a listing with no text and no speaker is known to have none
+
+
+def stem_of(listed: str) -> str:
+    return composed(without_extension(listed.replace("\\", "/").rpartition("/")[2].strip()))
+
+
+def _share_among(stems: Counter[str], names: Sequence[str]) -> float:
+    return sum(stem_of(name) in stems for name in names) / max(len(names), 1)
+
+
+class TranscriptTable:
+    """Only the rows that name one of ``stems`` are held."""
+
+    def __init__(self, path: Path, stems: Counter[str], settings: SourceSettings, reading: Reading) -> None:
+        self.path, self._stems, self._settings = path, stems, settings
+        self._reading = Reading()  # it is said only if the file turns out to hold transcripts
+        self._rows: dict[str, list[Item]] = {}
+        try:
+            self._read()
+        except CorpusError as error:
+            self._rows = {}
+            reading.warn(f"table {path.name}", f"{path} is not used. {error}")
+            return
+        if self._rows:
+            reading.note(f"table {path.name}", f"Text comes from {path}.")
+            for subject, sentence in self._reading.notes.items():
+                reading.note(subject, sentence)
+        for subject, sentence in self._reading.warnings.items() if self._rows or self._has_named_audio else ():
+            reading.warn(subject, sentence)
+        self.listed: Listed = self._reading.listed
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def _read(self) -> None:
+        self._has_named_audio, has_text = False, False
+        unmatched: list[str] = []  # the first one's cause, and then blanks
+        rows = read_any(self.path, self._settings, self._reading, partial(_share_among, self._stems))
+        for number, row in enumerate(rows):
+            if not row.problem and (stem := stem_of(row.source)) in self._stems:
+                self._rows.setdefault(stem, []).append(row)
+                self._has_named_audio, has_text = True, has_text or row.text is not None
+            else:
+                unmatched.append(
+                    "" if unmatched else row.problem[1] if row.problem else f"No file is called {row.source}."
+                )
+            if number == _TEXTLESS_ROWS and self._rows and not has_text:
+                break
+        unmatched += [row.problem[1] for row in self._reading.bad_rows if row.problem]
+        if not has_text:
+            self._rows = {}
+        elif unmatched:
+            sentence = f"{counted(len(unmatched), 'row')} of {self.path} gave no clip. The first: {unmatched[0]}"
+            self._reading.warn(f"unmatched {self.path.name}", sentence)
+
+    def rows_for(self, item: Item, reading: Reading) -> list[Item]:
+        """Of recordings that share a name, a row belongs to those whose folders or speaker it also has."""
+        rows = self._rows.get(stem := stem_of(item.source), [])
+        if not rows or self._stems[stem] == 1:
+            return rows
+        path = composed(without_extension(item.source))
+        folders = path.split("/")[:-1]
+        exact = [row for row in rows if "/" in (listed := _tidied(row.source)) and path.endswith(f"/{listed}")]
+        if exact := exact or [row for row in rows if composed(row.speaker) in folders[1:]]:
+            return exact
+        if bare := [row for row in rows if "/" not in _tidied(row.source) and not row.speaker]:
+            reading.warn(
+                f"shared {self.path.name}",
+                f"{self._stems[stem]:,} recordings are called {stem}, and {self.path} does not say which it means. "
+                "All get its text, which is right only if all say the same. If not, give its rows their folders.",
+            )
+        return bare
+
+    def clips_of(self, item: Item, rows: list[Item], reading: Reading) -> list[Item]:
+        clips = [
+            replace(
+                row,
+                source=item.source,
+                id="",  # a folder's clips are named after their paths
+                recording=item.recording,
+                speaker=row.speaker or item.speaker,
+                split=row.split or item.split or split_in(self.path.name),
+                fields=dict(row.fields),
+                aliases=(),
+            )
+            for row in rows
+        ]
+        reading.listed = self.listed
+        return list(in_seconds(iter(clips), self.path, self._settings, reading))
+
+
+def _tidied(listed: str) -> str:
+    return composed(without_extension(os.path.normpath(listed.replace("\\", "/")))).lstrip("./")

@@ -1,0 +1,76 @@
+"""An Excel workbook's first sheet, as the lines of a tab-separated file with every cell quoted."""
+
+import contextlib
+import datetime
+import logging
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from preprocess.errors import CorpusError
+
+log = logging.getLogger(__name__)
+SUFFIXES = (".xlsx", ".xlsm")
+MAX_UNPACKED = 1 << 28  # bytes
+MAX_ROWS, MAX_COLUMNS = 1 << 20, 256  # Excel's own number of rows
+
+
+def is_workbook(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
+
+
+def lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Numbered as Excel numbers the rows. A formula gives the value that was saved with it."""
+    try:
+        with contextlib.closing(_opened(path)) as book:
+            filled = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
+            if len(filled) > 1:
+                log.warning(
+                    "Of %s, only the sheet %s is read, and not %s. To use another, save it as a file of its own.",
+                    path,
+                    filled[0].title,
+                    ", ".join(sheet.title for sheet in filled[1:]),
+                )
+            width = 0
+            for number, row in enumerate(filled[0].iter_rows(values_only=True) if filled else (), 1):
+                cells = [_text(value) for value in row]
+                if number > MAX_ROWS or any(cells[MAX_COLUMNS:]):
+                    raise CorpusError(
+                        f"{path} has over {MAX_ROWS:,} rows or {MAX_COLUMNS} columns, the limit. Save it as CSV."
+                    )
+                while cells and not cells[-1]:
+                    cells.pop()
+                width = max(width, len(cells))
+                cells += [""] * (width - len(cells))
+                yield number, "\t".join('"' + cell.replace('"', '""') + '"' for cell in cells)
+    except CorpusError:
+        raise
+    except Exception as error:  # a damaged workbook raises whatever its zip file or its XML does
+        raise CorpusError(
+            f"{path} cannot be read as an Excel workbook: {error}. Save it again as .xlsx with no password, or as CSV."
+        ) from None
+
+
+def _opened(path: Path) -> Any:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+            raise CorpusError(f"{path} unpacks to over {MAX_UNPACKED >> 20} MB, the limit. Save it as CSV.")
+    with warnings.catch_warnings(action="ignore"):  # about styles and drawings, which do not matter here
+        return openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
+
+
+def _has_cells(sheet: Any) -> bool:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    return any(value is not None for row in sheet.iter_rows(max_row=200, values_only=True) for value in row)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, datetime.timedelta):
+        return str(value.total_seconds())
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else " ".join(str(value).replace("_x000D_", "").splitlines())
