@@ -6,17 +6,15 @@ Start it with ``taskset -c 0`` for the speed of one core.
 """
 
 import argparse
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import REPO, machine, repeated, timed
+from benchmarks.harness import REPO, code_of, machine, repeated, timed
 from benchmarks.scale import make_corpus
 from preprocess.store.directory import Directory
 
@@ -66,9 +64,7 @@ def main():
     print(f"{machine()}\n\n| Work | Now | {arguments.commit} | Time, as a share of that commit's |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        os.mkdir(code := folder / "code")
-        archive = subprocess.run(["git", "archive", arguments.commit], cwd=REPO, check=True, capture_output=True)
-        subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
+        code = code_of(arguments.commit, folder / "code")
         if arguments.hours:
             repeated(sorted(arguments.data.rglob("*.flac")), folder / "speech", arguments.hours)
             work = f"First run, {arguments.hours:g} h"

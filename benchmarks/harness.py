@@ -40,6 +40,14 @@ def peers():
     return environment("peers", sys.executable, "--constraint", REPO / "constraints.txt", *packages)
 
 
+def code_of(commit, folder):
+    """Unpack a commit of this repository into a new folder."""
+    folder.mkdir()
+    archive = subprocess.run(["git", "archive", commit], cwd=REPO, check=True, capture_output=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
 def repeated(files, folder, hours):
     """A folder of links to ``files``, over and over, that holds so many hours. Returns its length in seconds."""
     lengths, total, number = [soundfile.info(path).duration for path in files], 0.0, 0

@@ -6,7 +6,6 @@ python -m benchmarks.listing [--commit f602ab3] [--rows 1000000] [--turns 3]
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from benchmarks.harness import REPO, machine, timed
+from benchmarks.harness import REPO, code_of, machine, timed
 
 READ = """
 import hashlib, sys
@@ -56,9 +55,7 @@ def main():
     print(f"{machine()}\n\n| Listing | Now | {arguments.commit} | Same clips |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (code := folder / "code").mkdir()
-        archive = subprocess.run(["git", "archive", arguments.commit], cwd=REPO, check=True, capture_output=True)
-        subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
+        code = code_of(arguments.commit, folder / "code")
         (folder / "wavs").mkdir()
         for n in range(1100):  # reading looks only for the first rows' files
             soundfile.write(folder / f"wavs/{n}.wav", np.zeros(100), 16000)

@@ -25,6 +25,7 @@ class _Layout(NamedTuple):
     others: list[str]
     captions: list[str]
     video_start: str  # where a video's id names the file: the column of the start time, or " "
+    is_plain: bool  # there is the audio, the text and perhaps the speaker, and nothing else
 
 
 class Columns:
@@ -61,6 +62,14 @@ class Columns:
         if not isinstance(row, dict):
             return [bad_row(self._listing, line, "it is not a JSON object")]
         layout = self._known.get(names := tuple(row)) or self._layout(names)
+        if layout.is_plain:  # most long listings are, and need none of the other steps
+            roles = layout.roles
+            source, text = row[roles["audio"]], row[roles["text"]]
+            speaker = row[roles["speaker"]] if "speaker" in roles else ""
+            if type(source) is type(text) is type(speaker) is str and (source := source.strip()):
+                item = Item(source)
+                item.speaker, item.text = speaker.strip(), text
+                return [item]
         try:
             item = self._item(row, layout)
         except ValueError as error:
@@ -86,7 +95,9 @@ class Columns:
             roles = {role: name for role, name in roles.items() if role not in ("offset", "end")}
         others = [x for x in names if x and (x == video or x not in (*roles.values(), *captions))]
         roles = {role: name for role, name in self._also.items() if name in names} | roles
-        self._known[names] = _Layout(roles, others, captions, (start or " ") if video == roles.get("audio") else "")
+        is_plain = roles.keys() - {"speaker"} == {"audio", "text"} and not others and not self._lengths_cut
+        video_start = (start or " ") if video == roles.get("audio") else ""
+        self._known[names] = _Layout(roles, others, captions, video_start, is_plain)
         self._note(self._known[names])
         return self._known[names]
 

@@ -89,15 +89,23 @@ def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Call
     """Equal to ``map(place, items)``, which would cost more than the rest of a row. In a folder that is ``alike``,
     names that need no cleaning and no question to the disk take their place from the first."""
     known: dict[str, tuple[str, str]] = {}  # a folder as listed -> how its files' sources and recordings begin
+    extensions = {spelt for x in AUDIO_EXTENSIONS for spelt in (x[1:], x[1:].upper())}
     for item in items:
         listed = item.source
-        name = listed.rpartition("/")[2]
-        odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not is_audio_name(name)
-        odd = odd or listed[0] == " "
-        if odd or SEPARATOR in listed or item.problem or item.aliases:
+        folder, slash, name = listed.rpartition("/")
+        stem, _, extension = name.rpartition(".")
+        odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not stem
+        if (
+            odd
+            or extension not in extensions
+            or listed[0] == " "
+            or SEPARATOR in listed
+            or item.problem
+            or item.aliases
+        ):
             yield place(item)
             continue
-        folder, stem = listed.removesuffix(name), name.rpartition(".")[0]
+        folder += slash
         if folder in known:
             source, recording = known[folder]
             item.source, item.recording = source + name, recording + stem

@@ -76,7 +76,7 @@ def _rows_in(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def _with_segments_as_rows(rows: Iterator[tuple[int | str, Any]]) -> Iterator[tuple[int | str, Any]]:
     """A recording that has no text or span of its own, but a list of timed segments, gives a row for each."""
     for where, row in rows:
-        segments = row["segments"] if type(row) is dict and "segments" in row else None
+        segments = row.get("segments") if isinstance(row, dict) else None
         if not (segments and isinstance(segments, list) and all(isinstance(x, dict) for x in segments)):
             yield where, row
             continue
@@ -102,7 +102,9 @@ def _finder(*marks: str) -> Callable[[Path, SourceSettings], list[Path]]:
 def read(
     path: Path, settings: SourceSettings, reading: Reading, found: ShareFound | None = None, *, nemo: bool = False
 ) -> Iterator[Item]:
-    rows = _with_segments_as_rows(json_rows(path, settings, reading))
+    rows = json_rows(path, settings, reading)
+    if "segments" in json_keys(path, settings):
+        rows = _with_segments_as_rows(rows)
     first = list(islice(rows, _SAMPLE))
     sample = [row for _, row in first if isinstance(row, dict)]
     settings, also = settle(path, sample, settings, found or partial(share_on_disk, path, settings), reading)
