@@ -30,6 +30,8 @@ from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.schema import build
 from preprocess.stages.base import ClipStage, DeviceStage
 from preprocess.stages.clip import Clip, opened_to
+from preprocess.stages.phone_ids import PhoneIds
+from preprocess.stages.pronunciations import Pronunciations
 from preprocess.store import codec
 from preprocess.store.fitted import read_fitted
 from preprocess.store.info import INFO, finished_info
@@ -65,8 +67,8 @@ class Extractor:
         """Rebuild the recipe in ``dataset.json``, which with any fitted files is all that is read.
 
         ``features`` may also name fields that stages write for each clip.
-        ``models`` maps a stage's name to where its model is now. Stages that are not built in, and pickled weights,
-        are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
+        ``models`` maps a stage's name to where its model or lexicon is now. Stages that are not built in, and pickled
+        weights, are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
         """
         if device == "cuda:all":
             raise SettingsError("An Extractor uses one device. Give device='cuda' or 'cuda:N'.")
@@ -89,7 +91,7 @@ class Extractor:
         if not trust_code:
             require_built_in(stages, root / INFO)
         for name in stages.keys() & (models or {}).keys():
-            stages[name]["model"] = os.fspath((models or {})[name])
+            stages[name]["lexicon" if "lexicon" in stages[name] else "model"] = os.fspath((models or {})[name])
         given |= {"stages": stages, "device": device, "corpus": {"max_duration": None}}
         settings = build(Settings, given, "")
         typed = {name: _with_own_defaults(stage, stages[name]) for name, stage in settings.stages.items()}
@@ -138,6 +140,17 @@ class Extractor:
             ]
             source, waveform = "the array", condition(Waveform(samples, sample_rate), self._pipeline)
         return self._compute(waveform, source, fields or {})
+
+    def phone_ids(self, text: str) -> Array:
+        """The ids of a new sentence, by the front end and the table that made the directory's ``phone_ids``."""
+        front_end = next((x.stage for x in self._steps if isinstance(x.stage, Pronunciations)), None)
+        table = next((x.stage for x in self._steps if isinstance(x.stage, PhoneIds)), None)
+        if not front_end or not table:
+            raise SettingsError(
+                "This Extractor makes no phone_ids from text. Make it from a directory of fastspeech2, or of "
+                "amphion_vits with stages.phones.from_text=true, and leave phone_ids among its features."
+            )
+        return table.ids_of(front_end.words_of(text))
 
     def _compute(self, waveform: Waveform, source: str, fields: Mapping[str, Any]) -> dict[str, Any]:
         grid, made = self._pipeline.grid, dict[str, Any]()

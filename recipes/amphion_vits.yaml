@@ -1,4 +1,4 @@
-# Amphion's VITS: mel, linear spectrogram, audio, and phones if the corpus has them
+# Amphion's VITS: mel, linear spectrogram, audio, and phones from the corpus or on request from its text
 layout: amphion
 sample_rate: 22050
 hop_length: 256
@@ -19,3 +19,6 @@ stages:
     _target_: preprocess.stages.Linear
   phones:
     _target_: preprocess.stages.Phones
+    from_text: false # true makes phones from the text, and numbers them
+  phone_ids:
+    _target_: preprocess.stages.PhoneIds

@@ -20,13 +20,18 @@ MODELS |= dict.fromkeys(["svc", "amphion_svc"], ("whisper", "contentvec"))
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in (REPO / "recipes").glob("*.yaml")))
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tiny, recipe):
     models = MODELS.get(recipe, ())
-    run(CLIP, tmp_path, "workers=1", *(tiny.replace("ssl", name, 1) for name in models), recipe=recipe)
+    corpus = SAMPLE if recipe == "align" or "fastspeech2" in recipe else CLIP  # an aligner needs more than one clip
+    run(corpus, tmp_path, "workers=1", *(tiny.replace("ssl", name, 1) for name in models), recipe=recipe)
     data, extractor = Directory(tmp_path), Extractor.from_directory(tmp_path)
-    for found in (extractor(CLIP), extractor(load_audio(CLIP), 16000)):
+    index, row = next((n, row) for n, row in enumerate(data.rows()) if row["source"] == str(CLIP))
+    for found in (extractor(CLIP, fields=row), extractor(load_audio(CLIP), 16000, fields=row)):
         assert list(found) == list(data.features)
         for name, array in found.items():
             tolerance = 1e-5 if data.info["features"][name]["stage"] in models else 0
-            np.testing.assert_allclose(array, data.load(0, name), atol=tolerance, rtol=0, strict=True)
+            if array.dtype.kind == "U":
+                assert array == data.load(index, name)
+            else:
+                np.testing.assert_allclose(array, data.load(index, name), atol=tolerance, rtol=0, strict=True)
 
 
 def test_some_features_still_follow_the_trim_and_the_mels_framing(tmp_path):

@@ -16,6 +16,7 @@ Settings:
   corpus.path=PATH            a folder or a listing; without it, the bundled sample
   output_dir=PATH             default: sup_data/<corpus>/<recipe>
   sample_rate=N hop_length=N  the frame grid of all stages
+  language=CODE               of the text, for phones and alignment; default: en
   stages.NAME.SETTING=VALUE   any setting of a stage; '~stages.NAME' drops the stage
   corpus.limit=N              only the first N clips, for a trial
   layout=NAME                 {layouts}
@@ -34,5 +35,5 @@ Exit status: 0 done; 1 too many failures, no usable clip, or damage; 2 wrong set
 
 def help_text(folders: Sequence[str]) -> str:
     found = recipes.available(recipes.search_path(folders))
-    lines = "\n".join(f"  {name:<17} {recipes.headline(path)}" for name, path in found.items())
+    lines = "\n".join(f"  {name:<20} {recipes.headline(path)}" for name, path in found.items())
     return _TEXT.format(recipes=lines, layouts=", ".join(recipes.options("layout")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from preprocess.corpus.item import VARIANT_OF
-from preprocess.report import duplicates, signal_checks, speaker_checks
+from preprocess.report import alignment, duplicates, signal_checks, speaker_checks
 from preprocess.report.findings import Examined, Finding, NotChecked
 from preprocess.store.directory import Directory
 from preprocess.store.journal import Journal
@@ -16,6 +16,7 @@ _DUPLICATE_ADVICE = "Keep one copy. A copy in another split makes evaluation loo
 # After duplicates, the worst for training first, each with what to do.
 _CHECKS: dict[Check, str] = {
     speaker_checks.pitch_range: "Run the recipe again with the range given. Only pitch is redone.",
+    alignment.alignment: "Listen, then correct the transcript, or leave such clips out with keep.min.alignment_score.",
     signal_checks.speaking_rate: "Listen, then correct the transcript or exclude the clip.",
     speaker_checks.speaker_outlier: "Listen, then correct the speaker or exclude the clip.",
     signal_checks.silence: "Trim with stages.audio.trim=true, cut with +recipe=slice, or exclude the clip.",

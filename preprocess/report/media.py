@@ -13,6 +13,7 @@ from preprocess.dsp.grid import Grid
 from preprocess.dsp.mel import mel_filters
 from preprocess.dsp.spectrum import Stft, magnitudes
 from preprocess.dsp.types import Array
+from preprocess.report.alignment import boundaries
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
 
@@ -36,6 +37,7 @@ def preview(data: Directory, clip: Examined) -> dict[str, Any]:
         settings = data.info["features"]["pitch"]["made"]["settings"]
         shown["range"] = settings.get("fmin", 50), settings.get("fmax", 1100)
         shown["pitch"] = _line(data.load(clip.index, "pitch")[:frames], *shown["range"])
+    shown |= boundaries(data, clip, SECONDS)
     if samples is not None:
         sound = io.BytesIO()
         soundfile.write(

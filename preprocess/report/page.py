@@ -16,7 +16,7 @@ from preprocess.corpus.item import SPLITS
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.result import Summary
 from preprocess.errors import DirectoryError
-from preprocess.report import media
+from preprocess.report import alignment, media
 from preprocess.report.audit import Result, audit, examine
 from preprocess.report.findings import Examined
 from preprocess.store.directory import Directory
@@ -54,6 +54,10 @@ def report(root: Path) -> Summary:
         exclude=exclude,
         flagged=len({x.clip.id for result in results for x in result.findings if x.clip}),
         suspects={result.check: _suspects(data, clips, result) for result in results},
+        worst_aligned=[
+            media.preview(data, clip) | {"note": f"alignment_score {score:.1f}"}
+            for score, clip in alignment.scored(data, clips)[:_SUSPECTS]
+        ],
         typical=_typical(data, clips, results),
         preview_seconds=media.SECONDS,
         recipe=yaml.safe_dump(data.info["recipe"], sort_keys=False, allow_unicode=True),

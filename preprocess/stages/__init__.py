@@ -1,6 +1,7 @@
 """The built-in stages, and what a stage of your own is made from."""
 
 from preprocess.dsp.grid import Grid
+from preprocess.stages.align import Align
 from preprocess.stages.audio import Audio
 from preprocess.stages.base import ClipStage, Context, DeviceStage, SummaryStage
 from preprocess.stages.clip import Clip
@@ -13,8 +14,11 @@ from preprocess.stages.fitted import FittedStage
 from preprocess.stages.linear import Linear
 from preprocess.stages.mel import Mel
 from preprocess.stages.new_clips import Segment, SegmentStage, VariantStage
+from preprocess.stages.phone_ids import PhoneIds
+from preprocess.stages.phone_means import PhoneMeans
 from preprocess.stages.phones import Phones
 from preprocess.stages.pitch import Pitch
+from preprocess.stages.pronunciations import Pronunciations
 from preprocess.stages.slice import Cut, Slice
 from preprocess.stages.ssl import Ssl
 from preprocess.stages.stats import Stats
@@ -22,6 +26,7 @@ from preprocess.stages.world import World
 from preprocess.store.output import Output
 
 __all__ = [
+    "Align",
     "Audio",
     "Clip",
     "ClipStage",
@@ -38,8 +43,11 @@ __all__ = [
     "Linear",
     "Mel",
     "Output",
+    "PhoneIds",
+    "PhoneMeans",
     "Phones",
     "Pitch",
+    "Pronunciations",
     "Segment",
     "SegmentStage",
     "Slice",

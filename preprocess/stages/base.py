@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from preprocess.audio.waveform import Waveform
 from preprocess.dsp.grid import Grid
+from preprocess.errors import SettingsError
 from preprocess.stages.clip import Clip
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
@@ -25,6 +26,19 @@ class Context:
     grid: Grid
     stages: Mapping[str, "Stage"]
     fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
+    language: str = "en"
+    _resolved: dict[str, "Stage"] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+
+    def resolved(self, name: str) -> "Stage":
+        """One of the ``stages`` with its open settings filled in. Each is resolved once, whoever asks first."""
+        if name not in self._resolved:
+            try:
+                self._resolved[name] = self.stages[name].resolve(self)
+            except ValueError as error:
+                if isinstance(error, SettingsError) and str(error).startswith("stages."):  # one that it asked for
+                    raise
+                raise SettingsError(f"stages.{name}: {str(error).rstrip('.')}.") from None
+        return self._resolved[name]
 
 
 class Stage(Targeted):

@@ -22,7 +22,7 @@ class FittedStage(Stage, ABC):
     # The file's path in the output directory, ending in .npz or .json. By default it is fitted/<stage>.npz.
     fitted_file: ClassVar[str | None] = None
     # Settings that bear only on how the file is used, so that changing them does not fit it again. They may be the
-    # grid's, and "audio" stands for all that shapes the audio.
+    # grid's, "audio" stands for all that shapes the audio, and an input's name for all that decides that input.
     fit_ignores: ClassVar[tuple[str, ...]] = ()
 
     sample_clips: int = 2000

@@ -15,7 +15,8 @@ import orjson
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import codec, packs
-from preprocess.store.info import INFO, MANIFEST, SPEAKERS, finished_info
+from preprocess.store.fitted import read_fitted
+from preprocess.store.info import INFO, MANIFEST, PHONE_TABLE, SPEAKERS, finished_info
 from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, Placement
 from preprocess.store.shared_arrays import SharedArray, SharedRows
 
@@ -94,6 +95,10 @@ class Directory:
     @cached_property
     def speakers(self) -> dict[str, int]:
         return dict(orjson.loads(self.read(SPEAKERS)))
+
+    def phone_table(self) -> dict[str, int]:
+        """Each phone's id, where the recipe numbers them."""
+        return dict(read_fitted(self.root / PHONE_TABLE, _MEND).values)
 
     def feature(self, name: str) -> StoredFeature:
         if name not in self.features:

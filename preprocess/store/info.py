@@ -13,6 +13,7 @@ from preprocess.store.serialization import read_state
 FORMAT = "preprocess"
 FORMAT_VERSION = 1
 INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
+PHONE_TABLE = "phones.json"
 PAGE, AUDIT = "report.html", "audit.jsonl"
 PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
 TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run

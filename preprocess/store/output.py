@@ -48,6 +48,8 @@ class Output:
     durations: str | None = None
     # Half precision would spoil it, so it stays float32 under layout.float=float16.
     full_precision: bool = False
+    # For text, which has the dtype "str" and no axes: the ending of its files.
+    suffix: str = ".txt"
 
     def __post_init__(self) -> None:
         if self.durations is None:

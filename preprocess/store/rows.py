@@ -14,8 +14,10 @@ WRITABLE_FIELDS = ("text", "speaker")  # those of ROW_FIELDS that a stage may gi
 RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
 NO_TEXT = "no_text"  # the reason of a clip that a trainer could not use
-# Clips that are left out for their length, for having no text, or on request.
-LEFT_OUT = frozenset({"excluded", "too_short", "too_long", "no_segments", NO_TEXT, FILTERED})
+# Clips that are left out for their length, for a text or TextGrid that is missing or does not fit, or on request.
+LEFT_OUT = frozenset(
+    {"excluded", "too_short", "too_long", "no_segments", "no_textgrid", "unaligned", NO_TEXT, FILTERED}
+)
 # Faults that may pass, so every run tries the clip again.
 PASSING = frozenset(
     {"missing_file", "io_error", "worker_crashed", "timeout", "out_of_memory", "stage_error", "non_finite"}
@@ -23,7 +25,7 @@ PASSING = frozenset(
 # The reasons that count towards ``max_failed``. A reason of a stage's own is a choice, and does not.
 FAILED = PASSING | {
     *("unreadable", "truncated", "empty", "non_finite_audio", "too_loud", "opposite_phase", "silent", "no_phones"),
-    "overflow",
+    *("overflow", "bad_textgrid"),
     *("bad_row", "bad_text", "bad_name", "bad_span", "bad_channel", "unsupported_source"),
 }
 

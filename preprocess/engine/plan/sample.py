@@ -43,6 +43,7 @@ class Sample:
         made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
         if "audio" in self.stage.fit_ignores:
             del made_with["audio"]
+        made_with["inputs"] = {name: x for name, x in made_with["inputs"].items() if name not in self.stage.fit_ignores}
         size = self.stage.sample_clips, self.stage.sample_hours, self.stage.sample_seed
         self._key = hash_value([step.code, made_with, step.fields, size])
         self.borrowed: Path | None = None

@@ -35,8 +35,8 @@ class Recipe:
         self._limits = settings.corpus.min_duration, settings.corpus.max_duration
         self._columns = columns or set()
 
-        context = Context(self.grid, given, columns)
-        resolved = {name: _resolved(name, stage, context) for name, stage in given.items()}
+        context = Context(self.grid, given, columns, settings.language)
+        resolved = {name: context.resolved(name) for name in given}
         steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
         self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
@@ -153,10 +153,3 @@ def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:
     if other := next((name for name, stage in stages.items() if stage.adjust_grid(grid) != grid), None):
         raise SettingsError(f"stages.{other} frames the audio unlike a later stage. Give both the same center setting.")
     return grid
-
-
-def _resolved(name: str, stage: Stage, context: Context) -> Stage:
-    try:
-        return stage.resolve(context)
-    except ValueError as error:
-        raise SettingsError(f"stages.{name}: {str(error).rstrip('.')}.") from None

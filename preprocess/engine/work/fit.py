@@ -81,6 +81,7 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
     candidates, tried, seconds = _candidates(sample, work), 0, 0.0
     jobs: list[Job] = []
     faults: list[str] = []
+    first_reject = ""
     while seconds < 3600 * stage.sample_hours and (items := candidates[tried:][: stage.sample_clips - len(jobs)]):
         work.complete(pipeline, items)
         tried += len(items)
@@ -89,7 +90,9 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
             for item, entry in zip(items, map(journal.get, ids), strict=True):
                 if entry and entry.reject and entry.reject["reason"] in PASSING:
                     faults.append(entry.reject["message"])
-                elif entry and entry.facts and not entry.reject and seconds < 3600 * stage.sample_hours:
+                elif entry and entry.reject:
+                    first_reject = first_reject or entry.reject["message"]
+                elif entry and entry.facts and seconds < 3600 * stage.sample_hours:
                     jobs.append(Job(item, entry))
                     seconds += entry.facts["duration"]
     if len(faults) > tried / 2:  # the file would outlast the accident
@@ -101,6 +104,7 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
         raise RunError(
             f"{name} has no clip to be fitted on: the training split is empty, or its clips are rejected. Check the "
             f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
+            + (f" The first reject: {first_reject}" if first_reject else "")
         )
     log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
     return jobs, len(faults)
@@ -111,6 +115,8 @@ def _learn(sample: Sample, jobs: list[Job], writer: Writer) -> bytes:
     try:
         with contextlib.closing(reader), one_blas_thread():
             return encode_fitted(sample.file, sample.stage.fit(_Clips(sample, jobs, reader)))
+    except RunError:  # the stage has worded it
+        raise
     except Exception as error:
         if isinstance(error, ClipError):  # the reader may have found a stored input damaged, and struck it out
             writer.record(job.entry for job in jobs)

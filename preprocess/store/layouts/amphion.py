@@ -12,11 +12,14 @@ from preprocess.audio.location import file_of
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
+from preprocess.store.info import PHONE_TABLE
 from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import seconds_of
 from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
+from preprocess.text.symbols import ARPABET, NOISE, PADDING, PAUSE, SILENCE
+from preprocess.wording import some_of
 
 _FILES = {
     "mel": Placement("mels/{}.npy", "npy", "float32"),
@@ -27,6 +30,12 @@ _FILES = {
     "audio": Placement("audios/{}.npy", "npy", "float32"),
     "phones": Placement("phones/{}.phone", "txt", "str"),
 }
+_FASTSPEECH2_FILES = {
+    "phones": Placement("labs/{}.txt", "txt", "str"),
+    "phone_durations": Placement("duration/{}.npy", "npy", "int64"),
+    "phone_pitch": Placement("phone_pitches/{}.npy", "npy", "float64"),
+    "phone_energy": Placement("phone_energys/{}.npy", "npy", "float32"),
+}
 _SPECIAL_NAMES = re.compile("eval|pitch_shift|formant_shift|equalizer|time_stretch")
 _FIGURES = ("mean", "std", "median", "min", "max")
 
@@ -36,12 +45,14 @@ class Amphion(Layout):
     name: ClassVar[str] = "amphion"
     flat: ClassVar[bool] = True
     has_index: ClassVar[bool] = True
-    task: Literal["tts", "svc", "vocoder", "tta"] = "tts"
+    task: Literal["tts", "svc", "vocoder", "tta", "fastspeech2"] = "tts"
 
     def place(self, output: Output, settings: Mapping[str, Any]) -> Placement:
         if self.task == "tta" and output.name in ("mel", "audio"):
             return plain_placement(output, "wav" if output.encoding else "mel", "npy")
-        if self.task == "tts" and output.name == "audio":
+        if self.task == "fastspeech2" and output.name in _FASTSPEECH2_FILES:
+            return _FASTSPEECH2_FILES[output.name]
+        if self.task in ("tts", "fastspeech2") and output.name == "audio":
             return plain_placement(output, "audios", "npy")
         if output.axes == ("channels", "steps"):
             return Placement(f"{output.name}/{{}}.npy", "npy", output.dtype, time_first=True)
@@ -67,10 +78,16 @@ class Amphion(Layout):
                 lines = (f"{dataset}_{x['Uid']}\t{dataset}_{x['Singer']}\n" for split in splits.values() for x in split)
                 file.writelines(line.encode() for line in lines)
         out.json("meta_info.json", _meta_info(dataset, splits))
-        for feature in data.features.keys() & {"pitch", "energy"}:
-            out.json(_FILES[feature].path.replace("{}.npy", "statistics.json"), self._statistics(data, feature, out))
-        if "phones" in data.features:
-            symbols = {phone for index in range(len(data)) for phone in data.load(index, "phones").item().split(" ")}
+        for feature in data.features.keys() & {"pitch", "energy", "phone_pitch", "phone_energy"}:
+            path = data.features[feature].placement.path.replace("{}.npy", "statistics.json")
+            out.json(path, self._statistics(data, feature, out))
+        if self.task == "fastspeech2":
+            _warn_of_fastspeech2_limits(data, out)
+        elif "phones" in data.features:
+            # Amphion numbers the symbols in their sorted order, so with a whole table, added clips move none.
+            symbols = _phones_in(data) | (
+                data.phone_table().keys() - {PADDING} if "phone_ids" in data.features else set()
+            )
             with out.open("symbols.dict") as file:
                 file.writelines(f"{x} {n}\n".encode() for n, x in enumerate(["<eps>", *sorted(symbols - {"<eps>"})]))
 
@@ -106,7 +123,8 @@ class Amphion(Layout):
     def _statistics(self, data: Directory, feature: str, out: Publisher) -> dict[str, Any]:
         """A speaker with nothing to measure gets the corpus's figures, so that the trainer finds every key."""
         groups = speaker_groups(data)
-        selections = {"voiced_positions": _inliers if self.task == "tts" else nonzero, "total_positions": everything}
+        voiced = _inliers if self.task in ("tts", "fastspeech2") else nonzero
+        selections = {"voiced_positions": voiced, "total_positions": everything}
         found = {name: measure(data, groups, feature, select) for name, select in selections.items()}
         statistics: dict[str, Any] = defaultdict(dict)
         for group, (name, figures) in ((group, x) for group in groups for x in found.items()):
@@ -116,7 +134,28 @@ class Amphion(Layout):
                 )
             chosen = own or figures[None] or dict.fromkeys(_FIGURES, 0.0)
             statistics[_key(data, group.speaker)][name] = {figure: chosen[figure] for figure in _FIGURES}
+        if self.task == "fastspeech2":  # its model asks for the first of these speakers, and its dataset for the second
+            overall = {name: figures[None] or dict.fromkeys(_FIGURES, 0.0) for name, figures in found.items()}
+            for key in (_key(data, data.root.name), "LJSpeech_LJSpeech"):
+                statistics.setdefault(key, {name: {x: overall[name][x] for x in _FIGURES} for name in overall})
         return statistics
+
+
+def _phones_in(data: Directory) -> set[str]:
+    return {phone for line in data.load_each(range(len(data)), "phones") for phone in line.item().split(" ")}
+
+
+def _warn_of_fastspeech2_limits(data: Directory, out: Publisher) -> None:
+    phones = {phone.strip("{}") for phone in _phones_in(data)} if "phones" in data.features else set()
+    if foreign := sorted(phones - ARPABET - {SILENCE, PAUSE, NOISE}):
+        out.warnings.append(
+            f"Amphion's FastSpeech 2 knows only ARPAbet, and would drop phones such as {some_of(foreign)} without a "
+            f"word. Before training, add the symbols of {PHONE_TABLE} to its text/symbols.py, each with @ before it."
+        )
+    if "_" in data.root.name and len(data.speakers) > 1:
+        out.warnings.append(
+            "With use_spkid, Amphion misreads a dataset name that has _ in it. Prefer another output_dir."
+        )
 
 
 def _one_line(speaker: str) -> str:

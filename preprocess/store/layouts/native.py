@@ -46,7 +46,7 @@ def plain_placement(output: Output, folder: str, container: Literal["npy", "pt"]
     if output.encoding:
         return Placement(f"{folder}/{{}}.wav", "wav", output.encoding)
     if output.dtype == "str":
-        return Placement(f"{folder}/{{}}.txt", "txt", "str")
+        return Placement(f"{folder}/{{}}{output.suffix}", "txt", "str")
     return Placement(f"{folder}/{{}}.{container}", container, output.dtype)
 
 

@@ -1,0 +1,2 @@
+_target_: preprocess.store.layouts.amphion.Amphion
+task: fastspeech2

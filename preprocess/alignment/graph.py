@@ -1,0 +1,91 @@
+"""All the ways in which a clip's words may be said, as a left-to-right graph of the model's states."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from preprocess.alignment.model import STATES, Model
+from preprocess.dsp.types import Array
+from preprocess.text.symbols import is_pause
+from preprocess.text.word import Word
+
+_MOST_PRONUNCIATIONS = 16  # of a word
+# How likely a pause is.
+_AT_AN_END, _AT_PUNCTUATION, _BETWEEN_WORDS, _BETWEEN_GIVEN_PHONES = 0.8, 0.5, 0.2, 0.01
+_Entries = list[tuple[int, float]]  # states from which the next may be entered, with log probabilities
+
+
+class Phone(NamedTuple):
+    label: str  # empty for a pause that the text does not have
+    word: int  # its number, or -1 for such a pause
+
+
+class Graph:
+    """State s belongs to ``phones[s // 3]``."""
+
+    def __init__(self, model: Model) -> None:
+        self._number_of = model.number_of
+        self.phones: list[Phone] = []
+        self._senones: list[int] = []
+        self._arcs, self._entries = [0], _Entries()
+
+    @classmethod
+    def of_words(cls, words: Sequence[Word], model: Model) -> Self:
+        """With every pronunciation, and a possible pause around each word unless the words state their own."""
+        graph, is_stated = cls(model), [is_pause(word.pronunciations[0][0]) for word in words]
+        is_free = not any(is_stated[1:-1]) or any(word.word for word in words)
+        entries = graph._with_pause([(-1, 0.0)], 0 if is_stated[0] else _AT_AN_END)
+        for number, word in enumerate(words):
+            # Those that differ only in stress sound alike to the model, so the likelier one is taken.
+            distinct = {tuple(map(model.number_of, x)): x for x in word.pronunciations[:_MOST_PRONUNCIATIONS][::-1]}
+            chains = [[Phone(label, number) for label in phones] for phones in reversed(distinct.values())]
+            entries = [entry for chain in chains for entry in graph._add(chain, entries)]
+            if number == len(words) - 1:
+                entries = graph._with_pause(entries, 0 if is_stated[-1] else _AT_AN_END)
+            elif is_free and not any(is_stated[number : number + 2]):
+                between = _BETWEEN_WORDS if word.word else _BETWEEN_GIVEN_PHONES
+                entries = graph._with_pause(entries, _AT_PUNCTUATION if word.punctuation else between)
+        return graph._closed(entries)
+
+    @classmethod
+    def of_phones(cls, phones: Sequence[Phone], model: Model) -> Self:
+        """Exactly these, in a row."""
+        graph = cls(model)
+        return graph._closed(graph._add(phones, [(-1, 0.0)]))
+
+    def _add(self, phones: Sequence[Phone], entries: _Entries) -> _Entries:
+        for phone in phones:
+            self.phones.append(phone)
+            first = STATES * self._number_of(phone.label)
+            for senone in range(first, first + STATES):
+                self._entries += entries
+                self._arcs.append(len(self._entries))
+                entries = [(len(self._senones), 0.0)]
+                self._senones.append(senone)
+        return entries
+
+    def _with_pause(self, entries: _Entries, probability: float) -> _Entries:
+        if not probability:
+            return entries
+        paused = self._add([Phone("", -1)], [(state, log + math.log(probability)) for state, log in entries])
+        return paused + [(state, log + math.log(1 - probability)) for state, log in entries]
+
+    def _closed(self, entries: _Entries) -> Self:
+        entries = self._entries + entries
+        self.senones, self._starts = np.array(self._senones), np.array([*self._arcs, len(entries)])
+        self._sources, self._logs = np.array([x[0] for x in entries]), np.array([x[1] for x in entries])
+        self._senones, self._arcs, self._entries = [], [], []
+        return self
+
+    def transitions(self, model: Model) -> tuple[Array, Array, Array, Array, Array]:
+        """What the passes in ``trellis`` take after the scores."""
+        leaving = np.where(self._sources < 0, 0.0, np.log1p(-model.stay)[self.senones[self._sources]])
+        return self.senones, np.log(model.stay)[self.senones], self._starts, self._sources, self._logs + leaving
+
+
+def window_around(path: Array, states: int, width: int) -> tuple[Array, int]:
+    """The lowest state of each frame's window, and the windows' width."""
+    width = min(width, states)
+    return np.clip(path - width // 2, 0, states - width), width

@@ -1,0 +1,220 @@
+"""The text front end as a stage: each clip's spoken words and their phones, and a list of the unknown words."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from preprocess.dsp.types import Array
+from preprocess.errors import ClipError, CorpusError
+from preprocess.hashing import hash_value
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require
+from preprocess.stages.clip import Clip
+from preprocess.store.directory import Directory
+from preprocess.store.output import Output
+from preprocess.store.publisher import Publisher
+from preprocess.store.rows import NO_TEXT
+from preprocess.text import espeak, extra
+from preprocess.text.front_end import given_phones, is_english, pronounced_words
+from preprocess.text.lexicon import Lexicon, read_lexicon
+from preprocess.text.symbols import NOISE
+from preprocess.text.word import Word, words_from_json, words_to_json
+from preprocess.wording import counted, shortened, some_of
+
+log = logging.getLogger(__name__)
+Phonemizer = Literal["auto", "cmudict", "espeak", "letters"]
+WORDS, UNKNOWN_WORDS = "words", "unknown_words.tsv"
+MOST_CHARACTERS = 100_000  # of one clip's text, which is about two hours of speech
+_USUAL_COLUMNS = ("phones", "phonemes", "phone", "phoneme")
+_LIBRARIES = {
+    "cmudict": ("num2words", "espeakng-loader", "cmudict"),
+    "espeak": ("num2words", "espeakng-loader", "pypinyin"),
+    "letters": ("num2words",),
+}
+_MANY_UNKNOWN = 0.15  # of the words; English text has a tenth of that
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pronunciations(ClipStage):
+    """With ``phonemizer=auto``, a corpus's own phones are used if it has them, and else those of the ``language``."""
+
+    phonemizer: Phonemizer = "auto"
+    language: str | None = None  # by default the run's
+    lexicon: str | None = None
+    column: str | None = None
+    punctuation: bool = False  # whether sequences of phones keep it
+    _entries: Lexicon = field(default_factory=dict, repr=False, compare=False)
+
+    def resolve(self, context: Context) -> Self:
+        extra.require_installed()
+        require(
+            not self.column or self.phonemizer == "auto",
+            f"column={self.column} gives the phones, so phonemizer={self.phonemizer} would do nothing. Leave one out",
+        )
+        if column := self.phonemizer == "auto" and column_of_phones(self.column, context):
+            require(
+                not self.lexicon,
+                f"the corpus's column {column} gives the phones, so the lexicon would do nothing. To make phones from "
+                "the text, set phonemizer=cmudict or phonemizer=espeak",
+            )
+            return replace(self, column=column, punctuation=True)
+        language = (self.language or context.language).strip().lower().replace("_", "-")
+        require(
+            bool(re.fullmatch(r"[a-z]{2,3}(-[a-z\d]+)*", language)),
+            f"language={language} must be a code such as en, de, zh or pt-br",
+        )
+        stage = replace(self, language=language, phonemizer=self._chosen(language))
+        if not self.lexicon:
+            return stage
+        path = os.path.abspath(os.path.expanduser(self.lexicon))
+        try:
+            entries = read_lexicon(Path(path), is_arpabet=stage.phonemizer == "cmudict")
+        except CorpusError as error:
+            raise ValueError(f"the lexicon {error}") from None
+        return replace(stage, lexicon=path, _entries=entries)
+
+    def _chosen(self, language: str) -> Phonemizer:
+        if self.phonemizer == "letters":
+            return "letters"
+        if is_english(language):
+            return "espeak" if self.phonemizer == "espeak" else "cmudict"
+        require(self.phonemizer != "cmudict", f"cmudict is for English, not language={language}. Set phonemizer=auto")
+        if espeak.voice_for(language):
+            return "espeak"
+        require(self.phonemizer == "auto", f"espeak-ng does not know language={language}. Set phonemizer=letters")
+        log.warning(
+            "espeak-ng does not know language=%s, so letters serve as its phones. If it has a code of two letters, "
+            "such as de, give that.",
+            language,
+            extra={"once": "letters"},
+        )
+        return "letters"
+
+    @property
+    def alphabet(self) -> str:
+        """Phones of one alphabet can share an aligner and a table of ids."""
+        if self.column:
+            return "the corpus's own phones"
+        return "ARPAbet" if self.phonemizer == "cmudict" else f"{self.phonemizer} for {self.language}"
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return (self.column or "text",)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output(WORDS, (), "str", ignores=GRID_SETTINGS, suffix=".json"),)
+
+    def fingerprint(self) -> dict[str, Any]:
+        if self.column:
+            return {"column": self.column}
+        settings = {"phonemizer": self.phonemizer, "language": self.language, "lexicon": hash_value(self._entries)}
+        return settings | extra.versions(*_LIBRARIES[self.phonemizer])
+
+    def parts(self) -> Sequence[Stage]:
+        return (self,) if self.column else (self, UnknownWords(language=str(self.language)))
+
+    def words_of(self, text: str) -> list[Word]:
+        """With a ``column``, ``text`` is phones."""
+        if len(text) > MOST_CHARACTERS:
+            message = f"A text of {len(text):,} characters is over the limit of {MOST_CHARACTERS:,}. Cut the recording."
+            raise ClipError("bad_text", message)
+        if self.column:
+            return given_phones(text.split())
+        return pronounced_words(text, str(self.language), self.phonemizer, self._entries)
+
+    def compute(self, clip: Clip) -> dict[str, Array]:
+        text = as_line(clip.field(self.fields[0]))
+        words = self.words_of(text)
+        if not words and self.column:
+            raise ClipError("no_phones", f"{clip.id} has nothing in the column {self.column}. Add its phones.")
+        if not words:
+            found = f"no word in its text {shortened(text, 40)!r}" if text.strip() else "no text"
+            raise ClipError(NO_TEXT, f"{clip.id} has {found}, so it has no phones. Add its transcript.")
+        if all(word.pronunciations == [(NOISE,)] for word in words):
+            raise ClipError(
+                "no_phones",
+                f"No word of {clip.id} can be pronounced with language={self.language}: {shortened(text, 40)!r}. Set "
+                "the language of the corpus, or give a lexicon.",
+            )
+        return {WORDS: np.array(words_to_json(words))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnknownWords(SummaryStage):
+    """The file is also a lexicon, so that it can be corrected and given back."""
+
+    language: str
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return (WORDS,)
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return ("language",)
+
+    def summarize(self, data: Directory, out: Publisher) -> None:
+        total, unknown, phones = 0, Counter[str](), dict[str, str]()
+        for stored in data.load_each(range(len(data)), WORDS):
+            words = words_from_json(stored.item())
+            total += len(words)
+            for word in (word for word in words if word.unknown):
+                unknown[word.word] += 1
+                phones.setdefault(word.word, " ".join(word.pronunciations[0]))
+        ranked = sorted(unknown, key=lambda word: (-unknown[word], word))
+        with out.open(UNKNOWN_WORDS) as file:
+            file.write(b"word\tcount\tphones\n")
+            # A lone sign such as = would start a formula in a spreadsheet.
+            file.writelines(f"{x}\t{unknown[x]}\t{phones[x]}\n".encode() for x in ranked if x[0] not in "=+-@")
+        if ranked:
+            out.hints.append(
+                f"{counted(len(ranked), 'unknown word')} got a guessed pronunciation: {some_of(ranked)}. To correct "
+                f"any, edit a copy of {UNKNOWN_WORDS} and give it as stages.phones.lexicon=FILE."
+            )
+        if unknown.total() > _MANY_UNKNOWN * total:
+            out.warnings.append(
+                f"{unknown.total() / total:.0%} of the words are unknown with language={self.language}. If the corpus "
+                "is in another language, say so, as in language=de."
+            )
+        self._warn_of_other_languages(data, out)
+
+    def _warn_of_other_languages(self, data: Directory, out: Publisher) -> None:
+        stated = Counter(re.split("[-_]", str(row.get("language") or "").lower())[0] for row in data.rows())
+        if others := sorted(code for code in stated if len(code) == 2 and code != self.language.partition("-")[0]):
+            out.warnings.append(
+                f"The corpus gives {counted(sum(stated[code] for code in others), 'clip')} the language "
+                f"{some_of(others)}, and all phones are made for language={self.language}. Set that, and run one "
+                "language at a time with keep.one_of.language."
+            )
+
+
+def column_of_phones(column: str | None, context: Context) -> str | None:
+    """``column``, or else one that is called phones or phonemes."""
+    if context.fields is None:
+        return column
+    if column:
+        known = sorted({"text", *context.fields})
+        require(column in known, f"column={column} is not in the corpus, which has: {', '.join(known)}")
+        return column
+    return min((name for name in context.fields if name.lower() in _USUAL_COLUMNS), default=None)
+
+
+def as_line(value: Any) -> str:
+    """A listing in JSON may give phones as a list."""
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+
+
+def front_end_of(context: Context) -> Pronunciations | None:
+    """The recipe's, resolved. It may be a part of another stage."""
+    for name, stage in context.stages.items():
+        if isinstance(stage, Pronunciations) or getattr(stage, "from_text", False):
+            parts = context.resolved(name).parts()
+            return next(part for part in parts if isinstance(part, Pronunciations))
+    return None

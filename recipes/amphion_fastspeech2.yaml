@@ -1,0 +1,11 @@
+# The fastspeech2 recipe, laid out for Amphion's FastSpeech 2
+defaults: [fastspeech2, _self_]
+layout: amphion_fastspeech2
+
+keep:
+  max:
+    num_frames: 1000 # Amphion's dataset fails on a longer clip
+
+stages:
+  phone_ids:
+    braces: true
