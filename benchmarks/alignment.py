@@ -25,8 +25,11 @@ from preprocess import load_audio
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
+from preprocess.store.info import TIMINGS
 
 ALL_TRAIN = "split.valid=0", "split.test=0", "split.keep_own=false"
+# The default has far more parameters than a few minutes of speech can fit.
+MFA_RECIPES = {"default": None, "monophone": "training:\n  - monophone:\n      boost_silence: 1.25\n"}
 
 
 def align(corpus, out, *overrides, env=None):
@@ -69,15 +72,20 @@ def bench_mfa(data, work, arguments):
         soundfile.write(path, *soundfile.read(clip.source))
         path.with_suffix(".lab").write_text(" ".join(word["word"] for word in words))
     (work / "words.dict").write_text("".join(sorted(entries)))
-    before = align(data / "timit", work / "ours", *ALL_TRAIN).seconds
-    command = "train", work / "corpus", work / "words.dict", work / "model.zip", "--output_directory", work / "theirs"
-    environment = {"PATH": f"{arguments.mfa}/bin:{os.environ['PATH']}", "MFA_ROOT_DIR": str(work / "mfa")}
-    theirs = timed(
-        arguments.mfa / "bin/mfa", *command, "--num_jobs", JOBS, env=environment | {"PYTHONPATH": ""}
-    ).seconds
-    ours = (before + align(data / "timit", work / "ours", *ALL_TRAIN).seconds) / 2
-    print(f"Ours, on all clips: {errors(data, work / 'ours/textgrids')}, in {ours:.1f} s")
-    print(f"MFA: {errors(data, work / 'theirs')}, in {theirs:.1f} s, which is {theirs / ours:.1f} times as long")
+    environment = {"PATH": f"{arguments.mfa}/bin:{os.environ['PATH']}", "PYTHONPATH": ""}
+    for recipe in arguments.mfa_recipes.split(","):
+        command = ["train", work / "corpus", work / "words.dict", work / f"{recipe}.zip", "--num_jobs", JOBS]
+        if MFA_RECIPES[recipe]:
+            (work / "recipe.yaml").write_text(MFA_RECIPES[recipe])
+            command += ["--config_path", work / "recipe.yaml"]
+        before = align(data / "timit", work / "ours", *ALL_TRAIN).seconds
+        environment["MFA_ROOT_DIR"] = str(work / f"mfa-{recipe}")
+        theirs = timed(
+            arguments.mfa / "bin/mfa", *command, "--output_directory", work / recipe, env=environment
+        ).seconds
+        ours = (before + align(data / "timit", work / "ours", *ALL_TRAIN).seconds) / 2
+        print(f"Ours, on all clips: {errors(data, work / 'ours/textgrids')}, in {ours:.1f} s")
+        print(f"MFA, {recipe}: {errors(data, work / recipe)}, in {theirs:.1f} s, {theirs / ours:.1f} times as long")
 
 
 def bench_amount(data, work, arguments):
@@ -141,16 +149,18 @@ def bench_transcripts(data, work, arguments):
 
 
 def bench_speed(data, work, arguments):
-    """Whole processes."""
     clips = clips_of(data / "librispeech")
     seconds = sum(soundfile.info(clip.source).duration for clip in clips)
     trained = align(data / "librispeech", work / "first", *ALL_TRAIN)
     print(f"Training and aligning {seconds / 60:.0f} min: {trained.seconds:.1f} s, {trained.main_mb:.0f} MB")
     settings = f"stages.align.fitted_from={work / 'first'}", "workers=0"
-    applied = statistics.median(
-        align(data / "librispeech", work / "out", *settings, env=ONE_THREAD).seconds for _ in "123"
-    )
-    print(f"Applying the model on one core: {seconds / applied:.0f} times real time")
+    whole, stage = [], []
+    for _ in range(3):
+        whole.append(seconds / align(data / "librispeech", work / "out", *settings, env=ONE_THREAD).seconds)
+        spent, heard = json.loads((work / "out" / TIMINGS).read_text())["align"]
+        stage.append(heard / spent)
+    print(f"Applying the model on one core: {statistics.median(stage):.0f} times real time")
+    print(f"  With start-up, decoding, the text front end and writing: {statistics.median(whole):.0f}")
 
 
 def bench_memory(data, work, arguments):
@@ -180,6 +190,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", default=",".join(benches))
     parser.add_argument("--mfa", type=Path)
+    parser.add_argument("--mfa-recipes", default=",".join(MFA_RECIPES))
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
     print(machine())

@@ -17,7 +17,7 @@ from preprocess.text.word import Word
 
 # Neighbouring frames are far from independent, so their scores count for much less than they claim.
 _PATH_SCALE, _BOUNDARY_SCALE = np.float32(0.25), np.float32(0.08)
-_WINDOW = 60  # states around the best path
+_WINDOW = 32  # states around the best path
 _SCORED_FRAMES = 20
 
 
@@ -40,14 +40,14 @@ def align(samples: Samples, words: Sequence[Word], model: Model) -> tuple[Alignm
     if not len(path):
         return None
     visited, places = np.unique(path, return_inverse=True)
-    chosen = Graph.of_phones([graph.phones[state // STATES] for state in visited[::STATES]], model)
+    chosen = Graph.of_phones([graph.phones[number] for number in (visited[::STATES] // STATES).tolist()], model)
     window = window_around(places, len(visited), _WINDOW)
     lengths = trellis.posteriors(scores * _BOUNDARY_SCALE, *chosen.transitions(model), *window)[1]
     # A boundary lies midway between the centres of two frames.
     inner = (np.cumsum(lengths)[STATES - 1 : -1 : STATES] - 0.5) * GRID.hop_length + start
     first, last = chosen.phones[0].label, chosen.phones[-1].label
-    edges = [0 if is_pause(first) else start, *inner, len(samples) if is_pause(last) else stop]
-    seconds = [round(float(edge) / GRID.sample_rate, 4) for edge in edges]
+    edges = np.hstack([0 if is_pause(first) else start, inner, len(samples) if is_pause(last) else stop])
+    seconds = (edges / GRID.sample_rate).round(4).tolist()
     return _alignment(chosen.phones, seconds, words), _score(scores, graph.senones[path], model)
 
 

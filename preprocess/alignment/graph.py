@@ -28,6 +28,10 @@ class Graph:
     def __init__(self, model: Model) -> None:
         self._number_of = model.number_of
         self.phones: list[Phone] = []
+        self.senones: Array
+        self._starts: Array
+        self._sources: Array
+        self._logs: Array
         self._senones: list[int] = []
         self._arcs, self._entries = [0], _Entries()
 
@@ -53,7 +57,11 @@ class Graph:
     def of_phones(cls, phones: Sequence[Phone], model: Model) -> Self:
         """Exactly these, in a row."""
         graph = cls(model)
-        return graph._closed(graph._add(phones, [(-1, 0.0)]))
+        firsts = np.array([STATES * model.number_of(phone.label) for phone in phones])
+        graph.phones, graph.senones = list(phones), (firsts[:, None] + np.arange(STATES)).ravel()
+        states = len(graph.senones)
+        graph._starts, graph._sources, graph._logs = np.arange(states + 2), np.arange(-1, states), np.zeros(states + 1)
+        return graph
 
     def _add(self, phones: Sequence[Phone], entries: _Entries) -> _Entries:
         for phone in phones:

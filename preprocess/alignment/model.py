@@ -13,7 +13,7 @@ from preprocess.text.symbols import NOISE, SILENCE, is_pause, without_stress
 STATES = 3
 # Every model starts with these. The second is speech in general, and stands for any phone that was not in the sample.
 FIRST_PHONES = (SILENCE, NOISE)
-BLOCK = 1024  # frames that are scored at once
+BLOCK = 128  # frames that are scored at once, whose densities fit in a core's cache
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,17 @@ class Model:
     def _numbers(self) -> dict[str, int]:
         return {phone: number for number, phone in enumerate(self.phones)}
 
+    @cached_property
+    def _looked_up(self) -> dict[str, int]:
+        return {}
+
     def knows(self, phone: str) -> bool:
         return is_pause(phone) or without_stress(phone) in self._numbers
 
     def number_of(self, phone: str) -> int:
-        return 0 if is_pause(phone) else self._numbers.get(without_stress(phone), 1)
+        if phone not in self._looked_up:
+            self._looked_up[phone] = 0 if is_pause(phone) else self._numbers.get(without_stress(phone), 1)
+        return self._looked_up[phone]
 
     @cached_property
     def _coefficients(self) -> Samples:
@@ -52,19 +58,24 @@ class Model:
         rows = np.concatenate([-0.5 / self.variances, self.means / self.variances, constants[..., None]], axis=2)
         return np.ascontiguousarray(rows.reshape(-1, rows.shape[2]).T, np.float32)
 
+    def _logs(self, frames: Samples) -> Samples:
+        return (moments(frames) @ self._coefficients).reshape(len(frames), *self.weights.shape)
+
     def densities(self, frames: Samples) -> tuple[Samples, Samples]:
         """Densities (frames, components, senones) as shares of each senone's largest, and the logs of the largest."""
-        logs = (moments(frames) @ self._coefficients).reshape(len(frames), *self.weights.shape)
+        logs = self._logs(frames)
         best = logs.max(axis=1)
         logs -= best[:, None]
         return np.exp(np.maximum(logs, -30, out=logs), out=logs), best
 
     def scores(self, frames: Samples) -> Samples:
         """Log likelihoods, (frames, senones), up to a constant."""
+        from preprocess.alignment.trellis import mixed  # it loads Numba
+
         scores = np.empty((len(frames), len(self.stay)), np.float32)
         for first in range(0, len(frames), BLOCK):
-            relative, best = self.densities(frames[first : first + BLOCK])
-            scores[first : first + BLOCK] = best + np.log(relative.sum(axis=1))
+            best, total = mixed(self._logs(frames[first : first + BLOCK]))
+            scores[first : first + BLOCK] = best + np.log(total)
         return scores
 
 

@@ -26,31 +26,42 @@ def best_path(
     width = min(width, states)
     taken = np.zeros((frames, width), np.uint8)  # 0 for staying, and else the arc's place among the state's, from 1
     lows = np.zeros(frames, np.int64)
-    before, now = np.full(states + 1, NEVER), np.full(states + 1, NEVER)
-    before[-1] = 0.0
-    low = 0
+    # Most states are entered only from the one before. Those arcs are taken in a loop without branches.
+    first_weights, other_arcs = np.full(states, NEVER), []
+    for state in range(states):
+        for arc in range(arcs[state], arcs[state + 1]):
+            if arc == arcs[state] and sources[arc] == state - 1:
+                first_weights[state] = weights[arc]
+            else:
+                other_arcs.append((state, arc))
+    others = np.array(other_arcs + [(states, 0)])  # noqa: RUF005 - Numba cannot unpack a list
+    totals, now = np.full(states + 1, NEVER), np.empty(width)  # the start comes first in totals
+    totals[0] = 0.0
+    low = first_other = 0
     for frame in range(frames):
-        lows[frame], leader, lead = low, low, NEVER
-        for state in range(low, low + width):
-            best, choice = before[state] + stay[state], 0
-            for arc in range(arcs[state], arcs[state + 1]):
-                entered = before[sources[arc]] + weights[arc]
-                if entered > best:
-                    best, choice = entered, arc - arcs[state] + 1
-            now[state] = best + scores[frame, senones[state]]
-            taken[frame, state - low] = choice
-            if now[state] > lead:
-                leader, lead = state, now[state]
-        before[lows[max(frame - 1, 0)] : low] = NEVER
-        before[-1] = NEVER
-        before, now = now, before
-        following = min(max(low, leader - width // 2), states - width)
-        now[low:following] = NEVER
-        low = following
+        lows[frame], choices, heard = low, taken[frame], scores[frame]
+        behind, own, entering, staying = totals[low:], totals[low + 1 :], first_weights[low:], stay[low:]
+        for place in range(width):
+            entered, stayed = behind[place] + entering[place], own[place] + staying[place]
+            now[place], choices[place] = max(entered, stayed), entered > stayed
+        other = first_other
+        while others[other, 0] < low + width:
+            place, arc = others[other, 0] - low, others[other, 1]
+            if totals[sources[arc] + 1] + weights[arc] > now[place]:
+                now[place], choices[place] = totals[sources[arc] + 1] + weights[arc], arc - arcs[low + place] + 1
+            other += 1
+        own_senones = senones[low:]
+        for place in range(width):
+            own[place] = now[place] + heard[np.uint64(own_senones[place])]
+        totals[0] = totals[lows[max(frame - 1, 0)] + 1 : low + 1] = NEVER
+        if width < states:
+            low = min(max(low, low + np.argmax(own[:width]) - width // 2), states - width)
+            while others[first_other, 0] < low:
+                first_other += 1
     state, best = -1, NEVER / 2
     for arc in range(arcs[states], arcs[states + 1]):
-        if before[sources[arc]] + weights[arc] > best:
-            state, best = sources[arc], before[sources[arc]] + weights[arc]
+        if totals[sources[arc] + 1] + weights[arc] > best:
+            state, best = sources[arc], totals[sources[arc] + 1] + weights[arc]
     path = np.zeros(frames if state >= 0 else 0, np.int64)
     for frame in range(len(path) - 1, -1, -1):
         path[frame] = state
@@ -122,6 +133,7 @@ def posteriors(
                 place = sources[arc] - low_before
                 if 0 <= place < width:
                     before[place] += share * math.exp(forward[frame - 1, place] + weights[arc] - entered)
+        before /= max(before.sum(), 1e-30)  # the shares that were left out of the sums would add up over a long clip
         now, before = before, now
     return occupancy, lengths, stays
 
@@ -150,3 +162,24 @@ def free_path_scores(scores: Array, stay: Array, leave: Array, states_per_phone:
         found[frame] = scores[frame, senone]
         senone = came_from[frame, senone]
     return found
+
+
+@kernel
+def mixed(logs: Array) -> tuple[Array, Array]:
+    """Of log densities (frames, components, senones): the largest, and the densities' sum as a multiple of that."""
+    frames, components, senones = logs.shape
+    bests, totals = np.full((frames, senones), NEVER, np.float32), np.zeros((frames, senones), np.float32)
+    for frame in range(frames):
+        best, total = bests[frame], totals[frame]
+        for component in range(components):
+            for senone in range(senones):
+                best[senone] = max(best[senone], logs[frame, component, senone])
+        for component in range(components):
+            for senone in range(senones):
+                # (1 + x / n) to the power n stands for exp(x), since a loop of those runs in vector registers.
+                gap = max(logs[frame, component, senone] - best[senone], np.float32(-30))
+                share = np.float32(1) + gap * np.float32(1 / 2048)
+                for _ in range(11):
+                    share *= share
+                total[senone] += share
+    return bests, totals

@@ -7,7 +7,7 @@ import pytest
 
 from preprocess.alignment import trellis
 from preprocess.alignment.durations import phone_durations, phone_means
-from preprocess.alignment.graph import Graph, window_around
+from preprocess.alignment.graph import Graph, Phone, window_around
 from preprocess.alignment.model import Model
 from preprocess.alignment.textgrid import Alignment, Interval
 from preprocess.text.word import Word
@@ -104,3 +104,11 @@ def test_durations_sum_to_the_frames_however_short_the_phones():
         labels, durations = phone_durations(Alignment([], phones), [], np.arange(frames) / frames)
         assert (durations.sum(), labels.count("A"), len(labels)) == (frames, len(phones), len(durations))
         assert durations.min() >= (len(phones) <= frames)
+
+
+def test_the_lengths_of_a_long_clip_sum_to_its_frames():
+    generator = np.random.default_rng(0)
+    model, scores = small_model(generator), 3 * generator.normal(size=(60_000, 12)).astype(np.float32)
+    graph = Graph.of_phones([Phone(label, 0) for label in "AB" * 3000], model)
+    window = window_around(np.arange(60_000) * 18_000 // 60_000, 18_000, 32)
+    assert trellis.posteriors(scores, *graph.transitions(model), *window)[1].sum() == pytest.approx(60_000, abs=0.01)
