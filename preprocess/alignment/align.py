@@ -62,9 +62,11 @@ def _alignment(phones: Sequence[Phone], edges: Sequence[float], words: Sequence[
 
 
 def _score(scores: Samples, senones: Array, model: Model) -> float:
-    """The log likelihood per frame that the text loses against any phones at all, over its worst 200 ms."""
+    """The log likelihood per frame that the text loses against any phones at all: over its worst 200 ms, which shows
+    a wrong word, plus twice that over the whole clip, which shows a wrong text."""
     stay, leave = np.log(model.stay), np.log1p(-model.stay)
     free = trellis.free_path_scores(scores * _PATH_SCALE, stay, leave, STATES, -math.log(len(model.phones)))
     lost = scores[np.arange(len(senones)), senones] - free / _PATH_SCALE
     frames = min(_SCORED_FRAMES, len(lost))
-    return round(min(float(np.convolve(lost, np.ones(frames), "valid").min()) / frames, 0.0), 3)
+    worst = np.convolve(lost, np.ones(frames), "valid").min() / frames
+    return round(min(float(worst + 2 * lost.mean()), 0.0), 3)

@@ -12,7 +12,7 @@ WIDTH = 39
 _STFT = Stft(n_fft=256, win_length=240)
 _BANDS, _LOWEST_HERTZ, _HIGHEST_HERTZ = 26, 20.0, 7600.0
 _EMPHASIS = np.float32(0.97)
-_FLOOR = 1e-8  # of a loud band's power
+_FLOOR, _FLOOR_STEP = 1e-8, 4  # of a loud band's power, as judged by every fourth frame
 _DIGITAL_SILENCE = 1e-4  # of the peak
 _SPEECH_FROM = 0.25  # of the way from a clip's quietest frames to its loudest
 
@@ -34,7 +34,7 @@ def features(samples: Samples) -> Samples:
     power = np.square(magnitudes(np.append(samples[:1], samples[1:] - _EMPHASIS * samples[:-1]), GRID, _STFT))
     filters = mel_filters(GRID.sample_rate, _STFT.n_fft, _BANDS, _LOWEST_HERTZ, _HIGHEST_HERTZ, True, False)
     mel = power @ filters.weights.T
-    cepstra = scipy.fft.dct(np.log(mel + max(float(np.quantile(mel, 0.99)) * _FLOOR, 1e-20)), norm="ortho")
+    cepstra = scipy.fft.dct(np.log(mel + max(float(np.quantile(mel[::_FLOOR_STEP], 0.99)) * _FLOOR, 1e-20)), norm="ortho")
     cepstra = cepstra[:, : WIDTH // 3]
     differences = np.gradient(cepstra, axis=0)
     frames = np.hstack([cepstra, differences, np.gradient(differences, axis=0)])

@@ -33,7 +33,7 @@ class Graph:
         self._sources: Array
         self._logs: Array
         self._senones: list[int] = []
-        self._arcs, self._entries = [0], _Entries()
+        self._arcs, self._entry_sources, self._entry_logs = [0], list[int](), list[float]()
 
     @classmethod
     def of_words(cls, words: Sequence[Word], model: Model) -> Self:
@@ -64,15 +64,18 @@ class Graph:
         return graph
 
     def _add(self, phones: Sequence[Phone], entries: _Entries) -> _Entries:
-        for phone in phones:
-            self.phones.append(phone)
-            first = STATES * self._number_of(phone.label)
-            for senone in range(first, first + STATES):
-                self._entries += entries
-                self._arcs.append(len(self._entries))
-                entries = [(len(self._senones), 0.0)]
-                self._senones.append(senone)
-        return entries
+        first = len(self._senones)
+        self.phones += phones
+        self._senones += [STATES * self._number_of(x.label) + state for x in phones for state in range(STATES)]
+        for source, log in entries:
+            self._entry_sources.append(source)
+            self._entry_logs.append(log)
+        # Every later state has one arc, from the state before it.
+        later = range(first, len(self._senones) - 1)
+        self._arcs += range(len(self._entry_logs), len(self._entry_logs) + len(later) + 1)
+        self._entry_sources += later
+        self._entry_logs += [0.0] * len(later)
+        return [(len(self._senones) - 1, 0.0)]
 
     def _with_pause(self, entries: _Entries, probability: float) -> _Entries:
         if not probability:
@@ -81,10 +84,10 @@ class Graph:
         return paused + [(state, log + math.log(1 - probability)) for state, log in entries]
 
     def _closed(self, entries: _Entries) -> Self:
-        entries = self._entries + entries
-        self.senones, self._starts = np.array(self._senones), np.array([*self._arcs, len(entries)])
-        self._sources, self._logs = np.array([x[0] for x in entries]), np.array([x[1] for x in entries])
-        self._senones, self._arcs, self._entries = [], [], []
+        self._sources = np.array(self._entry_sources + [source for source, _ in entries])
+        self._logs = np.array(self._entry_logs + [log for _, log in entries])
+        self.senones, self._starts = np.array(self._senones), np.array([*self._arcs, len(self._logs)])
+        self._senones, self._arcs, self._entry_sources, self._entry_logs = [], [], [], []
         return self
 
     def transitions(self, model: Model) -> tuple[Array, Array, Array, Array, Array]:

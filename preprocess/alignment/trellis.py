@@ -55,7 +55,7 @@ def best_path(
             own[place] = now[place] + heard[np.uint64(own_senones[place])]
         totals[0] = totals[lows[max(frame - 1, 0)] + 1 : low + 1] = NEVER
         if width < states:
-            low = min(max(low, low + np.argmax(own[:width]) - width // 2), states - width)
+            low = min(max(low, low + int(np.argmax(own[:width])) - width // 2), states - width)
             while others[first_other, 0] < low:
                 first_other += 1
     state, best = -1, NEVER / 2
