@@ -15,6 +15,7 @@ from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.engine.settings import KeepSettings, LauncherSettings, Settings, ShardSettings
+from preprocess.stages.fitted import FIT_SETTINGS
 from preprocess.stages.spectral import STFT_SETTINGS
 from preprocess.store.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, rows
@@ -37,6 +38,9 @@ SECTIONS = {
 DESCRIBED_IN_PROSE = {
     "Top level": {"corpus", "split", "keep", "shard", "launcher", "stages"},
     "Cut": {x.name for x in dataclasses.fields(stages.Slice)},
+    "Phones": {"phonemizer", "language", "lexicon"},
+    "Align": set(FIT_SETTINGS) - {"sample_hours"},
+    "PhoneIds": set(FIT_SETTINGS),
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
     "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},
