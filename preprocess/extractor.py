@@ -77,7 +77,9 @@ class Extractor:
         try:
             recipe, stored = info["recipe"], info["features"] | info.get("fields", {})
             stages = {name: dict(stage) for name, stage in recipe["stages"].items()}
-            given = {name: recipe[name] for name in ("sample_rate", "hop_length")}
+            given = {name: recipe[name] for name in ("sample_rate", "hop_length")} | {
+                "language": recipe.get("language", "en")
+            }
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DirectoryError(f"{root / INFO} is damaged ({error!r}). Run its recipe again.") from None
@@ -182,7 +184,8 @@ class Extractor:
     def _run(self, step: Step, clip: Clip) -> Mapping[str, Any]:
         if isinstance(step.stage, DeviceStage):
             wanted = self._needed & {output.name for output in step.outputs}
-            return step.stage.compute_batch(self._models[id(step)], [step.stage.prepare(clip)], wanted)[0]
+            prepared = clip if step.stage.streams else step.stage.prepare(clip)
+            return step.stage.compute_batch(self._models[id(step)], [prepared], wanted)[0]
         assert isinstance(step.stage, ClipStage)
         with one_blas_thread():
             return step.stage.compute(clip)

@@ -1,5 +1,7 @@
 """The one resampler: soxr at high quality, as in librosa."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from preprocess.dsp.types import Samples
@@ -33,3 +35,29 @@ def fit(samples: Samples, length: int) -> Samples:
     out = np.empty((*samples.shape[:-1], length), samples.dtype)
     out[..., :-short], out[..., -short:] = samples, 0
     return out
+
+
+def resampled_pieces(blocks: Iterable[tuple[Samples, int]], rate: int, size: int) -> Iterator[Samples]:
+    """A stream of mono blocks, each with its rate, as pieces of ``size`` samples at ``rate`` and a shorter rest."""
+    held, count = [], 0
+    for block in _resampled_blocks(blocks, rate):
+        held.append(block)
+        count += len(block)
+        if count >= size:
+            *whole, rest = np.split(np.concatenate(held), range(size, count + 1, size))
+            yield from whole
+            held, count = [rest], len(rest)
+    if count:
+        yield np.concatenate(held)
+
+
+def _resampled_blocks(blocks: Iterable[tuple[Samples, int]], rate: int) -> Iterator[Samples]:
+    import soxr
+
+    stream = None
+    for block, source_rate in blocks:
+        if source_rate != rate:
+            stream = stream or soxr.ResampleStream(source_rate, rate, 1, quality="HQ")
+        yield stream.resample_chunk(np.ascontiguousarray(block)) if stream else block
+    if stream:
+        yield stream.resample_chunk(np.zeros(0, np.float32), last=True)

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 DEFAULT_SPEAKER = "default"
 SPLITS = ("train", "valid", "test")
 LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before its audio is opened
+# Stages may read these too, and the manifest has neither: the text of the recording that a segment was cut from, and
+# the timed text of a whole recording.
+RECORDING_TEXT, CUES = UNLISTED_FIELDS = "recording_text", "recording_cues"
 VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
 
 
@@ -44,14 +47,17 @@ class Item:
     container: str = ""
     # The split comes from a hash and not from the corpus, so this clip's segments may be given others.
     drawn: bool = False
+    unlisted: dict[str, Any] | None = None  # any of ``UNLISTED_FIELDS``
     variant: Variant | None = None
     # What stages read of it from outside the listing, by "stages.<name>". It is hashed like a field, and not listed.
     side_inputs: dict[str, Any] | None = None
 
     def get(self, name: str) -> Any:
-        """One of ``LISTED_FIELDS`` or of the corpus's own columns, or a side input, or None."""
+        """One of ``LISTED_FIELDS``, ``UNLISTED_FIELDS`` or the corpus's own columns, or a side input, or None."""
         if self.side_inputs and name in self.side_inputs:
             return self.side_inputs[name]
+        if self.unlisted and name in self.unlisted:
+            return self.unlisted[name]
         return getattr(self, name) if name in LISTED_FIELDS else self.fields.get(name)
 
     def set(self, name: str, value: Any) -> None:

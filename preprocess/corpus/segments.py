@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corpus.item import Item
+from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.corpus.roles import normal
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import draw_split
 
 _TRANSCRIPT_WORDS = {
-    *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens"),
+    *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens", "heard"),
     *("phone", "phones", "phoneme", "phonemes", "ipa", "pinyin"),
 }
 _LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  # as in text_language or phone_model
@@ -22,6 +22,8 @@ def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSet
     in the file, in milliseconds, so one that stays where it is keeps its id whatever becomes of the others."""
     seen = Counter[str]()
     labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
+    whole = recording.text or recording.get(RECORDING_TEXT)
+    unlisted = {RECORDING_TEXT: whole} if whole else None
     for start, end, fields in spans:
         offset = round(recording.offset + start, 7)
         clip_id = f"{recording.id}_{round(offset * 1000):08d}"
@@ -34,6 +36,7 @@ def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSet
             rounded=False,
             text=None,
             fields=labels,
+            unlisted=unlisted,
         )
         set_fields(segment, fields)
         if segment.drawn:

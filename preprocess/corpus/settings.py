@@ -25,7 +25,7 @@ class SourceSettings:
     channel: int | None = None
     time_unit: Literal["seconds", "milliseconds", "samples"] | None = None
     transcripts: str | None = None
-    cues: bool | None = None
+    cues: bool | Literal["recording"] | None = None
 
     def __post_init__(self) -> None:
         if unknown := sorted(set(self.columns) - set(ROLES)):

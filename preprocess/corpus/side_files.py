@@ -9,7 +9,7 @@ from typing import Any
 
 from preprocess.corpus import cues
 from preprocess.corpus.cues import Cue
-from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.item import CUES, Item, bad_row
 from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import NAMES, RARER_NAMES, normal
@@ -117,6 +117,10 @@ def clips_of(item: Item, path: str, transcript: Transcript, settings: SourceSett
     """The recording with its text, or with ``corpus.cues`` a clip for each cue."""
     item.speaker, item.fields = transcript.speaker or item.speaker, item.fields | transcript.fields
     timed = [(number, cue) for number, cue in enumerate(transcript.cues, 1) if cue.text]
+    if timed and settings.cues == "recording":
+        reading.note("cues", f"The times in {path} say where to cut. To use only its words, set corpus.cues=false.")
+        item.text, item.unlisted = transcript.text, {CUES: [list(cue) for _, cue in timed]}
+        return [item]
     if not (timed and settings.cues):
         if timed:
             reading.note(

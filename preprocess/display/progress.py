@@ -28,7 +28,7 @@ class Progress:
         if tally is not self._tally:  # another part of the run, with a speed of its own
             self._tally, self._first = tally, True
         count = f"{tally.done + tally.rejected:,}/{tally.total:,} {tally.noun}"
-        self.show(count, tally.share, tally.hours, "starting; the first run after installing also compiles code")
+        self.show(count, *tally.with_streamed(), "starting; the first run after installing also compiles code")
 
     def show(self, count: str, share: float, hours: float, before_any: str = "waiting") -> None:
         self.begin()

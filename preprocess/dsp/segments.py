@@ -38,6 +38,16 @@ def find_segments(power: Array, *, top_db: float, shortest: int, longest: int, p
     return [part for span in widened for part in _divided(span, smooth, shortest, longest)]
 
 
+def quietest_cuts(samples: Samples, rate: int, longest: float) -> list[Span]:
+    """Spans of samples that cover the clip, of up to ``longest`` seconds each."""
+    if len(samples) <= longest * rate:
+        return [(0, len(samples))]
+    hop = rate // 100
+    level = np.convolve(hop_powers([samples], hop), np.bartlett(21), "same")
+    spans = _divided((0, len(level)), level, int(100 * longest) // 3, int(100 * longest))
+    return [(start * hop, min(stop * hop, len(samples))) for start, stop in spans]
+
+
 def _joined(spans: list[Span], gap: int) -> list[Span]:
     joined: list[Span] = []
     for start, stop in sorted(spans):

@@ -30,6 +30,7 @@ class Job:
 
     # From the work. Device steps are known by their number in the pipeline.
     weight: float = 0.0  # its part of the run's work, for progress
+    seconds_streamed: float = 0.0  # of the recording, by a stage that is still reading it
     crashes: int = 0
     for_device: dict[int, Any] = field(default_factory=dict)  # each step's input, and then its results or ClipError
     seconds: dict[str, float] = field(default_factory=dict)  # that a worker spent in each stage

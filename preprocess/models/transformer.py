@@ -1,7 +1,7 @@
 """A transformer encoder's block, arranged for speed. A batch is its clips' steps end to end, with no padding."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +14,11 @@ from preprocess.models.linear import Linear
 
 # Without cuDNN's, which PyTorch prefers on new GPUs and which takes some 40 ms to prepare for each new length.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def attention_kernels(x: Tensor) -> AbstractContextManager[Any]:
+    """Nothing is chosen on the CPU, since that sets switches which all threads share."""
+    return nullcontext() if x.is_cpu else sdpa_kernel(_ATTENTION)
 
 
 class Norm:
@@ -55,7 +60,7 @@ class Block:
         runs = [(len(list(clips)), *shape) for shape, clips in groupby(zip(lengths, kept, strict=True))]
         parts = self._qkv(x).split([count * length for count, length, _ in runs])
         attended = []
-        with nullcontext() if x.is_cpu else sdpa_kernel(_ATTENTION):  # it sets switches that all threads share
+        with attention_kernels(x):
             for part, (count, length, steps) in zip(parts, runs, strict=True):
                 heads = part.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
                 query, key, value = heads.contiguous() if x.is_cpu else heads  # the copy saves more in cache misses

@@ -5,6 +5,7 @@ from preprocess.stages.align import Align
 from preprocess.stages.audio import Audio
 from preprocess.stages.base import ClipStage, Context, DeviceStage, SummaryStage
 from preprocess.stages.clip import Clip
+from preprocess.stages.cut_speech import CutSpeech
 from preprocess.stages.embedding import Embedding
 from preprocess.stages.embedding_table import EmbeddingTable
 from preprocess.stages.energy import Energy
@@ -19,9 +20,15 @@ from preprocess.stages.phone_means import PhoneMeans
 from preprocess.stages.phones import Phones
 from preprocess.stages.pitch import Pitch
 from preprocess.stages.pronunciations import Pronunciations
+from preprocess.stages.quality import Quality
 from preprocess.stages.slice import Cut, Slice
+from preprocess.stages.speakers import Speakers
+from preprocess.stages.speaking_rate import SpeakingRate
+from preprocess.stages.speech import Speech
 from preprocess.stages.ssl import Ssl
 from preprocess.stages.stats import Stats
+from preprocess.stages.transcribe import Transcribe
+from preprocess.stages.transcript import Transcript
 from preprocess.stages.world import World
 from preprocess.store.output import Output
 
@@ -32,6 +39,7 @@ __all__ = [
     "ClipStage",
     "Context",
     "Cut",
+    "CutSpeech",
     "DeviceStage",
     "Embedding",
     "EmbeddingTable",
@@ -48,12 +56,18 @@ __all__ = [
     "Phones",
     "Pitch",
     "Pronunciations",
+    "Quality",
     "Segment",
     "SegmentStage",
     "Slice",
+    "Speakers",
+    "SpeakingRate",
+    "Speech",
     "Ssl",
     "Stats",
     "SummaryStage",
+    "Transcribe",
+    "Transcript",
     "VariantStage",
     "World",
 ]

@@ -123,6 +123,9 @@ class ConditioningStage(ClipStage):
 class DeviceStage(Stage, ABC):
     """Runs on batches of clips of similar length, in the process that owns the device."""
 
+    # In place of what ``prepare`` gives, each batch is then one ``Clip``, of which the stage reads the ``blocks``.
+    streams: ClassVar[bool] = False
+
     @abstractmethod
     def load(self, device: str) -> Any:
         """The model. Called once, and only if there is work for it."""

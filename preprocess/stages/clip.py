@@ -29,7 +29,9 @@ class Clip:
         blocks: Callable[[], Iterator[tuple[Samples, int]]],
         result: Callable[[str], Any],
         field: Callable[[str], Any],
+        resumable: Callable[[int, Callable[[], Array]], Array] | None = None,
     ) -> None:
+        self._resumable = resumable
         self.id, self.source, self.grid, self.num_samples = clip_id, source, grid, num_samples
         self.num_frames, self.seconds = grid.frames(num_samples), num_samples / grid.sample_rate
         self._waveform, self._blocks, self._result, self._field = waveform, blocks, result, field
@@ -41,6 +43,11 @@ class Clip:
     def audio(self, sample_rate: int | None = None) -> Samples:
         """Read-only mono samples, trimmed and scaled as the recipe says, by default at the grid's rate."""
         return self._waveform().at(sample_rate or self.grid.sample_rate)
+
+    @property
+    def source_rate(self) -> int:
+        """The rate at which ``audio`` is not resampled."""
+        return self._waveform().source_rate
 
     def blocks(self) -> Iterator[tuple[Samples, int]]:
         """The clip in pieces, each with its rate, which is the source's. Unless it is trimmed or scaled, it streams."""
@@ -66,6 +73,10 @@ class Clip:
             self._shared[key] = compute()
         value: T = self._shared[key]
         return value
+
+    def resumable(self, number: int, compute: Callable[[], Array]) -> Array:
+        """For a device stage that streams: one numbered part of its result, which a killed run need not make again."""
+        return self._resumable(number, compute) if self._resumable else compute()
 
 
 def opened_to(clip: Clip, inputs: Sequence[str], fields: Sequence[str], fields_from_stages: Sequence[str]) -> Clip:

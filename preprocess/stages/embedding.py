@@ -44,7 +44,7 @@ class Embedding(ModelStage):
             require("_target_" in self.network, "network needs a _target_: a class or function that gives the network")
             return replace(stage, _network=contents_of(self.network, "network"))
         stage = stage.located()
-        if stage._kind != "frames":
+        if stage.kind != "frames":
             require(
                 self.layer == -1 and not self.standardize,
                 f"{self.model} gives one vector, so leave layer and standardize out",
@@ -60,7 +60,7 @@ class Embedding(ModelStage):
         return replace(stage, layer=layer, _constants=constants)
 
     @property
-    def _kind(self) -> str:
+    def kind(self) -> str:
         if self.network:
             return "network"
         return (
@@ -72,12 +72,12 @@ class Embedding(ModelStage):
         )
 
     @property
-    def _rate(self) -> int:
+    def rate(self) -> int:
         return self.network_sample_rate if self.network else self.checkpoint.sample_rate
 
     @property
     def outputs(self) -> Sequence[Output]:
-        width = geometry_of(self.checkpoint).width if self._kind == "frames" else 512
+        width = geometry_of(self.checkpoint).width if self.kind == "frames" else 512
         return (Output(self.output, ("channels",), width=width, ignores=(*GRID_SETTINGS, "output")),)
 
     def fingerprint(self) -> dict[str, Any]:
@@ -94,12 +94,12 @@ class Embedding(ModelStage):
         return max(super().seconds_per_batch(device), least)
 
     def prepare(self, clip: Clip) -> Samples:
-        samples = clip.audio(self._rate)
+        samples = clip.audio(self.rate)
         return samples[: self._windows(len(samples))[-1].stop]
 
     def _windows(self, length: int) -> list[slice]:
         """``tail`` is what becomes of a last window that the clip does not fill. A clip's only window always stays."""
-        size, hop = round(self.window_seconds * self._rate), max(round((self.hop_seconds or 0) * self._rate), 1)
+        size, hop = round(self.window_seconds * self.rate), max(round((self.hop_seconds or 0) * self.rate), 1)
         count = 1 + (math.floor if self.tail == "drop" else math.ceil)(max(length - size, 0) / hop)
         starts = range(0, length, hop)[:count][: self.max_windows]
         return [slice(start, start + size if self.tail == "pad" else min(start + size, length)) for start in starts]
@@ -107,16 +107,16 @@ class Embedding(ModelStage):
     def load(self, device: str) -> Any:
         from preprocess.models import content, embedders
 
-        if self._kind == "network":
+        if self.kind == "network":
             embedder = embedders.own_network(instantiate(self.network, "network"), device, self.precision)
-        elif self._kind == "frames":
+        elif self.kind == "frames":
             model = content.ContentModel(self.checkpoint, device, self.precision)
             embedder = embedders.frame_mean(model, self.layer, self._constants, self.seconds_per_batch(device))
         else:
-            embedder = (embedders.clap if self._kind == "clap" else embedders.x_vector)(
+            embedder = (embedders.clap if self.kind == "clap" else embedders.x_vector)(
                 self.checkpoint, device, self.precision
             )
-        return embedders.WindowModel(embedder, device, self._rate)
+        return embedders.WindowModel(embedder, device, self.rate)
 
     def compute_batch(self, model: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
         spans, seconds = [self._windows(len(samples)) for samples in batch], self.seconds_per_batch(model.device)

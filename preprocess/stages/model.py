@@ -19,9 +19,9 @@ class ModelStage(DeviceStage):
     batch_seconds: float | None = None
     _checkpoint: Checkpoint | None = field(default=None, repr=False)
 
-    def located(self) -> Self:
+    def located(self, *also: str) -> Self:
         require_positive(self, "batch_seconds")
-        return replace(self, _checkpoint=locate(self.model, self.revision, allow_pickle=self.allow_pickle))
+        return replace(self, _checkpoint=locate(self.model, self.revision, allow_pickle=self.allow_pickle, also=also))
 
     @property
     def checkpoint(self) -> Checkpoint:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import codec, packs
 from preprocess.store.fitted import read_fitted
-from preprocess.store.info import INFO, MANIFEST, PHONE_TABLE, SPEAKERS, finished_info
+from preprocess.store.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
 from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, Placement
 from preprocess.store.shared_arrays import SharedArray, SharedRows
 
@@ -62,7 +62,13 @@ class Directory:
     Rows stay as one block of bytes, so that DataLoader workers share them rather than copy them.
     """
 
-    def __init__(self, root: str | os.PathLike[str], info: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        info: dict[str, Any] | None = None,
+        recording_texts: Mapping[str, str] | None = None,
+    ) -> None:
+        self.recording_texts = recording_texts or {}  # by clip id, for a summary that reads the field recording_text
         self.root = Path(os.path.abspath(os.path.expanduser(root)))
         self.info = finished_info(self.root) if info is None else info
         try:
@@ -91,6 +97,10 @@ class Directory:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         return map(self.row, range(len(self)))
+
+    def filtered_rows(self) -> Iterator[dict[str, Any]]:
+        """The rows that clips would have in the manifest, had a ``keep`` rule not left them out."""
+        return (reject["row"] for reject in map(orjson.loads, self.read(REJECTED).splitlines()) if "row" in reject)
 
     @cached_property
     def speakers(self) -> dict[str, int]:

@@ -14,9 +14,13 @@ WRITABLE_FIELDS = ("text", "speaker")  # those of ROW_FIELDS that a stage may gi
 RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
 NO_TEXT = "no_text"  # the reason of a clip that a trainer could not use
-# Clips that are left out for their length, for a text or TextGrid that is missing or does not fit, or on request.
+NO_SPEECH = "no_speech"
+# Clips that are left out for their length, for speech or a text that is missing or does not fit, or on request.
 LEFT_OUT = frozenset(
-    {"excluded", "too_short", "too_long", "no_segments", "no_textgrid", "unaligned", NO_TEXT, FILTERED}
+    {
+        *("excluded", "too_short", "too_long", "no_segments", FILTERED),
+        *("no_textgrid", "unaligned", "looping", "unsure", NO_SPEECH, NO_TEXT),
+    }
 )
 # Faults that may pass, so every run tries the clip again.
 PASSING = frozenset(

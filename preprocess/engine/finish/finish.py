@@ -22,7 +22,8 @@ from preprocess.store.info import INFO, PUBLISHED, SPEAKERS, read_speakers
 from preprocess.store.inventory import INVENTORY, clip_line, header_line
 from preprocess.store.journal import REVISION, Entry, Journal, journal_state
 from preprocess.store.ownership.records import Kind
-from preprocess.store.ownership.state import write_state
+from preprocess.store.ownership.state import remove_state, write_state
+from preprocess.store.partial import PARTIAL
 from preprocess.store.publisher import Publisher
 from preprocess.store.serialization import read_state, to_json
 from preprocess.store.writer import Writer
@@ -63,6 +64,7 @@ class Finish:
         if before.get("made_from") == self._made_from() and all(holds(self._root / x, files[x]) for x in files):
             return Totals(**before["totals"])
 
+        remove_state(self._root / PARTIAL)
         departures = Departures(self._root, self._clips)
         departures.record_sources(self._writer)
         with Journal(self._root) as journal, self._unmarked.open(INVENTORY) as inventory:
@@ -108,6 +110,7 @@ class Finish:
 
         def on_finished(item: Item, entry: Entry) -> None:
             departures.note_finished(item)
+            self._summaries.note_finished(item, entry)
             if final.side_input_steps and not is_current(item, entry, final):
                 return  # a side input changed during the run
             inventory.write(clip_line(hashes.of(item), item.source, entry, [entry.outputs[x] for x in features]))

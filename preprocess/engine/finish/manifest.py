@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from preprocess.corpus.item import Item
+from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.corpus.segments import has_transcript
 from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.funnel import Funnel
@@ -60,8 +60,8 @@ class Manifest:
         unseen = {rule: set(rule.allowed) for rule in self._rules if rule.allowed}
         with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
 
-            def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str) -> None:
-                rejected.write(to_json_line(rejected_row(item, stage, reason, message)))
+            def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str, **more: Any) -> None:
+                rejected.write(to_json_line(rejected_row(item, stage, reason, message) | more))
                 totals.count_reject(pipeline.noun, reason, message)
                 on_rejected(item, reason, pipeline.cuts)
 
@@ -77,7 +77,7 @@ class Manifest:
                 add_one(totals.passed, noun)
                 if pipeline.cuts:
                     funnel.count(pipeline, item, _seconds(item, entry))
-                    if has_transcript(item) and "text" not in pipeline.steps[-1].gives:
+                    if has_transcript(item) and not self._gives_text(pipeline):
                         totals.count_caution("uncut_text", item.id)
                     continue
                 on_finished(item, entry)
@@ -85,7 +85,7 @@ class Manifest:
                 for rule, values in unseen.items():
                     values.difference_update(rule.matches(row))
                 if broken := self._broken_rule(row):
-                    leave_out(pipeline, item, "keep", FILTERED, broken[1])
+                    leave_out(pipeline, item, "keep", FILTERED, broken[1], row=row)
                     funnel.count(pipeline, item, seconds_of(row), step=broken[0])
                     continue
                 if self._lacks_text(row):
@@ -126,6 +126,9 @@ class Manifest:
         for name in self._written_fields:
             row[name] = entry.outputs[name].value
         return row
+
+    def _gives_text(self, cutting: Pipeline) -> bool:
+        return "text" in cutting.steps[-1].gives or RECORDING_TEXT in self._recipe.final.listed_fields
 
     def _lacks_text(self, row: dict[str, Any]) -> bool:
         return self._drops_textless and not str(row["text"] or "").strip()

@@ -7,6 +7,7 @@ from typing import Any, cast
 import orjson
 import xxhash
 
+from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
 from preprocess.hashing import hash_value, holds
@@ -34,7 +35,17 @@ class Summaries:
             keys = [recipe.final.products[name].key for name in recipe.final.placements]
             self._work["layout"] = layout.write_index, tuple(recipe.final.placements), ("*",)
             self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(self._root)])
+        self._recording_texts: dict[str, str] = {}
         self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
+
+    def note_finished(self, item: Item, entry: Entry) -> None:
+        """Also a clip that is not kept. A summary that reads the recordings' texts covers those too."""
+        if text := item.get(RECORDING_TEXT):
+            for name, (_, _, fields) in self._work.items():
+                if RECORDING_TEXT in fields:
+                    self._recording_texts[item.id] = text
+                    made = [(x.origin, x.value) for field, x in sorted(entry.outputs.items()) if field in fields]
+                    self._digests[name].update(orjson.dumps([item.id, item.source, made]))
 
     def note(self, row: dict[str, Any], line: bytes, entry: Entry) -> None:
         """Each finished clip, in the manifest's order. ``line`` is ``row`` as it is written."""
@@ -46,7 +57,7 @@ class Summaries:
 
     def write(self, info: dict[str, Any], before: dict[str, Any], out: Publisher) -> dict[str, Any]:
         """``before`` is what the last call returned: for each, the digest of what it read, its files and messages."""
-        data, state = cache(partial(Directory, self._root, info)), {}
+        data, state = cache(partial(Directory, self._root, info, self._recording_texts)), {}
         for name, (write, _, _) in self._work.items():
             digest = self._digests[name].hexdigest()
             done = before.get(name, {})

@@ -5,7 +5,7 @@ from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corpus.item import LISTED_FIELDS
+from preprocess.corpus.item import LISTED_FIELDS, UNLISTED_FIELDS
 from preprocess.dsp.grid import Grid
 from preprocess.engine.recipe.identity import plain_settings, target_of
 from preprocess.engine.recipe.order import in_order, with_feeders
@@ -102,7 +102,7 @@ class Recipe:
     def _warn_of_absent_fields(self, columns: Set[str]) -> None:
         present = [*LISTED_FIELDS, *sorted(columns), *(name for step in self._steps for name in step.gives)]
         for step in (step for step in self._steps if not isinstance(step.stage, SummaryStage)):
-            for name in (x for x in step.fields if x not in present and x not in step.fields_from_stages):
+            for name in (x for x in step.fields if x not in (*present, *UNLISTED_FIELDS, *step.fields_from_stages)):
                 why = "only summary stages can" if name in ROW_FIELDS else "neither the corpus nor another stage gives"
                 log.warning(
                     "stages.%s reads the field %s, which %s; for it, clip.field gives None. Use clip.seconds, "

@@ -1,5 +1,6 @@
 """The device stages: their models, and the length-sorted batches that keep the device busy."""
 
+import contextlib
 import copy
 import gc
 import logging
@@ -21,8 +22,10 @@ from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.engine.work.results import as_clip_error, is_out_of_memory
+from preprocess.engine.work.streams import Streams
 from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.base import DeviceStage
+from preprocess.store.writer import Writer
 
 log = logging.getLogger(__name__)
 _SORTED_BATCHES = 4  # batches' worth of clips that are gathered and sorted by length together
@@ -83,8 +86,8 @@ class Device:
     Only the models that make the ``needed`` outputs are loaded.
     """
 
-    def __init__(self, pipeline: Pipeline, needed: Set[str], resolved: Resolved) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, needed: Set[str], resolved: Resolved, writer: Writer) -> None:
+        self._pipeline, self.streams = pipeline, Streams(pipeline, writer)
         used = [
             number
             for number, step in enumerate(pipeline.steps)
@@ -114,6 +117,10 @@ class Device:
             )
 
     @property
+    def running(self) -> list[Job]:
+        return [job for jobs in self._running.copy().values() for job in jobs]
+
+    @property
     def idle(self) -> bool:
         return not self.batches and not self._pools
 
@@ -124,10 +131,11 @@ class Device:
 
     def add(self, job: Job) -> None:
         """For each of the steps that a worker has prepared it for."""
+        job.seconds_streamed = 0.0
         for number in job.for_device:
             wanted = frozenset(output.name for output in self._pipeline.steps[number].outputs) & job.missing
             self._pools[number, wanted].append(job)
-            self._held += self._seconds([job])
+            self._held += self._held_by(number, [job])
 
     def launch(self, *, more_to_come: bool) -> None:
         """Queue the pools that are large enough; if the device would otherwise wait in vain, all of them."""
@@ -148,7 +156,7 @@ class Device:
         if not (self.batches and self.batches[0].done()):
             return None
         batch = self.batches.popleft().result()
-        self._held = 0.0 if self.idle else self._held - self._seconds(batch.jobs)
+        self._held = 0.0 if self.idle else self._held - self._held_by(batch.step, batch.jobs)
         return batch
 
     def _run(self, batch: Batch) -> Batch:
@@ -163,9 +171,14 @@ class Device:
     def _compute(self, number: int, wanted: frozenset[str], jobs: list[Job]) -> None:
         """A batch that fails is halved until the clip at fault is alone."""
         step = self._pipeline.steps[number]
+        stage = cast(DeviceStage, step.stage)
         try:
-            inputs = [job.for_device[number] for job in jobs]
-            given = cast(DeviceStage, step.stage).compute_batch(self._models[number], inputs, wanted)
+            with contextlib.ExitStack() as stack:
+                inputs = [
+                    stack.enter_context(self.streams.opened(job, step)) if stage.streams else job.for_device[number]
+                    for job in jobs
+                ]
+                given = stage.compute_batch(self._models[number], inputs, wanted)
             given = [{}] * len(jobs) if step.is_filter and given is None else given
             if not is_built_in(type(step.stage)):
                 given = [_copied(result, wanted) for result in given]
@@ -189,17 +202,26 @@ class Device:
         samples: int = sum(job.facts["num_samples"] for job in jobs)
         return samples / self._pipeline.grid.sample_rate
 
+    def _streams(self, number: int) -> bool:
+        return cast(DeviceStage, self._pipeline.steps[number].stage).streams
+
+    def _held_by(self, number: int, jobs: list[Job]) -> float:
+        """A recording that is streamed counts as one full batch, however long it is."""
+        return len(jobs) * self._budgets[number] if self._streams(number) else self._seconds(jobs)
+
     def _within_budget(self, number: int, jobs: list[Job]) -> list[list[Job]]:
         """Batches that hold no more than the step's seconds when padded to their first, longest clip."""
         batches: list[list[Job]] = []
         for job in jobs:
-            if batches and (len(batches[-1]) + 1) * self._seconds(batches[-1][:1]) <= self._budgets[number]:
+            may_join = batches and not self._streams(number)
+            if may_join and (len(batches[-1]) + 1) * self._seconds(batches[-1][:1]) <= self._budgets[number]:
                 batches[-1].append(job)
             else:
                 batches.append([job])
         return batches
 
     def close(self) -> None:
+        self.streams.close()
         for future in self.batches:
             future.cancel()
         self._threads.close()

@@ -56,6 +56,7 @@ class Execution:
                         watched += elapsed
                         self._watch(min(elapsed, 4 * _POLL_SECONDS))  # time spent suspended is no hang
                     self._writer.check()
+                    self.tally.note_running(self._device.running)
                     self._writer.progress = {"share": self.tally.share, "hours": self.tally.hours}
                     show(self.tally)
         finally:
@@ -116,12 +117,15 @@ class Execution:
             self._storing.add(batch)
 
     def _record_batch(self, batch: Batch) -> None:
-        name = self._pipeline.steps[batch.step].name
+        step = self._pipeline.steps[batch.step]
+        name = step.name
         for job in batch.jobs:
             if error := job.for_device.pop(batch.step):
                 job.reject(self._pipeline, name, error)
         self._writer.record(job.entry for job in batch.jobs)
         for job in batch.jobs:
+            if getattr(step.stage, "streams", False) and not job.entry.reject:
+                self._device.streams.partial_results(job, step).remove()
             self._note_fault(job, "device")
             if not job.for_device:
                 self._advance(job)

@@ -40,13 +40,21 @@ class Reader:
     def audio(self, job: Job) -> ClipAudio:
         return ClipAudio(job.item, self._pipeline, lambda: self.file(job), self._last_span, self._enter)
 
-    def clip(self, job: Job, audio: ClipAudio, made: Mapping[str, Any]) -> Callable[[Step], Clip]:
+    def clip(
+        self,
+        job: Job,
+        audio: ClipAudio,
+        made: Mapping[str, Any],
+        resumable: Callable[[int, Callable[[], Array]], Array] | None = None,
+    ) -> Callable[[Step], Clip]:
         """The clip as each step may see it. ``made`` holds the results that are not stored yet, as they come."""
 
         def blocks() -> Iterator[tuple[Samples, int]]:
-            for block in audio.blocks():
+            job.seconds_streamed = 0.0
+            for samples, rate in audio.blocks():
                 self._tick()
-                yield block
+                yield samples, rate
+                job.seconds_streamed += len(samples) / rate
 
         def result(name: str) -> Any:
             if name in made:
@@ -55,7 +63,15 @@ class Reader:
 
         item, grid, length = job.item, self._pipeline.grid, job.facts["num_samples"]
         clip = Clip(
-            item.id, item.source, grid, length, waveform=audio.waveform, blocks=blocks, result=result, field=item.get
+            item.id,
+            item.source,
+            grid,
+            length,
+            waveform=audio.waveform,
+            blocks=blocks,
+            result=result,
+            field=item.get,
+            resumable=resumable,
         )
         return lambda step: opened_to(clip, step.inputs, step.fields, step.fields_from_stages)
 

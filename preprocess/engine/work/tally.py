@@ -19,6 +19,7 @@ class Tally:
     rejected: int = 0
     share: float = 0.0  # of the work, by the size of the sources
     hours: float = 0.0
+    streamed: dict[str, Job] = field(default_factory=dict)  # the unfinished jobs that the device has begun to read
     seconds: dict[str, float] = field(default_factory=_zeros)  # spent in each stage, over all workers
     start_up: dict[str, float] = field(default_factory=_zeros)  # the part of that which more audio would not add to
     audio_seconds: dict[str, float] = field(default_factory=_zeros)  # that each stage has processed
@@ -32,8 +33,18 @@ class Tally:
             job.stages = tuple(name for name in job.stages if name != stage)
         job.seconds, job.slow_starts = {}, ()
 
+    def note_running(self, jobs: list[Job]) -> None:
+        self.streamed |= {job.item.id: job for job in jobs if job.seconds_streamed}
+
+    def with_streamed(self) -> tuple[float, float]:
+        """``share`` and ``hours``, with the parts of long recordings that have been read so far."""
+        jobs = self.streamed.values()
+        share = sum(job.weight * job.seconds_streamed / job.facts["duration"] / self.weight for job in jobs)
+        return min(self.share + share, 1.0), self.hours + sum(job.seconds_streamed for job in jobs) / 3600
+
     def count_clip(self, job: Job) -> None:
         """Once it is finished or rejected."""
+        self.streamed.pop(job.item.id, None)
         self.share = min(self.share + job.weight / self.weight, 1.0)
         if job.entry.reject:
             self.rejected += 1

@@ -54,7 +54,7 @@ class Work:
                 "Decoding %s of an earlier release once more. Only those that now give other samples are redone.",
                 counted(len(plan.rechecks), "clip"),
             )
-            with contextlib.closing(Device(pipeline, set(), self._resolved)) as device:
+            with contextlib.closing(Device(pipeline, set(), self._resolved, self._writer)) as device:
                 Execution(plan.rechecks, pipeline, self._writer, device, self._resolved).run(self._show)
             plan = make_plan(items(), *arguments, few=few)
             plan.rejected += len(plan.rechecks)  # those could not be read
@@ -66,7 +66,7 @@ class Work:
         if not plan.jobs:
             return Tally(0, 0.0, pipeline.noun)
         needed = {name for name, _ in plan.causes}
-        with contextlib.closing(Device(pipeline, needed, self._resolved)) as device:
+        with contextlib.closing(Device(pipeline, needed, self._resolved, self._writer)) as device:
             self.before_change()
             execution = Execution(_taken(plan), pipeline, self._writer, device, self._resolved)
             execution.run(self._show)

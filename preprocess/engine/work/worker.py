@@ -64,7 +64,7 @@ class Worker:
                 elif isinstance(stage, SegmentStage):
                     made |= checked_segments(step, stage.segments(clip), entry.facts["duration"], job.item.source)
                 elif isinstance(stage, DeviceStage):
-                    job.for_device[number] = stage.prepare(clip)
+                    job.for_device[number] = None if stage.streams else stage.prepare(clip)
         if made:
             self._enter(WRITE)
             store_results(job, made, self._pipeline, self._store)

@@ -1,6 +1,7 @@
 """Finding a model's files and naming its weights, without loading it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,13 @@ class Checkpoint:
         return any(name.endswith(suffix) for name in self.config.get("architectures") or ())
 
 
-def locate(name: str, revision: str | None = None, *, allow_pickle: bool = False) -> Checkpoint:
-    """Find ``name``, a folder or a model on the Hugging Face hub. A cached model needs no network."""
+def locate(
+    name: str, revision: str | None = None, *, allow_pickle: bool = False, also: Sequence[str] = ()
+) -> Checkpoint:
+    """Find ``name``, a folder or a model on the Hugging Face hub. A cached model needs no network.
+
+    ``also`` names further files to fetch, if the model has them.
+    """
     folder = Path(os.path.expanduser(name))
     pin = None if allow_pickle or folder.is_dir() else pinned.find(name, revision)
     kinds: tuple[str, ...] = SAFE + PICKLED if allow_pickle else SAFE
@@ -57,7 +63,7 @@ def locate(name: str, revision: str | None = None, *, allow_pickle: bool = False
     if not folder.is_dir():
         if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
             raise SettingsError(f"The model folder {name} does not exist. Give a folder with config.json and weights.")
-        folder = hub.snapshot(name, revision, kinds)
+        folder = hub.snapshot(name, revision, kinds, also)
     weights = weight_files(folder, kinds)
     if not weights and weight_files(folder, PICKLED):
         raise SettingsError(

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from preprocess.errors import SettingsError
@@ -12,8 +13,9 @@ log = logging.getLogger(__name__)
 _PROBE_SECONDS = 5.0
 
 
-def snapshot(name: str, revision: str | None, kinds: tuple[str, ...]) -> Path:
-    """The folder in the cache with the model's settings, and its weights of the first of ``kinds`` that it has."""
+def snapshot(name: str, revision: str | None, kinds: tuple[str, ...], also: Sequence[str] = ()) -> Path:
+    """The folder in the cache with the model's settings, its weights of the first of ``kinds`` that it has, and any
+    of the files ``also``."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
@@ -25,6 +27,7 @@ def snapshot(name: str, revision: str | None, kinds: tuple[str, ...]) -> Path:
             model = _Snapshot(name, Path(hf_hub_download(name, CONFIG, revision=revision)).parent)
             model.fetch_settings()  # before the weights, so that a download that broke off never looks whole
             model.fetch_weights(kinds)
+        model.fetch_any_of(also)
     except SettingsError:
         raise
     except Exception as error:  # the hub client raises its own, its HTTP library's and the standard errors
@@ -42,7 +45,10 @@ class _Snapshot:
         self.name, self.folder, self.commit = name, folder, folder.name
 
     def fetch_settings(self) -> None:
-        for file in (PROCESSOR, PREPROCESSOR):
+        self.fetch_any_of((PROCESSOR, PREPROCESSOR))
+
+    def fetch_any_of(self, files: Sequence[str]) -> None:
+        for file in files:
             if not self._is_known(file) and not self._fetch(file):
                 self._note_absence(file)
 

@@ -12,10 +12,14 @@ from preprocess.corpus.walk import STATE_FOLDER
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
     """JSON that takes the place of ``path`` once it is whole and on disk."""
+    write_state_bytes(path, orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE), scratch)
+
+
+def write_state_bytes(path: Path, content: bytes, scratch: Path | None = None) -> None:
     temporary = (scratch or _in_state_folder(path).parent) / f".{secrets.token_hex(8)}.tmp"
     try:
         with open(temporary, "wb") as file:
-            file.write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, _in_state_folder(path))

@@ -1,0 +1,279 @@
+"""The curate recipe with Whisper base: speakers, words, scores, speed beside others, and memory on a long recording.
+
+python -m benchmarks.curation DATA [--only talks,book,meeting,scores,speed,long] [--peers FOLDER] [--work FOLDER]
+
+DATA holds librispeech, music and meeting. Talks are joined from every second speaker of LibriSpeech, and the constants
+were chosen on the others. --peers is a folder into which faster-whisper and ctranslate2 are installed. With --work,
+finished features are kept for the next time.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+
+from benchmarks.harness import JOBS, machine, timed
+from preprocess import load_audio
+from preprocess.curation.dnsmos import overall_score
+from tests import talks
+
+MODEL = "openai/whisper-base"
+SPEAKERS_AND_TURNS = (2, 6), (3, 5), (4, 4), (5, 3), (6, 3), (2, 4)
+STOCK = """
+import sys, soundfile, torch, transformers
+processor = transformers.WhisperProcessor.from_pretrained(sys.argv[1])
+model = transformers.WhisperForConditionalGeneration.from_pretrained(sys.argv[1], dtype=torch.float32)
+for path in sys.argv[2:]:
+    mel = processor(soundfile.read(path)[0], sampling_rate=16000, return_tensors="pt").input_features
+    print(processor.batch_decode(model.generate(mel, language="en"), skip_special_tokens=True)[0])
+"""
+FASTER = """
+import sys, numpy as np, soundfile, faster_whisper
+model = faster_whisper.WhisperModel(sys.argv[1], device="cpu", compute_type="float32", cpu_threads={jobs})
+clips = [soundfile.read(path, dtype="float32")[0] for path in sys.argv[2:]]
+settings = dict(language="en", beam_size=1, without_timestamps=True, temperature=0)
+if {batched}:
+    edges = np.cumsum([0, *map(len, clips)]) / 16000
+    spans = [dict(start=start, end=end) for start, end in zip(edges, edges[1:])]
+    pipeline = faster_whisper.BatchedInferencePipeline(model)
+    for segment in pipeline.transcribe(np.concatenate(clips), clip_timestamps=spans, batch_size=8, **settings)[0]:
+        print(segment.text)
+else:
+    for clip in clips:
+        print("".join(segment.text for segment in model.transcribe(clip, **settings)[0]))
+"""
+
+
+def command(recipe, corpus, out, *overrides):
+    return (
+        sys.executable,
+        "-m",
+        "preprocess",
+        f"+recipe={recipe}",
+        f"corpus.path={corpus}",
+        f"output_dir={out}",
+        *overrides,
+    )
+
+
+def curate(corpus, out, *overrides):
+    """The rows before the quality filters, and those that are kept."""
+    timed(*command("curate", corpus, out, f"stages.transcribe.model={MODEL}", *overrides))
+    return rows(out) + [x["row"] for x in rows(out, "rejected.jsonl") if "row" in x], rows(out)
+
+
+def rows(out, name="manifest.jsonl"):
+    return [json.loads(line) for line in (out / name).read_text().splitlines()]
+
+
+def held_out_talks(data, work):
+    timed(*command("align", data / "librispeech", work / "aligned", "split.keep_own=false"))
+    clips, music, made = talks.aligned_clips(work / "aligned"), talks.music_in(data), {}
+    for number, (count, each) in enumerate(SPEAKERS_AND_TURNS):
+        speakers = random.Random(number).sample(list(clips)[1::2], count)
+        made[f"talk{number}"] = talks.make_talk(clips, speakers, music, 100 + number, each)
+        made[f"talk{number}"].save(work / f"talks/talk{number}.flac")
+    return made
+
+
+def totals(made, found):
+    return sum((talks.score(made[x], [r for r in found if Path(r["source"]).stem == x]) for x in made), Counter())
+
+
+def bench_talks(data, work, arguments):
+    made = held_out_talks(data, work)
+    for path in (work / "talks").glob("*.txt"):
+        path.unlink()
+    found, kept = curate(work / "talks", work / "curated", "stages.speakers.link=true")
+    x = totals(made, found)
+    print(f"{len(made)} talks, {sum(talk.seconds for talk in made.values()) / 60:.0f} min, {x['segments']} segments")
+    print(
+        f"  One speaker in {x['alone'] / x['segments']:.1%}; the right one for {x['right'] / x['kept']:.1%} of the time"
+    )
+    print(
+        f"  {x['kept'] / x['speech']:.1%} of the speech is kept, and {totals(made, kept)['kept'] / x['speech']:.1%} after keep"
+    )
+    print(f"  Music or noise in {x['not_speech']}; {x['cut_words']} edges in a word; {x['right_counts']} right counts")
+    print(f"  {x['wrong_words'] / x['words']:.1%} of {x['words']} words are wrong")
+    pairs = set()
+    for row in found:
+        turns, span = made[Path(row["source"]).stem].turns, (row["offset"], row["offset"] + row["duration"])
+        pairs.add((row["speaker"], max(turns, key=lambda turn: talks.shared_seconds([turn], *span))[2]))
+    names, people = (len({pair[side] for pair in pairs}) for side in (0, 1))
+    print(f"  Linked: {people} people have {names} names, in {len(pairs)} pairs of a person and a name")
+
+
+def bench_book(data, work, arguments):
+    """Each talk's text lacks one of its turns, and has a paragraph that nobody reads."""
+    made, others, removed = held_out_talks(data, work), rows(work / "aligned"), {}
+    for name, talk in made.items():
+        paragraphs = [turn[3].capitalize() + "." for turn in talk.turns]
+        removed[name] = talk.turns[(place := max(range(3, 6), key=lambda n: len(paragraphs[n])))]
+        del paragraphs[place]
+        unread = next(x["text"] for x in others if x["speaker"] not in {turn[2] for turn in talk.turns})
+        paragraphs.insert(len(paragraphs) * 2 // 3, unread.capitalize() + " Unread.")
+        (work / f"talks/{name}.txt").write_text("\n\n".join(paragraphs))
+    found = curate(work / "talks", work / "curated", "stages.speakers.link=true")[0]
+    x, unmatched = totals(made, found), rows(work / "curated", "unmatched.jsonl")
+    print(f"With the text: {x['wrong_words'] / x['words']:.2%} of the words are wrong")
+    added = sum("Unread." in row["text"] for row in unmatched if row["kind"] == "not_heard")
+    asides = [row for row in found if row["text_origin"] == "model"]
+    right = [
+        Path(row["source"]).stem
+        for row in asides
+        if talks.shared_seconds([removed[Path(row["source"]).stem]], row["offset"], row["offset"] + row["duration"])
+    ]
+    print(f"  Of {len(made)} each, {added} added and {len(set(right))} removed paragraphs are reported")
+    print(f"  {len(asides) - len(right)} other segments of {len(found)} have some of the model's words")
+
+
+def bench_meeting(data, work, arguments):
+    made = {name: talks.meeting(data, name) for name in ("dev00", "dev01")}
+    for count in ("null", 2):
+        x = totals(made, curate(data / "meeting", work / "meeting", f"stages.speakers.count={count}")[0])
+        print(f"Meeting, count={count}: {x['kept'] / x['speech']:.0%} kept, {x['right'] / x['kept']:.0%} of it rightly")
+
+
+def bench_scores(data, work, arguments):
+    """Each clip is judged by its own text, and then by the other text that is nearest in length."""
+    paths = sorted((data / "librispeech").rglob("*.flac"))
+    lines = (
+        line.split(" ", 1) for x in (data / "librispeech").rglob("*.trans.txt") for line in x.read_text().splitlines()
+    )
+    texts, errors = dict(lines), []
+    own = [texts[path.stem] for path in paths]
+    for given in (own, [min((x for x in own if x != text), key=lambda x: abs(len(x) - len(text))) for text in own]):
+        listed = [json.dumps({"path": str(path), "text": text}) for path, text in zip(paths, given, strict=True)]
+        (work / "list.jsonl").write_text("\n".join(listed))
+        timed(*command(transcript_recipe(work), work / "list.jsonl", work / "checked"))
+        errors.append(np.array([row["text_error"] for row in rows(work / "checked")]))
+    threshold = np.quantile(errors[0], 0.95)
+    print(f"text_error: {(errors[1] > threshold).sum()} of {len(paths)} swapped texts are above {threshold:.2f}")
+    print(f"  Right texts reach {errors[0].max():.2f}, and swapped ones start at {errors[1].min():.2f}")
+    generator = np.random.default_rng(0)
+    for name, slope in (("no", None), ("white", 0), ("pink", 0.5)):
+        scores = []
+        for samples in map(load_audio, paths[::6]):
+            spectrum = np.fft.rfft(generator.normal(size=len(samples)))
+            noise = np.fft.irfft(spectrum / np.maximum(np.arange(len(spectrum)), 200) ** (slope or 0), len(samples))
+            gain = 0 if slope is None else samples.std() / noise.std() / 10**0.5
+            scores.append(overall_score((samples + gain * noise).astype(np.float32)))
+        print(
+            f"DNSMOS with {name} noise at 10 dB: {min(scores):.2f} to {max(scores):.2f}, median {np.median(scores):.2f}"
+        )
+
+
+def transcript_recipe(work):
+    (work / "check.yaml").write_text(f"stages: {{check: {{_target_: preprocess.stages.Transcript, model: {MODEL}}}}}")
+    return work / "check.yaml"
+
+
+def bench_speed(data, work, arguments):
+    """Whole processes in float32, each less the time that it takes on one short clip, which is mostly its start."""
+    paths = sorted((data / "librispeech").rglob("*.flac"))[::4]
+    short = [min(paths, key=lambda path: soundfile.info(path).duration)]
+    seconds = sum(soundfile.info(path).duration for path in paths if path not in short)
+
+    def ours(clips):
+        shutil.rmtree(work / "heard", ignore_errors=True)
+        (work / "clips.jsonl").write_text("\n".join(json.dumps({"path": str(path)}) for path in clips))
+        subprocess.run(
+            command(transcript_recipe(work), work / "clips.jsonl", work / "heard"), capture_output=True, check=True
+        )
+        return [row["heard"] for row in rows(work / "heard")]
+
+    def script(code, model):
+        start = f"import sys; sys.path.append({str(arguments.peers)!r})\n"
+        run = [sys.executable, "-c", start + code, model]
+        return lambda clips: subprocess.check_output([*run, *clips], text=True, stderr=subprocess.DEVNULL).splitlines()
+
+    sides = [("ours", ours), ("transformers", script(STOCK, MODEL))]
+    if arguments.peers:
+        convert = "from ctranslate2.converters import TransformersConverter as T\n"
+        convert += f"T({MODEL!r}, copy_files=['tokenizer.json']).convert(sys.argv[1], force=True)"
+        script(convert, work / "ct2")([])
+        for name, batched in (("faster-whisper", False), ("faster-whisper, batched", True)):
+            sides.append((name, script(FASTER.format(jobs=JOBS, batched=batched), work / "ct2")))
+    first = None
+    for name, side in [*sides, sides[0]]:
+        times = [time.perf_counter()]
+        for clips in (short, paths):
+            texts = side(clips)
+            times.append(time.perf_counter())
+        first = first or texts
+        wrong, words = talks.word_errors(" ".join(first), " ".join(texts))
+        speed = seconds / (times[2] - 2 * times[1] + times[0])
+        print(f"{name}: {speed:.1f} times real time; {wrong} of {words} words differ from ours", flush=True)
+
+
+def bench_long(data, work, arguments):
+    """Three hours of talks as one MP3. The run is killed a third of the way through the speakers, started again, and
+    ended after three minutes of transcribing."""
+    made, path = list(held_out_talks(data, work).values()), work / "long/all.mp3"
+    path.parent.mkdir(exist_ok=True)
+    with soundfile.SoundFile(path, "w", talks.RATE, 1) as file:
+        for number in range(int(3 * 3600 / np.mean([talk.seconds for talk in made])) + 1):
+            for block in np.array_split(made[number % len(made)].samples, 50):
+                file.write(block)
+    shutil.rmtree(out := work / "long-out", ignore_errors=True)
+    line, peaks = command("curate", path.parent, out, f"stages.transcribe.model={MODEL}"), Counter()
+
+    def run_until(is_done):
+        process = psutil.Popen(line, stderr=subprocess.DEVNULL)
+        while process.poll() is None and not is_done():
+            for member in [process, *process.children(True)]:
+                kind = "main" if member is process else "worker"
+                peaks[kind] = max(peaks[kind], peak_of(member))
+            time.sleep(0.5)
+        for member in [*process.children(True), process]:
+            member.kill()
+
+    def parts():
+        return {x.name: x.stat().st_mtime_ns for x in out.glob(".preprocess/partial/*/*.npy")}
+
+    run_until(lambda: len(parts()) >= 38)
+    before, started = parts(), time.monotonic()
+    run_until(lambda: len(parts()) > len(before))
+    waited, reused = time.monotonic() - started, len(before.items() & parts().items())
+    print(f"After a kill, new work begins in {waited:.0f} s, and {reused} of {len(before)} parts are reused")
+    run_until(lambda: any(time.time() > x.stat().st_mtime + 180 for x in out.glob("uncut/0/speaker_turns/*")))
+    print(f"In 3 h, the main process peaks at {peaks['main']} MB, and a worker at {peaks['worker']} MB")
+
+
+def peak_of(process):
+    """In MB, or 0 if it has just ended."""
+    try:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) // 1024
+    except (OSError, IndexError):
+        return 0
+
+
+def main():
+    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", default=",".join(benches))
+    parser.add_argument("--peers", type=Path)
+    parser.add_argument("--work", type=Path)
+    arguments = parser.parse_args()
+    print(machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        (work := (arguments.work or Path(scratch)).resolve()).mkdir(exist_ok=True)
+        for name in arguments.only.split(","):
+            benches[name](arguments.data.resolve(), work, arguments)
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From raw recordings to segments: speech, speakers, cuts, true text and quality. Nothing here needs PyTorch."""

@@ -1,0 +1,35 @@
+"""The ``quality`` stage: scores of a clip's sound, as fields that ``keep`` can filter on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from preprocess.curation import dnsmos
+from preprocess.dsp.measures import measure
+from preprocess.hashing import hash_file
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context
+from preprocess.stages.clip import Clip
+from preprocess.stages.fields import Field
+from preprocess.store.output import Output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality(ClipStage):
+    """``dnsmos`` is from 1 to 5, ``clipping`` is a share of the samples, and ``bandwidth`` is in Hz."""
+
+    _weights: str = ""
+
+    def resolve(self, context: Context) -> Self:
+        return replace(self, _weights=hash_file(dnsmos.model_file()))
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return [Field(name, ignores=GRID_SETTINGS) for name in ("dnsmos", "clipping", "bandwidth")]
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"weights": self._weights}
+
+    def compute(self, clip: Clip) -> dict[str, Any]:
+        score = dnsmos.overall_score(clip.audio(dnsmos.RATE))
+        measures = measure(clip.audio(clip.source_rate), clip.source_rate)
+        return {"dnsmos": round(score, 3), "clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}
