@@ -100,9 +100,8 @@ def bench_talks(data, work, arguments):
     print(
         f"  One speaker in {x['alone'] / x['segments']:.1%}; the right one for {x['right'] / x['kept']:.1%} of the time"
     )
-    print(
-        f"  {x['kept'] / x['speech']:.1%} of the speech is kept, and {totals(made, kept)['kept'] / x['speech']:.1%} after keep"
-    )
+    passed = totals(made, kept)["kept"]
+    print(f"  {x['kept'] / x['speech']:.1%} of the speech is kept, and {passed / x['speech']:.1%} after keep")
     print(f"  Music or noise in {x['not_speech']}; {x['cut_words']} edges in a word; {x['right_counts']} right counts")
     print(f"  {x['wrong_words'] / x['words']:.1%} of {x['words']} words are wrong")
     pairs = set()

@@ -35,12 +35,16 @@ SECTIONS = {
     "shard": ShardSettings,
     "launcher": LauncherSettings,
 }
+LOADING = {"revision", "allow_pickle", "precision"}
 DESCRIBED_IN_PROSE = {
     "Top level": {"corpus", "split", "keep", "shard", "launcher", "stages"},
     "Cut": {x.name for x in dataclasses.fields(stages.Slice)},
     "Phones": {"phonemizer", "language", "lexicon"},
     "Align": set(FIT_SETTINGS) - {"sample_hours"},
     "PhoneIds": set(FIT_SETTINGS),
+    "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate", "speaker_constants"},
+    "Transcribe": LOADING,
+    "Transcript": {*LOADING, "model", "language", "batch_seconds"},
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
     "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},

@@ -13,7 +13,7 @@ _NEAR_SECONDS = 0.6  # moments that are so far apart have other sounds and the s
 # In natural logarithms: the most that one moment can say against a voice, and what a change of voice costs.
 _MOST_EVIDENCE, _CHANGE, _CHANGE_AT_PAUSE = 3.0, 4.0, 1.5
 _JUDGED_SECONDS = 0.8  # over which a doubt must last
-_TOWARDS_ANOTHER = 0.42  # of the way from a voice to another
+_TOWARDS_ANOTHER = 0.25  # of the way from a voice to another
 _UNLIKE = 1.9  # times the voice's median squared distance from its own mean
 
 

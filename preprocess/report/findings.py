@@ -49,13 +49,20 @@ def audio_of(data: Directory, index: int, rate: int, seconds: float, *, middle: 
     """Part of a clip, from its stored audio or else its source. None if neither can be read."""
     row = data.row(index)
     skip = max(row["duration"] - seconds, 0) / 2 if middle else 0
+    if "audio" not in data.features:
+        return source_audio(row, rate, seconds, skip)
     try:
-        if "audio" in data.features:
-            own = data.info["grid"]["sample_rate"]
-            return resample(data.load(index, "audio", row)[round(skip * own) :][: round(seconds * own)], own, rate)
-        if VARIANT_OF in row:  # the source has only its original
-            return None
+        own = data.info["grid"]["sample_rate"]
+        return resample(data.load(index, "audio", row)[round(skip * own) :][: round(seconds * own)], own, rate)
+    except (ClipError, DirectoryError):
+        return None
+
+
+def source_audio(row: dict[str, Any], rate: int, seconds: float, skip: float = 0) -> Samples | None:
+    if VARIANT_OF in row:  # the source has only its original
+        return None
+    try:
         span = {"offset": row["offset"] + skip, "duration": min(row["duration"], seconds)}
         return load_audio(row["source"], sample_rate=rate, channel=row.get("channel"), **span)
-    except (ClipError, DirectoryError):
+    except ClipError:
         return None

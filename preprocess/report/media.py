@@ -14,7 +14,7 @@ from preprocess.dsp.mel import mel_filters
 from preprocess.dsp.spectrum import Stft, magnitudes
 from preprocess.dsp.types import Array
 from preprocess.report.alignment import boundaries
-from preprocess.report.findings import Examined, audio_of
+from preprocess.report.findings import Examined, audio_of, source_audio
 from preprocess.store.directory import Directory
 
 SECONDS = 12.0
@@ -39,12 +39,20 @@ def preview(data: Directory, clip: Examined) -> dict[str, Any]:
         shown["pitch"] = _line(data.load(clip.index, "pitch")[:frames], *shown["range"])
     shown |= boundaries(data, clip, SECONDS)
     if samples is not None:
-        sound = io.BytesIO()
-        soundfile.write(
-            sound, np.clip(samples, -1, 1), _RATE, format="MP3", compression_level=0.7, bitrate_mode="CONSTANT"
-        )
-        shown["sound"] = _url("audio/mpeg", sound.getvalue())
+        shown["sound"] = _sound(samples)
     return shown
+
+
+def sound_of(row: dict[str, Any]) -> str | None:
+    """For a clip that need not be in the manifest."""
+    samples = source_audio(row, _RATE, SECONDS)
+    return None if samples is None else _sound(samples)
+
+
+def _sound(samples: Array) -> str:
+    sound = io.BytesIO()
+    soundfile.write(sound, np.clip(samples, -1, 1), _RATE, format="MP3", compression_level=0.7, bitrate_mode="CONSTANT")
+    return _url("audio/mpeg", sound.getvalue())
 
 
 def _url(kind: str, content: bytes) -> str:

@@ -16,11 +16,11 @@ from preprocess.corpus.item import SPLITS
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.result import Summary
 from preprocess.errors import DirectoryError
-from preprocess.report import alignment, media
+from preprocess.report import alignment, media, recordings, scores
 from preprocess.report.audit import Result, audit, examine
 from preprocess.report.findings import Examined
 from preprocess.store.directory import Directory
-from preprocess.store.info import AUDIT, PAGE, REJECTED, TIMINGS
+from preprocess.store.info import AUDIT, PAGE, PUBLISHED, REJECTED, TIMINGS
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
 from preprocess.store.ownership.records import Kind
@@ -58,6 +58,11 @@ def report(root: Path) -> Summary:
             media.preview(data, clip) | {"note": f"alignment_score {score:.1f}"}
             for score, clip in alignment.scored(data, clips)[:_SUSPECTS]
         ],
+        funnel=read_state(root / PUBLISHED).get("totals", {}).get("funnel", []),
+        scores=scores.scores(data),
+        timelines=recordings.timelines(data),
+        most_recordings=recordings.MOST_RECORDINGS,
+        unmatched=recordings.unmatched(data),
         typical=_typical(data, clips, results),
         preview_seconds=media.SECONDS,
         recipe=yaml.safe_dump(data.info["recipe"], sort_keys=False, allow_unicode=True),

@@ -1,5 +1,6 @@
 """Deriving the manifest and summaries from the journal. It is safe to repeat, and touches only what changes."""
 
+import shlex
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -82,6 +83,10 @@ class Finish:
         for done in summaries.values():
             totals.hints += done.get("hints", [])
             totals.warnings += done.get("warnings", [])
+
+        if info["clips"] and len(self._recipe.pipelines) > 1 and not self._recipe.final.placements:
+            given = shlex.quote(f"corpus.path={self._root}")
+            totals.hints.append(f"No audio is copied. For features of these segments, give any recipe {given}")
 
         checksums = self._out.checksums | {name: file.checksum for name, file in self._recipe.fitted_files.items()}
         info |= {"finished": True, "files": sorted(checksums)}

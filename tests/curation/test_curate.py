@@ -1,0 +1,203 @@
+"""The curate recipe on a talk of three of LibriSpeech's readers."""
+
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from preprocess import load_audio
+from preprocess.datasets import OfflineDataset, collate
+from preprocess.stages import Speakers
+from tests import talks, tiny_models
+from tests.support import REPO, cli, command, environment, rejects, rows, run, write
+
+pytestmark = pytest.mark.xdist_group("talk")
+ONLY_CUTS = (
+    *(f"~stages.{name}" for name in ("transcribe", "check", "quality", "rate")),
+    *(f"keep.min.{name}=null" for name in ("dnsmos", "bandwidth", "speaking_rate")),
+    *(f"keep.max.{name}=null" for name in ("clipping", "speaking_rate", "text_error")),
+)
+
+
+@pytest.fixture(scope="module")
+def clips(data, tmp_path_factory):
+    speakers = sorted(path.name for path in (data / "librispeech/train-clean-5").iterdir())[1:7:2]
+    out, chosen = tmp_path_factory.mktemp("clips") / "out", ",".join(f'"{name}"' for name in speakers)
+    run(data / "librispeech", out, f"corpus.speakers=[{chosen}]", recipe="align")
+    return talks.aligned_clips(out)
+
+
+@pytest.fixture(scope="module")
+def talk(data, clips):
+    return talks.make_talk(clips, list(clips), talks.music_in(data), seed=1, each=3)
+
+
+@pytest.fixture(scope="module")
+def model(whisper, wav2vec2):
+    return f"stages.transcribe.model={whisper}"
+
+
+@pytest.fixture(scope="module")
+def first(data, talk, model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("curated")
+    talk.save(folder / "in/talk.mp3")
+    shutil.copy(data / "music/sorohanro_-_solo-trumpet-06.hq.ogg", folder / "in/trumpet.ogg")
+    run(folder / "in", folder / "out", model, recipe="curate")
+    return folder
+
+
+@pytest.fixture
+def curated(first, tmp_path):
+    """A copy, which a test may change."""
+    corpus = shutil.copytree(first / "in", tmp_path / "in", ignore=shutil.ignore_patterns("trumpet.*"))
+    return corpus, shutil.copytree(first / "out", tmp_path / "out")
+
+
+def segments(out):
+    found = rows(out) + [x["row"] for x in rejects(out).values() if "row" in x]
+    return sorted(found, key=lambda row: row["id"])
+
+
+def cuts(out):
+    return [(row["id"], row["duration"], row["speaker"]) for row in segments(out)]
+
+
+def test_segments_have_one_speaker_whole_words_and_their_text(talk, first):
+    found = segments(first / "out")
+    counts = talks.score(talk, found)
+    assert (counts["right_counts"], counts["not_speech"], counts["alone"]) == (1, 0, len(found))
+    assert counts["right"] > 0.99 * counts["kept"] > 0.85 * counts["speech"]
+    assert counts["cut_words"] <= 1
+    assert counts["wrong_words"] < 0.15 * counts["words"]
+    for row in found:
+        assert (3 <= row["duration"] <= 30, row["text_origin"], row["language"]) == (True, "model", "en")
+    assert {row["speaker"] for row in found} == {f"talk/speaker{number}" for number in (1, 2, 3)}
+    assert rejects(first / "out")["trumpet"]["reason"] == "no_speech"
+    assert cli("action=verify", f"output_dir={first / 'out'}").returncode == 0
+
+
+def test_it_feeds_fastspeech2(first, out):
+    run(first / "out", out, recipe="fastspeech2")
+    data = OfflineDataset(out, features=["mel", "phone_ids", "phone_durations"])
+    batch = collate([data[0], data[1]])
+    assert batch["phone_durations"].sum(1).tolist() == batch["mel_lengths"].tolist()
+    assert (len(data), batch["text_origin"]) == (len(rows(first / "out")), ["model", "model"])
+
+
+def test_a_threshold_computes_nothing_and_the_report_shows_both_its_sides(curated, model):
+    corpus, out = curated
+    threshold = sorted(row["dnsmos"] for row in segments(out))[3]
+    assert run(corpus, out, model, f"keep.min.dnsmos={threshold}", recipe="curate").done == 0
+    assert cli("action=report", f"output_dir={out}").returncode == 0
+    page = (out / "report.html").read_text()
+    scores = page.partition('id="score-dnsmos"')[2].partition("</section>")[0]
+    assert "3 left out" in scores
+    assert (scores.count("so it meets"), scores.count("so it breaks"), scores.count("<audio")) == (2, 2, 4)
+    timelines = page.partition('id="timelines"')[2].partition("<h2")[0]
+    assert (timelines.count('class="timeline"'), 'class="out"' in timelines) == (3, True)
+    assert f"dropped by keep.min.dnsmos={threshold}" in page.partition('id="funnel"')[2]
+
+
+def test_a_book_gives_its_own_words_and_what_differs_is_listed(talk, curated, model):
+    corpus, out = curated
+    paragraphs = [f"\u201c{turn[3].capitalize()}!\u201d" for turn in talk.turns]
+    longest = max(range(len(paragraphs)), key=lambda number: len(paragraphs[number]))
+    paragraphs[longest] = "Nobody ever reads this paragraph about the harbour at dawn."
+    (corpus / "talk.txt").write_text("\n\n".join(paragraphs), "cp1252")
+    summary = run(corpus, out, model, recipe="curate")
+    assert not summary.stage_seconds.keys() & {"speech", "speakers", "quality"}
+    from_book = [row for row in segments(out) if row["text_origin"] == "corpus"]
+    counts = talks.score(talk, from_book)
+    assert counts["wrong_words"] <= 0.01 * counts["words"]
+    assert from_book[0]["text"].startswith(paragraphs[0][:20])
+    unmatched = rows(out, "unmatched.jsonl")
+    assert any(x["kind"] == "not_heard" and "harbour at dawn" in x["text"] for x in unmatched)
+    start, end = talk.turns[longest][:2]
+    unlisted = {x["id"] for x in segments(out) if start < x["offset"] + x["duration"] / 2 < end}
+    assert unlisted and unlisted <= {x["id"] for x in unmatched if x["kind"] == "not_in_text"}
+    assert len(from_book) >= len(segments(out)) - len(unlisted) - 1
+    run(corpus, out, model, "keep.min.dnsmos=3.3", recipe="curate")
+    assert rows(out, "unmatched.jsonl") == unmatched
+    (corpus / "talk.txt").write_text("This is another book altogether, with not a word of the talk in it.")
+    assert any("is not in its text" in x for x in run(corpus, out, model, recipe="curate").cautions)
+
+
+def test_subtitles_give_text_and_times(talk, curated):
+    corpus, out = curated
+    cues = [(start + 0.1, end - 0.1, text.capitalize() + ".") for start, end, _, text in talk.turns]
+    cues = sorted([*cues, *((start + 1, end - 1, "[Music]") for start, end in talk.breaks)])
+
+    def stamp(seconds):
+        return f"00:{seconds // 60:02.0f}:{seconds % 60:06.3f}".replace(".", ",")
+
+    blocks = [f"{n}\n{stamp(start)} --> {stamp(end)}\n{text}\n" for n, (start, end, text) in enumerate(cues, 1)]
+    (corpus / "talk.srt").write_text("\n".join(blocks))
+    run(corpus, out, *ONLY_CUTS, recipe="curate")
+    counts = talks.score(talk, rows(out))
+    assert (counts["wrong_words"], counts["not_speech"], counts["alone"]) == (0, 0, len(rows(out)))
+    assert counts["right"] > 0.85 * counts["speech"]
+    assert counts["cut_words"] <= 1
+
+
+def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
+    arguments = command("+recipe=curate", f"corpus.path={first / 'in'}", f"output_dir={out}", "workers=0", *ONLY_CUTS)
+    with subprocess.Popen(arguments, env=environment(), stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not list(out.glob(".preprocess/partial/*/0.npy")):
+            time.sleep(0.02)
+        process.kill()
+    pieces, original = [], Speakers._of_piece
+    monkeypatch.setattr(Speakers, "_of_piece", lambda *given: pieces.append(len(given[2])) or original(*given))
+    run(first / "in", out, *ONLY_CUTS, recipe="curate")
+    assert len(pieces) == 1 and pieces[0] < 96 * 16000
+    assert cuts(out) == cuts(first / "out")
+    assert not (out / ".preprocess/partial").exists()
+
+
+def test_a_count_and_linking_run_no_model_again_and_a_new_episode_renames_nobody(clips, talk, curated, monkeypatch):
+    corpus, out = curated
+    with monkeypatch.context() as patched:
+        patched.setattr(Speakers, "load", None)
+        run(corpus, out, *ONLY_CUTS, "stages.speakers.count=2", recipe="curate")
+        assert len({row["speaker"] for row in rows(out)}) == 2
+        run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
+    before, host = cuts(out), talk.turns[0][2]
+    later = talks.make_talk({host: clips[host][3:]}, [host], [np.ones(1)], seed=2)
+    later.save(corpus / "with the host.flac")
+    run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
+    assert cuts(out)[: len(before)] == before
+    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} == {"speaker1"}
+
+
+def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, wav2vec2):
+    samples, overlaps = talk.samples.copy(), []
+    for start, end, speaker, _ in sorted(talk.turns, key=lambda turn: turn[0] - turn[1])[:3]:
+        clip = clips[next(name for name in clips if name != speaker)][4]
+        other, first = (
+            load_audio(clip["source"], offset=clip["words"][0].start, duration=2),
+            round(8000 * (start + end)),
+        )
+        under = samples[first : first + len(other)]
+        under += other * under.std() / other.std()
+        overlaps.append((first / 16000, first / 16000 + 2))
+    write(tmp_path / "in/talk.wav", samples.clip(-1, 1), 16000)
+    run(tmp_path / "in", out, *ONLY_CUTS, recipe="curate")
+    assert sum(talks.shared_seconds(overlaps, x["offset"], x["offset"] + x["duration"]) for x in rows(out)) < 1.5
+    assert talks.score(talk, rows(out))["right_counts"]
+
+
+@pytest.mark.parametrize("kind", ["x-vector", "network", "none"])
+def test_any_embedding_model_serves_and_so_does_none(first, talk, tmp_path, out, kind, monkeypatch):
+    monkeypatch.syspath_prepend(REPO / "egs/own_network")
+    settings = ["~stages.speakers"]
+    if kind == "x-vector":
+        settings = [f"stages.speakers.model={tiny_models.speech_encoder(tmp_path / 'model', 'WavLMForXVector')}"]
+    elif kind == "network":
+        settings = ["stages.speakers.network._target_=band_levels.BandLevels", "stages.speakers.network.bands=32"]
+    run(first / "in", out, *ONLY_CUTS, *settings, recipe="curate")
+    counts = talks.score(talk, rows(out))
+    assert counts["kept"] > 0.5 * counts["speech"]
+    assert {row["speaker"].rstrip("123456789") for row in rows(out)} == {
+        "default" if kind == "none" else "talk/speaker"
+    }

@@ -1,0 +1,99 @@
+"""Whisper's words beside those of transformers, and the stages that use them in any recipe."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import transformers
+
+from preprocess import Extractor, PreprocessError, load_audio
+from preprocess.models.checkpoint import locate
+from preprocess.models.recognizer import Recognizer, ends_in_loop
+from preprocess.models.whisper_vocabulary import FILES
+from tests.support import SAMPLE, rejects, rows, run, write
+from tests.talks import word_errors
+
+
+def stage(kind, whisper):
+    return f"stages.check._target_=preprocess.stages.{kind}", f"stages.check.model={whisper}", "~stages.mel"
+
+
+def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
+    clips = [load_audio(path) for path in sorted(SAMPLE.glob("*/*.flac"))[1::2]]
+    processor = transformers.WhisperProcessor.from_pretrained(whisper)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(whisper)
+    mels = (processor(x, sampling_rate=16000, return_tensors="pt").input_features for x in clips)
+    expected = [processor.decode(model.generate(x, language="en")[0], skip_special_tokens=True).strip() for x in mels]
+    checkpoint = locate(whisper, also=FILES)
+    heard = Recognizer(checkpoint, "cpu", "float32").listen(clips, [None, "en", None, "en", "en"])
+    assert [(x.text, x.language) for x in heard] == [(text, "en") for text in expected]
+    rounded = Recognizer(checkpoint, "cpu", "bfloat16").listen(clips[:1], ["en"])
+    assert word_errors(expected[0], rounded[0].text)[0] <= 1
+
+
+def test_loops_are_told_from_repeated_words():
+    assert ends_in_loop([9, 8, *[1, 2, 3] * 11]) and ends_in_loop([*range(12)] * 4)
+    assert not ends_in_loop([1, 2] * 6) and not ends_in_loop([*range(12)] * 3)
+
+
+def test_wrong_transcripts_are_left_out_and_a_correction_does_not_listen_again(tmp_path, out, whisper, monkeypatch):
+    corpus = shutil.copytree(SAMPLE / "austen", tmp_path / "in")
+    right = (corpus / "0880.txt").read_text()
+    shutil.copy(corpus / "0930.txt", corpus / "0880.txt")
+    settings = *stage("Transcript", whisper), "keep.max.text_error=0.4"
+    run(corpus, out, *settings, recipe="vocoder")
+    assert {clip: x["row"]["text_error"] > 0.6 for clip, x in rejects(out).items()} == {"0880": True}
+    found = Extractor.from_directory(out, features=["text_error"])(corpus / "0880.flac", fields={"text": right})
+    (corpus / "0880.txt").write_text(right)
+    monkeypatch.setattr(Recognizer, "listen", None)
+    assert run(corpus, out, *settings, recipe="vocoder").done == 1
+    assert rows(out)[1]["text_error"] == found["text_error"] < 0.2
+    assert not rejects(out)
+
+
+def test_given_text_stays_and_nothing_is_made_up_over_silence_or_noise(tmp_path, out, whisper):
+    paths, noise = sorted(SAMPLE.glob("austen/*.flac")), np.random.default_rng(0).normal(0, 0.1, 80_000)
+    parts = [x for path in [*paths, *paths[::-2]] for x in (load_audio(path), np.zeros(4000, np.float32))]
+    listed = [
+        {"path": write(tmp_path / "long.wav", np.concatenate(parts), 16000)},
+        {"path": paths[1], "text": "Our own words.", "language": "en-GB"},
+        {"path": write(tmp_path / "silence.wav", 0 * noise, 16000)},
+        {"path": write(tmp_path / "noise.wav", noise, 16000)},
+    ]
+    (tmp_path / "all.jsonl").write_text("\n".join(json.dumps(row, default=str) for row in listed))
+    run(tmp_path / "all.jsonl", out, *stage("Transcribe", whisper), recipe="vocoder")
+    long, given = rows(out)
+    assert (given["text"], given["text_origin"], given["language"]) == ("Our own words.", "corpus", "en-GB")
+    wrong, words = word_errors(
+        " ".join(x.with_suffix(".txt").read_text() for x in [*paths, *paths[::-2]]), long["text"]
+    )
+    assert (long["duration"] > 30, long["text_origin"], wrong < 0.25 * words) == (True, "model", True)
+    assert len(rejects(out)) == 2
+    assert {x["reason"] for x in rejects(out).values()} <= {"no_speech", "unsure", "looping"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("language=klingon", "does not know language=klingon.* de, "),
+        ("stages.transcribe.model=./nowhere", "model folder ./nowhere does not exist"),
+        ("stages.transcribe.model=facebook/wav2vec2-base-960h", "no Whisper model"),
+        ("stages.check.model=other", "listens for this stage too"),
+        ("stages.cut.max_seconds=2", "must be at least min_seconds"),
+        ("stages.speakers.count=0", "must be above 0"),
+    ],
+)
+def test_wrong_settings_are_refused_before_any_work(out, whisper, wav2vec2, setting, message):
+    model = [] if "transcribe.model" in setting else [f"stages.transcribe.model={whisper}"]
+    with pytest.raises(PreprocessError, match=message):
+        run(SAMPLE, out, *model, setting, recipe="curate")
+    assert not out.exists()
+
+
+def test_a_missing_extra_is_named_before_any_work(out, monkeypatch):
+    monkeypatch.setitem(sys.modules, "silero_vad", None)
+    with pytest.raises(PreprocessError, match=r"curate extra, and silero_vad .*pip install"):
+        run(SAMPLE, out, recipe="curate")
+    assert not out.exists()
