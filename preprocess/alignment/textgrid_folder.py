@@ -1,11 +1,12 @@
 """Finding a clip's file in a folder of TextGrids."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import lru_cache
+from pathlib import Path
 
 from preprocess.corpus.side_files import composed
-from preprocess.corpus.walk import walk, without_extension
+from preprocess.corpus.walk import is_audio_name, walk, without_extension
 from preprocess.errors import ClipError
 from preprocess.store.names import file_stem
 
@@ -39,6 +40,21 @@ def find_textgrid(folder: str, run: int, clip_id: str, source: str) -> str | Non
         if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
             message = f"Both {fitting[1][1]} and {fitting[0][1]} could be the TextGrid of {clip_id}. Remove one."
             raise ClipError("bad_textgrid", message)
+        is_by_name_alone = fitting and not fitting[0][0] and name == own_paths[-1][-1]
+        if is_by_name_alone and "/" in clip_id and _has_namesake(source, run):
+            message = f"{fitting[0][1]} could be the TextGrid of {clip_id}, or of a recording of that name in another"
+            raise ClipError("bad_textgrid", f"{message} folder. Move it to {os.path.join(folder, clip_id)}.TextGrid.")
         if fitting:
             return fitting[0][1]
     return None
+
+
+def _has_namesake(source: str, run: int) -> bool:
+    """Whether a folder beside the recording's has a recording of the same name."""
+    return _recordings_below(os.path.dirname(os.path.dirname(source)), run)[Path(source).stem] > 1
+
+
+@lru_cache(maxsize=64)
+def _recordings_below(folder: str, run: int) -> Counter[str]:
+    found = {(path.parent, path.stem) for path in Path(folder).glob("*/*") if is_audio_name(path.name)}
+    return Counter(stem for _, stem in found)

@@ -9,6 +9,7 @@ LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before
 # Stages may read these too, and the manifest has neither: the text of the recording that a segment was cut from, and
 # the timed text of a whole recording.
 RECORDING_TEXT, CUES = UNLISTED_FIELDS = "recording_text", "recording_cues"
+TEXT_ORIGIN = "text_origin"  # "corpus", or "model" where a recogniser gave any of the words
 VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
 
 

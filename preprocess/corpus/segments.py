@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corpus.item import RECORDING_TEXT, Item
+from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN, Item
 from preprocess.corpus.roles import normal
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import draw_split
@@ -23,7 +23,7 @@ def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSet
     seen = Counter[str]()
     labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
     whole = recording.text or recording.get(RECORDING_TEXT)
-    unlisted = {RECORDING_TEXT: whole} if whole else None
+    unlisted = {RECORDING_TEXT: whole} if whole and recording.get(TEXT_ORIGIN) != "model" else None
     for start, end, fields in spans:
         offset = round(recording.offset + start, 7)
         clip_id = f"{recording.id}_{round(offset * 1000):08d}"

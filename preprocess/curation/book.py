@@ -1,5 +1,6 @@
 """Finding what a recogniser heard in the text of a whole recording, such as a chapter of a book."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,6 +13,7 @@ from preprocess.dsp.types import Array
 from preprocess.text.letters import joined, length_in_letters, spoken_words
 from preprocess.text.word import Word
 
+_FOOTNOTE = re.compile(r"\[\d+\]")
 _UNMARKED_EDGE = 1.5  # in wrong letters: a segment ends at a pause, and most pauses are at punctuation
 _MOST_WRONG, _MOST_WRONG_IF_SHORT = 0.3, 0.1  # of a passage's letters
 _SHORT = 20  # letters, of which a long text has a near likeness by chance
@@ -26,7 +28,7 @@ class Part(NamedTuple):
 class Book:
     def __init__(self, text: str, language: str) -> None:
         self._text, self._language = text, language
-        words = spoken_words(text, language)
+        words = spoken_words(_FOOTNOTE.sub(lambda mark: " " * len(mark[0]), text), language)
         self._letters, self._starting, self._ending = code_points(joined(words)), *_words_by_place(words)
         self._edges = np.full(len(self._letters) + 1, np.inf)
         for place, word in self._ending.items():
@@ -46,7 +48,7 @@ class Book:
                 parts.append(Part(heard[slice(*_with_marks(heard, starting[done], ending[start]))], None))
             if stop > start:
                 span = _with_marks(self._text, self._starting[first], self._ending[last])
-                parts.append(Part(self._text[slice(*span)], span))
+                parts.append(Part(_plain(self._text[slice(*span)]), span))
             done = stop
         return parts
 
@@ -76,6 +78,11 @@ class Book:
         for block in np.argsort(-votes, kind="stable")[: _BLOCKS + len(letters) // _BLOCK]:
             is_likely[max(block - 1, 0) : block + 2] = True
         return np.flatnonzero(np.repeat(is_likely, _BLOCK)[: len(self._edges)])
+
+
+def _plain(passage: str) -> str:
+    """On one line, without the underscores and footnote marks of a book in plain text."""
+    return " ".join(_FOOTNOTE.sub("", passage).replace("_", "").split())
 
 
 def _words_by_place(words: Sequence[Word]) -> tuple[dict[int, Word], dict[int, Word]]:

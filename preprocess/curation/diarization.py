@@ -71,7 +71,7 @@ class _Space:
         squares = np.zeros(self._length)
         for start in range(0, self._length, _ROWS):
             offsets = self._points(start, start + _ROWS) - centres[speakers[start : start + _ROWS]]
-            squares[start : start + _ROWS] = np.square(uniform_filter1d(offsets, size, axis=0)).sum(1)
+            squares[start : start + _ROWS] = np.square(uniform_filter1d(offsets, size, axis=0, mode="constant")).sum(1)
         usual = {speaker: np.median(squares[speakers == speaker]) for speaker in np.unique(speakers)}
         return np.asarray(squares > _UNLIKE * np.array([usual[speaker] for speaker in speakers]))
 
@@ -115,5 +115,5 @@ def _is_between(products: Samples, speakers: Array, size: int) -> Array:
     own, found = means[speakers], np.zeros(len(speakers), bool)
     for other in means[np.unique(speakers)]:
         along = ((points - own) * (other - own)).sum(1) / (np.square(other - own).sum(1) + 1e-12)
-        found |= uniform_filter1d(along, size) > _TOWARDS_ANOTHER
+        found |= uniform_filter1d(along, size, mode="constant") > _TOWARDS_ANOTHER
     return found

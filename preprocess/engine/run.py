@@ -59,7 +59,7 @@ class Run:
             self.corpus = Corpus(settings.corpus, settings.split)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
-            self.recipe = Recipe(settings, self.corpus.fields)
+            self.recipe = Recipe(settings, self.corpus.fields, self.root)
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)

@@ -14,6 +14,7 @@ from preprocess.store.directory import Directory
 _CLIPPED_SHARE = 0.001
 _QUIET_DB, _LONG_SILENCE, _SILENT_SHARE = -50.0, 3.0, 0.75
 _NEEDED_BANDWIDTH = 0.7  # of the mel's highest frequency, or of 16 kHz if that is less
+_OF_SPEECH = {"pitch", "linear", "content", "phones", "words", "heard"}  # what recipes make of speech
 _SPEECH = 5.0, 30.0  # letters per second of sound
 _RATE_FACTOR, _RATE_SECONDS = 1.7, 1.5  # a transcript is off only if it is off by both
 
@@ -78,7 +79,7 @@ def speaking_rate(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
     # Room noise can pass for sound and soft speech for none, so a clip must be off by both measures of its speech.
     seconds = np.array([(m["sounding_seconds"], m["loud_seconds"]) for _, _, m in spoken]).clip(0.01)
     usual = np.median(letters[:, None] / seconds, axis=0)
-    if usual[0] < _SPEECH[0] or not data.features.keys() & {"pitch", "linear", "content", "phones"}:
+    if usual[0] < _SPEECH[0] or _OF_SPEECH.isdisjoint([*data.features, *data.info.get("fields", ())]):
         raise NotChecked("the texts are captions, labels or lyrics rather than transcripts of speech")
     usual *= min(_SPEECH[1] / usual[0], 1)
     ratios = np.log(np.maximum(letters[:, None], 0.1) / usual / seconds)

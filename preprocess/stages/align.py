@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -60,6 +61,12 @@ class Align(FittedStage, ClipStage):
         if given and context.fields is not None:  # an Extractor may be far from the folder
             setting = f"{'textgrids' if self.textgrids else 'corrections'}={folder}"
             require(os.path.isdir(given.folder), f"{setting} is not a folder. Correct the path")
+            root, path = context.output_dir and context.output_dir.resolve(), Path(given.folder).resolve()
+            require(
+                not (root and (path == root or path.is_relative_to(root / TEXTGRIDS.name))),
+                f"{setting} holds this run's own TextGrids, which would then never follow a new text. Move the files "
+                "that you have corrected to a folder of their own, and give that",
+            )
             count = sum(map(len, files_in(given.folder, given.run).values()))
             require(bool(count or self.corrections), f"{setting} holds no .TextGrid file. Correct the path")
             log.info("%s holds %s TextGrids, which are used as they are.", given.folder, f"{count:,}")

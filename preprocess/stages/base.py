@@ -4,6 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from preprocess.audio.waveform import Waveform
@@ -27,6 +28,7 @@ class Context:
     stages: Mapping[str, "Stage"]
     fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
     language: str = "en"
+    output_dir: Path | None = None
     _resolved: dict[str, "Stage"] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
     def resolved(self, name: str) -> "Stage":

@@ -1,6 +1,7 @@
 """The ``cut`` stage of ``curate``: segments of speech with one speaker each, cut at pauses."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -13,7 +14,7 @@ from preprocess.corpus.item import CUES
 from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, within_limit
 from preprocess.curation.speech import STEPS_PER_SECOND, Span, steps
-from preprocess.curation.subtitles import snapped
+from preprocess.curation.subtitles import full_name, snapped, spoken_cues
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, Context, require, require_positive
@@ -71,17 +72,20 @@ class CutSpeech(SegmentStage):
 
     def segments(self, clip: Clip) -> list[Segment]:
         phrases = speech.phrases(clip[SPEECH], clip[LEVEL])
-        cues = sorted(Cue(*cue) for cue in clip.field(CUES) or ())
-        found = list(
-            self._by_cues(clip, phrases, cues) if cues else self._by_turns(clip, phrases, (0, len(clip[LEVEL])))
-        )
+        cues = spoken_cues([Cue(*cue) for cue in clip.field(CUES) or ()])
+        if cues:
+            found = list(self._by_cues(clip, phrases, cues))
+        else:
+            whole = 0, len(clip[LEVEL])
+            found = [(span, self._speaker(clip, number)) for span, number in self._by_turns(clip, phrases, whole)]
         if not found:
-            cause = "no cue of its subtitles fits" if cues else "no one speaks alone and clearly for"
-            raise ClipError(
-                "no_segments",
-                f"{clip.source} has speech, but {cause} min_seconds={self.min_seconds:g} or more. Lower that"
-                + (", or if the subtitles' times are wrong set corpus.cues=false." if cues else "."),
+            remedies = [f"Lower min_seconds={self.min_seconds:g}"]
+            remedies += (
+                ["if it has one speaker, drop the stage with '~stages.speakers'"] if self._speaker_inputs else []
             )
+            remedies += ["if its subtitles' times are wrong, set corpus.cues=false"] if cues else []
+            message = f"{clip.source} has speech, but no stretch of one clear voice that is long enough."
+            raise ClipError("no_segments", f"{message} {'; or '.join(remedies)}.")
         return [Segment(start / STEPS_PER_SECOND, stop / STEPS_PER_SECOND, fields) for (start, stop), fields in found]
 
     def _turns(self, clip: Clip) -> Array:
@@ -95,36 +99,48 @@ class CutSpeech(SegmentStage):
             return {"speaker": json.loads(clip[NAMES].item())[number]}
         return {"speaker": own_name(clip.id, number)} if self._speaker_inputs else {}
 
-    def _by_turns(self, clip: Clip, phrases: list[Span], within: Span) -> Iterator[tuple[Span, dict[str, Any]]]:
+    def _by_turns(self, clip: Clip, phrases: list[Span], within: Span) -> Iterator[tuple[Span, int]]:
+        """Each segment with its speaker's number."""
         edges = np.array(phrases).reshape(-1, 2)
         for start, stop, speaker in self._turns(clip).tolist():
             start, stop = max(start, within[0]), min(stop, within[1])
             own = edges[(edges[:, 1] > start) & (edges[:, 0] < stop)].clip(start, stop).tolist() if stop > start else []
             if pieces := within_limit([tuple(x) for x in own], clip[LEVEL], self._limits):
                 for group in grouped(pieces, _room(pieces, edges, clip), clip[LEVEL], self._limits):
-                    yield group.span, self._speaker(clip, speaker)
+                    yield group.span, speaker
 
     def _by_cues(self, clip: Clip, phrases: list[Span], cues: list[Cue]) -> Iterator[tuple[Span, dict[str, Any]]]:
         """Cues are joined only where one would be too short, or ends within a phrase. A cue that is too long is cut
         as if there were none, and its segments find their words in the recording's text."""
-        spans = snapped([(steps(cue.start), steps(cue.end)) for cue in cues], phrases, clip[LEVEL])
-        turns, edges, limits = self._turns(clip), np.array(phrases).reshape(-1, 2), self._limits._replace(pause=0)
+        spans, turns = snapped(cues, phrases, clip[LEVEL]), self._turns(clip)
+        edges, limits = np.array(phrases).reshape(-1, 2), self._limits._replace(pause=0)
+        voices = [_only_speaker(span, turns) if span else None for span in spans]
+        names = _names_of_voices(cues, voices) if self._speaker_inputs else {}
 
-        def kind(pair: tuple[Cue, Span | None]) -> tuple[str, int | str] | None:
-            cue, span = pair
-            if span and span[1] - span[0] > limits.longest:
-                return "long", 0
-            speaker = span and (cue.speaker or _only_speaker(span, turns))
-            return None if speaker is None else ("short", speaker)
+        def speaker(name: str, voice: int) -> dict[str, Any]:
+            name = name or names.get(voice, "")
+            return {"speaker": full_name(name, clip.id)} if name else self._speaker(clip, voice)
 
-        for found, pairs in groupby(zip(cues, spans, strict=True), kind):
-            texts, own = zip(*((cue.text, span) for cue, span in pairs), strict=True)
-            if found and found[0] == "long":
-                yield from (segment for span in own for segment in self._by_turns(clip, phrases, span))
-            elif found:
-                speaker = {"speaker": found[1]} if isinstance(found[1], str) else self._speaker(clip, found[1])
-                for group in grouped(own, _room(own, edges, clip), clip[LEVEL], limits):
-                    yield group.span, speaker | {"text": " ".join(texts[group.members])}
+        short: list[tuple[dict[str, Any] | None, str, Any]] = []
+        for cue, span, voice in zip(cues, spans, voices, strict=True):
+            is_long = span is not None and span[1] - span[0] > limits.longest
+            short.append((None if is_long or voice is None else speaker(cue.speaker, voice), cue.text, span))
+            for part, own in self._by_turns(clip, phrases, span) if span and is_long else ():
+                yield part, speaker(cue.speaker, own)
+        for fields, members in groupby(short, lambda member: member[0]):
+            _, texts, own_spans = zip(*members, strict=True)
+            if fields is not None:
+                for group in grouped(own_spans, _room(own_spans, edges, clip), clip[LEVEL], limits):
+                    yield group.span, fields | {"text": " ".join(texts[group.members])}
+
+
+def _names_of_voices(cues: Sequence[Cue], voices: Sequence[int | None]) -> dict[int, str]:
+    """Subtitles often name a speaker only once. A voice that they give several names gets none."""
+    names: dict[int, set[str]] = defaultdict(set)
+    for cue, voice in zip(cues, voices, strict=True):
+        if cue.speaker and voice is not None:
+            names[voice].add(cue.speaker)
+    return {voice: own.pop() for voice, own in names.items() if len(own) == 1}
 
 
 def _room(own: Sequence[Span], phrases: Array, clip: Clip) -> Span:

@@ -24,6 +24,7 @@ class FittedStage(Stage, ABC):
     # Settings that bear only on how the file is used, so that changing them does not fit it again. They may be the
     # grid's, "audio" stands for all that shapes the audio, and an input's name for all that decides that input.
     fit_ignores: ClassVar[tuple[str, ...]] = ()
+    fit_splits: ClassVar[tuple[str, ...]] = ("train",)  # that the sample is taken from
 
     sample_clips: int = 2000
     sample_hours: float = 10.0

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from preprocess.corpus.item import SPLITS
 from preprocess.dsp.types import Array
 from preprocess.models.speaker import Constants
 from preprocess.stages.base import GRID_SETTINGS, ClipStage
@@ -23,6 +24,7 @@ class LinkedSpeakers(FittedStage, ClipStage):
     """``speaker_names`` is a JSON list for a recording's speakers. A voice that is not known keeps its own."""
 
     streams: ClassVar[bool] = True
+    fit_splits: ClassVar[tuple[str, ...]] = SPLITS  # a name tells a model nothing of the held-out clips
 
     distance: float
     sample_hours: float = 2000.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
-from preprocess.corpus.item import RECORDING_TEXT
+from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
 from preprocess.stages.clip import Clip
@@ -19,7 +19,7 @@ from preprocess.stages.listening import (
     base_language,
 )
 from preprocess.stages.new_clips import SegmentStage
-from preprocess.stages.unmatched import ORIGIN, PASSAGES, Unmatched
+from preprocess.stages.unmatched import PASSAGES, Unmatched
 from preprocess.store.output import Output
 from preprocess.store.rows import NO_SPEECH
 from preprocess.wording import shortened
@@ -39,7 +39,7 @@ class Transcribe(Listening):
     def resolve(self, context: Context) -> Self:
         require(0 <= self.min_confidence <= 1, f"min_confidence={self.min_confidence:g} must be from 0 to 1")
         cuts = any(isinstance(stage, SegmentStage) for stage in context.stages.values())
-        return replace(super().resolve(context), _is_origin_listed=ORIGIN in (context.fields or ()), _cuts=cuts)
+        return replace(super().resolve(context), _is_origin_listed=TEXT_ORIGIN in (context.fields or ()), _cuts=cuts)
 
     def fingerprint(self) -> dict[str, Any]:
         return {name: value for name, value in super().fingerprint().items() if name != "min_confidence"}
@@ -63,26 +63,29 @@ class ChosenText(ClipStage):
 
     @property
     def fields(self) -> Sequence[str]:
-        listed = (RECORDING_TEXT,) if self.cuts else (ORIGIN,) if self.is_origin_listed else ()
+        listed = (RECORDING_TEXT,) if self.cuts else (TEXT_ORIGIN,) if self.is_origin_listed else ()
         return "text", HEARD, CONFIDENCE, LANGUAGE, *listed
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return [Field(name, ignores=GRID_SETTINGS) for name in ("text", ORIGIN, *([PASSAGES] if self.cuts else []))]
+        return [
+            Field(name, ignores=GRID_SETTINGS) for name in ("text", TEXT_ORIGIN, *([PASSAGES] if self.cuts else []))
+        ]
 
     def fingerprint(self) -> dict[str, Any]:
         return {"min_confidence": self.min_confidence}
 
     def compute(self, clip: Clip) -> dict[str, Any]:
-        if (clip.field("text") or "").strip():
-            origin = clip.field(ORIGIN) if self.is_origin_listed else None
-            return {"text": clip.field("text"), ORIGIN: origin or "corpus", PASSAGES: None}
         heard, language = clip.field(HEARD), base_language(clip.field(LANGUAGE))
+        whole = clip.field(RECORDING_TEXT) if self.cuts else None
+        if (given := clip.field("text") or "").strip():
+            origin = clip.field(TEXT_ORIGIN) if self.is_origin_listed else None
+            spans = [list(x.span) for x in _book(whole, language).find(given) if x.span] if whole else None
+            return {"text": given, TEXT_ORIGIN: origin or "corpus", PASSAGES: spans}
         if heard is None:
             raise ClipError("looping", f"The model repeats itself on {clip.id}. Listen to it, or try a larger model.")
         if not heard:
             raise ClipError(NO_SPEECH, f"The model hears no speech in {clip.id}. If it has some, try a larger model.")
-        whole = clip.field(RECORDING_TEXT) if self.cuts else None
         parts = _book(whole, language).find(heard) if whole else []
         passages = [list(part.span) for part in parts if part.span] if whole else None
         is_from_book = bool(parts) and all(part.span for part in parts)
@@ -92,8 +95,12 @@ class ChosenText(ClipStage):
                 f"The model may have made up {shortened(heard, 40)!r} for {clip.id}: its confidence is "
                 f"{clip.field(CONFIDENCE):g}. Set the language, try a larger model, or lower min_confidence.",
             )
-        text = ("" if language in UNSPACED_LANGUAGES else " ").join(" ".join(part.text.split()) for part in parts)
-        return {"text": text if passages else heard, ORIGIN: "corpus" if is_from_book else "model", PASSAGES: passages}
+        text = ("" if language in UNSPACED_LANGUAGES else " ").join(part.text for part in parts)
+        return {
+            "text": text if passages else heard,
+            TEXT_ORIGIN: "corpus" if is_from_book else "model",
+            PASSAGES: passages,
+        }
 
 
 @lru_cache(maxsize=4)

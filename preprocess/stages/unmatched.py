@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from preprocess.corpus.item import RECORDING_TEXT
+from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.stages.base import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
@@ -14,7 +14,7 @@ from preprocess.store.serialization import to_json_line
 from preprocess.text.letters import length_in_letters
 from preprocess.wording import counted, shortened
 
-ORIGIN, PASSAGES, UNMATCHED = "text_origin", "text_passages", "unmatched.jsonl"
+PASSAGES, UNMATCHED = "text_passages", "unmatched.jsonl"
 NOT_HEARD, NOT_IN_TEXT = "not_heard", "not_in_text"
 Row = dict[str, Any]
 
@@ -25,7 +25,7 @@ class Unmatched(SummaryStage):
 
     @property
     def fields(self) -> Sequence[str]:
-        return "text", ORIGIN, PASSAGES, RECORDING_TEXT
+        return "text", TEXT_ORIGIN, PASSAGES, RECORDING_TEXT
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         recordings: dict[tuple[str, str], list[Row]] = defaultdict(list)
@@ -38,7 +38,7 @@ class Unmatched(SummaryStage):
         for (source, text), rows in sorted(recordings.items()):
             rows.sort(key=lambda row: row["offset"])
             found += sorted([*_not_heard(text, rows), *_not_in_text(rows)], key=lambda row: row["offset"])
-            if 2 * sum(row[ORIGIN] == "corpus" for row in rows) < len(rows):
+            if 2 * sum(row[TEXT_ORIGIN] == "corpus" for row in rows) < len(rows):
                 out.warnings.append(
                     f"Most of what is said in {source} is not in its text, so the model's words are used. Check that "
                     "the text is this recording's, and in its language."
@@ -67,5 +67,5 @@ def _not_heard(text: str, rows: list[Row]) -> Iterator[Row]:
 
 
 def _not_in_text(rows: list[Row]) -> Iterator[Row]:
-    for row in (row for row in rows if row[ORIGIN] == "model"):
+    for row in (row for row in rows if row[TEXT_ORIGIN] == "model"):
         yield {"kind": NOT_IN_TEXT, **{name: row[name] for name in ("source", "offset", "text", "id")}}

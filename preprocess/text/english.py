@@ -94,6 +94,9 @@ _NUMBERED = "chapter|part|book|volume|act|scene|war|section|article|phase|type|c
 _MOST_DIGITS = 15  # of a number that is not read digit by digit
 
 
+_NEARBY = 60  # characters
+
+
 def _spelt(number: int, form: str = "cardinal") -> str:
     from num2words import num2words
 
@@ -179,7 +182,8 @@ def _roman(numeral: str) -> int:
 
 
 def _by_place(match: re.Match[str]) -> str:
-    before, after = match.string[: match.start()].split()[-1:], match.string[match.end() :].lstrip()
+    before = match.string[max(match.start() - _NEARBY, 0) : match.start()].split()[-1:]
+    after = match.string[match.end() : match.end() + _NEARBY].lstrip()
     is_after_name = bool(before) and before[0][-1].isalnum() and (before[0][0].isupper() or before[0][0].isdecimal())
     is_before_name = after[:1].isupper() or (after[:1].isalpha() and not is_after_name)
     return _BY_PLACE[match[1].lower()][0 if is_before_name else 1]
@@ -215,7 +219,10 @@ def rules() -> list[Rule]:
         _rule(rf"({_MONTH})(?=\s\d{{4}}{_END})", lambda x: _month(x[1])),
         _rule(rf"(\d\d?)(?:[:.]([0-5]\d))?\s?([ap])\.?m{_END}{_STOP}", _time),
         _rule(r"([01]?\d|2[0-4]):([0-5]\d)()(?![\d:])", _time),
-        _rule(rf"(\d{{1,15}})(?:st|nd|rd|th){_END}", lambda x: _spelt(int(x[1]), "ordinal")),
+        _rule(
+            rf"(\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:st|nd|rd|th){_END}",
+            lambda x: _spelt(int(x[1].replace(",", "")), "ordinal"),
+        ),
         _rule(rf"(\d{{1,3}}0)['\u2019]?s{_END}", lambda x: _plural(_year_or_number(x[1]))),
         _rule(r"(?:\(\d{3}\)\s?|\d{3}-)?\d{3}-(?!\d000)\d{4}(?![\d-])", lambda x: _digits(x[0])),
         _rule(

@@ -19,21 +19,25 @@ def rules_for(language: str) -> list[Rule]:
     from num2words import CONVERTER_CLASSES, num2words
 
     code = language.partition("-")[0].replace("nb", "no")
-    if code not in CONVERTER_CLASSES or code == "ja":  # Japanese would come in kanji, which espeak-ng cannot read
+    # Japanese would come in kanji, which espeak-ng cannot read, and Amharic never ends on some numbers.
+    if code not in CONVERTER_CLASSES or code in ("ja", "am"):
         return []
     spelt = partial(num2words, lang=code)
 
     def number(match: re.Match[str]) -> str:
         whole = re.sub(r"\D", "", match["whole"])
-        if code == "de" and match[0] == whole and 1100 <= int(whole) < 2000:
-            return str(spelt(int(whole), to="year"))
-        return str(spelt(Decimal(f"{whole}.{match['decimals']}") if match["decimals"] else int(whole)))
+        try:
+            if code == "de" and match[0] == whole and 1100 <= int(whole) < 2000:
+                return str(spelt(int(whole), to="year"))
+            return str(spelt(Decimal(f"{whole}.{match['decimals']}") if match["decimals"] else int(whole)))
+        except Exception:  # each of its languages fails in its own way on what it lacks, so the digits stay
+            return f"{whole} {match['decimals'] or ''}"
 
     def money(match: re.Match[str]) -> str:
         amount = Decimal(re.sub(r"\D", "", match["whole"]) + f".{match['decimals'] or 0}")
         try:
             spoken = str(spelt(amount, to="currency", currency=_CURRENCIES[match["symbol"]], separator="|"))
-        except (NotImplementedError, TypeError):  # not every language has every currency, or takes a separator
+        except Exception:  # not every language has every currency, or takes a separator
             return f"{number(match)} {match['symbol']}"
         return spoken.replace("|", " ") if amount % 1 else spoken.partition("|")[0]
 
@@ -48,5 +52,5 @@ def rules_for(language: str) -> list[Rule]:
 
 
 def _german_day(spelt: "partial[str]", match: re.Match[str]) -> str:
-    is_nominative = match.string[: match.start()].lower().endswith("der ")
+    is_nominative = match.string[max(match.start() - 4, 0) : match.start()].lower() == "der "
     return spelt(int(match[1]), to="ordinal") + ("" if is_nominative else "n")

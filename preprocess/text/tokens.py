@@ -14,6 +14,7 @@ _UNSPACED = re.compile(r"\S+")
 _APOSTROPHES = "'\u2019\u02bc"
 _SAME_MARKS = {"\u3002": ".", "\u0964": ".", "\u3001": ",", "\u060c": ",", "\u061f": "?", "\u2013": "\u2014"}
 _SAME_MARKS |= dict.fromkeys("\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d", '"')
+_ODD_CASES = set("\u017f\u0130\u0131\u212a")
 _READ_SYMBOLS = "%&+=@$€£°"  # where no rule speaks them out, the phonemiser does
 
 
@@ -47,7 +48,8 @@ def _next(text: str, start: int, rules: Sequence[Rule], lexicon: Container[str])
     if match := _ANNOTATION.match(text, start):
         return [spelling(match[0])], match.end()
     for pattern, spoken in rules:
-        if match := pattern.match(text, start):
+        # A pattern that ignores case also matches a long s or a dotless i, which no rule's table has.
+        if (match := pattern.match(text, start)) and _ODD_CASES.isdisjoint(match[0]):
             return spelling(spoken(match)).replace("-", " ").replace(",", " ").split(), match.end()
     end = _end_of_word(text, start)
     if end > start:
@@ -71,7 +73,9 @@ def _end_of_word(text: str, start: int) -> int:
     is_of_word = str.isdecimal if text[start].isdecimal() else _is_letter
     end = start
     while end < len(text):
-        is_joined = end > start and text[end] in f"{_APOSTROPHES}\u00ad\u200c\u200d" and _is_letter(text[end + 1 :][:1])
+        is_joined = (
+            end > start and text[end] in f"{_APOSTROPHES}\u00ad\u200c\u200d" and _is_letter(text[end + 1 : end + 2])
+        )
         if not is_joined and not is_of_word(text[end]):
             break
         end += 1

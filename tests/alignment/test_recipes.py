@@ -250,3 +250,15 @@ def test_amphions_files_are_as_its_fastspeech2_dataset_reads_them(corpus, tmp_pa
         figures = json.loads((out / folder / "statistics.json").read_text())
         assert figures.keys() == {"voices_austen", "voices_cards", "voices_voices", "LJSpeech_LJSpeech"}
         assert all(x["voiced_positions"]["std"] > 0 for x in figures.values())
+
+
+def test_corrections_that_could_mislead_are_refused(aligned, corpus, tmp_path, out, borrowed):
+    shutil.copytree(corpus / "cards", corpus / "more")
+    corrected(aligned, tmp_path / "mine/001.TextGrid")
+    run(corpus, out, borrowed, f"stages.align.corrections={tmp_path / 'mine'}", "max_failed=1", recipe="align")
+    assert {clip: "Move it to" in x["message"] for clip, x in rejects(out).items()} == {
+        "cards/001": True,
+        "more/001": True,
+    }
+    with pytest.raises(PreprocessError, match="this run's own TextGrids"):
+        run(corpus, out, borrowed, f"stages.align.corrections={out / 'textgrids'}", recipe="align")

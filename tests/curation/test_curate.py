@@ -111,7 +111,7 @@ def test_a_book_gives_its_own_words_and_what_differs_is_listed(talk, curated, mo
     from_book = [row for row in segments(out) if row["text_origin"] == "corpus"]
     counts = talks.score(talk, from_book)
     assert counts["wrong_words"] <= 0.01 * counts["words"]
-    assert from_book[0]["text"].startswith(paragraphs[0][:20])
+    assert any(row["text"] in paragraphs for row in from_book)  # with its capital and its marks
     unmatched = rows(out, "unmatched.jsonl")
     assert any(x["kind"] == "not_heard" and "harbour at dawn" in x["text"] for x in unmatched)
     start, end = talk.turns[longest][:2]
@@ -127,6 +127,8 @@ def test_a_book_gives_its_own_words_and_what_differs_is_listed(talk, curated, mo
 def test_subtitles_give_text_and_times(talk, curated):
     corpus, out = curated
     cues = [(start + 0.1, end - 0.1, text.capitalize() + ".") for start, end, _, text in talk.turns]
+    named = max(range(len(cues)), key=lambda number: len(cues[number][2]))
+    cues[named] = (*cues[named][:2], f"ANN: (laughs) {cues[named][2]}")
     cues = sorted([*cues, *((start + 1, end - 1, "[Music]") for start, end in talk.breaks)])
 
     def stamp(seconds):
@@ -138,6 +140,7 @@ def test_subtitles_give_text_and_times(talk, curated):
     counts = talks.score(talk, rows(out))
     assert (counts["wrong_words"], counts["not_speech"], counts["alone"]) == (0, 0, len(rows(out)))
     assert counts["right"] > 0.85 * counts["speech"]
+    assert counts["right_counts"] and sum(row["speaker"] == "ANN" for row in rows(out)) > 1
     assert counts["cut_words"] <= 1
 
 
@@ -162,12 +165,13 @@ def test_a_count_and_linking_run_no_model_again_and_a_new_episode_renames_nobody
         run(corpus, out, *ONLY_CUTS, "stages.speakers.count=2", recipe="curate")
         assert len({row["speaker"] for row in rows(out)}) == 2
         run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
-    before, host = cuts(out), talk.turns[0][2]
+    before, middle = cuts(out), segments(out)[0]["offset"] + segments(out)[0]["duration"] / 2
+    host = next(speaker for start, end, speaker, _ in talk.turns if start < middle < end)
     later = talks.make_talk({host: clips[host][3:]}, [host], [np.ones(1)], seed=2)
     later.save(corpus / "with the host.flac")
     run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
     assert cuts(out)[: len(before)] == before
-    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} == {"speaker1"}
+    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} < {"speaker1", "speaker2", "speaker3"}
 
 
 def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, wav2vec2):

@@ -7,10 +7,12 @@ import pytest
 
 from preprocess import load_audio
 from preprocess.audio.resample import resample, resampled_pieces
+from preprocess.corpus.cues import Cue
 from preprocess.curation import dnsmos, speech
 from preprocess.curation.book import Book
 from preprocess.curation.cutting import Limits, grouped, within_limit
 from preprocess.curation.edits import code_points, edit_distance
+from preprocess.curation.subtitles import full_name, spoken_cues
 from preprocess.dsp.segments import quietest_cuts
 from tests.support import SAMPLE
 
@@ -55,6 +57,24 @@ def test_a_book_without_spaces_and_an_empty_one():
     text = "他说：“今天天气很好，我们去公园散步吧。”她点了点头，拿起了外套。"  # noqa: RUF001
     assert [x.text for x in Book(text, "zh").find("今天天汽很好我们去公园散步吧")] == [text[3:21]]
     assert Book("* * *", "en").find("Hello there.") == [("Hello there.", None)]
+
+
+def test_a_plain_text_books_markup_is_no_part_of_its_words():
+    book = Book("She said so. _Never_ again,[12] he\nanswered, will I cross that bridge.", "en")
+    assert book.find("never again he answered will I cross")[0].text == "Never again, he answered, will I cross"
+
+
+def test_subtitles_give_only_what_is_spoken():
+    cues = [
+        Cue(0, 60, "A film by nobody"),
+        Cue(1, 5, "- JOHN: [door slams] He left at 5:30. (sighs)"),
+        Cue(1, 5, "Er ging um halb sechs."),
+        Cue(4, 7, ">> Note: it was -5 outside."),
+        Cue(8, 9, "\u266a La la \u266a"),
+        Cue(9, 10, "[Music]"),
+    ]
+    assert spoken_cues(cues) == [Cue(1, 4, "He left at 5:30.", "JOHN"), Cue(4, 7, "Note: it was -5 outside.")]
+    assert [full_name(x, "ep1") for x in ("Ann", "SPEAKER_00", "B")] == ["Ann", "ep1/SPEAKER_00", "ep1/B"]
 
 
 def test_edit_distances():

@@ -97,3 +97,16 @@ def test_a_missing_extra_is_named_before_any_work(out, monkeypatch):
     with pytest.raises(PreprocessError, match=r"curate extra, and silero_vad .*pip install"):
         run(SAMPLE, out, recipe="curate")
     assert not out.exists()
+
+
+def test_short_recordings_in_any_split_are_kept_and_a_models_text_stays_a_models(tmp_path, out, whisper, wav2vec2):
+    paths = [SAMPLE / "austen/0890.flac", SAMPLE / "austen/0930.flac"]
+    listed = [{"path": str(x), "text": x.with_suffix(".txt").read_text(), "split": "test"} for x in paths]
+    listed[0]["text_origin"] = "model"
+    (tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, listed)))
+    settings = f"stages.transcribe.model={whisper}", "stages.speakers.link=true", "stages.cut.min_seconds=2"
+    run(tmp_path / "all.jsonl", out, *settings, "keep.min.dnsmos=null", recipe="curate")
+    assert [(row["text_origin"], row["speaker"][:7]) for row in rows(out)] == [
+        ("model", "speaker"),
+        ("corpus", "speaker"),
+    ]

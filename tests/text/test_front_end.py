@@ -178,3 +178,12 @@ def test_a_bad_lexicon_is_refused_with_its_line(tmp_path, content, cause):
     (tmp_path / "own.txt").write_text(content)
     with pytest.raises(ValueError, match=cause):
         read_lexicon(tmp_path / "own.txt", is_arpabet=True)
+
+
+def test_no_language_fails_on_a_number():
+    from num2words import CONVERTER_CLASSES
+
+    for language in sorted({code.partition("_")[0] for code in CONVERTER_CLASSES}):
+        for text in ("$5", "5,50 €", "1999", "123456789012", "3,5", "Mrſ ſt."):
+            assert pronounced_words(text, language, "letters", {}), (language, text)
+    assert [word.word for word in english("the 10,000th")] == ["the", "ten", "thousandth"]

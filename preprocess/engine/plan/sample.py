@@ -85,9 +85,8 @@ class Sample:
         may_train = (x for x in self.clips.corpus if self.may_hold(x) or (divided and x.drawn and not x.problem))
         return heapq.nsmallest(max(self.stage.sample_clips, RECORDINGS_AT_A_TIME), may_train, self._rank)
 
-    @staticmethod
-    def may_hold(item: Item) -> bool:
-        return item.split == "train" and not item.problem and not item.variant
+    def may_hold(self, item: Item) -> bool:
+        return item.split in self.stage.fit_splits and not item.problem and not item.variant
 
     def first(self, items: Iterable[Item]) -> list[Item]:
         return heapq.nsmallest(_CANDIDATES * self.stage.sample_clips, items, self._rank)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Set
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from preprocess.corpus.item import LISTED_FIELDS, UNLISTED_FIELDS
@@ -28,14 +29,14 @@ class Recipe:
     ``columns`` are the corpus's own, or None where there is no corpus.
     """
 
-    def __init__(self, settings: Settings, columns: Set[str] | None = None) -> None:
+    def __init__(self, settings: Settings, columns: Set[str] | None = None, root: Path | None = None) -> None:
         given = {name: stage for name, stage in settings.stages.items() if stage is not None}
         plain = Grid(settings.sample_rate, settings.hop_length)
         self.grid, self.layout = _shared_grid(given, plain), settings.layout
         self._limits = settings.corpus.min_duration, settings.corpus.max_duration
         self._columns = columns or set()
 
-        context = Context(self.grid, given, columns, settings.language)
+        context = Context(self.grid, given, columns, settings.language, root)
         resolved = {name: context.resolved(name) for name in given}
         steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
