@@ -98,9 +98,16 @@ class Speakers(ModelStage):
     def load(self, device: str) -> Any:
         from preprocess.models.content import ContentModel
 
-        if self.embedding.kind == "frames":
-            return ContentModel(self.embedding.checkpoint, device, self.precision)
-        return self.embedding.load(device)
+        if self.embedding.kind != "frames":
+            return self.embedding.load(device)
+        checkpoint = self.embedding.checkpoint
+        layers = min(self.embedding.layer + 1, geometry_of(checkpoint).layers)  # the last may have a norm of its own
+        return ContentModel(replace(checkpoint, loaded_layers=layers), device, self.precision)
+
+    def seconds_per_batch(self, device: str) -> float:
+        """On the CPU each new shape of a batch costs memory for good, and single stretches have few shapes."""
+        is_alone = device == "cpu" and self.embedding.kind == "frames" and not self.batch_seconds
+        return _FRAME_HOP if is_alone else super().seconds_per_batch(device)
 
     def is_thread_safe(self, model: Any) -> bool:
         return self.embedding.kind == "frames" and bool(model.encoder.is_thread_safe)

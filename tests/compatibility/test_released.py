@@ -1,6 +1,6 @@
 """What has been released keeps working.
 
-The archive holds what commit f602ab3 wrote (see pin.py). The directories in v1 are older still, and of the same format.
+The archive holds what commit f602ab3 wrote (see pin.py). The directories in v1 are of the same format.
 """
 
 import json
@@ -83,7 +83,17 @@ def test_every_released_layout_gives_the_same_items_and_a_rerun_redoes_no_featur
 
 def test_the_pinned_directories_cover_every_released_layout():
     layouts = {x.removeprefix("layout=") for x in json.loads(PINNED.read_text()) if x.startswith("layout=")}
-    assert layouts <= pin.LAYOUTS.keys()
+    assert layouts <= pin.LAYOUTS.keys() | {path.parent.name for path in V1.glob("*/dataset.json")}
+
+
+def test_a_version_1_directory_of_amphion_fastspeech2_opens_whole():
+    data = OfflineDataset(V1 / "amphion_fastspeech2")
+    assert [(x["phones"], x["phone_durations"].tolist(), x["mel"].shape) for x in data] == [
+        ("{L OW1}", [4, 5], (80, 9)),
+        ("{HH AY1}", [4, 5], (80, 9)),
+    ]
+    for item, hertz in zip(data, (150, 300), strict=True):
+        assert item["phone_pitch"].tolist() == pytest.approx([hertz, hertz], rel=0.02)
 
 
 @pytest.mark.parametrize("name", pin.ODD)

@@ -13,6 +13,7 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.work.device import Device
 from preprocess.engine.work.execute import Execution
+from preprocess.engine.work.memory import release_memory
 from preprocess.engine.work.tally import Tally
 from preprocess.store.info import TIMINGS
 from preprocess.store.ownership.state import write_state
@@ -70,6 +71,8 @@ class Work:
             self.before_change()
             execution = Execution(_taken(plan), pipeline, self._writer, device, self._resolved)
             execution.run(self._show)
+        if pipeline.cuts:
+            release_memory()
         for stage, seconds in execution.tally.seconds.items():
             self.seconds[stage] += seconds
         timings = self._resolved.root / TIMINGS

@@ -26,6 +26,7 @@ class Checkpoint:
     weights: str
     files: tuple[str, ...]
     hashed_preprocessor: dict[str, Any] | None = None  # settings to the same effect, that stand for those in digest
+    loaded_layers: int | None = None  # of the encoder, if the higher ones are never run
 
     @property
     def pickled(self) -> bool:
