@@ -17,7 +17,16 @@ MODELS = {"tts": ["ssl"], "nemo_ssl": ["ssl", "embedding"], "clip_embeddings": [
 MODELS |= dict.fromkeys(["svc", "amphion_svc"], ("whisper", "contentvec"))
 
 
-@pytest.mark.parametrize("recipe", sorted(path.stem for path in (REPO / "recipes").glob("*.yaml")))
+def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
+    """That recipe stores no feature."""
+    source, names = SAMPLE / "austen/0870.flac", ["heard", "dnsmos", "clipping", "bandwidth"]
+    run(source, tmp_path, f"stages.transcribe.model={whisper}", "keep.min.dnsmos=null", recipe="curate")
+    row = Directory(tmp_path).row(0)
+    extractor = Extractor.from_directory(tmp_path, features=names)
+    assert extractor(source, offset=row["offset"], duration=row["duration"]) == {x: row[x] for x in names}
+
+
+@pytest.mark.parametrize("recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate"}))
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tiny, recipe):
     models = MODELS.get(recipe, ())
     corpus = SAMPLE if recipe == "align" or "fastspeech2" in recipe else CLIP  # an aligner needs more than one clip
