@@ -8,6 +8,7 @@ finished features are kept for the next time.
 """
 
 import argparse
+import contextlib
 import json
 import random
 import shutil
@@ -22,7 +23,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from benchmarks.harness import JOBS, machine, timed
+from benchmarks.harness import JOBS, machine, peak_mb, timed
 from preprocess import load_audio
 from preprocess.curation.dnsmos import overall_score
 from tests import talks
@@ -232,7 +233,8 @@ def bench_long(data, work, arguments):
         while process.poll() is None and not is_done():
             for member in [process, *process.children(True)]:
                 kind = "main" if member is process else "worker"
-                peaks[kind] = max(peaks[kind], peak_of(member))
+                with contextlib.suppress(psutil.Error):  # it has just ended
+                    peaks[kind] = max(peaks[kind], round(peak_mb(member)))
             time.sleep(0.5)
         for member in [*process.children(True), process]:
             member.kill()
@@ -247,15 +249,6 @@ def bench_long(data, work, arguments):
     print(f"After a kill, new work begins in {waited:.0f} s, and {reused} of {len(before)} parts are reused")
     run_until(lambda: any(time.time() > x.stat().st_mtime + 180 for x in out.glob("uncut/0/speaker_turns/*")))
     print(f"In 3 h, the main process peaks at {peaks['main']} MB, and a worker at {peaks['worker']} MB")
-
-
-def peak_of(process):
-    """In MB, or 0 if it has just ended."""
-    try:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) // 1024
-    except (OSError, IndexError):
-        return 0
 
 
 def main():

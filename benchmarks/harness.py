@@ -78,8 +78,8 @@ def timed(*command, env=None, status=0):
                 break
             except subprocess.TimeoutExpired:
                 with contextlib.suppress(psutil.Error):
-                    peaks[0] = max(peaks[0], _peak(psutil.Process(process.pid)))
-                    peaks[1] = max([peaks[1], *map(_peak, psutil.Process(process.pid).children())])
+                    peaks[0] = max(peaks[0], peak_mb(psutil.Process(process.pid)))
+                    peaks[1] = max([peaks[1], *map(peak_mb, psutil.Process(process.pid).children())])
         seconds = time.perf_counter() - started
         output.seek(0)
         said = output.read()
@@ -88,7 +88,7 @@ def timed(*command, env=None, status=0):
     return Timed(seconds, *peaks, said)
 
 
-def _peak(process):
+def peak_mb(process):
     with contextlib.suppress(OSError, IndexError):  # Linux keeps the true peak
         return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
     return process.memory_info().rss / 1e6

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preprocess.curation.speech import STEPS_PER_SECOND, Span, runs, steps
+from preprocess.curation.speech import STEPS_PER_SECOND, steps
+from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array
 
 _LONGEST_GAP = 2.0  # seconds of pause that a segment may span, if it would otherwise be too short

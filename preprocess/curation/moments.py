@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from preprocess.curation.speech import RATE, Span, runs, steps
+from preprocess.curation.speech import RATE, steps
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.mel import mel_filters
+from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.spectrum import Stft, magnitudes
 from preprocess.dsp.types import Array, Samples
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from preprocess.curation import extra
+from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array, Samples
 
 RATE, HOP = 16000, 128  # all times here are in steps of HOP samples
@@ -18,8 +19,6 @@ _SURER, _SURE = 0.38, 0.9  # the mean probability of speech is so much above the
 _SHORTEST_PAUSE = 0.15  # seconds; a shorter silence may be the closure of a stop within a word
 # Quiet is so many dB under the loudest step nearby, or in a noisy recording so many above the softest.
 _BELOW_PEAK, _ABOVE_FLOOR, _LEAST_BELOW_PEAK, _NEARBY = 38, 6, 18, 1.5
-
-Span = tuple[int, int]
 
 
 def model_file() -> Path:
@@ -41,11 +40,6 @@ def listen(pieces: Iterable[Samples]) -> tuple[Array, Array]:
         probabilities.append(np.repeat(found.ravel(), _FRAME // HOP)[:steps])
         levels.append(10 * np.log10(power[:steps] + _NOTHING))
     return np.concatenate(probabilities), np.concatenate(levels)
-
-
-def runs(mask: Array) -> list[Span]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def steps(seconds: float) -> int:

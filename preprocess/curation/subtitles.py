@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from preprocess.corpus.cues import Cue
-from preprocess.curation.speech import Span, steps
+from preprocess.curation.speech import steps
+from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array
 
 _SOUGHT = 0.4  # seconds by which an edge may move to leave a phrase

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from preprocess.curation.diarization import Labels
-from preprocess.curation.speech import STEPS_PER_SECOND, Span, steps
+from preprocess.curation.speech import STEPS_PER_SECOND, steps
+from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array
 
 _SOUGHT = 0.2  # seconds on each side of a change of speaker, in which the gap between their words is sought

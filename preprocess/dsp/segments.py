@@ -10,6 +10,12 @@ Span = tuple[int, int]
 _NOTHING = 1e-9  # a mean square of -90 dB, which is dither and never sound
 
 
+def runs(mask: Array) -> list[Span]:
+    """The stretches in which it is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 def hop_powers(blocks: Iterable[Samples], hop: int) -> Array:
     """The mean square of each ``hop`` samples of a stream, the last perhaps of fewer."""
     powers, rest = [np.empty(0)], np.empty(0, np.float32)
@@ -30,8 +36,7 @@ def find_segments(power: Array, *, top_db: float, shortest: int, longest: int, p
     if not len(audible):
         return []
     sounding = power > max(np.percentile(audible, 95) * 10 ** (-top_db / 10), _NOTHING)
-    edges = np.flatnonzero(np.diff(sounding, prepend=False, append=False)).reshape(-1, 2).tolist()
-    phrases = _joined([(start, stop) for start, stop in edges], pause - 1)
+    phrases = _joined(runs(sounding), pause - 1)
     widened = _joined([_widened(phrase, margin, shortest, len(power)) for phrase in phrases], -1)
     window = np.bartlett(2 * margin + 9)
     smooth = np.convolve(power, window)[len(window) // 2 :][: len(power)]

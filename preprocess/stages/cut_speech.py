@@ -13,8 +13,9 @@ from preprocess.corpus.cues import Cue
 from preprocess.corpus.item import CUES
 from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, within_limit
-from preprocess.curation.speech import STEPS_PER_SECOND, Span, steps
+from preprocess.curation.speech import STEPS_PER_SECOND, steps
 from preprocess.curation.subtitles import full_name, snapped, spoken_cues
+from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, Context, require, require_positive
