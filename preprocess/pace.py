@@ -16,12 +16,24 @@ def time_left(elapsed: float, share: float) -> timedelta:
     return timedelta(seconds=round(elapsed * (1 - share) / share))
 
 
+class Pace:
+    """Logs a line now and then with the time that is left. Work that ends within seconds says nothing."""
+
+    def __init__(self, activity: str, noun: str) -> None:
+        self._activity, self._noun = activity, noun
+        self._started = self._said = time.monotonic()
+
+    def note(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if 0 < done < total and now - self._said >= LINE_SECONDS:
+            share, self._said = done / total, now
+            left = time_left(now - self._started, share)
+            log.info("%s", f"{share:4.0%} {self._activity}: {done:,}/{total:,} {self._noun}, {left} left")
+
+
 def with_time_left(steps: Sequence[T], activity: str, noun: str) -> Iterator[T]:
-    """The steps should take about equally long. A loop that ends within seconds says nothing."""
-    started = said = time.monotonic()
+    """The steps should take about equally long."""
+    pace = Pace(activity, noun)
     for done, step in enumerate(steps):
-        if done and (now := time.monotonic()) - said >= LINE_SECONDS:
-            share, said = done / len(steps), now
-            left = time_left(now - started, share)
-            log.info("%s", f"{share:4.0%} {activity}: {done:,}/{len(steps):,} {noun}, {left} left")
+        pace.note(done, len(steps))
         yield step

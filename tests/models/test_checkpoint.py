@@ -14,7 +14,7 @@ from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
 
-from preprocess import Extractor, PreprocessError, load_audio
+from preprocess import Extractor, PreprocessError, load_audio, pace
 from preprocess.hashing import hash_file, hash_value
 from preprocess.models.checkpoint import locate, pinned
 from preprocess.stages import Embedding
@@ -190,6 +190,16 @@ def test_a_failed_download_stops_the_run_and_leaves_no_wrong_answer(hub, file, f
     hub.faults = {}
     found = locate(NAME, allow_pickle=True)
     assert (found.sample_rate, found.pickled) == (8000, False)
+
+
+def test_a_download_tells_a_log_the_time_that_is_left(hub, monkeypatch, caplog):
+    hub.commits[COMMIT] = model_files() | {WEIGHTS: bytes(3_000_000)}
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1_000_000)
+    monkeypatch.setattr(pace, "LINE_SECONDS", 0)
+    with caplog.at_level("INFO", "preprocess"):
+        locate(NAME)
+    lines = [message.rpartition(", ") for message in caplog.messages if message.endswith(" left")]
+    assert [line[0] for line in lines] == [f" 33% downloading {NAME}: 1/3 MB", f" 67% downloading {NAME}: 2/3 MB"]
 
 
 def test_weights_in_parts_are_all_fetched(hub):

@@ -93,8 +93,10 @@ class _Snapshot:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
+        from preprocess.models.checkpoint.download_progress import progress_class
+
         try:
-            hf_hub_download(self.name, file, revision=self.commit)
+            hf_hub_download(self.name, file, revision=self.commit, tqdm_class=progress_class(self.name))
         except RemoteEntryNotFoundError:
             return False
         except Exception as error:
