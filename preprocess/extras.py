@@ -7,9 +7,11 @@ from preprocess.errors import SettingsError
 
 def require_extra(extra: str, *libraries: str, needed_by: str = "this") -> None:
     if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
+        # The message does not end with the command, or its full stop would be copied with it.
+        remark = "which takes a C++ compiler" if extra == "world" else "or with [all], which includes it"
         raise SettingsError(
-            f"{needed_by} needs the {extra} extra, and {missing[0]} is not installed. Run: "
-            f"pip install '{_project()}[{extra}]' (or with [all], which also has the extras of the other recipes)"
+            f"{needed_by} needs the {extra} extra, and {missing[0]} is not installed. "
+            f"Run: pip install '{_project()}[{extra}]' ({remark})."
         )
 
 

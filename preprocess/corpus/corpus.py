@@ -61,6 +61,7 @@ class Corpus:
         self._found: list[str] = []
         self._readings: list[Reading] = []
         self._split = split
+        self._names_speakers = False
         ids, labels, speakers, with_text = Ids(), Labels(settings.labels), set(), 0
         items = self._read(settings, labels)
         if settings.limit is not None:
@@ -88,7 +89,8 @@ class Corpus:
             log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
         self._renamed = ids.settle(self._unspool())
         self.has_text = bool(with_text)
-        counts = counted(self._count, "clip"), counted(len(forms), "speaker"), f"{with_text:,} with text"
+        who = counted(len(forms), "speaker") if self._names_speakers else "no speakers named"
+        counts = counted(self._count, "clip"), who, f"{with_text:,} with text"
         self.description = f"{'; '.join(self._found)}: {', '.join(counts)}"
 
     @naming_real_places()
@@ -183,6 +185,7 @@ class Corpus:
                 if not item.problem and not (item.text and reading.example and reading.example.text):
                     reading.count(item)
                 item.id = prefix + (item.id or path_id(item))
+                self._names_speakers |= bool(item.speaker)
                 item.speaker = prefix + (item.speaker or DEFAULT_SPEAKER)
                 item.recording = prefix + (item.recording or item.id)
                 item.container = item.container and prefix + item.container

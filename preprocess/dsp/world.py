@@ -14,13 +14,13 @@ import numpy as np
 
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array, Samples
+from preprocess.extras import require_extra
 
 _SHORTEST = 64  # samples; Harvest writes out of bounds on very short input
 
 
 def require_installed() -> None:
-    if importlib.util.find_spec("pyworld") is None:
-        raise ValueError("WORLD needs pyworld, which is an extra because it needs a C++ compiler: pip install pyworld")
+    require_extra("world", "pyworld", needed_by="WORLD")
 
 
 @cache

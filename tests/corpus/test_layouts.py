@@ -205,4 +205,4 @@ def test_a_transcript_is_found_however_its_accents_are_composed_and_gaps_are_cou
     (tmp_path / f"{text}.txt").write_text("hola")
     corpus = Corpus(CorpusSettings(path=str(tmp_path)), SplitSettings())
     assert [item.text for item in corpus] == ["hola", None]
-    assert corpus.description.endswith("2 clips, 1 speaker, 1 with text")
+    assert corpus.description.endswith("2 clips, no speakers named, 1 with text")

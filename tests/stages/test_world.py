@@ -1,3 +1,5 @@
+import sys
+
 import librosa
 import numpy as np
 import pytest
@@ -33,3 +35,10 @@ def test_world_reads_and_writes_other_names(tmp_path):
     run(SAMPLE / "cards", named := tmp_path / "named", "corpus.limit=1", *names, recipe="world")
     for ours, theirs in (("sp", "spectral_envelope"), ("sp_aperiodicity", "aperiodicity")):
         np.testing.assert_array_equal(load(named, ours, "001"), load(usual, theirs, "001"))
+
+
+def test_its_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyworld", None)
+    with pytest.raises(PreprocessError, match=r"world extra.*pip install '.*\[world\]' \(which takes a C\+\+ "):
+        run(SAMPLE, tmp_path / "out", recipe="world")
+    assert not (tmp_path / "out").exists()
