@@ -10,7 +10,7 @@ import dataclasses
 import logging
 import os
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -60,6 +60,7 @@ def save_divided(root: Path, corpus: Corpus, settings: Settings, count: int) -> 
         "fields": sorted(corpus.fields),
         "marked_ids": sorted(corpus.marked_ids),
         "listings": list(map(str, corpus.listings)),
+        "container_sizes": corpus.container_sizes,
     }
     # What JSON cannot hold, the manifest cannot either, and finishing says so.
     with contextlib.suppress(orjson.JSONEncodeError), new_state_file(root / DIVIDED) as file:
@@ -101,6 +102,7 @@ class DividedCorpus(Corpus):
         self._filters, self._count, self.limited = Filters(settings.corpus), header["clips"], False
         self.fields, self.marked_ids = set(header["fields"]), set(header["marked_ids"])
         self.listings = list(map(Path, header["listings"]))
+        self.container_sizes = Counter(header["container_sizes"])
         vars(self).update({name: header[name] for name in _DESCRIBED})
 
     @classmethod
