@@ -6,7 +6,6 @@ DATA holds timit, ljspeech, ljspeech_mfa and librispeech, and has cases/score_al
 environment with montreal-forced-aligner.
 """
 
-import argparse
 import json
 import os
 import random
@@ -14,13 +13,12 @@ import runpy
 import shutil
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from benchmarks.harness import JOBS, ONE_THREAD, machine, timed
+from benchmarks.harness import JOBS, ONE_THREAD, machine, parser_for, run_benches, timed
 from preprocess import load_audio
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.corpus.corpus import Corpus
@@ -185,18 +183,13 @@ def bench_memory(data, work, arguments):
 
 
 def main():
-    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join(benches))
+    parser = parser_for(globals())
     parser.add_argument("--mfa", type=Path)
     parser.add_argument("--mfa-recipes", default=",".join(MFA_RECIPES))
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
     print(machine())
-    for name in arguments.only.split(","):
-        with tempfile.TemporaryDirectory() as work:
-            benches[name](arguments.data.resolve(), Path(work), arguments)
+    run_benches(arguments, arguments.data.resolve())
 
 
 if __name__ == "__main__":

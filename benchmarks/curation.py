@@ -7,7 +7,6 @@ were chosen on the others. --peers is a folder into which faster-whisper and ctr
 finished features are kept for the next time.
 """
 
-import argparse
 import contextlib
 import json
 import random
@@ -23,7 +22,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from benchmarks.harness import JOBS, machine, peak_mb, timed
+from benchmarks.harness import JOBS, machine, parser_for, peak_mb, run_benches, timed
 from preprocess import load_audio
 from preprocess.curation.dnsmos import overall_score
 from tests import talks
@@ -269,19 +268,14 @@ def bench_long(data, work, arguments):
 
 
 def main():
-    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join(benches))
+    parser = parser_for(globals())
     parser.add_argument("--peers", type=Path)
     parser.add_argument("--work", type=Path)
     arguments = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
         (work := (arguments.work or Path(scratch)).resolve()).mkdir(exist_ok=True)
-        for name in arguments.only.split(","):
-            benches[name](arguments.data.resolve(), work, arguments)
-            sys.stdout.flush()
+        run_benches(arguments, arguments.data.resolve(), work)
 
 
 if __name__ == "__main__":

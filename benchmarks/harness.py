@@ -1,5 +1,6 @@
 """What the benchmarks share: the peers' environments, large corpora made from small ones, and timing a process."""
 
+import argparse
 import contextlib
 import os
 import platform
@@ -123,3 +124,23 @@ def machine():
         else []
     )
     return f"{names[0] if names else platform.processor()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def parser_for(module):
+    """The arguments of a module whose ``bench_`` functions take the data, a folder to work in and these arguments."""
+    benches = {name.removeprefix("bench_"): bench for name, bench in module.items() if name.startswith("bench_")}
+    parser = argparse.ArgumentParser(
+        description=module["__doc__"], formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", default=",".join(benches))
+    parser.set_defaults(benches=benches)
+    return parser
+
+
+def run_benches(arguments, data, shared_work=None):
+    """Each gets an empty folder, unless they build on each other's files in ``shared_work``."""
+    for name in arguments.only.split(","):
+        with tempfile.TemporaryDirectory() as work:
+            arguments.benches[name](data, shared_work or Path(work), arguments)
+        sys.stdout.flush()

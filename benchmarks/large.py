@@ -7,7 +7,6 @@ million     Real runs on clips of a quarter of a second in WebDataset files, wit
 rows        Planning and finishing a listing whose journal is generated, so that no audio is processed.
 """
 
-import argparse
 import io
 import json
 import shutil
@@ -15,14 +14,12 @@ import statistics
 import subprocess
 import sys
 import tarfile
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import soundfile
 
-from benchmarks.harness import machine, ours, timed
+from benchmarks.harness import machine, ours, parser_for, run_benches, timed
 from preprocess import load_audio, resources
 from preprocess.corpus.item import Item
 from preprocess.engine.job import origin_of
@@ -46,11 +43,11 @@ def write_tar(path, clips):
         file.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def bench_containers(arguments, work):
+def bench_containers(data, work, arguments):
     import pyarrow
     from pyarrow import parquet
 
-    files = sorted(arguments.data.glob("librispeech/*/*/*/*.flac"))
+    files = sorted(data.glob("librispeech/*/*/*/*.flac"))
     clips = [(f"{turn}-{x.stem}", x.read_bytes(), x.parts[-3]) for turn in range(10) for x in files]
     for folder in ("files", "parquet"):
         (work / folder).mkdir()
@@ -95,7 +92,7 @@ def seconds_to_start(corpus, out, index):
     return f"{seconds:.1f} s ({line.strip()})"
 
 
-def bench_million(arguments, work):
+def bench_million(data, work, arguments):
     sounds, corpus, out = list(short_clips()), work / "in", work / "out"
     for clips in arguments.clips:
         for start in range(0, clips, IN_TAR):
@@ -114,7 +111,7 @@ def bench_million(arguments, work):
     print("Later shards start in", ", ".join(seconds_to_start(corpus, out, index) for index in (1, 2, 3)))
 
 
-def bench_rows(arguments, work):
+def bench_rows(data, work, arguments):
     """Every row names one file, and its entry in the journal is a copy of that of a clip that was really made."""
     (audio := work / "a.flac").write_bytes(next(short_clips()))
     listing, out, more = work / "all.jsonl", work / "out", ["~stages.stats"]
@@ -142,18 +139,12 @@ def bench_rows(arguments, work):
 
 
 def main():
-    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join(benches))
+    parser = parser_for(globals())
     parser.add_argument("--clips", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--rows", type=int, default=10_000_000)
     arguments = parser.parse_args()
     print(machine())
-    for name in arguments.only.split(","):
-        with tempfile.TemporaryDirectory() as work:
-            benches[name](arguments, Path(work))
-            sys.stdout.flush()
+    run_benches(arguments, arguments.data.resolve())
 
 
 if __name__ == "__main__":

@@ -6,13 +6,11 @@ DATA holds librispeech (FLAC) and music/*.mp3. The peers are installed in .venv-
 On a processor with AVX-512, set NUMBA_CPU_NAME=haswell and an empty NUMBA_CPU_FEATURES to time pYIN with AVX2 alone.
 """
 
-import argparse
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from functools import partial
@@ -23,7 +21,7 @@ import numpy as np
 import soundfile
 
 from benchmarks import harness
-from benchmarks.harness import JOBS, ONE_THREAD, mean_seconds, ours, repeated, row, timed
+from benchmarks.harness import JOBS, ONE_THREAD, mean_seconds, ours, parser_for, repeated, row, run_benches, timed
 from benchmarks.peers import C2, MODEL
 from preprocess import load_audio, pyin
 
@@ -223,22 +221,14 @@ def bench_limits(speech, work, arguments):
 
 
 def main():
-    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join(benches))
+    parser = parser_for(globals())
     parser.add_argument("--hours", type=float, default=5)
     parser.add_argument("--tts-hours", type=float, default=13 / 60)
     parser.add_argument("--python312", default="python3.12", help="librosa 1.0 needs Python 3.12 or later")
     arguments = parser.parse_args()
-    speech = sorted((arguments.data / "librispeech").rglob("*.flac"))
-    print(
-        f"{harness.machine()}\n\n| Work | Beside | Ours | Theirs | Ratio | Notes |\n| --- | --- | --: "
-        "| --: | --: | --- |"
-    )
-    for name in arguments.only.split(","):
-        with tempfile.TemporaryDirectory() as work:
-            benches[name](speech, Path(work), arguments)
+    print(f"{harness.machine()}\n\n| Work | Beside | Ours | Theirs | Ratio | Notes |")
+    print("| --- | --- | --: | --: | --: | --- |")
+    run_benches(arguments, sorted((arguments.data / "librispeech").rglob("*.flac")))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,9 @@ python -m benchmarks.tokens DATA [--only mimi,long,units]
 DATA holds librispeech and music. Both sides of a comparison have all the cores.
 """
 
-import argparse
 import json
 import sys
-import tempfile
 import time
-from pathlib import Path
 from subprocess import DEVNULL
 
 import numpy as np
@@ -18,7 +15,7 @@ import psutil
 import soundfile
 import torch
 
-from benchmarks.harness import machine, peak_mb
+from benchmarks.harness import machine, parser_for, peak_mb, run_benches
 from preprocess import load_audio, run
 from preprocess.models.checkpoint import locate
 from preprocess.models.codec import CodecEncoder
@@ -26,7 +23,7 @@ from preprocess.models.loading import load_pretrained
 from preprocess.models.units import UnitModel
 
 
-def bench_mimi(data, work):
+def bench_mimi(data, work, arguments):
     clips = [load_audio(x, sample_rate=24000) for x in sorted(data.glob("librispeech/*/*/*/*.flac"))[::8]]
     clips += [load_audio(x, sample_rate=24000, duration=24) for x in sorted(data.glob("music/Kevin*.ogg"))]
     clips.sort(key=len, reverse=True)
@@ -48,7 +45,7 @@ def bench_mimi(data, work):
     print(f"  {speeds['ours']:.1f}x real time against {speeds['stock']:.1f}x: {speeds['ours'] / speeds['stock']:.2f}x")
 
 
-def bench_long(data, work):
+def bench_long(data, work, arguments):
     song = load_audio(data / "music/Fantasma_-_Los_Rombos.mp3", sample_rate=24000)
     for seconds in (30, 590):
         soundfile.write(path := work / f"{seconds}.flac", np.resize(song / 2, seconds * 24000), 24000)
@@ -63,7 +60,7 @@ def bench_long(data, work):
         print(f"A clip of {seconds} s: the run ends with {process.returncode} and peaks at {peak:.0f} MB")
 
 
-def bench_units(data, work):
+def bench_units(data, work, arguments):
     from sklearn.cluster import KMeans, MiniBatchKMeans
 
     summary = run("units", data / "librispeech", work / "units", ["corpus.limit=40"], quiet=True)
@@ -79,15 +76,9 @@ def bench_units(data, work):
 
 
 def main():
-    benches = {name[6:]: function for name, function in globals().items() if name.startswith("bench_")}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default=",".join(benches))
-    arguments = parser.parse_args()
+    arguments = parser_for(globals()).parse_args()
     print(machine())
-    with tempfile.TemporaryDirectory() as work:
-        for name in arguments.only.split(","):
-            benches[name](arguments.data.resolve(), Path(work))
+    run_benches(arguments, arguments.data.resolve())
 
 
 if __name__ == "__main__":
