@@ -98,7 +98,7 @@ class Extractor:
         settings = build(Settings, given, "")
         typed = {name: _with_own_defaults(stage, stages[name]) for name, stage in settings.stages.items()}
         layout = Native(float=recipe.get("layout", {}).get("float", "float32"))
-        rebuilt = Recipe(dataclasses.replace(settings, stages=typed, layout=layout))
+        rebuilt = Recipe(dataclasses.replace(settings, stages=typed, layout=layout), info)
         for step in (x for x in rebuilt.final.steps if x.fitted_file):
             rebuilt.use(step, read_fitted(root / str(step.fitted_file), "Copy it along with dataset.json."))
         pipeline = rebuilt.final

@@ -127,6 +127,7 @@ def _build_target(base: type, values: dict[str, Any], where: str) -> Any:
     if not (isinstance(cls, type) and issubclass(cls, base) and dataclasses.is_dataclass(cls)):
         raise SettingsError(
             f"{where}._target_={values['_target_']} must be a dataclass that extends a {base.__name__} class."
+            + (" Put @dataclass(frozen=True) above it." if isinstance(cls, type) and issubclass(cls, base) else "")
         )
     if inspect.isabstract(cls):
         raise SettingsError(f"{values['_target_']} lacks the method {min(cls.__abstractmethods__)}. Add it.")

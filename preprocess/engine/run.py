@@ -22,6 +22,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.finish.finish import Finish
 from preprocess.engine.finish.keep import rules_of
 from preprocess.engine.finish.mark import UnfinishedMark
+from preprocess.engine.plan.causes import say_what_is_redone
 from preprocess.engine.plan.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.plan.divided import DIVIDED, DividedCorpus, save_divided
@@ -67,7 +68,7 @@ class Run:
             self.corpus = divided or Corpus(settings.corpus, settings.split)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
-            self.recipe = Recipe(settings, self.corpus.fields, self.root)
+            self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root)
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)
@@ -113,6 +114,7 @@ class Run:
         plan = work.plan(pipeline, partial(self.own_clips, pipeline), is_unchanged, few=self.shard.count > 1)
         if self.shard.count > 1:
             log.info("Shard %d of %d has %s %s.", self.shard.index, self.shard.count, f"{plan.clips:,}", pipeline.noun)
+        say_what_is_redone(self.root, pipeline, plan)
         tally = work.execute(pipeline, plan)
         summary.rejected += plan.rejected + tally.rejected
         _add_seconds(summary, tally.seconds)

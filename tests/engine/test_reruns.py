@@ -9,6 +9,7 @@ import pytest
 
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
+from preprocess.engine.recipe import identity
 from preprocess.engine.work import worker
 from tests import tiny_models
 from tests.own_stages import Loudest, add
@@ -266,3 +267,86 @@ def test_a_stages_slow_first_call_is_left_out_of_time_estimates(corpus, out, mon
     assert run(corpus, out, NO_SSL, *add("loudest", "Loudest")).stage_seconds["loudest"] > 100
     spent, audio = json.loads((out / ".preprocess/timings.json").read_text())["loudest"]
     assert spent / audio == pytest.approx(2.0)
+
+
+TWINS = """
+from dataclasses import dataclass, replace
+import numpy as np
+from preprocess import ClipError
+from preprocess.stages import Audio, ClipStage, Output
+
+@dataclass(frozen=True)
+class One(ClipStage):
+    outputs = (Output("x"),)
+    def compute(self, clip): return {"x": np.full(clip.num_frames, 1.0)}
+
+@dataclass(frozen=True)
+class Two(ClipStage):
+    outputs = (Output("x"),)
+    def compute(self, clip): return {"x": np.full(clip.num_frames, 2.0)}
+
+@dataclass(frozen=True)
+class KeepAll(ClipStage):
+    def compute(self, clip): return {}
+
+@dataclass(frozen=True)
+class DropAnn(ClipStage):
+    def compute(self, clip):
+        if clip.id.startswith("ann"): raise ClipError("ann", "It is Ann's.")
+
+class Half(Audio):
+    def condition(self, waveform, grid): return replace(waveform, gain=0.5)
+
+class Quarter(Audio):
+    def condition(self, waveform, grid): return replace(waveform, gain=0.25)
+"""
+
+
+@pytest.fixture
+def twins(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "twins.py").write_text(TWINS)
+    yield lambda stage, cls: (NO_SSL, "~stages.pitch", f"stages.{stage}._target_=twins.{cls}")
+    del sys.modules["twins"]
+
+
+@pytest.mark.parametrize(
+    ("stage", "first", "second"),
+    [("own", "One", "Two"), ("own", "KeepAll", "DropAnn"), ("own", "DropAnn", "KeepAll"), ("audio", "Half", "Quarter")],
+)
+def test_another_class_of_the_same_module_is_another_stage(corpus, out, tmp_path, twins, stage, first, second):
+    run(corpus, out, *twins(stage, first))
+    before = content(out)
+    run(corpus, out, *twins(stage, second))
+    run(corpus, tmp_path / "clean", *twins(stage, second))
+    assert content(out) == content(tmp_path / "clean") != before
+    assert run(corpus, out, *twins(stage, second)).done == 0
+
+
+@pytest.mark.parametrize(("stage", "first", "second"), [("own", "One", "Two"), ("audio", "Half", "Quarter")])
+def test_features_that_were_known_by_their_module_alone_stay_up_to_date(
+    corpus, out, monkeypatch, twins, stage, first, second
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "_shares_its_module", lambda cls: False)
+        clips = run(corpus, out, *twins(stage, first)).done
+    for _ in range(2):
+        extracted = Extractor.from_directory(out, trust_code=True)(rows(out)[0]["source"])
+        np.testing.assert_allclose(extracted["energy"], load(out, "energy", rows(out)[0]["id"]), rtol=1e-5)
+        assert run(corpus, out, *twins(stage, first)).reused == clips
+    assert run(corpus, out, *twins(stage, second)).done == clips
+
+
+def test_a_run_says_why_it_redoes_finished_work(corpus, out, caplog):
+    def said(*settings):
+        caplog.clear()
+        with caplog.at_level("INFO", "preprocess"):
+            run(corpus, out, *settings, recipe="vocoder")
+        return [message for message in caplog.messages if message.startswith("Redoing")]
+
+    assert said() == said() == []
+    clips = len(rows(out))
+    assert said("stages.mel.n_mels=40") == [f"Redoing mel for {clips} clips: n_mels 100 -> 40."]
+    assert said("stages.mel.n_mels=40", "layout=packed") == [
+        f"Redoing audio, mel for {clips} clips: it is stored in another form or layout."
+    ]

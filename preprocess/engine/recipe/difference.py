@@ -20,7 +20,7 @@ def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     ]
     if not changes and old["fingerprint"] != new["fingerprint"]:
         changes.append("its type changed, or a setting's, as from 25 to 25.0")
-    return ", ".join(changes) or "it is stored in another form"
+    return ", ".join(changes) or "it is stored in another form or layout"
 
 
 def _shown(value: object) -> str:

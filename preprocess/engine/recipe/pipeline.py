@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from preprocess.dsp.grid import Grid
-from preprocess.engine.recipe.identity import code_identity, is_built_in, plain_settings
+from preprocess.engine.recipe.identity import is_built_in, plain_settings
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import SettingsError
@@ -99,7 +99,8 @@ class Pipeline:
         shaping = self.conditioner.conditioning(self.grid)
         if not is_built_in(type(self.conditioner)):
             shaping = plain_settings("audio", hashed_settings(self.conditioner)) | vars(self.grid) | shaping
-        return shaping and shaping | {"code": code_identity(self.conditioner)}
+        code = next(step.code for step in self.steps if isinstance(step.stage, ConditioningStage))
+        return shaping and shaping | {"code": code}
 
     def _add(self, step: Step, output: Output) -> None:
         made = {"code": step.code, "output": [output.name, output.dtype], **self.made_with(step, output.ignores)}

@@ -27,10 +27,12 @@ log = logging.getLogger(__name__)
 class Recipe:
     """``pipelines`` run in turn. Each but the last cuts the clips that it is given into the next one's.
 
-    ``columns`` are the corpus's own, or None where there is no corpus.
+    ``info`` is the directory's ``dataset.json`` so far. ``columns`` are the corpus's own, or None without a corpus.
     """
 
-    def __init__(self, settings: Settings, columns: Set[str] | None = None, root: Path | None = None) -> None:
+    def __init__(
+        self, settings: Settings, info: dict[str, Any], columns: Set[str] | None = None, root: Path | None = None
+    ) -> None:
         given = {name: stage for name, stage in settings.stages.items() if stage is not None}
         plain = Grid(settings.sample_rate, settings.hop_length)
         self.grid, self.layout = _shared_grid(given, plain), settings.layout
@@ -39,7 +41,7 @@ class Recipe:
 
         context = Context(self.grid, given, columns, settings.language, root)
         resolved = {name: context.resolved(name) for name in given}
-        steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
+        steps = [step_of(name, part, info) for name, stage in resolved.items() for part in stage.parts()]
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
         self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
         self.summaries = self._of_kind(SummaryStage)

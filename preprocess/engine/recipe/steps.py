@@ -20,6 +20,7 @@ from preprocess.store.rows import RESERVED_NAMES, WRITABLE_FIELDS
 
 log = logging.getLogger(__name__)
 _KINDS = ClipStage, DeviceStage, SummaryStage, SegmentStage, VariantStage
+_DECLARATIONS = {"inputs": '("mel",)', "fields": '("text",)', "outputs": '(Output("x"),)'}
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,19 @@ def result_name(stage: str) -> str:
     return f"stages.{stage}"
 
 
-def step_of(name: str, stage: Stage) -> Step:
+def step_of(name: str, stage: Stage, info: dict[str, Any]) -> Step:
+    """``info`` is the content of the directory's ``dataset.json``, if it has one."""
     if not dataclasses.is_dataclass(type(stage)) or sum(isinstance(stage, kind) for kind in _KINDS) != 1:
         kinds = ", ".join(kind.__name__ for kind in _KINDS)
         raise SettingsError(f"stages.{name} must be a dataclass that extends one of {kinds}.")
-    declared: list[Any] = [stage.inputs, stage.fields, stage.outputs]
-    if any(not isinstance(x, tuple | list) for x in declared) or not all(isinstance(x, Output) for x in stage.outputs):
-        raise SettingsError(f'stages.{name} must declare tuples, as in inputs = ("mel",) and outputs = (Output("x"),).')
+    for part, example in _DECLARATIONS.items():
+        declared, kind = getattr(stage, part), Output if part == "outputs" else str
+        if not isinstance(declared, tuple | list) or not all(isinstance(x, kind) for x in declared):
+            raise SettingsError(f"stages.{name} must declare tuples. Write {part} = {example}, with the comma.")
     if text := next((x for x in stage.outputs if isinstance(x.axes, str) and len(x.axes) > 1), None):
         raise SettingsError(f'stages.{name} must give the axes of {text.name} as a tuple, as in ("{text.axes}",).')
     outputs = tuple(_checked_output(name, output) for output in stage.outputs)
-    step = Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), outputs)
+    step = Step(name, stage, code_identity(name, stage, info), tuple(stage.inputs), tuple(stage.fields), outputs)
     if step.has_side_input and isinstance(stage, VariantStage | ConditioningStage | SummaryStage):
         raise SettingsError(
             f"stages.{name} has a side_input, which a stage that varies, conditions or summarizes cannot have. Give "
