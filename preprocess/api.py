@@ -76,7 +76,9 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
         return report(output_root(settings))
     if settings.action == "export":
         from preprocess.export.export import export
+        from preprocess.export.refusals import require_same_choice_of_clips
 
+        require_same_choice_of_clips(output_root(settings), settings)
         with Progress() as progress:
             return export(output_root(settings), settings.export, (lambda *_: None) if quiet else progress.show)
     if not settings.stages:

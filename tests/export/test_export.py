@@ -109,3 +109,19 @@ def test_the_path_is_taken_as_typed_and_lies_outside_the_directory(made, tmp_pat
         assert (tmp_path / name / "metadata.csv").exists()
     with pytest.raises(PreprocessError, match="lies in the output directory"):
         export(made, made / "hub")
+
+
+@pytest.mark.parametrize(
+    "choice", ["keep.min.duration=3", "corpus.exclude=bad.txt", "corpus.limit=2", "split.test=0.5"]
+)
+def test_a_choice_of_clips_that_the_run_did_not_have_is_refused(made, tmp_path, choice):
+    with pytest.raises(PreprocessError, match=r"has no effect on an export.*Run the recipe with that setting first"):
+        export(made, tmp_path / "export", choice)
+    assert not (tmp_path / "export").exists()
+
+
+def test_a_runs_own_command_may_be_repeated_for_its_export(out, tmp_path):
+    choices = "keep.min.duration=3", "corpus.speakers=[austen]", "split.test=0.5"
+    run(SAMPLE, out, *choices, recipe="vocoder")
+    exporting = "action=export", "export.format=nemo", f"export.path={tmp_path / 'export'}"
+    assert run(SAMPLE, out, *choices, *exporting, recipe="vocoder").done == len(rows(out)) > 0
