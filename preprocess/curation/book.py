@@ -13,7 +13,7 @@ from preprocess.dsp.types import Array
 from preprocess.text.letters import joined, length_in_letters, spoken_words
 from preprocess.text.word import Word
 
-_FOOTNOTE = re.compile(r"\[\d+\]")
+_MARKUP = re.compile(r"\[\d+\]|\[(?:Illustration|Sidenote|Pg)\b[^\[\]]{0,1000}\]", re.IGNORECASE)  # as Gutenberg's
 _UNMARKED_EDGE = 1.5  # in wrong letters: a segment ends at a pause, and most pauses are at punctuation
 _MOST_WRONG, _MOST_WRONG_IF_SHORT = 0.3, 0.1  # of a passage's letters
 _SHORT = 20  # letters, of which a long text has a near likeness by chance
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 class Book:
     def __init__(self, text: str, language: str) -> None:
         self._text, self._language = text, language
-        words = spoken_words(_FOOTNOTE.sub(lambda mark: " " * len(mark[0]), text), language)
+        words = spoken_words(_MARKUP.sub(lambda mark: " " * len(mark[0]), text), language)
         self._letters, self._starting, self._ending = code_points(joined(words)), *_words_by_place(words)
         self._edges = np.full(len(self._letters) + 1, np.inf)
         for place, word in self._ending.items():
@@ -81,8 +81,8 @@ class Book:
 
 
 def _plain(passage: str) -> str:
-    """On one line, without the underscores and footnote marks of a book in plain text."""
-    return " ".join(_FOOTNOTE.sub("", passage).replace("_", "").split())
+    """On one line, without the underscores, footnote marks and notes of a book in plain text."""
+    return " ".join(_MARKUP.sub("", passage).replace("_", "").split())
 
 
 def _words_by_place(words: Sequence[Word]) -> tuple[dict[int, Word], dict[int, Word]]:

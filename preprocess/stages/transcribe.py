@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.errors import ClipError
@@ -56,6 +56,8 @@ class Transcribe(Listening):
 @dataclass(frozen=True, kw_only=True)
 class ChosenText(ClipStage):
     """A part of its own, so that a corrected text does not run the model again."""
+
+    version: ClassVar[int] = 2
 
     min_confidence: float
     is_origin_listed: bool

@@ -64,6 +64,12 @@ def test_a_plain_text_books_markup_is_no_part_of_its_words():
     assert book.find("never again he answered will I cross")[0].text == "Never again, he answered, will I cross"
 
 
+def test_a_word_beyond_an_illustration_stays_in_the_text():
+    book = Book("It stood by the mill-stream all day.\n\n[Illustration: The old\nwheel]\n\nNow, the rain came.", "en")
+    parts = book.find("It stood by the mill stream all day. Now.")
+    assert [part.text for part in parts] == ["It stood by the mill-stream all day. Now,"]
+
+
 def test_subtitles_give_only_what_is_spoken():
     cues = [
         Cue(0, 60, "A film by nobody"),
