@@ -40,11 +40,11 @@ class Corpus:
 
     @naming_real_places()
     def __init__(self, settings: CorpusSettings, split: SplitSettings) -> None:
-        self._filters = Filters(settings)
+        self.filters = Filters(settings)
         self._spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
         self._batches: list[int] = []
         self._count = 0
-        self.content = hash_value(sorted(self._filters.ids))  # of all that is listed, and what a file excludes
+        self.content = hash_value(sorted(self.filters.ids))  # of all that is listed, and what a file excludes
         self.filters_key = hash_value([self.content, settings.speakers, settings.exclude_speakers])
         self.fields: set[str] = set()
         self.places = [(source.path, source.root) for source in sources_of(settings)]
@@ -103,7 +103,7 @@ class Corpus:
         return self._count
 
     def __iter__(self) -> Iterator[Item]:
-        if not self._renamed and not self._respelt and not self._filters.any:
+        if not self._renamed and not self._respelt and not self.filters.any:
             yield from self._unspool()
             return
         for row, item in enumerate(self._unspool()):
@@ -112,7 +112,7 @@ class Corpus:
             if item.speaker in self._respelt:
                 item.speaker = self._respelt[item.speaker]
                 item.split = draw_split(item, self._split) if item.drawn and self._split.by == "speaker" else item.split
-            self._filters.apply(item)
+            self.filters.apply(item)
             yield item
 
     @cached_property
@@ -122,10 +122,6 @@ class Corpus:
         while batch := list(islice(items, 1000)):
             digest = hash_value([digest, [(item.id, item.recording, item.container) for item in batch]])
         return digest
-
-    def apply_filters(self, item: Item) -> None:
-        """``corpus.exclude`` and the speaker settings, for a clip that a stage has added."""
-        self._filters.apply(item)
 
     def sources(self, *, beyond_limit: bool) -> Iterator[str]:
         """Every clip's file. Those ``beyond_limit`` cost reading the rest of the corpus, as far as it can be read."""
@@ -153,7 +149,7 @@ class Corpus:
         count = 0
         for item in items:
             yield item
-            count += self._filters.wants(item.speaker)
+            count += self.filters.wants(item.speaker)
             if count == limit:
                 return
 

@@ -13,7 +13,7 @@ from preprocess.errors import CorpusError
 
 class Filters:
     def __init__(self, settings: CorpusSettings) -> None:
-        self._file = settings.exclude
+        self.file = settings.exclude
         self.ids = read_ids(Path(os.path.expanduser(settings.exclude))) if settings.exclude else set()
         self._only = None if settings.speakers is None else set(map(composed, settings.speakers))
         self._not = set(map(composed, settings.exclude_speakers))
@@ -28,7 +28,7 @@ class Filters:
 
     def apply(self, item: Item) -> None:
         if item.id in self.ids:
-            item.problem = "excluded", f"{item.id} is listed in {self._file}."
+            item.problem = "excluded", f"{item.id} is listed in {self.file}."
         elif item.problem is None and not self.wants(item.speaker):
             setting = "corpus.exclude_speakers" if composed(item.speaker) in self._not else "corpus.speakers"
             item.problem = "excluded", f"Speaker {item.speaker} is left out by {setting}."

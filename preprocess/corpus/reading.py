@@ -66,7 +66,8 @@ class Reading:
             log.warning("%s", sentence)
         if self.unused and self.textless:
             log.warning(
-                "These text files were not used: %s. If they hold transcripts, see the forms in docs/listings.md.",
+                "These text files were not used: %s. A transcript needs its recording's name, as in a.mp3 and a.txt, "
+                "or one of the other forms in docs/listings.md.",
                 some_of(self.unused),
             )
         elif self.unused:

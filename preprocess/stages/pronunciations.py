@@ -137,7 +137,8 @@ class Pronunciations(ClipStage):
             raise ClipError("no_phones", f"{clip.id} has nothing in the column {self.column}. Add its phones.")
         if not words:
             found = f"no word in its text {shortened(text, 40)!r}" if text.strip() else "no text"
-            raise ClipError(NO_TEXT, f"{clip.id} has {found}, so it has no phones. Add its transcript.")
+            remedy = "Add its transcript, or first cut and transcribe the recordings with +recipe=curate."
+            raise ClipError(NO_TEXT, f"{clip.id} has {found}, so it has no phones. {remedy}")
         if all(word.pronunciations == [(NOISE,)] for word in words):
             raise ClipError(
                 "no_phones",

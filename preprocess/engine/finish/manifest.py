@@ -7,6 +7,7 @@ from typing import Any
 from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.corpus.segments import has_transcript
 from preprocess.engine.finish.cautions import cautions_of
+from preprocess.engine.finish.exclusions import Exclusions
 from preprocess.engine.finish.funnel import Funnel
 from preprocess.engine.finish.keep import Rule
 from preprocess.engine.finish.totals import Totals, add_one
@@ -62,6 +63,7 @@ class Manifest:
         """A finished clip has all its outputs, whether or not it is kept. ``on_kept`` gets its row, also as written."""
         totals, funnel = Totals(), Funnel(self._recipe, self._rules)
         unseen = {rule: set(rule.allowed) for rule in self._rules if rule.allowed}
+        exclusions = Exclusions(self._clips.corpus, self._root)
         with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
 
             def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str, **more: Any) -> None:
@@ -72,6 +74,7 @@ class Manifest:
             for pipeline, item in self._clips.walk(self._clips.corpus):
                 entry, noun = self._entry(pipeline, item), pipeline.noun
                 self._journal.note_listed(pipeline.entry_prefix + item.id)
+                exclusions.note(item)
                 if reject := entry.reject:
                     leave_out(pipeline, item, reject["stage"], reject["reason"], reject["message"])
                     funnel.count(pipeline, item, _seconds(item, entry), reject["reason"])
@@ -103,6 +106,7 @@ class Manifest:
                 funnel.count(pipeline, item, seconds_of(row))
                 self._count_kept(totals, item, entry, row)
         totals.funnel = funnel.steps()
+        totals.warnings += exclusions.warnings()
         if self._kept_speakers and any("speaker" in x.steps[-1].gives for x in self._recipe.pipelines[:-1]):
             totals.hints.append(f"The clips that are kept have {counted(len(self._kept_speakers), 'speaker')}.")
         for rule, values in unseen.items():

@@ -7,7 +7,7 @@ from typing import Any
 from preprocess.engine.finish import cautions
 from preprocess.engine.result import Summary
 from preprocess.store.info import REJECTED
-from preprocess.store.rows import FAILED
+from preprocess.store.rows import FAILED, FILTERED
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Totals:
     failed: dict[str, int] = field(default_factory=dict)
     first_failure: str | None = None
     first_reject: str | None = None
+    first_messages: dict[str, str] = field(default_factory=dict)  # by reason
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
     has_segments: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -33,6 +34,7 @@ class Totals:
     def count_reject(self, noun: str, reason: str, message: str) -> None:
         add_one(self.reasons, reason)
         self.first_reject = self.first_reject or message
+        self.first_messages.setdefault(reason, message)
         if reason in FAILED:
             add_one(self.failed, noun)
             self.first_failure = self.first_failure or message
@@ -53,7 +55,7 @@ class Totals:
 
     def _problem(self, max_failed: float, rejected: Path) -> str | None:
         if not self.splits:
-            return f"No clip is usable; {rejected} says why. The first: {self.first_failure or self.first_reject}"
+            return f"No clip is usable; {rejected} says why. {self._commonest_reject()}"
         for noun, failed in self.failed.items():
             if failed > max_failed * (tried := failed + self.passed.get(noun, 0)):
                 return (
@@ -61,6 +63,12 @@ class Totals:
                     f"be used; {rejected} says why these failed. The first: {self.first_failure}"
                 )
         return None
+
+    def _commonest_reject(self) -> str:
+        """A clip that the user has excluded is the last to explain anything."""
+        reason = max(self.reasons, key=lambda x: (x != "excluded", self.reasons[x], x in FAILED), default="")
+        remedy = " Change that rule, or lift it with null, which computes nothing." if reason == FILTERED else ""
+        return f"The first of the commonest kind: {self.first_messages.get(reason, self.first_reject)}{remedy}"
 
 
 def add_one(counts: dict[str, int], name: str) -> None:

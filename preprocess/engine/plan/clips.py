@@ -64,7 +64,7 @@ class Clips:
         entry = journal.get(pipeline.entry_prefix + item.id)
         if entry and not entry.reject and (found := entry.outputs.get(result_name(pipeline.steps[-1].name))):
             for segment in segments_of(item, found.value, self.split):
-                self.corpus.apply_filters(segment)
+                self.corpus.filters.apply(segment)
                 yield segment
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
@@ -82,7 +82,7 @@ class Clips:
         for variant in variants.values():
             if variant.id.lower() in self.corpus.marked_ids:
                 raise CorpusError(f"{variant.id} is in the corpus, and is also a variant of {item.id}. Rename one.")
-            self.corpus.apply_filters(variant)
+            self.corpus.filters.apply(variant)
         return list(variants.values())
 
     def _variants_by(self, step: Step, item: Item) -> Iterator[Item]:

@@ -99,7 +99,7 @@ class DividedCorpus(Corpus):
 
     def __init__(self, file: IO[bytes], header: dict[str, Any], settings: Settings) -> None:
         self._file, self._blocks = file, header["blocks"]
-        self._filters, self._count, self.limited = Filters(settings.corpus), header["clips"], False
+        self.filters, self._count, self.limited = Filters(settings.corpus), header["clips"], False
         self.fields, self.marked_ids = set(header["fields"]), set(header["marked_ids"])
         self.listings = list(map(Path, header["listings"]))
         self.container_sizes = Counter(header["container_sizes"])

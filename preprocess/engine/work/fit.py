@@ -102,11 +102,12 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
             f"{name} is not fitted, since {len(faults):,} of the {tried:,} clips tried for its sample failed. Mend the "
             f"cause and run again. The first: {faults[0]}"
         )
+    if not jobs and first_reject:
+        raise RunError(f"{name} has no clip to be fitted on, since all are rejected. The first: {first_reject}")
     if not jobs:
         raise RunError(
             f"{name} has no clip to be fitted on: the training split is empty, or its clips are rejected. Check the "
             f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
-            + (f" The first reject: {first_reject}" if first_reject else "")
         )
     log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
     return jobs, len(faults)

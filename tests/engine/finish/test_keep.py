@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -160,3 +161,29 @@ def test_a_key_that_a_recipe_gives_twice_draws_a_warning(tmp_path):
         "defaults: [vocoder, _self_]\nkeep:\n  min: {duration: 6}\n  min: {offset: 0}\n"
     )
     assert "mine.yaml, line 4: min is given again" in cli("+recipe=mine", "action=plan", cwd=tmp_path).stderr
+
+
+def test_when_nothing_is_usable_the_commonest_cause_is_named(tmp_path, out):
+    (tones(tmp_path / "in", 3) / "a broken one.wav").write_bytes(b"no audio")
+    with pytest.raises(PreprocessError, match=r"No clip is usable.*keep\.min\.duration=9.*lift it with null"):
+        run(tmp_path / "in", out, *LIGHT, "keep.min.duration=9")
+
+
+def test_excluded_ids_that_no_clip_has_are_named_on_every_run(tmp_path, out):
+    (listed := tmp_path / "bad.txt").write_text("cards/001 \n002.flac\nCards/003\n")
+    for _ in range(2):
+        summary = run(SAMPLE, out, f"corpus.exclude={listed}", recipe="vocoder")
+        assert summary.reasons == {"excluded": 1}
+        assert any("lists 2 ids that no clip has, such as '002.flac'" in x for x in summary.cautions)
+    listed.write_text("cards/001 \n")
+    assert not any("bad.txt" in x for x in run(SAMPLE, out, f"corpus.exclude={listed}", recipe="vocoder").cautions)
+
+
+def test_excluding_by_the_file_that_a_report_rewrites_draws_a_warning(tmp_path, out):
+    corpus = shutil.copytree(SAMPLE / "cards", tmp_path / "in")
+    shutil.copy(corpus / "001.flac", corpus / "copy.flac")
+    run(corpus, out, "sample_rate=16000", recipe="vocoder")
+    run(None, out, "action=report", recipe=None)
+    summary = run(corpus, out, "sample_rate=16000", f"corpus.exclude={out / 'audit.jsonl'}", recipe="vocoder")
+    assert "copy" not in ids(out)
+    assert any("The next report rewrites" in x for x in summary.cautions)
