@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from preprocess.audio.file import AudioFile
 from preprocess.engine.job import Job
 from preprocess.engine.plan.assess import DAMAGED
+from preprocess.engine.plan.causes import causes_of
 from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.plan.plan import Plan, make_plan
-from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
@@ -21,7 +21,6 @@ from preprocess.store import codec
 from preprocess.store.directory import Directory
 from preprocess.store.hash_set import HashSet
 from preprocess.store.info import MANIFEST, PUBLISHED, TIMINGS, read_info
-from preprocess.store.journal import known_features
 from preprocess.store.serialization import read_state
 from preprocess.wording import counted
 
@@ -58,14 +57,7 @@ def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
             f"A run first decodes {counted(len(plan.rechecks), 'clip')} of an earlier release once more, and redoes "
             "those that now give other samples. The figures below leave that out."
         )
-    known = known_features(run.root)
-    stale: Counter[tuple[str, str]] = Counter()
-    for (name, cause), clips in plan.causes.items():
-        stale[name, difference(known[cause], pipeline.describe(name)) if cause in known else cause] += clips
-    order = list(pipeline.products)
-    for (name, cause), clips in sorted(stale.items(), key=lambda x: (order.index(x[0][0]), -x[1])):
-        lines.append(f"{name}: {cause}, {counted(clips, pipeline.noun.removesuffix('s'))}")
-    return lines
+    return lines + [f"{x.output}: {x.why}, {x.how_many}" for x in causes_of(run.root, pipeline, plan)]
 
 
 def _index_changes(run: Run, pending: list[str]) -> list[str]:
