@@ -10,7 +10,7 @@ import dataclasses
 import logging
 import os
 import weakref
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -60,7 +60,6 @@ def save_divided(root: Path, corpus: Corpus, settings: Settings, count: int) -> 
         "fields": sorted(corpus.fields),
         "marked_ids": sorted(corpus.marked_ids),
         "listings": list(map(str, corpus.listings)),
-        "container_sizes": corpus.container_sizes,
     }
     # What JSON cannot hold, the manifest cannot either, and finishing says so.
     with contextlib.suppress(orjson.JSONEncodeError), new_state_file(root / DIVIDED) as file:
@@ -102,7 +101,6 @@ class DividedCorpus(Corpus):
         self.filters, self._count, self.limited = Filters(settings.corpus), header["clips"], False
         self.fields, self.marked_ids = set(header["fields"]), set(header["marked_ids"])
         self.listings = list(map(Path, header["listings"]))
-        self.container_sizes = Counter(header["container_sizes"])
         vars(self).update({name: header[name] for name in _DESCRIBED})
 
     @classmethod
