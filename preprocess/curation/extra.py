@@ -15,7 +15,8 @@ def packaged_model(package: str, name: str) -> Path:
     assert spec is not None
     path = Path(next(iter(spec.submodule_search_locations or ()), ""), name)
     if not path.is_file():
-        raise ValueError(f"the model {path} is missing. Run 'pip install --force-reinstall {package}' to get it")
+        command = f"pip install --upgrade --force-reinstall {package}"
+        raise ValueError(f"the model {path} is missing. Run '{command}' to get it")
     return path
 
 

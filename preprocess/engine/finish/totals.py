@@ -21,7 +21,7 @@ class Totals:
     passed: dict[str, int] = field(default_factory=dict)
     failed: dict[str, int] = field(default_factory=dict)
     first_failure: str | None = None
-    first_reject: str | None = None
+    first_reject: str | None = None  # for saved totals that have no first_messages
     first_messages: dict[str, str] = field(default_factory=dict)  # by reason
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
     has_segments: bool = False
