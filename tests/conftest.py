@@ -93,9 +93,20 @@ def nested(tmp_path_factory):
     return folder
 
 
+def unpack_release(commit, folder, monkeypatch):
+    """A copy of what that commit wrote. The test then runs in the folder that holds its output directories."""
+    shutil.unpack_archive(REPO / f"tests/compatibility/{commit}.tar.xz", folder, filter="data")
+    monkeypatch.chdir(folder / "out")
+    return folder
+
+
 @pytest.fixture
 def released(tmp_path, monkeypatch):
-    """A copy of what commit f602ab3 wrote. The test runs in the folder that holds its output directories."""
-    shutil.unpack_archive(REPO / "tests/compatibility/f602ab3.tar.xz", tmp_path / "released", filter="data")
-    monkeypatch.chdir(tmp_path / "released/out")
-    return tmp_path / "released"
+    return unpack_release("f602ab3", tmp_path / "released", monkeypatch)
+
+
+@pytest.fixture
+def second_release(tmp_path, monkeypatch):
+    folder = unpack_release("b0fd714", tmp_path / "released", monkeypatch)
+    (folder / "sample").symlink_to(SAMPLE)
+    return folder

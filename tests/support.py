@@ -85,6 +85,12 @@ def stamps(out):
     return {str(x.relative_to(out)): (x.stat().st_mtime_ns, x.stat().st_ino) for x in files}
 
 
+def exported_files(folder):
+    """The content of all but an export's own records."""
+    found = (x for x in Path(folder).rglob("*") if x.is_file() and ".preprocess-export" not in x.parts)
+    return {str(x.relative_to(folder)): x.read_bytes() for x in found}
+
+
 def rewritten(out, before):
     return {path for path, stamp in stamps(out).items() if before.get(path) != stamp}
 

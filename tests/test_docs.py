@@ -20,7 +20,7 @@ from preprocess.stages.spectral import STFT_SETTINGS
 from preprocess.store.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, only_in_ci, rows
 
-PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/**/*.md"))]
+PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted(REPO.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 STAGES = {
     name: cls

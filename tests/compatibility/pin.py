@@ -5,8 +5,10 @@
 FOLDER is where they are made, and its path is recorded in them. An archive, once committed, is never made again.
 """
 
+import contextlib
 import hashlib
 import json
+import os
 import re
 import shutil
 import struct
@@ -37,6 +39,38 @@ SPLITS = ["split.valid=0.3", "split.test=0.3"]
 SMALL = ["vocoder", "sample_rate=8000", "stages.mel.n_mels=20", "stages.mel.fmax=4000", "max_failed=1"]
 ODD = {"odd": SMALL, "odd_trimmed": [*SMALL, "stages.audio.trim=true"]}
 
+# What commit b0fd714 added. Name -> corpus, recipe and overrides.
+CUT = ["stages.slice._target_=preprocess.stages.Cut", "stages.slice.min_seconds=0.3", "stages.slice.max_seconds=0.5"]
+RATE_FIELD = ["stages.rate._target_=preprocess.stages.SpeakingRate", "keep.min.speaking_rate=6.5"]
+SPEEDS = ["stages.speed._target_=preprocess.stages.Augment", "stages.speed.speeds=[0.9,1.1]"]
+KINDS = {
+    "fields": ["../corpus", *SMALL, *RATE_FIELD],
+    "segments": ["../corpus", *SMALL, *CUT, "stages.audio.write=false"],
+    "of_segments": ["segments", *SMALL],
+    "sliced": ["../corpus", "slice", *CUT[1:]],
+    "of_sliced": ["sliced", *SMALL],
+    "variants": ["../corpus", *SMALL, *SPEEDS],
+    "units": ["../corpus", "units", MODEL.format("units"), "stages.units.layer=2", "stages.units.clusters=4"],
+    "aligned": ["../sample", "fastspeech2", "~stages.audio", "sample_rate=16000", "stages.mel.n_mels=4"],
+    "float16": ["../corpus", "tts", MODEL.format("ssl"), "sample_rate=16000", "layout.float=float16"],
+    "float16_packed": ["../corpus", *SMALL, "layout=packed", "layout.float=float16"],
+    "of_export": ["../exports/parquet", *SMALL],
+}
+CURATED = ["curate", "stages.transcribe.model=openai/whisper-tiny", "stages.speakers.link=true", "language=en"]
+# Of the directory "variants". Name -> format, and for one that is stopped, the file that it never put in place.
+EXPORTS = {
+    "parquet": ("parquet", None),
+    "nemo": ("nemo", None),
+    "stopped_webdataset": ("webdataset", "data/train-00002.tar"),
+    "stopped_ljspeech": ("ljspeech", "wavs/cards__003.wav"),
+}
+
+
+def export_settings(name, folder="../exports"):
+    form, _ = EXPORTS[name]
+    in_parts = ["export.file_megabytes=0.1"] if form == "webdataset" else []
+    return ["action=export", f"export.format={form}", f"export.path={folder}/{name}", *in_parts]
+
 
 def digests(directory):
     """Every item of a directory, with a hash in place of each tensor."""
@@ -50,14 +84,18 @@ def digests(directory):
     return [{name: plain(value) for name, value in item.items()} for item in OfflineDataset(directory)]
 
 
-def _write_inputs(folder):
-    from preprocess import load_audio
+def _write_model(folder):
     from tests import tiny_models
-    from tests.audio.recordings import RATE, recording
-    from tests.support import SAMPLE, write
 
     narrow = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8, "conv_dim": (4,) * 7}
     tiny_models.speech_encoder(folder / "model", **narrow)
+
+
+def _write_inputs_f602ab3(folder):
+    from preprocess import load_audio
+    from tests.audio.recordings import RATE, recording
+    from tests.support import SAMPLE, write
+
     rows = ["path,speaker,text,phones"]
     for speaker, name, text in (("austen", "0870", "and"), ("cards", "001", "ten"), ("cards", "002", "fünf")):
         samples = load_audio(SAMPLE / f"{speaker}/{name}.flac", offset=0.3, duration=0.25)
@@ -82,15 +120,27 @@ def _write_inputs(folder):
     (odd / "metadata.csv").write_text("\n".join(rows) + "\n")
 
 
-def _write_directories():
-    """Runs with the release's code."""
+def _write_inputs_b0fd714(folder):
+    from tests.support import SAMPLE
+
+    (folder / "corpus/cards").mkdir(parents=True)
+    for path in SAMPLE.glob("cards/00[134].*"):
+        shutil.copy(path, folder / "corpus/cards")
+    (folder / "sample").symlink_to(SAMPLE)
+
+
+def make(name, recipe, *overrides, corpus="../corpus"):
+    """This and the two below run with the release's code."""
     from preprocess import run
-    from preprocess.store import liveness, writer
+    from preprocess.store import liveness
 
     liveness.this_process = lambda: {"host": "host", "machine": "machine", "pid": 1, "started": 0.0}
+    run(recipe, corpus, name, [*overrides, "workers=0", "device=cpu"], quiet=True)
 
-    def make(name, recipe, *overrides, corpus="../corpus"):
-        run(recipe, corpus, name, [*overrides, "workers=0", "device=cpu"], quiet=True)
+
+def _write_directories_f602ab3():
+    from preprocess import run
+    from preprocess.store import writer
 
     for name, settings in LAYOUTS.items():
         make(name, *settings, *SPLITS)
@@ -107,6 +157,31 @@ def _write_directories():
     make("stopped", *SMALL)
 
 
+def _write_directories_b0fd714():
+    from preprocess import run
+    from preprocess.export.destination import Destination
+
+    put = Destination._put
+
+    def export(name):
+        def put_or_stop(self, file, path):
+            if file == EXPORTS[name][1]:
+                raise KeyboardInterrupt
+            put(self, file, path)
+
+        Destination._put = put_or_stop
+        with contextlib.suppress(KeyboardInterrupt):
+            run(None, None, "variants", export_settings(name), quiet=True)
+
+    for name, (corpus, *settings) in KINDS.items():
+        make(name, *settings, corpus=corpus)
+        for export_name in EXPORTS if name == "variants" else ():
+            export(export_name)
+    make("curated", *CURATED, corpus="../sample/austen")
+    Path("../items.json").write_text(json.dumps({name: digests(name) for name in [*KINDS, "curated"]}))
+    Path("../sample").unlink()  # the tests link it again
+
+
 def _keep_programs(release, folder):
     shutil.copytree(release / "egs", folder / "egs", ignore=shutil.ignore_patterns("sample", "*.md", "__pycache__"))
     for page in (release / "README.md", release / "docs/api.md"):
@@ -117,11 +192,13 @@ def _keep_programs(release, folder):
 def main(commit, folder):
     folder.mkdir(parents=True)
     (folder / "out").mkdir()
-    _write_inputs(folder)
+    _write_model(folder)
+    globals()[f"_write_inputs_{commit}"](folder)
     with tempfile.TemporaryDirectory() as release:
         subprocess.run(["tar", "-x", "-C", release], input=subprocess.check_output(["git", "archive", commit]))
-        program = f"import runpy; runpy.run_path({__file__!r})['_write_directories']()"
-        subprocess.run([sys.executable, "-c", program], cwd=folder / "out", env={"PYTHONPATH": release}, check=True)
+        program = f"import runpy; runpy.run_path({__file__!r})['_write_directories_{commit}']()"
+        environment = os.environ | {"PYTHONPATH": release}
+        subprocess.run([sys.executable, "-c", program], cwd=folder / "out", env=environment, check=True)
         _keep_programs(Path(release), folder / "programs")
     with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz"), "x:xz") as archive:
         archive.add(folder, ".")

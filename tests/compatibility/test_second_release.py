@@ -1,0 +1,73 @@
+"""The directories, exports and programs of commit b0fd714 keep working. See pin.py for how they were made."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from preprocess import Extractor
+from preprocess.datasets import OfflineDataset
+from tests.compatibility import pin
+from tests.support import environment, exported_files, rewritten, run, stamps
+
+
+def rerun(name):
+    corpus, recipe, *overrides = pin.KINDS[name]
+    if corpus in pin.KINDS:  # it names the recordings where they lay before they were unpacked here
+        rerun(corpus)
+    return run(corpus, name, *overrides, recipe=recipe)
+
+
+def without_sources(items):
+    return [item | {"source": None} for item in items]
+
+
+@pytest.mark.parametrize("name", [*pin.KINDS, "curated"])
+def test_a_directory_opens_whole_and_is_left_as_it_is(second_release, name):
+    before = stamps(name)
+    assert pin.digests(name) == json.loads((second_release / "items.json").read_text())[name]
+    assert run(None, name, "action=verify", recipe=None).finished
+    assert stamps(name) == before
+
+
+@pytest.mark.parametrize("name", pin.KINDS)
+def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, name):
+    expected, before = pin.digests(name), stamps(name)
+    assert rerun(name).done == 0
+    listings = {"dataset.json", "manifest.jsonl", "rejected.jsonl", "segments.jsonl"}  # they name the moved corpus
+    assert rewritten(name, before) <= listings
+    assert without_sources(pin.digests(name)) == without_sources(expected)
+    assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
+
+
+@pytest.mark.parametrize(("name", "feature"), [("units", "units"), ("float16", "mel"), ("float16_packed", "mel")])
+def test_an_extractor_reproduces_a_directory(second_release, name, feature):
+    item = OfflineDataset(name)[0]
+    extracted = Extractor.from_directory(name)(f"../corpus/{item['id']}.flac")
+    np.testing.assert_allclose(extracted[feature], item[feature], atol=1e-2)
+
+
+@pytest.mark.parametrize("name", pin.EXPORTS)
+def test_an_export_is_finished_or_renewed_by_the_same_command(second_release, name):
+    folder = Path("../exports", name)
+    (folder / "LICENSE").write_text("mine")
+    run(None, "variants", *pin.export_settings(name), recipe=None)
+    ours = exported_files(folder)
+    folder.rename("../earlier")
+    run(None, "variants", *pin.export_settings(name), recipe=None)
+    assert ours == exported_files(folder) | {"LICENSE": b"mine"}
+
+
+def test_the_example_programs_run(second_release):
+    folder = second_release / "programs"
+    (folder / "egs/sample").symlink_to(second_release / "sample")
+    for recipe in sorted(x for kind in ("field", "fit", "variants") for x in folder.glob(f"egs/own_{kind}/*.yaml")):
+        out = folder / "out" / recipe.stem
+        command = sys.executable, "-m", "preprocess", f"+recipe={recipe}", f"output_dir={out}", "workers=0"
+        result = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        assert len(OfflineDataset(out)) > 0
+    assert len(list(folder.glob("out/*"))) >= 3
