@@ -1,14 +1,11 @@
-import gc
-import os
-import sys
-import threading
+from preprocess.cli.ending import run_and_exit
 
-from preprocess.cli.main import main
+
+def _command() -> int:
+    from preprocess.cli.main import main  # here, since Ctrl-C may come while it is imported
+
+    return main()
+
 
 if __name__ == "__main__":
-    status = main()
-    if any(thread.name == "preprocess-device" for thread in threading.enumerate()):
-        sys.stdout.flush()
-        os._exit(status)  # shutting the interpreter down under a model that is still running would abort
-    gc.freeze()  # or shutting down would search all of torch and transformers for garbage
-    sys.exit(status)
+    run_and_exit(_command)

@@ -19,6 +19,7 @@ from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings
 from preprocess.errors import RunError, SettingsError
+from preprocess.interrupts import interruptible, stop_if_interrupted
 from preprocess.upkeep.prune import prune
 
 
@@ -51,8 +52,9 @@ def run(
 
 def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
     """Carry out the action of a composed configuration."""
-    with contextlib.nullcontext() if quiet else showing_messages():
+    with interruptible(), contextlib.nullcontext() if quiet else showing_messages():
         summary = _act(build_settings(config), config, quiet)
+        stop_if_interrupted()
         for caution in summary.cautions:
             logging.getLogger(__name__).warning("%s", caution)
     if not quiet:

@@ -5,6 +5,8 @@ import os
 import secrets
 from pathlib import Path
 
+from preprocess.interrupts import stop_if_interrupted
+
 
 def absolute(path: str | os.PathLike[str]) -> str:
     """With ~ spelt out. Links are not followed."""
@@ -17,6 +19,7 @@ def cache_folder() -> Path:
 
 def write_cache(path: Path, data: bytes) -> None:
     """Whole or not at all. Without a writable cache, the next start is only slower."""
+    stop_if_interrupted()
     temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,18 +4,15 @@ import contextlib
 import errno
 import io
 import os
-import signal
-import threading
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TypeAlias
 
 from preprocess.audio.errors import io_error
 from preprocess.audio.location import Location, PlainFile, location_of
 from preprocess.audio.window import borrow, size_of
+from preprocess.interrupts import signals_held
 
 Readable: TypeAlias = str | os.PathLike[str] | Location | BinaryIO
-# Those whose handlers commonly raise: Ctrl-C, and the notices of a scheduler or a timer.
-_SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM") if hasattr(signal, x)]
 
 
 class Encoded:
@@ -51,7 +48,7 @@ class Encoded:
     def decoding(self) -> Iterator[None]:
         """Goes around every call that may read through a cursor. A failed read overrules what the library concluded."""
         try:
-            with contextlib.nullcontext() if self.path else _signals_held():
+            with contextlib.nullcontext() if self.path else signals_held():
                 try:
                     yield
                 except Exception:
@@ -111,22 +108,3 @@ def _name_of(file: BinaryIO) -> str:
     if not hasattr(file, "seek") or (hasattr(file, "seekable") and not file.seekable()):
         raise ValueError(f"{name} cannot seek, which decoding needs. Pass io.BytesIO(file.read()) instead.")
     return name
-
-
-@contextlib.contextmanager
-def _signals_held() -> Iterator[None]:
-    """Ctrl-C would be raised inside a library's call for bytes. There it is lost, and a good file seems cut short."""
-    handlers: dict[int, Any] = {}
-    arrived: list[tuple[int, Any]] = []
-    try:
-        if threading.current_thread() is threading.main_thread():  # the only one in which handlers run
-            for number in _SIGNALS:
-                if callable(handler := signal.getsignal(number)):
-                    handlers[number] = handler
-                    signal.signal(number, lambda *arguments: arrived.append(arguments))
-        yield
-    finally:
-        for held, handler in handlers.items():
-            signal.signal(held, handler)
-        for held, frame in arrived:
-            handlers[held](held, frame)

@@ -6,6 +6,7 @@ import struct
 import numpy as np
 
 from preprocess.dsp.types import Samples
+from preprocess.interrupts import signals_held
 
 _BITS = {"pcm16": 16, "pcm24": 24, "float32": 32}
 
@@ -30,5 +31,6 @@ def encode_wav(samples: Samples, sample_rate: int, encoding: str) -> bytes:
 def decode_wav(data: bytes) -> Samples:
     import soundfile
 
-    samples: Samples = soundfile.read(io.BytesIO(data), dtype="float32")[0]
+    with signals_held():
+        samples: Samples = soundfile.read(io.BytesIO(data), dtype="float32")[0]
     return samples

@@ -13,8 +13,7 @@ from preprocess.cli.help import help_text
 from preprocess.config.compose import compose
 from preprocess.config.overrides import Override, parse
 from preprocess.errors import PreprocessError
-
-_INTERRUPTED = 130
+from preprocess.interrupts import stop_if_interrupted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,9 +37,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _sweep(jobs, configs) if arguments.multirun else _perform(configs[0])
     except PreprocessError as error:
         return _report(error)
-    except KeyboardInterrupt:
-        print("\nInterrupted. Finished work is kept; run the same command again to go on.", file=sys.stderr)
-        return _INTERRUPTED
 
 
 def _perform(config: dict[str, Any]) -> int:
@@ -72,5 +68,6 @@ def _sweep(jobs: list[list[Override]], configs: list[dict[str, Any]]) -> int:
 def _report(error: PreprocessError) -> int:
     from preprocess.display.messages import printable
 
+    stop_if_interrupted()  # the error is then only what a library made of Ctrl-C
     print(printable(f"error: {error}"), file=sys.stderr)
     return error.exit_status

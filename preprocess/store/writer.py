@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from preprocess.errors import RunError
+from preprocess.interrupts import stop_if_interrupted
 from preprocess.store import liveness
 from preprocess.store.journal import ABOUT, RECORDS, Entry, Journal, journal_folder, known_features, writer_folders
 from preprocess.store.ownership.ledger import Ledger
@@ -67,6 +68,7 @@ class Writer:
             data = data[self._records.write(data) :]
 
     def check(self) -> None:
+        stop_if_interrupted()
         if self._evicted:
             raise RunError(
                 f"This run stalled for so long that another took over {self.root}. Let that one end, then run again."

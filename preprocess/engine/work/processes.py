@@ -19,6 +19,7 @@ from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.engine.work.worker import Worker
+from preprocess.interrupts import starting_processes
 from preprocess.store.files import Store
 
 _ONE_THREAD = dict.fromkeys(
@@ -76,7 +77,8 @@ class WorkerProcess:
             self._executor = ProcessPoolExecutor(1, initializer=_begin, initargs=arguments, env=environment)
         future: Future[list[Job]] = Future()
         try:
-            future = self._executor.submit(_run, self._submitted, jobs)
+            with starting_processes():
+                future = self._executor.submit(_run, self._submitted, jobs)
         except BrokenProcessPool as error:
             future.set_exception(error)
         return future

@@ -11,6 +11,7 @@ from pathlib import Path
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import NotOursError
 from preprocess.hashing import hash_bytes, hash_file, holds
+from preprocess.interrupts import stop_if_interrupted
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
 from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge, status_at
@@ -35,6 +36,7 @@ class Owner:
 
         Gives the file's status where that is known without asking again.
         """
+        stop_if_interrupted()
         if path.startswith(f"{STATE_FOLDER}/"):
             os.replace(temporary, self.root / path)
             return None

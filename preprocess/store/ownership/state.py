@@ -11,6 +11,7 @@ from typing import IO
 import orjson
 
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.interrupts import stop_if_interrupted
 
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
@@ -31,6 +32,7 @@ def new_state_file(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes
             yield file
             file.flush()
             os.fsync(file.fileno())
+        stop_if_interrupted()
         os.replace(temporary, _in_state_folder(path))
     finally:
         temporary.unlink(missing_ok=True)
