@@ -31,6 +31,12 @@ def is_address(path: str) -> bool:
     return "://" in path and bool(_ADDRESS.match(path))
 
 
+def local_path(place: str) -> str | None:
+    """None for an address that is not on a disk."""
+    path = place.removeprefix("file://").removeprefix("local://")
+    return None if is_address(path) else path
+
+
 def require_plain(setting: str, path: str | None) -> None:
     """Settings are recorded and printed, so they must hold no secret."""
     if path and is_address(path) and _SECRET.search(path):

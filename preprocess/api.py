@@ -7,9 +7,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from preprocess.config.build import build_settings
+from preprocess.config.build import COMMAND, build_settings, command_of
 from preprocess.config.compose import compose
-from preprocess.config.overrides import Override, literal, parse
+from preprocess.config.effects import require_effect
+from preprocess.config.overrides import Override, as_text, parse
 from preprocess.corpus.sources import allow_addresses_in
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
@@ -38,10 +39,11 @@ def run(
     """
     if isinstance(overrides, str):
         raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
-    given = {"corpus.path": corpus, "output_dir": output_dir}
-    first = [Override(key, literal(os.fspath(value))) for key, value in given.items() if value is not None]
-    config = compose([Override("recipe", recipe and os.fspath(recipe)), *first, *parse(overrides)[0]])
-    summary = perform(config, quiet=quiet)
+    given = {"recipe": recipe, "corpus.path": corpus, "output_dir": output_dir}
+    paths = [as_text(key, os.fspath(value)) for key, value in given.items() if value is not None]
+    job = [*paths, *parse(overrides)[0]]
+    config = compose(job)
+    summary = perform(config, job, quiet=quiet)
     if summary.action == "run" and not summary.finished and config["shard"]["count"] is None:
         logging.getLogger(__name__).warning(
             "This process did only its own shard, which it took from Slurm or torchrun. Call run on every rank, or "
@@ -50,10 +52,14 @@ def run(
     return summary
 
 
-def perform(config: dict[str, Any], *, quiet: bool = False) -> Summary:
-    """Carry out the action of a composed configuration."""
+def perform(
+    config: dict[str, Any], overrides: Sequence[Override], options: Sequence[str] = (), *, quiet: bool = False
+) -> Summary:
+    """Carry out the action of a configuration that was composed from these overrides and command-line options."""
     with interruptible(), contextlib.nullcontext() if quiet else showing_messages():
-        summary = _act(build_settings(config), config, quiet)
+        config = config | {COMMAND: command_of(build_settings(config), overrides, options)}
+        require_effect(settings := build_settings(config))
+        summary = _act(settings, config, quiet)
         stop_if_interrupted()
         for caution in summary.cautions:
             logging.getLogger(__name__).warning("%s", caution)
@@ -78,9 +84,7 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
         return report(output_root(settings))
     if settings.action == "export":
         from preprocess.export.export import export
-        from preprocess.export.refusals import require_same_choice_of_clips
 
-        require_same_choice_of_clips(output_root(settings), settings)
         with Progress() as progress:
             return export(output_root(settings), settings.export, (lambda *_: None) if quiet else progress.show)
     if not settings.stages:

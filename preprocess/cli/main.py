@@ -1,7 +1,6 @@
 """``python -m preprocess``: arguments, sweeps and exit statuses."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -34,34 +33,30 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.cfg:
             print("---\n".join(yaml.safe_dump(x, sort_keys=False, allow_unicode=True) for x in configs), end="")
             return 0
-        return _sweep(jobs, configs) if arguments.multirun else _perform(configs[0])
+        options = [f"--config-dir={folder}" for folder in arguments.config_dir]
+        return _sweep(jobs, configs, options) if arguments.multirun else _perform(configs[0], jobs[0], options)
     except PreprocessError as error:
         return _report(error)
 
 
-def _perform(config: dict[str, Any]) -> int:
+def _perform(config: dict[str, Any], overrides: Sequence[Override], options: Sequence[str]) -> int:
     from preprocess.api import perform
 
     try:
-        perform(config)
+        perform(config, overrides, options)
     except PreprocessError as error:
         return _report(error)
     return 0
 
 
-def _sweep(jobs: list[list[Override]], configs: list[dict[str, Any]]) -> int:
-    """Jobs run in turn. Each gets a numbered directory, unless ``output_dir`` already tells them apart."""
-    from preprocess.config.build import build_settings
+def _sweep(jobs: list[list[Override]], configs: list[dict[str, Any]], options: Sequence[str]) -> int:
+    from preprocess.config.sweep import with_own_folders
 
-    folders = [str(build_settings(config).output_dir) for config in configs]  # every job is checked before the first
-    numbered = len(set(folders)) < len(folders) or configs[0]["output_dir"] is None
     status = 0
-    for number, (overrides, config, folder) in enumerate(zip(jobs, configs, folders, strict=True)):
+    for number, (overrides, config) in enumerate(zip(jobs, with_own_folders(configs), strict=True)):
         swept = " ".join(str(x) for x in overrides if any(x not in other for other in jobs))
         print(f"Job {number}: {swept}", file=sys.stderr, flush=True)
-        status = max(
-            status, _perform(config | {"output_dir": os.path.join(folder, str(number)) if numbered else folder})
-        )
+        status = max(status, _perform(config, overrides, options))
     return status
 
 

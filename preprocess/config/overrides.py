@@ -1,9 +1,10 @@
 """Command-line overrides. Hydra's grammar parses values, except paths and other text, which are taken as typed."""
 
 import itertools
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from preprocess.errors import SettingsError
@@ -20,6 +21,7 @@ _OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
 class Override:
     key: str
     value: Any  # ready for OmegaConf: ``${`` is escaped where it is text
+    argument: str = field(compare=False)  # that gives it on the command line
     delete: bool = False
 
     def __str__(self) -> str:
@@ -29,6 +31,11 @@ class Override:
 def literal(text: str) -> str:
     """``text`` in a form that OmegaConf gives back unchanged."""
     return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
+
+
+def as_text(key: str, text: str | None) -> Override:
+    """A path or a name, exactly as it is given."""
+    return Override(key, text and literal(text), f"{'+' * (key == 'recipe')}{key}={'null' if text is None else text}")
 
 
 def parse(arguments: Sequence[str], *, sweep: bool = False) -> list[list[Override]]:
@@ -42,14 +49,15 @@ def _choices(argument: str, sweep: bool) -> list[Override]:
         raise SettingsError(f"{argument!r} is not a setting. Write key=value, and quote a value that has spaces.")
     prefix, key, text = match.groups()
     if prefix == "~":
-        return [Override(key, None, delete=True)]
+        return [Override(key, None, argument, delete=True)]
     if _TEXT_KEYS.fullmatch(key):
         if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":  # quoted for Hydra, out of habit
-            return [Override(key, literal(text[1:-1].replace("\\" + text[0], text[0])))]
-        if sweep and key == "output_dir":
-            return [Override(key, text)]  # here ${...} names each job's directory
-        return [Override(key, None if x == "null" else literal(x)) for x in (text.split(",") if sweep else [text])]
-    return [Override(key, value) for value in _values(key, text, sweep)]
+            return [Override(key, literal(text[1:-1].replace("\\" + text[0], text[0])), argument)]
+        if sweep and (key == "output_dir" or (key == "export.path" and "${" in text)):
+            return [Override(key, text, argument)]  # here ${...} names each job's folder
+        return [as_text(key, None if x == "null" else x) for x in (text.split(",") if sweep else [text])]
+    values = _values(key, text, sweep)
+    return [Override(key, x, argument if len(values) == 1 else f"{key}={json.dumps(x)}") for x in values]
 
 
 def _values(key: str, text: str, sweep: bool) -> list[Any]:

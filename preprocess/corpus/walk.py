@@ -17,6 +17,8 @@ AUDIO_EXTENSIONS = (
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio", "audios", "recordings", "flac", "mp3", "data")
 # Every output directory holds this folder, which is how our own files are told from a corpus's.
 STATE_FOLDER = ".preprocess"
+EXPORT_FOLDER = ".preprocess-export"  # holds an export's records
+EXPORT_MARK = f"{EXPORT_FOLDER}/export.json"  # says whether it has finished
 # Of files that may hold transcripts, whether or not they can be read.
 _TEXT_SUFFIXES = (
     *(".txt", ".text", ".csv", ".tsv", ".psv", ".list", ".lst", ".json", ".jsonl", ".ndjson", ".data", ".trn", ".stm"),

@@ -27,6 +27,7 @@ from preprocess.store.info import read_info
 from preprocess.store.rows import FAILED
 from preprocess.store.serialization import to_json
 from preprocess.store.shared_arrays import SharedRows
+from preprocess.store.upstream import Upstream, Upstreams
 
 _OF_THE_FILE = FAILED - {"bad_span", "bad_channel"}  # any other reason says nothing against the file's other clips
 
@@ -153,12 +154,16 @@ def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: s
     path = part.path.expanduser()
     listed: Iterator[tuple[dict[str, Any], tuple[str, str] | None]]
     if path.is_dir() and (read_info(path) or (path / STATE_FOLDER).exists()):
-        originals = (row for row in Directory(path).rows() if VARIANT_OF not in row)  # the sources hold no variant
+        upstream, data = Upstream(path), Directory(path)
+        upstream.require_same_recordings((row["id"], row["source"]) for row in data.rows())
+        originals = (row for row in data.rows() if VARIANT_OF not in row)  # the sources hold no variant
         listed = ((row, None) for row in originals if row["split"] == (part.split or split))
     else:
         settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None)
         require_on_a_disk(settings)
+        upstreams = Upstreams(settings)
         corpus = Corpus(settings, SplitSettings() if part.split else SplitSettings(valid=0, test=0))
+        upstreams.require_unchanged(corpus)
         wanted = part.split or (split if len({x.split for x in corpus if not x.problem}) > 1 else None)
         names = "id", "source", "offset", "duration", "channel", "text"
         listed = (

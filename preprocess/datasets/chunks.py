@@ -26,6 +26,7 @@ from preprocess.paths import absolute
 from preprocess.schema import build
 from preprocess.store.rows import LEFT_OUT, rejected_row
 from preprocess.store.shared_arrays import SharedArray, SharedRows
+from preprocess.store.upstream import Upstreams
 
 log = logging.getLogger(__name__)
 _SEEK_SLACK = 0.02  # seconds by which an inexact seek may leave a song's last chunk short
@@ -65,7 +66,9 @@ class ChunkDataset(Dataset[dict[str, Any]]):
         limits = {"min_duration": min_duration, "max_duration": max_duration}
         self._settings = settings = build(CorpusSettings, limits | given, "corpus")
         require_on_a_disk(settings)
+        upstreams = Upstreams(settings)
         items = [item for item in Corpus(settings, SplitSettings()) if split in (None, item.split)]
+        upstreams.require_unchanged(items)
         name = [absolute(str(source.path)) for source in sources_of(settings)], split
         lengths = lengths_of((item.source for item in items if not item.problem), name, cache_dir)
         rejected, songs, sizes = [], [], []

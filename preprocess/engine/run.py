@@ -31,6 +31,7 @@ from preprocess.engine.plan.sample import samples_to_fit
 from preprocess.engine.plan.shard import Division
 from preprocess.engine.plan.unchanged import UnchangedClips
 from preprocess.engine.recipe.description import describe, run_key
+from preprocess.engine.recipe.idle import require_in_use
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.resolved import Resolved
@@ -44,6 +45,7 @@ from preprocess.errors import CorpusError, SettingsError
 from preprocess.store.info import read_info
 from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
 from preprocess.store.ownership.state import remove_state
+from preprocess.store.upstream import Upstreams
 from preprocess.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -65,10 +67,14 @@ class Run:
         try:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
+            self._upstreams = Upstreams(settings.corpus, self.root)
             self.corpus = divided or Corpus(settings.corpus, settings.split)
+            if not divided:  # else the process that divided it has looked, and so will the one that finishes
+                self._upstreams.require_unchanged(self.corpus)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
             self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root)
+            require_in_use(settings, self.recipe.stages)
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)
@@ -90,7 +96,7 @@ class Run:
                 if read_info(self.root).get("features") != mark.info["features"]:
                     mark.set()
                 if self.shard.count == 1:
-                    self._publish(Finish(self.clips, self.recipe, self.rules, writer, mark), summary)
+                    self._publish(Finish(self.clips, self.recipe, self.rules, writer, mark), mark, summary)
             if self.shard.count > 1 and may_finish:
                 self.finish_if_last(summary, show)
         summary.cautions += say_set_aside(self.root, set_aside)
@@ -146,7 +152,7 @@ class Run:
                 )
                 return
             if not divided:
-                self._publish(finish, summary)
+                self._publish(finish, mark, summary)
                 return
         self._finish_from_the_corpus(summary, show)
 
@@ -172,9 +178,11 @@ class Run:
             self.recipe.use(sample.step, sample.read())
         return None
 
-    def _publish(self, finish: Finish, summary: Summary) -> None:
+    def _publish(self, finish: Finish, mark: UnfinishedMark, summary: Summary) -> None:
         started = time.monotonic()
+        self._upstreams.require_unchanged(self.corpus)  # the work may have taken hours
         finish.publish().report_in(summary, self.settings.max_failed)
+        mark.record_command()
         remove_state(self.root / DIVIDED)
         summary.left, summary.stage_seconds["finish"] = finish.left, time.monotonic() - started
 
@@ -183,7 +191,8 @@ class Run:
         """Claim the directory, as a shard with this index or as the one that fits or finishes."""
         with claim(self.root, {"run": self._key, "shard": role, "features": self.recipe.descriptions()}) as writer:
             info, owner = describe(self.settings, self.recipe, self.corpus), Owner(self.root, self.corpus.listings)
-            yield writer, UnfinishedMark(owner, writer, info, has_trainer_index=self.recipe.layout.has_index)
+            has_index = self.recipe.layout.has_index
+            yield writer, UnfinishedMark(owner, writer, info, self.settings._command, has_trainer_index=has_index)
 
     @contextlib.contextmanager
     def _tidying_up(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from preprocess.addresses import is_address, require_plain
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.errors import SettingsError
 from preprocess.stages.base import Stage
+from preprocess.store.command import Command
 from preprocess.store.layouts.native import Layout, Native
 
 ExportFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
@@ -41,10 +42,6 @@ class LauncherSettings:
             raise SettingsError(
                 f"launcher.time={self.time} must be minutes[:seconds], hours:minutes:seconds, "
                 "days-hours[:minutes[:seconds]] or unlimited."
-            )
-        if self.name == "local" and (self.partition or self.account or self.gpus or self.sbatch or self.memory_gb):
-            raise SettingsError(
-                "These launcher settings are for Slurm, and the run would be local. Add launcher=slurm."
             )
         if self.cpus < 1 or self.gpus not in (0, 1):
             raise SettingsError("launcher.cpus must be 1 or more, and launcher.gpus 0 or 1: a shard uses one GPU.")
@@ -108,6 +105,7 @@ class Settings:
     max_failed: float = 0.05
     timeout: float = 600.0
     prune_absent: bool = False
+    _command: Command | None = field(default=None, repr=False, compare=False)  # that gave these settings
 
     def __post_init__(self) -> None:
         if self.action != "export" and (self.export.format or self.export.path):

@@ -13,16 +13,19 @@ from preprocess.store.rows import seconds_of
 _ON_THE_HUB = {"train": "train", "valid": "validation", "test": "test"}
 
 
-def dataset_card(clips: ExportedClips, suffix: str) -> bytes:
+def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any]] | None = None) -> bytes:
+    """``features`` are the columns' types, for files that do not state them."""
     info = clips.data.info
     files = [{"split": _ON_THE_HUB[split], "path": f"data/{split}-*{suffix}"} for split in clips.splits]
-    header = {"configs": [{"config_name": "default", "data_files": files}], "tags": ["audio"]}
+    header: dict[str, Any] = {"configs": [{"config_name": "default", "data_files": files}], "tags": ["audio"]}
+    if features:
+        header["dataset_info"] = {"features": features}
     lines = ["---", yaml.safe_dump(header, sort_keys=False).strip(), "---", "", "# Dataset card", ""]
     lines += ["| Split | Clips | Hours |", "| --- | --: | --: |"]
     by_model = 0
     for split, indices in clips.splits.items():
         seconds = 0.0
-        for row in map(clips.data.row, indices):
+        for row in map(clips.row, indices):
             seconds += seconds_of(row)
             by_model += row.get("text_origin") == "model"
         lines.append(f"| {_ON_THE_HUB[split]} | {len(indices):,} | {seconds / 3600:,.3f} |")

@@ -11,21 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.audio.errors import io_error
+from preprocess.addresses import is_address
 from preprocess.audio.file import AudioFile
 from preprocess.audio.load import read_window
-from preprocess.audio.location import container_of, location_of
+from preprocess.audio.location import container_of
 from preprocess.audio.resample import resample
 from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array, Samples
-from preprocess.errors import ClipError, DirectoryError
-from preprocess.hashing import hash_number
+from preprocess.errors import ClipError, DirectoryError, SettingsError
+from preprocess.hashing import hash_bytes, hash_number
+from preprocess.interrupts import signals_held
+from preprocess.store.command import rerun_command
 from preprocess.store.directory import Directory
+from preprocess.store.info import MANIFEST, SEGMENTS
 from preprocess.store.journal import Journal
+from preprocess.store.rows_on_disk import RowsOnDisk
+from preprocess.store.upstream import Upstream
 
 # These say where a clip lies on this machine. A reader of the export would take them for a span of its audio.
 _LOCAL_FIELDS = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")
+_RATE_FIELDS = ("sampling_rate", "sample_rate", "samplerate", "sr")
+_CHANNEL_FIELDS = ("num_channels", "n_channels", "channels")
 _PLAIN_ID = re.compile(r"[A-Za-z0-9]+([_/-][A-Za-z0-9]+)*")
 _LONGEST_NAME = 100  # characters, with room for a speaker's name before it
 
@@ -54,25 +61,63 @@ def file_name_for(text: str, *, clashes: bool = False) -> str:
     return f"{words or 'x'}___{hash_number(text):016x}"
 
 
-def exported_fields(row: dict[str, Any], seconds: float) -> dict[str, Any]:
+def exported_fields(row: dict[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
+    """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
     own = {name: value for name, value in row.items() if name not in _LOCAL_FIELDS}
+    if sample_rate:
+        own |= {name: sample_rate for name in own if name.lower() in _RATE_FIELDS}
+        own |= {name: 1 for name in own if name.lower() in _CHANNEL_FIELDS}
     name = row["source"][container_of(row["source"]).rfind("/") + 1 :]
     return own | {"duration": seconds, "source_name": name, "source_offset": row["offset"]}
 
 
 class ExportedClips:
-    """``audio`` is "wav", "flac" or "none". Stored audio is used if there is any, and else the sources are cut."""
+    """``audio`` is "wav", "flac" or "none". Stored audio is used if there is any, and else the sources are cut.
+
+    ``features`` is None for all. ``encoding`` is None for that of the stored audio.
+    """
 
     def __init__(
-        self, data: Directory, audio: str, sample_rate: int | None, features: Sequence[str], *, needs_text: bool
+        self,
+        upstream: Upstream,
+        audio: str,
+        sample_rate: int | None,
+        features: Sequence[str] | None,
+        needs_text: bool,
+        encoding: str | None,
     ) -> None:
-        self.data, self.audio, self.features, self._rate = data, audio, features, sample_rate
-        self.cuts_sources = audio != "none" and "audio" not in data.features
+        upstream.require_clips()
+        for name in {MANIFEST, upstream.listing}:
+            upstream.require_as_written(name)
+        self._upstream, self.audio, self._rate, self._encoding = upstream, audio, sample_rate, encoding
+        self.data = data = Directory(upstream.root, upstream.info, on_disk=True)
+        self.lists_segments = upstream.listing == SEGMENTS
+        self._segments = RowsOnDisk(data.root / SEGMENTS) if self.lists_segments else None
+        self.features = self._checked(features)
+        self.cuts_sources = audio != "none" and (self.lists_segments or "audio" not in data.features)
         self.splits = {name: array("q") for name in SPLITS}  # the rows' numbers
         self.speakers: set[str] = set()
         self.without_text = self.without_audio = 0
+        self.folder_of_recordings: str = self.row(0)["source"]  # the deepest that holds them all
+        self._clashing = self._sort_into_splits(needs_text)
+        self._journal: Journal | None = None
+        self._file: AudioFile | None = None
+
+    def _checked(self, features: Sequence[str] | None) -> list[str]:
+        if self.lists_segments and features:
+            raise SettingsError(f"{self.data.root} lists segments, which have no features. Leave out export.features.")
+        if features is None:
+            features = () if self.lists_segments else list(self.data.features)
+        for name in features:
+            self.data.feature(name)  # refuses an unknown name
+        return [name for name in dict.fromkeys(features) if name != "audio"]
+
+    def _sort_into_splits(self, needs_text: bool) -> set[int]:
+        """Gives the hashes of the ids that a disk which ignores letter case would take for one."""
         folded = array("Q")
-        for index, row in enumerate(data.rows()):
+        for index, row in enumerate(self._rows()):
+            while not row["source"].startswith(f"{self.folder_of_recordings}/") and self.folder_of_recordings:
+                self.folder_of_recordings = self.folder_of_recordings.rpartition("/")[0]
             if self.cuts_sources and VARIANT_OF in row:
                 self.without_audio += 1
             elif needs_text and not (row["text"] or "").strip():
@@ -83,60 +128,78 @@ class ExportedClips:
                 folded.append(hash_number(row["id"].lower()))
         self.splits = {name: rows for name, rows in self.splits.items() if rows}
         hashes, counts = np.unique(np.array(folded, np.uint64), return_counts=True)
-        self._clashing = set(hashes[counts > 1].tolist())  # a disk that ignores letter case would take them for one
-        self._journal: Journal | None = None
-        self._file: AudioFile | None = None
+        return set(hashes[counts > 1].tolist())
+
+    def row(self, index: int) -> dict[str, Any]:
+        if self._segments is None:
+            return self.data.row(index)
+        row = self._segments[index]
+        return {"text": None, "speaker_id": self.data.speakers[row["speaker"]]} | row
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        return map(self.row, range(len(self.data if self._segments is None else self._segments)))
+
+    def require_same_recordings(self) -> None:
+        """A bucket is asked only if the audio must come from there."""
+        rows = (row for row in self._rows() if self.cuts_sources or not is_address(row["source"]))
+        self._upstream.require_same_recordings((row["id"], row["source"]) for row in rows)
 
     def name_of(self, row: dict[str, Any]) -> str:
         return file_name_for(row["id"], clashes=hash_number(row["id"].lower()) in self._clashing)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        with Journal(self.data.root, None if self.cuts_sources else ()) as self._journal:
+        with Journal(self.data.root) as self._journal:
             try:
                 yield
             finally:
                 self._close_file()
 
     def load(self, index: int) -> ExportedClip:
-        row = self.data.row(index)
-        sound = None if self.audio == "none" else self._cut(row) if self.cuts_sources else self._stored(index, row)
-        rate = self.data.info["grid"]["sample_rate"]
-        seconds = sound.num_samples / sound.sample_rate if sound else row["num_samples"] / rate
-        features = {name: self.data.load(index, name, row) for name in self.features}
-        return ExportedClip(self.name_of(row), exported_fields(row, seconds), sound, features)
+        row, sound = self.row(index), None
+        if self.audio != "none":
+            sound = self._cut(row) if self.cuts_sources else self._stored_audio(index, row)
+        if sound:
+            fields = exported_fields(row, sound.num_samples / sound.sample_rate, sound.sample_rate)
+        elif self.lists_segments:
+            fields = exported_fields(row, row["duration"])
+        else:
+            fields = exported_fields(row, row["num_samples"] / self.data.info["grid"]["sample_rate"])
+        features = {name: self._stored(index, name, row) for name in self.features}
+        return ExportedClip(self.name_of(row), fields, sound, features)
 
-    def _stored(self, index: int, row: dict[str, Any]) -> Sound:
+    def _stored(self, index: int, name: str, row: dict[str, Any]) -> Array:
+        """The journal has its checksum, unless the directory was copied without one."""
+        entry = self._journal.get(row["id"]) if self._journal else None
+        with contextlib.suppress(DirectoryError):
+            raw = self.data.raw(index, name, row)
+            if entry is None or (name in entry.outputs and entry.outputs[name].checksum == hash_bytes(raw)):
+                values = self.data.decode(raw, name, row)
+                if name != "audio" or len(values) == row["num_samples"]:
+                    return values
+        raise self._upstream.damaged(self.data.path(row, name))
+
+    def _stored_audio(self, index: int, row: dict[str, Any]) -> Sound:
         rate, encoding = self.data.info["grid"]["sample_rate"], self.data.features["audio"].placement.dtype
-        samples = resample(self.data.load(index, "audio", row), rate, self._rate or rate)
-        return self._encoded(samples, self._rate or rate, encoding)
+        samples = resample(self._stored(index, "audio", row), rate, self._rate or rate)
+        return self._encoded(samples, self._rate or rate, self._encoding or encoding)
 
     def _cut(self, row: dict[str, Any]) -> Sound:
         """The file stays open, so that the segments of one recording cost one decode."""
         try:
             if not self._file or self._file.path != row["source"]:
                 self._close_file()
-                self._require_unchanged(row)
                 self._file = AudioFile(row["source"])
+                # It may have been replaced since the export began.
+                self._upstream.require_same_recordings([(row["id"], row["source"])], self._journal)
             rate = self._rate or self._file.sample_rate
             start, count = round(row["offset"] * rate), max(round(row["duration"] * rate), 1)
             return self._encoded(read_window(self._file, rate, start, count, 1, row.get("channel")), rate, "pcm16")
         except ClipError as error:
             raise DirectoryError(
-                f"The audio of {row['id']} cannot be cut from its source. {error} Or run the recipe again, and then "
-                "the export."
+                f"The audio of {row['id']} cannot be cut from its source. {error} Or bring the directory up to date, "
+                f"and then export again: {rerun_command(self.data.root, self.data.info)}"
             ) from None
-
-    def _require_unchanged(self, row: dict[str, Any]) -> None:
-        entry = self._journal.get(row["id"]) if self._journal else None
-        if entry and entry.content:
-            try:
-                location = location_of(row["source"])
-                is_same = location.signature()[0] == entry.seen or location.content_hash() == entry.content
-            except OSError as error:
-                raise io_error(row["source"], error) from None
-            if not is_same:
-                raise ClipError("io_error", f"{row['source']} has changed since the directory was made. Restore it.")
 
     def _encoded(self, samples: Samples, rate: int, encoding: str) -> Sound:
         import soundfile
@@ -146,7 +209,8 @@ class ExportedClips:
         encoding, file = "pcm16" if encoding == "pcm16" else "pcm24", io.BytesIO()
         # Whole numbers, since libsndfile would scale floats by another factor than it reads them with.
         levels = (decode_wav(encode_wav(samples, rate, encoding)).astype(np.float64) * 2**31).astype(np.int32)
-        soundfile.write(file, levels, rate, f"PCM_{encoding[3:]}", format="FLAC")
+        with signals_held():
+            soundfile.write(file, levels, rate, f"PCM_{encoding[3:]}", format="FLAC")
         return Sound(file.getvalue(), rate, len(samples))
 
     def _close_file(self) -> None:

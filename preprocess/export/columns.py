@@ -13,9 +13,10 @@ _JSON = "json"  # a field whose values are lists, objects or of several types is
 def field_types(clips: ExportedClips) -> dict[str, str]:
     """Each is "bool", "int64", "float64", "string" or "json". A field that is called like a feature is left out."""
     seen = defaultdict[str, set[type]](set)
+    sample_rate = None if clips.audio == "none" else 1  # only its type matters
     for indices in clips.splits.values():
-        for row in map(clips.data.row, indices):
-            for name, value in exported_fields(row, 0.0).items():
+        for row in map(clips.row, indices):
+            for name, value in exported_fields(row, 0.0, sample_rate).items():
                 is_huge = type(value) is int and value >= 2**63
                 seen[name].add(object if is_huge else type(value))
     return {name: _type_of(types - {type(None)}) for name, types in seen.items() if name not in clips.features}

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -13,10 +14,14 @@ from preprocess.engine.settings import ExportFormatName, ExportSettings
 from preprocess.errors import DirectoryError, RunError, SettingsError
 from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.destination import Destination
-from preprocess.export.format import ExportFormat
-from preprocess.hashing import hash_value, signature
-from preprocess.store.directory import Directory
-from preprocess.store.info import INFO, MANIFEST, allow_recorded_buckets
+from preprocess.export.format import ExportFormat, LooseAudio
+from preprocess.hashing import hash_bytes, hash_value
+from preprocess.paths import absolute
+from preprocess.stages.slice import CUT_OVERRIDE
+from preprocess.store.info import allow_recorded_buckets
+from preprocess.store.ownership.inputs import Inputs
+from preprocess.store.ownership.places import is_hub_repository, place_at
+from preprocess.store.upstream import Upstream
 from preprocess.wording import counted, some_of
 
 Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
@@ -25,37 +30,44 @@ _TAR_PADDING = 10240  # bytes with which a part may end
 
 def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
     kind = _format_of(settings)
-    data = Directory(root, on_disk=True)
-    allow_recorded_buckets(data.info)
-    audio = settings.audio or kind.default_audio
-    clips = ExportedClips(
-        data, audio, settings.sample_rate, _features(data, kind, settings), needs_text=kind.needs_text
-    )
+    upstream = Upstream(root)
+    try:
+        return _export(upstream, kind, settings, show)
+    except DirectoryError:
+        upstream.require_still()  # which would be the cause
+        raise
+
+
+def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettings, show: Show) -> Summary:
+    root, audio = upstream.root, settings.audio or kind.default_audio
+    allow_recorded_buckets(upstream.info)
+    wanted = settings.features if kind.has_features else []
+    clips = ExportedClips(upstream, audio, settings.sample_rate, wanted, kind.needs_text, kind.encoding)
     cautions = _cautions(clips, settings)
     if not clips.splits:
         raise DirectoryError(f"{root} has no clip to export. {' '.join(cautions)}".strip())
-    # Every run that changes anything writes one of these.
-    made = [signature(os.fspath(root / name)) for name in (INFO, MANIFEST)]
-    key = hash_value(
-        [__version__, made, settings.format, audio, settings.sample_rate, settings.file_megabytes, clips.features]
-    )
-    path = _apart_from(root, settings)
+    clips.require_same_recordings()
+    chosen = [settings.format, audio, settings.sample_rate, settings.file_megabytes, clips.features]
+    key = hash_value([__version__, upstream.state, *chosen])
+    origins = [hash_bytes(os.fsencode(x)) for x in (root.resolve(), clips.folder_of_recordings)]
     try:
-        destination = Destination(path, key)
-        writer = _Writer(kind(clips, destination.path), destination, settings.file_megabytes * 2**20, show)
+        place = place_at(str(settings.path), Inputs(root))
+        destination = Destination(place, key, origins)
+        writer = _Writer(kind(clips, place.path), destination, settings.file_megabytes * 2**20, show)
         with destination.writing() as scratch, clips.reading():
             writer.write(scratch)
+            upstream.require_still()
             if left := destination.finish():
                 cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
     except OSError as error:
         raise RunError(
-            f"{path} cannot be written: {error.strerror or error}. Mend that and run again; the parts that are "
-            "finished are kept."
+            f"{settings.path} cannot be written: {error.strerror or error}. Mend that and run again; the parts that "
+            "are finished are kept."
         ) from None
     splits = ", ".join(f"{len(rows):,} {name}" for name, rows in clips.splits.items())
     details = [
-        f"Exported: {destination.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}.",
-        writer.format.how_to_read(),
+        f"Exported: {place.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}.",
+        writer.format.how_to_read(writer.parts),
     ]
     counts: dict[str, Any] = {"done": writer.done, "reused": writer.reused, "hours": writer.seconds / 3600}
     return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
@@ -70,24 +82,33 @@ def _format_of(settings: ExportSettings) -> type[ExportFormat]:
         raise SettingsError(
             f"With export.format={settings.format}, export.audio must be {' or '.join(kind.audio_choices)}."
         )
+    if settings.features and not kind.has_features:
+        raise SettingsError(f"export.format={settings.format} holds no features. Use parquet or webdataset for those.")
+    if settings.audio == "none" and (settings.sample_rate or "audio" in (settings.features or ())):
+        raise SettingsError("export.audio=none leaves out the audio that another export setting is for. Drop one.")
+    _require_readable_at(settings.path, kind, settings.format)
     kind.require_installed()
     return kind
 
 
-def _features(data: Directory, kind: type[ExportFormat], settings: ExportSettings) -> list[str]:
-    if settings.features and not kind.has_features:
-        raise SettingsError(f"export.format={settings.format} holds no features. Use parquet or webdataset for those.")
-    wanted = list(data.features) if settings.features is None else settings.features
-    for name in wanted:
-        data.feature(name)  # refuses an unknown name
-    return [name for name in dict.fromkeys(wanted) if name != "audio" and kind.has_features]
-
-
-def _apart_from(root: Path, settings: ExportSettings) -> str:
-    path = str(settings.path)
-    if not addresses.is_address(path) and Path(path).expanduser().resolve().is_relative_to(root.resolve()):
-        raise SettingsError(f"export.path={path} lies in the output directory {root}. Give a folder beside it.")
-    return path
+def _require_readable_at(path: str, kind: type[ExportFormat], name: str) -> None:
+    local = addresses.local_path(path)
+    if local is None and kind.needs_a_disk:
+        raise SettingsError(
+            f"The lists of export.format={name} name files on a disk, so its reader could not open {path}. Export to "
+            "the disk that the trainer reads, or fill the bucket with export.format=parquet or webdataset."
+        )
+    if is_hub_repository(path) and issubclass(kind, LooseAudio):
+        raise SettingsError(
+            f"export.format={name} has a file for each clip, and the hub takes only 10,000 files in a folder. Use "
+            "export.format=parquet or webdataset."
+        )
+    whole = path if local is None else Path(absolute(local)).as_posix()
+    if misread := re.search(kind.misread_in_a_path, whole):
+        raise SettingsError(
+            f"The reader of export.format={name} would misread the {misread[0]!r} in {whole}. Give export.path a "
+            "folder without it."
+        )
 
 
 def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
@@ -101,6 +122,11 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
             f"The recipe stores no audio, so the export leaves out {counted(clips.without_audio, 'variant')}. Add "
             "stages.audio._target_=preprocess.stages.Audio to the recipe, or export features alone with "
             "export.audio=none."
+        )
+    if clips.lists_segments and len(clips.data.features) > 1:
+        cautions.append(
+            f"The export holds the segments, and no features, since those are of the whole recordings. For features "
+            f"of the segments, run the recipe with {CUT_OVERRIDE}"
         )
     shaping = [feature["made"]["audio"] for feature in clips.data.info["features"].values()]
     changes = {name for audio in shaping for name in audio} & {
@@ -123,6 +149,7 @@ class _Writer:
         self._most_bytes, self._show = most_bytes - _TAR_PADDING, show
         self._total = sum(map(len, self._clips.splits.values()))
         self._waiting: tuple[int, ExportedClip] | None = None  # a row that did not fit its part
+        self.parts: dict[str, int] = {}  # how many each split has
         self.done = self.reused = 0
         self.seconds = self._seconds_done = 0.0
 
@@ -151,6 +178,7 @@ class _Writer:
             sounds += notes["sounds"]
             self.seconds += notes["seconds"]
             number += 1
+        self.parts[split] = number
         return sounds
 
     def _clips_of_part(self, rows: Sequence[int], notes: dict[str, Any]) -> Iterator[ExportedClip]:

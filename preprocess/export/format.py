@@ -26,6 +26,9 @@ class ExportFormat(ABC):
     has_features: ClassVar[bool] = False
     needs_text: ClassVar[bool] = False
     clips_in_part: ClassVar[int | None] = None
+    encoding: ClassVar[str | None] = None  # the only one that its reader takes
+    needs_a_disk: ClassVar[bool] = False  # its reader opens no address
+    misread_in_a_path: ClassVar[str] = r"[\n\r]"  # a pattern of what its reader takes for something else
 
     def __init__(self, clips: ExportedClips, root: str) -> None:
         self.clips, self.root = clips, root
@@ -48,8 +51,8 @@ class ExportFormat(ABC):
         """Each file's name and content. ``sounds`` has each split's rates and lengths, clip by clip."""
 
     @abstractmethod
-    def how_to_read(self) -> str:
-        """One line for the user."""
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
+        """One line for the user. ``parts`` says how many each split has."""
 
 
 class LooseAudio(ExportFormat):
@@ -70,11 +73,10 @@ class LooseAudio(ExportFormat):
     ) -> Iterator[IndexRow]:
         """``order`` gives places in the split."""
         for place in range(len(sounds)) if order is None else order:
-            row, (rate, length) = self.clips.data.row(self.clips.splits[split][place]), sounds[place]
+            row, (rate, length) = self.clips.row(self.clips.splits[split][place]), sounds[place]
             name = self.clips.name_of(row)
-            yield IndexRow(
-                name, f"{self.root}/{self._file_of(name)}", exported_fields(row, length / rate), rate, length
-            )
+            fields = exported_fields(row, length / rate, rate)
+            yield IndexRow(name, f"{self.root}/{self._file_of(name)}", fields, rate, length)
 
     def _file_of(self, name: str) -> str:
         return f"wavs/{name}.{self.clips.audio}"

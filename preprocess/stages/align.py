@@ -17,7 +17,7 @@ from preprocess.alignment.textgrid import Alignment, to_textgrid
 from preprocess.alignment.textgrid_folder import files_in
 from preprocess.errors import ClipError, RunError
 from preprocess.paths import absolute
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
 from preprocess.stages.fitted import FittedStage
@@ -42,7 +42,7 @@ class Align(FittedStage, ClipStage):
     progress_label: ClassVar[str] = "aligning"
     fit_ignores: ClassVar[tuple[str, ...]] = (WORDS, "audio")
 
-    sample_hours: float = 1.0
+    sample_hours: float = only_with("an aligner to train", lambda x: not (x.fitted_from or x.textgrids), 1.0)
     textgrids: str | None = None
     corrections: str | None = None
     _alphabet: str = ""

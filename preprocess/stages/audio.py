@@ -10,7 +10,15 @@ from preprocess.audio.waveform import Waveform
 from preprocess.dsp import level
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array
-from preprocess.stages.base import FRAMING, ConditioningStage, Context, later_setting, require, require_positive
+from preprocess.stages.base import (
+    FRAMING,
+    ConditioningStage,
+    Context,
+    later_setting,
+    only_with,
+    require,
+    require_positive,
+)
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
 
@@ -22,15 +30,15 @@ class Audio(ConditioningStage):
     """In this order: trim, crop, remove the offset, normalise, pad."""
 
     write: bool = True
-    encoding: Literal["pcm16", "pcm24", "float32"] = "pcm16"
+    encoding: Literal["pcm16", "pcm24", "float32"] = only_with("write=true", lambda x: x.write, "pcm16")
     trim: bool = False
-    trim_db: float = 40.0
-    trim_margin: float = 0.05
+    trim_db: float = only_with("trim=true", lambda x: x.trim, 40.0)
+    trim_margin: float = only_with("trim=true", lambda x: x.trim, 0.05)
     crop_seconds: float | None = None
     remove_offset: bool = later_setting(False)
     normalize: Literal["none", "peak", "loudness"] = "none"
-    peak: float = 0.95
-    lufs: float = -23.0
+    peak: float = only_with("normalize=peak or loudness", lambda x: x.normalize != "none", 0.95)
+    lufs: float = only_with("normalize=loudness", lambda x: x.normalize == "loudness", -23.0)
     pad_seconds: float | None = None
     pad_multiple: int = 1
     _rate: int = field(default=0, repr=False)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -170,6 +170,11 @@ def settings_of(settings: Any) -> dict[str, Any]:
 def later_setting(default: Any) -> Any:
     """A field that a released stage did not have. At its default it is in no hash, so directories stay up to date."""
     return dataclasses.field(default=default, metadata={"later": True})
+
+
+def only_with(needed: str, holds: Callable[[Any], object], default: Any) -> Any:
+    """A field that has an effect only where ``holds`` is true of its stage. ``needed`` says that as a setting."""
+    return dataclasses.field(default=default, metadata={"needs": (needed, holds)})
 
 
 def hashed_settings(stage: Any) -> dict[str, Any]:

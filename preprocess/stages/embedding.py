@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.geometry import geometry_of
 from preprocess.models.speaker import Constants, find_constants
-from preprocess.stages.base import GRID_SETTINGS, Context, require, require_positive
+from preprocess.stages.base import GRID_SETTINGS, Context, only_with, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.stages.model import ModelStage
 from preprocess.store.output import Output
@@ -23,17 +23,17 @@ class Embedding(ModelStage):
 
     progress_label: ClassVar[str] = "embedding"
 
-    model: str = "microsoft/wavlm-base-plus-sv"
+    model: str = only_with("network={}", lambda x: not x.network, "microsoft/wavlm-base-plus-sv")
     network: dict[str, Any] = field(default_factory=dict)
-    network_sample_rate: int = 16000
+    network_sample_rate: int = only_with("a network", lambda x: x.network, 16000)
     window_seconds: float = 2.0
     hop_seconds: float | None = 1.0
     max_windows: int | None = None
     tail: Literal["pad", "keep", "drop"] = "pad"
     normalize: bool = True
-    layer: int = -1
-    standardize: bool = False
-    speaker_constants: str | None = None
+    layer: int = only_with("network={}", lambda x: not x.network, -1)
+    standardize: bool = only_with("network={}", lambda x: not x.network, False)
+    speaker_constants: str | None = only_with("standardize=true", lambda x: x.standardize, None)
     output: str = "embedding"
     _constants: Constants | None = field(default=None, repr=False)
     _network: Any = field(default=None, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.corpus.item import SPLITS
 from preprocess.errors import RunError
-from preprocess.stages.base import Context, SummaryStage, require
+from preprocess.stages.base import Context, SummaryStage, only_with, require
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
 
@@ -22,8 +22,8 @@ class EmbeddingTable(SummaryStage):
 
     feature: str = "embedding"
     dat: bool = False
-    dat_name: str = "embeddings"
-    dat_label: Literal["source", "id"] = "source"
+    dat_name: str = only_with("dat=true", lambda x: x.dat, "embeddings")
+    dat_label: Literal["source", "id"] = only_with("dat=true", lambda x: x.dat, "source")
 
     def resolve(self, context: Context) -> Self:
         require(bool(re.fullmatch(r"\w[\w.-]*", self.dat_name)), f"dat_name={self.dat_name} must be a plain file name")

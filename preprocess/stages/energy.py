@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from preprocess.dsp.spectrum import frame_norms
 from preprocess.dsp.types import Array
+from preprocess.stages.base import only_with
 from preprocess.stages.clip import Clip
 from preprocess.stages.spectral import SpectralStage
 from preprocess.store.output import Output
+
+_if_linear = partial(only_with, "mode=linear", lambda x: x.mode == "linear")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,12 @@ class Energy(SpectralStage):
 
     mode: Literal["linear", "mel", "log_mel"] = "linear"
     output: str = "energy"
+    n_fft: int | None = _if_linear(None)
+    win_length: int | None = _if_linear(None)
+    window: Literal["periodic", "symmetric"] | None = _if_linear(None)
+    pad_mode: Literal["reflect", "zeros"] | None = _if_linear(None)
+    eps: float | None = _if_linear(None)
+    clip_input: bool | None = _if_linear(None)
 
     @property
     def inputs(self) -> Sequence[str]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from preprocess.stages.base import Stage
+from preprocess.stages.base import Stage, only_with
 from preprocess.stages.clip import Clip
 
 # These decide what the file is learned from. The stage's results depend on the file alone.
@@ -29,10 +29,10 @@ class FittedStage(Stage, ABC):
     fit_needs_same: ClassVar[tuple[str, ...]] = ()
     fit_splits: ClassVar[tuple[str, ...]] = ("train",)  # that the sample is taken from
 
-    sample_clips: int = 2000
-    sample_hours: float = 10.0
-    sample_seed: int = 0
-    refit: bool = False
+    sample_clips: int = only_with("fitted_from=null", lambda x: not x.fitted_from, 2000)
+    sample_hours: float = only_with("fitted_from=null", lambda x: not x.fitted_from, 10.0)
+    sample_seed: int = only_with("fitted_from=null", lambda x: not x.fitted_from, 0)
+    refit: bool = only_with("fitted_from=null", lambda x: not x.fitted_from, False)
     fitted_from: str | None = None
     _fitted: Any = field(default=None, repr=False, compare=False)
     _fit_device: str = field(default="cpu", repr=False, compare=False)

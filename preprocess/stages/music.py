@@ -8,7 +8,7 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import RunError
-from preprocess.stages.base import Context, require, require_positive
+from preprocess.stages.base import Context, only_with, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
 from preprocess.stages.librosa_stage import LibrosaStage, centred_audio, magnitudes, mel_db, on_grid, require_window
@@ -50,7 +50,7 @@ class Chroma(LibrosaStage):
 
     method: Literal["stft", "cqt", "cens"] = "stft"
     tuning: float | None = None
-    n_fft: int = 2048
+    n_fft: int = only_with("method=stft", lambda x: x.method == "stft", 2048)
     output: str = "chroma"
 
     def resolve(self, context: Context) -> Self:
@@ -122,7 +122,7 @@ class SpectralDescriptors(LibrosaStage):
     """Each is called as librosa's function is: ``spectral_centroid`` and so on, and ``zero_crossing_rate``."""
 
     descriptors: list[str] = field(default_factory=lambda: list(_DESCRIPTORS))
-    roll_percent: float = 0.85
+    roll_percent: float = only_with("rolloff in descriptors", lambda x: "rolloff" in x.descriptors, 0.85)
     n_fft: int = 2048
 
     def resolve(self, context: Context) -> Self:

@@ -39,8 +39,8 @@ class Phones(ClipStage):
             front_end = Pronunciations(**{name: getattr(self, name) for name in names}).resolve(context)
             return replace(self, _front_end=front_end, **{name: getattr(front_end, name) for name in names})
         require(
-            self.phonemizer == "auto" and not self.lexicon,
-            "phonemizer and lexicon are for phones that are made from the text. Set from_text=true",
+            self.phonemizer == "auto" and not self.lexicon and not self.language,
+            "phonemizer, language and lexicon are for phones that are made from the text. Set from_text=true",
         )
         column = column_of_phones(self.column, context)
         if column is None and context.fields is not None:

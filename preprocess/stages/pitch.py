@@ -13,7 +13,7 @@ from preprocess.dsp import swiftf0, world
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.pyin import check_range, pyin
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.base import ClipStage, Context, later_setting, require, require_positive
+from preprocess.stages.base import ClipStage, Context, later_setting, only_with, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
 
@@ -35,8 +35,8 @@ class Pitch(ClipStage):
     gate: bool = later_setting(False)
     fmin: float = 65.40639132514966  # C2
     fmax: float = 500.0
-    frame_length: int | None = None
-    resolution: float = 0.1
+    frame_length: int | None = only_with("method=pyin", lambda x: x.method == "pyin", None)
+    resolution: float = only_with("method=pyin", lambda x: x.method == "pyin", 0.1)
     probability: bool = False
     interpolated: bool = False
     log: bool = False

@@ -19,6 +19,7 @@ from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, Sum
 from preprocess.stages.clip import Clip
 from preprocess.stages.new_clips import Segment, SegmentStage
 from preprocess.store.directory import Directory
+from preprocess.store.info import SEGMENTS
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import ROW_FIELDS
@@ -130,7 +131,7 @@ class SegmentListing(SummaryStage):
         count, seconds, transcribed = 0, 0.0, 0
         split = SplitSettings(**data.info["recipe"]["split"])
         drawn = split.by == "segment" and data.info["splits"] != "corpus"
-        with out.open("segments.jsonl") as file:
+        with out.open(SEGMENTS) as file:
             for index, row in enumerate(data.rows()):
                 if VARIANT_OF in row:  # its times are not those of the source
                     continue

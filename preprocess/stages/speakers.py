@@ -15,7 +15,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError
 from preprocess.models.geometry import geometry_of
 from preprocess.models.speaker import Constants, find_constants
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require, require_positive
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.stages.embedding import Embedding
 from preprocess.stages.linked_speakers import VOICES, LinkedSpeakers
@@ -37,17 +37,17 @@ class Speakers(ModelStage):
     streams: ClassVar[bool] = True
     only_for_cutting: ClassVar[bool] = True
 
-    model: str = "facebook/wav2vec2-base-960h"
+    model: str = only_with("network={}", lambda x: not x.network, "facebook/wav2vec2-base-960h")
     network: dict[str, Any] = field(default_factory=dict)
-    network_sample_rate: int = 16000
+    network_sample_rate: int = only_with("a network", lambda x: x.network, 16000)
     layer: int | None = None
     count: int | None = None
     distance: float = 0.75
     link: bool = False
-    link_distance: float = 0.35
-    refit: bool = False
+    link_distance: float = only_with("link=true", lambda x: x.link, 0.35)
+    refit: bool = only_with("link=true", lambda x: x.link, False)
     fitted_from: str | None = None
-    speaker_constants: str | None = None
+    speaker_constants: str | None = only_with("link=true", lambda x: x.link, None)
     _constants: Constants | None = field(default=None, repr=False)
     _embedding: Embedding | None = field(default=None, repr=False)
 

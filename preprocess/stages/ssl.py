@@ -8,7 +8,7 @@ from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.geometry import Geometry, geometry_of
 from preprocess.models.speaker import Constants, find_constants
-from preprocess.stages.base import GRID_SETTINGS, Context, Stage, require
+from preprocess.stages.base import GRID_SETTINGS, Context, Stage, only_with, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.durations import Durations
 from preprocess.stages.model import ModelStage
@@ -25,13 +25,13 @@ class Ssl(ModelStage):
     progress_label: ClassVar[str] = "encoding speech"
 
     model: str = "facebook/wav2vec2-base-960h"
-    layer: int = -1
+    layer: int = only_with("an output", lambda x: x.output, -1)
     kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
-    projection: str | None = None
-    normalize: bool = True
-    merge_tokens: bool = False
-    speaker_layer: int = 3
-    speaker_constants: str | None = None
+    projection: str | None = only_with("an output", lambda x: x.output, None)
+    normalize: bool = only_with("an output", lambda x: x.output, True)
+    merge_tokens: bool = only_with("an output", lambda x: x.output, False)
+    speaker_layer: int = only_with("a speaker_output", lambda x: x.speaker_output, 3)
+    speaker_constants: str | None = only_with("a speaker_output", lambda x: x.speaker_output, None)
     chunk_seconds: float | None = None
     chunk_overlap: float = 4.0
     output: str | None = "content"

@@ -15,7 +15,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.errors import RunError, SettingsError
 from preprocess.models.geometry import Geometry, geometry_of
 from preprocess.pace import with_time_left
-from preprocess.stages.base import GRID_SETTINGS, Context, Stage, require
+from preprocess.stages.base import GRID_SETTINGS, Context, Stage, only_with, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.durations import Durations
 from preprocess.stages.fitted import FittedStage
@@ -44,7 +44,7 @@ class Units(FittedStage, ModelStage):
     layer: int = 6
     clusters: int = 100
     merge_repeats: bool = False
-    sample_hours: float = 1.0
+    sample_hours: float = only_with("fitted_from=null", lambda x: not x.fitted_from, 1.0)
     output: str = "units"
 
     @property

@@ -134,7 +134,7 @@ class Directory:
 
     def load(self, index: int, name: str, row: dict[str, Any] | None = None) -> Array:
         row = row or self.row(index)
-        return self._decode(self.raw(index, name, row), name, row)
+        return self.decode(self.raw(index, name, row), name, row)
 
     def load_each(self, indices: Iterable[int], name: str) -> Iterator[Array]:
         """``load`` for each row in turn. Once the disk proves slow, as a cold or remote one is, several at a time."""
@@ -150,7 +150,7 @@ class Directory:
                     (pool.map if slow else map)(read, (rows[at : at + size] for at in range(0, len(rows), size)))
                 )
                 slow = slow or time.perf_counter() - started > _SLOW_SECONDS * len(rows)
-                yield from (self._decode(data, name, row) for part in parts for data, row in part)
+                yield from (self.decode(data, name, row) for part in parts for data, row in part)
 
     def _rounds(self, indices: Iterable[int]) -> Iterator[list[tuple[int, dict[str, Any]]]]:
         rows: list[tuple[int, dict[str, Any]]] = []
@@ -164,7 +164,7 @@ class Directory:
         if rows:
             yield rows
 
-    def _decode(self, data: bytes, name: str, row: dict[str, Any]) -> Array:
+    def decode(self, data: bytes, name: str, row: dict[str, Any]) -> Array:
         feature = self.features[name]
         try:
             return codec.decode(data, feature.placement, feature.dtype)

@@ -9,12 +9,13 @@ import orjson
 from preprocess import addresses
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import DirectoryError
+from preprocess.store.command import rerun_command
 from preprocess.store.serialization import read_state
 
 FORMAT = "preprocess"
 FORMAT_VERSION = 1
 INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
-PHONE_TABLE = "phones.json"
+PHONE_TABLE, SEGMENTS = "phones.json", "segments.jsonl"
 PAGE, AUDIT = "report.html", "audit.jsonl"
 PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
 TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
@@ -60,10 +61,9 @@ def finished_info(root: Path) -> dict[str, Any]:
         cause = "has no dataset.json" if root.is_dir() else "does not exist"
         raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
     if not info.get("finished"):
-        name = info.get("recipe", {}).get("name") or "..."
         raise DirectoryError(
             f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
-            f"again (python -m preprocess +recipe={name} ...); only the missing work is done."
+            f"again, which does only the missing work: {rerun_command(root, info)}"
         )
     return info
 

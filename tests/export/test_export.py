@@ -1,13 +1,14 @@
 """Exports cut sources, go on after a kill, and touch nothing that is not theirs."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from preprocess import PreprocessError, load_audio
-from preprocess.export import destination
-from tests.support import SAMPLE, rows, run, stamps
+from preprocess.store.ownership.places import Folder
+from tests.support import SAMPLE, exported_files, rows, run, stamps
 
 
 @pytest.fixture(scope="module")
@@ -19,11 +20,6 @@ def made(tmp_path_factory):
 def export(made, path, *more, form="webdataset"):
     settings = "action=export", f"export.format={form}", f"export.path={path}", "export.file_megabytes=0.4"
     return run(None, made, *settings, *more, recipe=None)
-
-
-def files(folder):
-    found = (x for x in folder.rglob("*") if x.is_file() and destination.RECORDS not in x.parts)
-    return {str(x.relative_to(folder)): x.read_bytes() for x in found}
 
 
 def test_a_directory_without_audio_has_it_cut_from_unchanged_sources(tmp_path, out):
@@ -42,24 +38,24 @@ def test_a_directory_without_audio_has_it_cut_from_unchanged_sources(tmp_path, o
 @pytest.mark.parametrize("form", ["webdataset", "ljspeech"])
 def test_a_stop_at_any_write_is_mended_by_the_same_command(made, tmp_path, monkeypatch, form):
     export(made, tmp_path / "clean", form=form)
-    put, stopped = destination.Destination._put, 0
+    put, stopped = Folder._put, 0
     while True:
         allowed = iter(range(stopped))
 
-        def stopping(self, name, path, allowed=allowed):
+        def stopping(self, file, target, allowed=allowed):
             if next(allowed, None) is None:
                 raise KeyboardInterrupt
-            put(self, name, path)
+            put(self, file, target)
 
         with monkeypatch.context() as patched:
-            patched.setattr(destination.Destination, "_put", stopping)
+            patched.setattr(Folder, "_put", stopping)
             try:
                 export(made, folder := tmp_path / str(stopped), form=form)
                 break
             except KeyboardInterrupt:
                 stopped += 2
         summary = export(made, folder, form=form)
-        assert files(folder) == files(tmp_path / "clean")
+        assert exported_files(folder) == exported_files(tmp_path / "clean")
     assert summary.reused == 10
 
 
@@ -71,7 +67,7 @@ def test_a_repeat_writes_nothing_and_other_settings_leave_no_old_shard(made, tmp
     (out / "LICENSE").write_text("mine")
     export(made, out, "export.file_megabytes=100", "export.features=[]")
     export(made, tmp_path / "clean", "export.file_megabytes=100", "export.features=[]")
-    assert files(out) == files(tmp_path / "clean") | {"LICENSE": b"mine"}
+    assert exported_files(out) == exported_files(tmp_path / "clean") | {"LICENSE": b"mine"}
 
 
 def test_what_is_not_ours_is_never_overwritten(made, tmp_path, out):
@@ -83,8 +79,8 @@ def test_what_is_not_ours_is_never_overwritten(made, tmp_path, out):
     (out / "README.md").write_text("my own card")
     with pytest.raises(PreprocessError, match=r"README\.md is not as an export wrote it"):
         export(made, out)
-    assert files(tmp_path / "mine") == {"README.md": b"mine"}
-    assert files(out)["README.md"] == b"my own card"
+    assert exported_files(tmp_path / "mine") == {"README.md": b"mine"}
+    assert exported_files(out)["README.md"] == b"my own card"
 
 
 @pytest.mark.parametrize(
@@ -94,6 +90,12 @@ def test_what_is_not_ours_is_never_overwritten(made, tmp_path, out):
         (["export.features=[mell]"], "has no feature mell"),
         (["export.format=kaldi", "export.audio=flac"], "must be wav"),
         (["export.format=nemo", "export.features=[mel]"], "holds no features"),
+        (["export.audio=none", "export.sample_rate=8000"], "leaves out the audio"),
+        (["export.format=kaldi", "export.path=memory://x"], "name files on a disk"),
+        (["export.format=f5", "export.path=memory://x"], "name files on a disk"),
+        (["export.format=ljspeech", "export.path=hf://datasets/a/b"], "only 10,000 files in a folder"),
+        (["export.format=parquet", "export.path=set::v2"], "would misread the '::'"),
+        (["export.path=take #2"], "would misread the '#'"),
     ],
 )
 def test_wrong_settings_are_refused(made, out, settings, message):
@@ -104,24 +106,25 @@ def test_wrong_settings_are_refused(made, out, settings, message):
 
 def test_the_path_is_taken_as_typed_and_lies_outside_the_directory(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("2025_12_29", "1.10", "a, b"):
+    for name in ("2025_12_29", "1.10", "a, b", "set::v2", "take [1]"):
         export(made, name, form="f5")
-        assert (tmp_path / name / "metadata.csv").exists()
+        listed = (tmp_path / name / "metadata.csv").read_text().splitlines()[1:]
+        assert {Path(line.partition("|")[0]) for line in listed} <= set((tmp_path / name / "wavs").iterdir())
+    export(made, f"file://{tmp_path}/url", form="f5")
+    assert exported_files(tmp_path / "url").keys() == exported_files(tmp_path / "1.10").keys()
     with pytest.raises(PreprocessError, match="lies in the output directory"):
         export(made, made / "hub")
 
 
-@pytest.mark.parametrize(
-    "choice", ["keep.min.duration=3", "corpus.exclude=bad.txt", "corpus.limit=2", "split.test=0.5"]
-)
-def test_a_choice_of_clips_that_the_run_did_not_have_is_refused(made, tmp_path, choice):
-    with pytest.raises(PreprocessError, match=r"has no effect on an export.*Run the recipe with that setting first"):
-        export(made, tmp_path / "export", choice)
-    assert not (tmp_path / "export").exists()
-
-
-def test_a_runs_own_command_may_be_repeated_for_its_export(out, tmp_path):
-    choices = "keep.min.duration=3", "corpus.speakers=[austen]", "split.test=0.5"
-    run(SAMPLE, out, *choices, recipe="vocoder")
-    exporting = "action=export", "export.format=nemo", f"export.path={tmp_path / 'export'}"
-    assert run(SAMPLE, out, *choices, *exporting, recipe="vocoder").done == len(rows(out)) > 0
+def test_the_segments_of_a_sliced_directory_are_exported(tmp_path, out):
+    run(SAMPLE / "austen", out, "stages.slice.min_seconds=1", "stages.slice.max_seconds=3", recipe="slice")
+    segments = {row["id"]: row for row in rows(out, "segments.jsonl")}
+    assert len(segments) > len(rows(out))
+    export(out, tmp_path / "nemo", form="nemo")
+    for row in (x for path in tmp_path.glob("nemo/*.json") for x in rows(path.parent, path.name)):
+        cut = segments.pop(row["id"])
+        expected = load_audio(cut["source"], offset=cut["offset"], duration=cut["duration"])
+        assert np.array_equal(load_audio(row["audio_filepath"]), expected)
+        assert row["text"] == ""
+    assert not segments
+    assert export(out, tmp_path / "hub", form="parquet").done == len(rows(out, "segments.jsonl"))

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 
 import datasets
 import lhotse
@@ -13,7 +14,7 @@ import webdataset
 
 from preprocess import load_audio
 from tests.corpus.support import items
-from tests.support import NO_SSL, SAMPLE, load, rows, run
+from tests.support import NO_SSL, SAMPLE, load, rows, run, tone, write
 
 TEXTS = ["=SUM(A1)", '"Quoted," she said | twice', "two\nlines, +1", "Zoë 你好"]
 
@@ -41,8 +42,15 @@ def made(tmp_path_factory):
 
 
 def export(made, path, form, *more):
-    run(None, made, "action=export", f"export.format={form}", f"export.path={path}", *more, recipe=None)
+    advice(made, path, form, *more)
     return {row["id"]: row for row in rows(made)}
+
+
+def advice(made, path, form, *more):
+    """Export, and give the line that says how to read it."""
+    return run(None, made, "action=export", f"export.format={form}", f"export.path={path}", *more, recipe=None).details[
+        -1
+    ]
 
 
 def stored(made, row):
@@ -146,3 +154,77 @@ def test_every_export_is_a_corpus_again(made, tmp_path, out, form):
     run(tmp_path / "again", out, NO_SSL, "~stages.pitch")
     assert sorted(x["num_samples"] for x in rows(out)) == sorted(x["num_samples"] for x in expected.values())
     assert {"clip 5", "Zoë 你好"} <= {row["text"] for row in rows(out)}
+
+
+@pytest.fixture(scope="module")
+def patchy(tmp_path_factory):
+    """Only the last clips have a text or a field, the audio is stored as floats, and two speakers are spelt alike."""
+    folder = tmp_path_factory.mktemp("patchy")
+    listed = [
+        {"path": write(folder / f"{n}.wav", tone(100 + n, 0.2, 44100), 44100).name, "sampling_rate": 44100}
+        | {"speaker": ["a|b", "a b"][n % 2], "split": "train" if n < 8 else "test"}
+        | ({"text": "Hello.", "normalized_text": "hello", "snr": 1.5, "loud": True, "tags": [n]} if n in (6, 7) else {})
+        for n in range(9)
+    ]
+    (folder / "list.jsonl").write_text("\n".join(map(json.dumps, listed)))
+    variants = (
+        "stages.speed._target_=preprocess.stages.Augment",
+        "stages.speed.speeds=[0.9]",
+        "stages.speed.splits=test",
+    )
+    run(folder / "list.jsonl", folder / "out", NO_SSL, "stages.audio.encoding=float32", *variants)
+    return folder / "out"
+
+
+@pytest.mark.parametrize("form", ["parquet", "webdataset"])
+@pytest.mark.parametrize("audio", ["none", "flac"])
+def test_datasets_loads_fields_that_only_some_clips_have(patchy, tmp_path, monkeypatch, form, audio):
+    # It needs torchcodec to take in audio from a tar file, even as bytes.
+    monkeypatch.setattr(datasets.Audio, "encode_example", lambda self, value: value)
+    export(patchy, tmp_path / "x", form, f"export.audio={audio}")
+    found = datasets.load_dataset(str(tmp_path / "x"), cache_dir=str(tmp_path / "cache"))
+    train, test = (found[split].data.to_pylist() for split in ("train", "test"))
+    fields = [clip.get("json", clip) for clip in (*train, *test)]
+    assert [x["text"] for x in fields] == [None] * 6 + ["Hello."] * 2 + [None] * 2
+    assert [(x["snr"], x["loud"], x["tags"]) for x in fields[5:7]] == [(None, None, None), (1.5, True, "[6]")]
+    assert [x["speed"] for x in fields[-2:]] == [None, 0.9]
+    for name in ("mel", "voiced"):
+        assert np.array_equal(train[7][name if form == "parquet" else f"{name}.npy"], load(patchy, name, "7"))
+    if audio == "flac":
+        sound = train[0]["audio" if form == "parquet" else "flac"]["bytes"]
+        assert soundfile.info(io.BytesIO(sound)).samplerate == fields[0]["sampling_rate"] == 22050
+
+
+def test_kaldi_gets_16_bits_and_a_directory_of_its_own_for_clips_without_text(patchy, tmp_path):
+    named = advice(patchy, tmp_path / "x", "kaldi").partition(": ")[2].split(", ")
+    found = {x.rpartition("/")[2]: lhotse.load_kaldi_data_dir(x, 22050) for x in named}
+    assert {name: len(x[0]) for name, x in found.items()} == {"train": 2, "train_untranscribed": 6, "test": 2}
+    assert [x.text for x in found["train"][1]] == ["Hello."] * 2
+    assert {soundfile.info(path).subtype for path in tmp_path.glob("x/wavs/*")} == {"PCM_16"}
+    assert run(tmp_path / "x", tmp_path / "again", recipe="vocoder").splits == {"train": 8, "test": 2}
+
+
+def test_nemos_rows_state_the_true_rate_and_hold_no_null(patchy, tmp_path):
+    export(patchy, tmp_path / "x", "nemo", "export.sample_rate=16000")
+    listed = rows(tmp_path / "x", "train_manifest.json")
+    assert {(x["sampling_rate"], soundfile.info(x["audio_filepath"]).samplerate) for x in listed} == {(16000, 16000)}
+    assert [x.get("normalized_text", "absent") for x in listed] == ["absent"] * 6 + ["hello"] * 2
+
+
+def test_ljspeech_keeps_speakers_apart_and_tells_piper_where_they_are(patchy, tmp_path):
+    words = shlex.split(advice(patchy, tmp_path / "a b", "ljspeech").partition("piper.train fit: ")[2])
+    options = dict(zip(words[::2], words[1::2], strict=True))
+    with open(options["--data.csv_path"]) as file:
+        listed = list(csv.reader(file, delimiter="|"))
+    assert len({row[1] for row in listed}) == int(options["--model.num_speakers"]) == 2
+    assert all(soundfile.info(f"{options['--data.audio_dir']}/{row[0]}.wav").frames for row in listed)
+
+
+@pytest.mark.parametrize(
+    ("form", "megabytes"), [("parquet", 0.02), ("webdataset", 0.1), ("webdataset", 500), ("lhotse", 500)]
+)
+def test_the_line_that_is_printed_reads_the_export(patchy, tmp_path, monkeypatch, form, megabytes):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    line = advice(patchy, tmp_path / "Zoë's set, v2", form, f"export.file_megabytes={megabytes}")
+    found = eval(line.removeprefix("Read it with ").removesuffix("."))
+    assert (found["train"].num_rows if form == "parquet" else len(list(found))) == 8

@@ -301,7 +301,6 @@ def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
         "paths.py",  # the user's cache folder
-        "export/destination.py",  # an export, which lies outside and has records of its own
         "datasets/blend.py",  # the file that its caller names
     }
     found = set()

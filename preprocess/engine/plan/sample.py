@@ -26,6 +26,8 @@ from preprocess.stages.fitted import FittedStage
 from preprocess.store.fits import Fits
 from preprocess.store.fitted import FittedFile, read_fitted
 from preprocess.store.info import read_info
+from preprocess.store.lineage import is_output_directory
+from preprocess.store.upstream import Upstream
 
 log = logging.getLogger(__name__)
 RECORDINGS_AT_A_TIME = 100  # that are cut for a sample of segments, until those are enough
@@ -66,7 +68,8 @@ class Sample:
         path = Path(str(self.stage.fitted_from)).expanduser()
         setting = f"stages.{self.step.name}.fitted_from={self.stage.fitted_from}"
         if path.is_dir():
-            theirs = read_info(path).get("fitted", {})
+            is_anothers = is_output_directory(path) and path.resolve() != self._root.resolve()
+            theirs = (Upstream(path).info if is_anothers else read_info(path)).get("fitted", {})
             if self.file not in theirs:
                 raise SettingsError(
                     f"{setting} has no {self.file}. Its fitted files are: {', '.join(theirs) or 'none'}. Give the "

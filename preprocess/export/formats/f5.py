@@ -9,19 +9,20 @@ from preprocess.export.format import IndexRow, LooseAudio
 class F5(LooseAudio):
     """It trains on all that it is given, so metadata.csv has only the training clips."""
 
-    audio_choices, needs_text = ("wav",), True
+    audio_choices, needs_text, needs_a_disk = ("wav",), True, True
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
         texts = (clip.fields["text"] for split in sounds for clip in self.listed(split, sounds[split]))
         self.cautions += caution_for(sum(map(is_changed, texts)))
         for split in sounds:
-            yield (
-                "metadata.csv" if split == "train" else f"splits/{split}.csv",
-                _lines(self.listed(split, sounds[split])),
-            )
+            yield _list_of(split), _lines(self.listed(split, sounds[split]))
 
-    def how_to_read(self) -> str:
-        return f"Give F5-TTS's prepare_csv_wavs.py the file {self.root}/metadata.csv"
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
+        return f"Give F5-TTS's prepare_csv_wavs.py the file {self.root}/{_list_of(next(iter(parts)))}"
+
+
+def _list_of(split: str) -> str:
+    return "metadata.csv" if split == "train" else f"splits/{split}.csv"
 
 
 def _lines(clips: Iterable[IndexRow]) -> Iterator[bytes]:

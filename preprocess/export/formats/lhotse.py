@@ -13,6 +13,8 @@ _GZIP = 31  # zlib's name for that container
 
 
 class Lhotse(LooseAudio):
+    misread_in_a_path = r"\.tar(/|$)"  # it would be opened as an archive
+
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
         for split in sounds:
             yield (
@@ -20,7 +22,7 @@ class Lhotse(LooseAudio):
                 _compressed(to_json_line(_cut(x)) for x in self.listed(split, sounds[split])),
             )
 
-    def how_to_read(self) -> str:
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
         path = f"{self.root}/cuts_{next(iter(self.clips.splits))}.jsonl.gz"
         return f"Read it with lhotse.CutSet.from_file({path!r})."
 

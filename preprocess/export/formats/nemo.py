@@ -12,14 +12,14 @@ class Nemo(LooseAudio):
         for split in sounds:
             yield f"{split}_manifest.json", (to_json_line(_row(clip)) for clip in self.listed(split, sounds[split]))
 
-    def how_to_read(self) -> str:
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
         return f"Set NeMo's manifest_filepath to {self.root}/{next(iter(self.clips.splits))}_manifest.json"
 
 
 def _row(clip: IndexRow) -> dict[str, Any]:
-    """NeMo's datasets for speech synthesis need the speaker as a number."""
-    fields = dict(clip.fields)
-    fields |= {"text": fields["text"] or "", "speaker": fields.pop("speaker_id"), "speaker_name": fields["speaker"]}
+    """NeMo's datasets for synthesis need the speaker as a number, and use any key that is there, even if null."""
+    fields = {name: value for name, value in clip.fields.items() if value is not None}
+    fields |= {"text": fields.get("text", ""), "speaker": fields.pop("speaker_id"), "speaker_name": fields["speaker"]}
     return {"audio_filepath": clip.path} | {name: x for name, x in fields.items() if name != "audio_filepath"}
 
 

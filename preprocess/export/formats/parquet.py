@@ -20,6 +20,7 @@ _GROUP_ROWS, _GROUP_BYTES = 100, 32 << 20  # of a row group, which readers hold 
 
 class Parquet(ExportFormat):
     default_audio, audio_choices, has_features = "flac", ("flac", "wav", "none"), True
+    misread_in_a_path = r"::|[*?\[]"  # datasets takes the folder for a pattern
 
     @classmethod
     def require_installed(cls) -> None:
@@ -74,7 +75,7 @@ class Parquet(ExportFormat):
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
         yield "README.md", [dataset_card(self.clips, ".parquet")]
 
-    def how_to_read(self) -> str:
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
         return f"Read it with datasets.load_dataset({self.root!r})."
 
 

@@ -1,10 +1,12 @@
 """WebDataset: tar files in which each clip's members follow each other, as <key>.flac, <key>.json and <key>.mel.npy."""
 
 import io
+import shlex
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -19,6 +21,7 @@ _OVERHEAD = 4 * tarfile.BLOCKSIZE + 256  # of a member at most: its headers, its
 
 class WebDataset(ExportFormat):
     default_audio, audio_choices, has_features = "flac", ("flac", "wav", "none"), True
+    misread_in_a_path = r"::|[*?\[{}#\\]"  # its readers take the folder for a pattern, and then for a URL
 
     @cached_property
     def _types(self) -> dict[str, str]:
@@ -51,10 +54,32 @@ class WebDataset(ExportFormat):
                 yield f"{name}.npy", file.getvalue()
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
-        yield "README.md", [dataset_card(self.clips, ".tar")]
+        yield "README.md", [dataset_card(self.clips, ".tar", self._columns())]
 
-    def how_to_read(self) -> str:
-        return f"Give webdataset.WebDataset the files {self.root}/data/{next(iter(self.clips.splits))}-*.tar"
+    def _columns(self) -> list[dict[str, Any]]:
+        """Left to itself, ``datasets`` takes the types from five clips, in which a field may well be null."""
+        fields = [{"name": name, "dtype": kind.replace("json", "string")} for name, kind in self._types.items()]
+        columns: list[dict[str, Any]] = (
+            [] if self.clips.audio == "none" else [{"name": self.clips.audio, "dtype": "audio"}]
+        )
+        columns += [{"name": "json", "struct": fields}, {"name": "txt", "dtype": "string"}]
+        for name in self.clips.features:
+            feature = self.clips.data.features[name]
+            dtype = "string" if feature.dtype == "str" else feature.dtype
+            column: dict[str, Any] = {"dtype": dtype}
+            for _ in feature.axes:
+                column = {"list": column}
+            ending = "txt" if dtype == "string" and not feature.axes else "npy"
+            columns.append({"name": f"{name}.{ending}", **column})
+        return [*columns, {"name": "__key__", "dtype": "string"}, {"name": "__url__", "dtype": "string"}]
+
+    def how_to_read(self, parts: Mapping[str, int]) -> str:
+        split, count = next(iter(parts.items()))
+        numbers = f"{{00000..{count - 1:05d}}}" if count > 1 else "00000"
+        shards = f"{self.root}/data/{split}-{numbers}.tar"
+        if self.root.startswith(("s3://", "s3a://")):  # it opens these only through a program
+            shards = f"pipe:aws s3 cp {shlex.quote(shards.replace('s3a://', 's3://', 1))} -"
+        return f"Read it with webdataset.WebDataset({shards!r}, shardshuffle=False)."
 
 
 FORMAT = WebDataset

@@ -144,10 +144,10 @@ def _read(files: list[Path]) -> Iterator[Record]:
                     record = Record(*orjson.loads(line))
                 except (orjson.JSONDecodeError, TypeError):
                     continue
-                if _is_below_root(record.path):
+                if is_below_root(record.path):
                     yield record._replace(inode=0) if copied else record
 
 
-def _is_below_root(path: object) -> bool:
+def is_below_root(path: object) -> bool:
     """A directory may come from anywhere, and its records must not reach outside it."""
     return isinstance(path, str) and not os.path.isabs(path) and (".." not in path or ".." not in path.split("/"))

@@ -5,7 +5,7 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from preprocess.corpus.walk import STATE_FOLDER
@@ -54,7 +54,8 @@ class Owner:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-        self._place_on_another_disk(temporary, path, kind, checksum)
+        with copied_beside(temporary, self.root / path) as copy:
+            self._record_and_rename(copy, path, kind, checksum)
         return None
 
     def _standing(self, path: str, kind: Kind) -> Standing | None:
@@ -77,20 +78,6 @@ class Owner:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             os.replace(temporary, target)
         return status
-
-    def _place_on_another_disk(self, temporary: str | Path, path: str, kind: Kind, checksum: str) -> None:
-        """The user has linked this folder there."""
-        beside = (self.root / path).with_name(f".{secrets.token_hex(8)}.tmp")
-        beside.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(temporary, "rb") as source, open(beside, "xb") as file:
-                shutil.copyfileobj(source, file)
-                file.flush()
-                os.fsync(file.fileno())
-            self._record_and_rename(beside, path, kind, checksum)
-        finally:
-            beside.unlink(missing_ok=True)
-        os.unlink(temporary)
 
     def renew(self, path: str, checksum: str) -> None:
         """For a feature that was touched or copied, and still has the content that we wrote."""
@@ -143,6 +130,21 @@ class Owner:
             kept = self.root / SET_ASIDE / str(number) / path
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(self.root / path, kept)
+
+
+@contextlib.contextmanager
+def copied_beside(temporary: str | Path, target: Path) -> Iterator[Path]:
+    """For a folder that the user has linked to another disk, to which no file can be renamed. It uses the file up."""
+    beside = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    beside.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        shutil.copy2(temporary, beside)
+        with open(beside, "r+b") as file:
+            os.fsync(file.fileno())
+        yield beside
+    finally:
+        beside.unlink(missing_ok=True)
+    os.unlink(temporary)
 
 
 def require_replaceable(root: Path, verdicts: Mapping[str, Verdict]) -> None:

@@ -1,4 +1,4 @@
-"""Whether a file in an output directory is ours. What the file is decides, and never the pattern of its name."""
+"""Whether a file in an output directory or an export is ours. What the file is decides, and never its name."""
 
 import errno
 import os
@@ -34,15 +34,37 @@ def judge(
     return Judge(root, kinds, inputs).verdicts(paths)
 
 
+class Reads:
+    """The files that are inputs, which may be spelled in any way or be links. They are looked at when first needed."""
+
+    def __init__(self, inputs: Iterable[str | Path]) -> None:
+        self._inputs = inputs
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int] | None]:
+        return set(map(identity, self._inputs)) - {None}
+
+    def include(self, path: str | Path, status: os.stat_result) -> bool:
+        found = identity(path) if stat.S_ISLNK(status.st_mode) else (status.st_dev, status.st_ino)
+        return found in self._identities
+
+
+def judge_one(root: Path, path: str, records: list[Record], reads: Reads) -> Standing | None:
+    """For a caller that keeps the file's ``records`` itself. None if nothing is there."""
+    if not (status := status_at(root / path)):
+        return None
+    if reads.include(root / path, status):
+        return Standing.INPUT
+    if any(record.stamp == stamp_of(path, status) for record in records):
+        return Standing.OURS
+    return _examine(root, path, records, []) if records else Standing.FOREIGN
+
+
 class Judge:
     """For several calls, between which nothing is written. It looks at the inputs and reads the ledger only once."""
 
     def __init__(self, root: Path, kinds: Sequence[Kind], inputs: Iterable[str | Path]) -> None:
-        self._root, self._kinds, self._inputs, self._ledger = root, kinds, inputs, Ledger(root)
-
-    @cached_property
-    def _read(self) -> set[tuple[int, int] | None]:
-        return set(map(identity, self._inputs)) - {None}
+        self._root, self._kinds, self._reads, self._ledger = root, kinds, Reads(inputs), Ledger(root)
 
     @cached_property
     def _recorded(self) -> HashSet:
@@ -53,8 +75,8 @@ class Judge:
         unproven: dict[str, list[Record]] = {}
         for path in paths:
             if status := status_at(f"{root}/{path}"):
-                found = identity(root / path) if stat.S_ISLNK(status.st_mode) else (status.st_dev, status.st_ino)
-                standing, stamp = Standing.INPUT if found in self._read else Standing.OURS, stamp_of(path, status)
+                standing = Standing.INPUT if self._reads.include(f"{root}/{path}", status) else Standing.OURS
+                stamp = stamp_of(path, status)
                 verdicts[path] = Verdict(standing, stamp)
                 if standing is Standing.OURS and stamp % 2**64 not in self._recorded:
                     unproven[path] = []

@@ -10,7 +10,7 @@ from typing import IO
 
 import orjson
 
-from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.corpus.walk import EXPORT_FOLDER, STATE_FOLDER
 from preprocess.interrupts import stop_if_interrupted
 
 
@@ -52,6 +52,6 @@ def remove_state(path: Path) -> None:
 
 
 def _in_state_folder(path: Path) -> Path:
-    if STATE_FOLDER not in path.parts:
+    if STATE_FOLDER not in path.parts and EXPORT_FOLDER not in path.parts:
         raise ValueError(f"{path} is not in a state folder")
     return path

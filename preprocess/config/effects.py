@@ -1,0 +1,105 @@
+"""Refusing the settings that an action would pass over."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from preprocess.addresses import is_address
+from preprocess.engine.recipe.identity import target_of
+from preprocess.engine.resolved import output_root
+from preprocess.engine.settings import LauncherSettings, Settings
+from preprocess.errors import SettingsError
+from preprocess.paths import absolute
+from preprocess.stages.base import settings_of
+from preprocess.store.command import Command
+from preprocess.store.info import read_info
+from preprocess.targets import Targeted
+
+_OF_ONE_ACTION = {"export": "export", "prune_absent": "prune"}  # a setting or a section -> the action that reads it
+# The other actions run in this one process on the CPU, so these values hold for them.
+_ONE_PROCESS = {"workers": (0, 1), "device": ("cpu",)}
+_PLACES = "corpus.path", "corpus.root"
+_UNKNOWN = object()
+
+
+def leaves(settings: Any, key: str = "") -> dict[str, Any]:
+    """Every value by its dotted key, as JSON would hold it. A stage that is dropped has None."""
+    if dataclasses.is_dataclass(settings):
+        kind = type(settings)
+        settings = settings_of(settings) | ({"_target_": target_of(kind)} if issubclass(kind, Targeted) else {})
+    if isinstance(settings, Mapping):
+        prefix = key and f"{key}."
+        return {name: x for part, value in settings.items() for name, x in leaves(value, f"{prefix}{part}").items()}
+    if isinstance(settings, list | tuple):
+        return {key: [leaves(x) if dataclasses.is_dataclass(x) or isinstance(x, Mapping) else x for x in settings]}
+    return {key: os.fspath(settings) if isinstance(settings, os.PathLike) else settings}
+
+
+def require_effect(settings: Settings) -> None:
+    """Those that no stage of a run uses are found once its recipe is resolved."""
+    command, usual = settings._command, leaves(Settings())
+    assert command is not None
+    for key, value in command.settings.items():
+        action = _OF_ONE_ACTION.get(key.partition(".")[0], settings.action)
+        if action != settings.action and command.sets(key) and value != usual[key]:
+            raise SettingsError(f"{key} has no effect without action={action}. Add that, or leave it out.")
+    if settings.launcher.name == "local" and settings.launcher != LauncherSettings():
+        raise SettingsError("These launcher settings are for Slurm, and the run would be local. Add launcher=slurm.")
+    if settings.action in ("run", "plan"):
+        return
+    if settings.launcher.name != "local" or settings.shard.index or (settings.shard.count or 1) > 1:
+        raise SettingsError(
+            f"The launcher and shard settings have no effect on action={settings.action}, which works in this one "
+            "process. Leave them out."
+        )
+    if (info := read_info(root := output_root(settings))).get("finished"):  # else the action says that it is not
+        made = Command.of(root)
+        for key, value in command.settings.items():
+            if not command.sets(key) and value == usual.get(key, _UNKNOWN):
+                continue
+            agrees = _is_as_commanded(key, command, made) if made else _is_as_described(key, command, info["recipe"])
+            if not agrees and not _is_for_reading(key, value):
+                raise SettingsError(_refusal(key, settings, is_typed=command.sets(key)))
+
+
+def _is_for_reading(key: str, value: Any) -> bool:
+    """Whether an action that reads a finished directory has a use for it, or does as it says anyway."""
+    if key in _PLACES and is_address(value or ""):  # it lets recordings be read from there
+        return True
+    return key.partition(".")[0] in ("name", *_OF_ONE_ACTION) or value in _ONE_PROCESS.get(key, ())
+
+
+def _is_as_commanded(key: str, command: Command, made: Command) -> bool:
+    """A run's own command may be repeated with another action, and so may its recipe without what it replaced there."""
+    if not command.sets(key) and made.sets(key):
+        return True
+    ours, theirs = command.settings[key], made.settings.get(key)
+    if key in _PLACES and ours and theirs:
+        return bool(ours == theirs) or absolute(ours) == absolute(os.path.join(made.folder, os.path.expanduser(theirs)))
+    return _is_among(key, ours, made.settings)
+
+
+def _is_as_described(key: str, command: Command, recipe: dict[str, Any]) -> bool:
+    """For a directory that has only dataset.json to go by, which lacks some settings and fills in open ones."""
+    if not command.sets(key) and command.settings["name"] == recipe["name"]:
+        return True
+    is_unknown = key.partition(".")[0] not in recipe or key == "layout._target_"
+    is_open = command.settings[key] is None and key.count(".") > 1
+    return is_unknown or is_open or _is_among(key, command.settings[key], leaves(recipe))
+
+
+def _is_among(key: str, value: Any, made: Mapping[str, Any]) -> bool:
+    is_dropped_only_now = value is None and any(name.startswith(f"{key}.") for name in made)
+    return bool(value == made.get(key)) and not is_dropped_only_now
+
+
+def _refusal(key: str, settings: Settings, *, is_typed: bool) -> str:
+    exports = settings.action == "export"
+    what = "an export, which writes" if exports else f"action={settings.action}, which takes"
+    if key in ("workers", "device", "timeout", "max_failed"):
+        return f"{key} has no effect on action={settings.action}, which runs no stage. Leave it out."
+    remedy = f"Run the recipe with that setting first, or leave out {'the setting' if is_typed else '+recipe'}."
+    if exports and key == "sample_rate":
+        remedy += " To change only the exported audio, set export.sample_rate."
+    return f"{key} has no effect on {what} {output_root(settings)} as it was made. {remedy}"

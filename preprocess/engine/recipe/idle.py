@@ -1,0 +1,38 @@
+"""The settings of a run that none of its stages would use."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+
+from preprocess.engine.settings import Settings
+from preprocess.errors import SettingsError
+from preprocess.stages.base import DeviceStage, Stage
+
+log = logging.getLogger(__name__)
+
+
+def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
+    """A recipe may hold a value for a part that it leaves switched off, so only what the command sets counts."""
+    if not (command := settings._command):
+        return
+    for name, stage in settings.stages.items():
+        for field in dataclasses.fields(stage) if stage else ():  # type: ignore[arg-type]
+            key = f"stages.{name}.{field.name}"
+            if not command.sets(key) or getattr(stage, field.name) == field.default:
+                continue
+            if name not in resolved:
+                raise SettingsError(f"{key} has no effect, since a stage that it reads is dropped. Leave it out.")
+            needed, holds = field.metadata.get("needs", ("", None))
+            if holds and not holds(stage):
+                raise SettingsError(f"{key} has no effect without {needed}. Set that too, or leave it out.")
+    # These two state a fact about the corpus or the machine, which a script may well give to every recipe.
+    parts = [part for stage in resolved.values() for part in stage.parts()]
+    if command.sets("language") and not any(map(_may_read_language, resolved.values())):
+        log.warning("language=%s changes nothing, since no stage of this recipe depends on it.", settings.language)
+    if settings.device.startswith("cuda") and not any(isinstance(x, DeviceStage) for x in parts):
+        log.warning("device=%s changes nothing, since every stage of this recipe runs on the CPU.", settings.device)
+
+
+def _may_read_language(stage: Stage) -> bool:
+    is_ours = type(stage).__module__.startswith("preprocess.")
+    return not is_ours or hasattr(stage, "language") or hasattr(stage, "_language")
