@@ -2,26 +2,43 @@
 
 import errno
 import logging
+import posixpath
 import re
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import IO, Any, TypeVar
 
 from preprocess.errors import SettingsError
 from preprocess.extras import require_extra
+from preprocess.pace import with_time_left
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_SECRET = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?[^\s\"']+")  # a name and password, or a signed query
+# Before an "@" these have an account or a container. Other protocols may have a token there.
+_NAMING = "abfs abfss az adl wasb wasbs oci sftp ssh ftp smb hdfs webhdfs"
+_LOGIN = re.compile(
+    r"""(?P<protocol>[A-Za-z][\w+.-]*)://(?P<login>
+        [^/\s:]{2,} : (?!\d+(?:[/\s'"]|$)) [^@\n]* @ (?:[^/\s]*@)?  # a password, unlike a port, may hold a slash
+        | [^/\s]* @
+    )""",
+    re.VERBOSE,
+)
+_QUERY = re.compile(r"(?<=\S)\?[^\s\"']+")
+_AT_ONCE = 16  # requests
+_LISTED_WHOLE = ("s3://", "s3a://", "gs://", "gcs://", "abfs://", "abfss://", "az://", "hf://")
 PAUSES = (0.5, 1, 2, 4, 8, 16, 30)  # seconds before each further try
-_MARKS = "ETag etag md5Hash sha blob_id mtime LastModified last_modified updated created"  # the surest first
+# What shows that a file has changed, the surest first.
+_MARKS = "ETag etag md5Hash sha blob_id mtime LastModified last_modified updated created modify modificationTime"
 _LASTING: dict[type[OSError], int] = {
     FileNotFoundError: errno.ENOENT,
     PermissionError: errno.EACCES,
     IsADirectoryError: errno.EISDIR,
     NotADirectoryError: errno.ENOTDIR,
 }
+_LASTING_STATUSES = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}  # of HTTP
 NOT_ALLOWED = "is an address that the settings do not name, and so is not opened. Give its folder as corpus.root."
 _down: set[str] = set()  # the servers that have let all tries fail, and have not answered since
 _allowed: set[str] = set()  # in this process; "" stands for all
@@ -37,12 +54,20 @@ def local_path(place: str) -> str | None:
     return None if is_address(path) else path
 
 
+def is_on_the_web(address: str) -> bool:
+    return address.startswith(("http://", "https://"))
+
+
+def server_of(address: str) -> str:
+    return "/".join(address.split("/")[:3])
+
+
 def require_plain(setting: str, path: str | None) -> None:
     """Settings are recorded and printed, so they must hold no secret."""
-    if path and is_address(path) and _SECRET.search(path):
+    if path and is_address(path) and without_secrets(path) != path:
         raise SettingsError(
             f"{setting} holds a password or a query, which would be written into the output. Give the plain address, "
-            "and the credentials where its library looks for them, as in ~/.aws/credentials or AWS_ACCESS_KEY_ID."
+            "and the credentials where its library looks for them, as in ~/.aws/credentials or ~/.netrc."
         )
     if path and "://" in path and "::" in path:
         raise SettingsError(f"{setting} chains addresses with '::', which is not supported. Give one plain address.")
@@ -66,7 +91,8 @@ def is_allowed(address: str) -> bool:
 
 def is_within(address: str, folder: str) -> bool:
     is_plain = ".." not in address.split("/") and "::" not in address  # fsspec would chain another address to it
-    return address == folder or (address.startswith(folder + "/") and is_plain)
+    is_signed = is_on_the_web(address) and re.search(r"\?.*=", address)
+    return address == folder or (address.startswith(folder + "/") and is_plain and not is_signed)
 
 
 def file_system(address: str) -> tuple[Any, str]:
@@ -85,25 +111,141 @@ def file_system(address: str) -> tuple[Any, str]:
     return system, path
 
 
+def _ask(address: str, call: Callable[[Any, str], T]) -> T:
+    """Retries ``call``, which reads with the file system and path that it is given."""
+    system, path = file_system(address)
+    if type(system).__name__ == "HTTPFileSystem":
+        from preprocess.protocols.web import WebFiles
+
+        system = WebFiles()
+    elif type(system).__name__ == "HfFileSystem":
+        from preprocess.protocols.hub import HubFiles
+
+        system = HubFiles()
+    try:
+        return retried(address, partial(call, system, path or "/"))
+    except PermissionError as refusal:
+        if type(system).__name__ != "S3FileSystem":
+            raise
+        try:  # a public bucket answers a request that is not signed
+            return retried(address, partial(call, type(system)(anon=True), path))
+        except PermissionError:
+            raise refusal from None
+
+
+def forget_listings(address: str) -> None:
+    """Some libraries answer from the folders that they have once listed."""
+    _ask(address, lambda system, path: system.invalidate_cache())
+
+
 def info_of(address: str) -> dict[str, Any]:
-    system, path = file_system(address)
+    return dict(_ask(address, lambda system, path: system.info(path)))
+
+
+def stamps_of(folder: str, names: Sequence[str], absent: tuple[int, ...] = (errno.ENOENT,)) -> dict[str, str]:
+    """The stamps of those ``names`` that are files. An error whose errno is in ``absent`` means that one is not."""
+
+    def stamp(name: str) -> str | None:
+        try:
+            info = info_of(f"{folder}/{name}")
+        except OSError as error:
+            if error.errno in absent:
+                return None
+            raise
+        return stamp_of(info) if is_sized_file(info) else None
+
+    stamps = each_at_once(stamp, names, "asking for files")
+    return {name: found for name, found in zip(names, stamps, strict=True) if found}
+
+
+def is_sized_file(info: dict[str, Any]) -> bool:
+    return info["type"] == "file" and info.get("size") is not None
+
+
+def stamps_below(address: str, skip: Callable[[str], bool] = lambda name: False) -> dict[str, str]:
+    """Each file's stamp, by its path from there. Raises ``OSError`` unless every folder could be listed.
+
+    fsspec's ``find`` passes over a sub-folder that fails, even if it is told to raise. So it serves only for the
+    libraries that have one of their own, which lists a whole tree in a few requests.
+    """
+    top = address.rstrip("/")
+    folders, met = [""], set[str]()
+    stamps: dict[str, str] = {}
+    without_size = []
+    while folders:
+        folder = folders.pop()
+        listed = partial(_listed, whole=top.startswith(_LISTED_WHOLE), is_top=not folder)
+        for inner, info in _ask(f"{top}/{folder}" if folder else top, listed).items():
+            name = posixpath.join(folder, inner)
+            if name in met or skip(name):
+                continue
+            met.add(name)
+            if info["type"] == "directory":
+                folders.append(name)
+            elif info.get("size") is None:
+                without_size.append(name)
+            else:
+                stamps[name] = stamp_of(info)
+    return stamps | stamps_of(top, without_size)
+
+
+def _listed(system: Any, path: str, *, whole: bool, is_top: bool) -> dict[str, dict[str, Any]]:
+    """What a folder holds, by its path from there, or with ``whole`` all the files below it."""
     system.invalidate_cache()
-    return dict(retried(address, lambda: system.info(path)))
-
-
-def stamps_below(address: str) -> dict[str, str]:
-    """Each file's stamp, by its path from there. The library follows the listing from page to page."""
-    system, path = file_system(address)
-    found = retried(address, lambda: system.find(path, detail=True))
-    system.invalidate_cache()  # it would keep all that it has listed
+    try:
+        found = _in_tree(system, path) if whole else _in_folder(system, path)
+    except Exception as error:
+        if _lasting_number(error) != errno.ENOENT:
+            raise
+        if is_top:
+            return {}
+        # Some libraries report any fault as a missing file, so this is tried again.
+        raise OSError("the folder above lists it, but it is not found") from None
+    finally:
+        system.invalidate_cache()  # it would keep all that it has listed
     prefix = path.rstrip("/") + "/"
-    files = ((name, info) for name, info in found.items() if name.startswith(prefix) and not name.endswith("/"))
-    return {name.removeprefix(prefix): stamp_of(info) for name, info in files if info.get("size") is not None}
+    return {name.removeprefix(prefix): info for name, info in found.items() if name.startswith(prefix)}
 
 
-def download(address: str, target: str) -> None:
-    system, path = file_system(address)
-    retried(address, lambda: system.get_file(path, target))
+def _in_tree(system: Any, path: str) -> dict[str, dict[str, Any]]:
+    found = system.find(path, detail=True)
+    return {name: info for name, info in found.items() if info["type"] == "file" and not name.endswith("/")}
+
+
+def _in_folder(system: Any, path: str) -> dict[str, dict[str, Any]]:
+    found = system.ls(path, detail=True)
+    if system.protocol == "ftp" and path not in system.dircache:  # only this tells a refusal from an empty folder
+        raise OSError("it has refused to list the folder")
+    return {info["name"].rstrip("/"): info for info in found}
+
+
+def read_part(address: str, size: int, start: int, stop: int) -> bytes | None:
+    """Of a file of that ``size``. None if its server sends only whole files."""
+
+    def read(system: Any, path: str) -> bytes | None:
+        # fsspec's own method opens a file, which would ask for its size and read ahead.
+        is_inherited = not system.async_impl and system.cat_file.__module__ == "fsspec.spec"
+        options = {"size": size, "cache_type": "none"} if is_inherited else {}
+        data: bytes | None = system.cat_file(path, start=start, end=stop, **options)
+        return data
+
+    return _ask(address, read)
+
+
+def download(address: str, file: IO[bytes]) -> None:
+    def write(system: Any, path: str) -> None:
+        file.seek(0)  # an earlier try may have written a part
+        system.get_file(path, file)
+
+    _ask(address, write)
+
+
+def each_at_once(call: Callable[[str], T], names: Sequence[str], activity: str) -> list[T]:
+    results: list[T] = []
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for start in with_time_left(range(0, len(names), 100), activity, "hundred files"):
+            results += pool.map(call, names[start : start + 100])
+    return results
 
 
 def retried(address: str, call: Callable[[], T]) -> T:
@@ -111,14 +253,13 @@ def retried(address: str, call: Callable[[], T]) -> T:
 
     Once all tries have failed, later calls get one each, so that a long outage is not waited out for every clip.
     """
-    server = "/".join(address.split("/")[:3])
+    server = server_of(address)
     for pause in (None,) if server in _down else (*PAUSES, None):
         try:
             result = call()
-        except tuple(_LASTING) as error:
-            number = next(number for kind, number in _LASTING.items() if isinstance(error, kind))
-            raise OSError(number, _cause(error), address) from None  # by its number it is of the same kind
         except Exception as error:
+            if number := _lasting_number(error):
+                raise OSError(number, _cause(error), address) from None  # its number gives it its class
             if "Credential" in type(error).__name__:
                 cause = f"{_cause(error)}. Set them where its library looks, as in AWS_ACCESS_KEY_ID"
                 raise PermissionError(errno.EACCES, cause, address) from None
@@ -133,8 +274,21 @@ def retried(address: str, call: Callable[[], T]) -> T:
     raise AssertionError("the last try returns or raises")
 
 
+def _lasting_number(error: Exception) -> int | None:
+    """The errno of a fault that another try would meet again."""
+    for kind, number in _LASTING.items():
+        if isinstance(error, kind):
+            return number
+    status = getattr(error, "status", None) or getattr(getattr(error, "response", None), "status_code", None)
+    return _LASTING_STATUSES.get(status) if isinstance(status, int) else None
+
+
 def without_secrets(text: str) -> str:
-    return _SECRET.sub("", text)
+    def plain(found: re.Match[str]) -> str:
+        is_name = found["protocol"] in _NAMING.split() and ":" not in found["login"]
+        return found[0] if is_name else f"{found['protocol']}://"
+
+    return _QUERY.sub("", _LOGIN.sub(plain, text))
 
 
 def _cause(error: Exception) -> str:

@@ -25,7 +25,8 @@ class S3Server:
         names = [f"{service}.port{kind}" for service in _SERVICES for kind in ("", ".grpc")]
         ports = dict(zip(names, _free_ports(len(names)), strict=True))
         user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-        (folder / "users.json").write_text(json.dumps({"identities": [user]}))
+        anyone = {"name": "anonymous", "actions": ["Read:public", "List:public"]}
+        (folder / "users.json").write_text(json.dumps({"identities": [user, anyone]}))
         self._folder, url = folder, f"http://127.0.0.1:{ports['s3.port']}"
         self._command = [
             *(program, "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}"),

@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import gzip
+import mmap
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -28,18 +30,19 @@ class Stamps(dict[str, str]):
 
 
 known_stamps: WeakValueDictionary[str, Stamps] = WeakValueDictionary()
+_sent_only_whole: set[str] = set()  # by address
 
 
 class RemoteFile(Location):
     def signature(self) -> tuple[str, int]:
-        stamp = self._stamp()
-        size = int(stamp.partition(":")[0])
+        stamp = self.stamp()
+        size = _size_in(stamp)
         return f"{size}:{hash_bytes(f'{self.source} {stamp}'.encode())}", size
 
     def open(self) -> BinaryIO:
-        return cast(BinaryIO, _Blocks(self.source, self._stamp()))
+        return cast(BinaryIO, _Blocks(self.source, self.stamp()))
 
-    def _stamp(self) -> str:
+    def stamp(self) -> str:
         if not addresses.is_allowed(self.source):
             raise ClipError("unsupported_source", f"{self.source} {addresses.NOT_ALLOWED}")
         for stamps in known_stamps.values():
@@ -48,26 +51,70 @@ class RemoteFile(Location):
         return _asked_stamp(self.source, int(time.monotonic() // _TRUSTED_SECONDS))
 
 
+def stamp_of_container(location: Location) -> str | None:
+    """None if that lies on a disk."""
+    return RemoteFile(location.container).stamp() if addresses.is_address(location.container) else None
+
+
+def trust(container: str, stamp: str) -> Stamps:
+    """For as long as the result is kept, the object is taken to have the stamp that another process has found."""
+    known_stamps[container] = stamps = Stamps({container: stamp})
+    return stamps
+
+
+def _size_in(stamp: str) -> int:
+    return int(stamp.partition(":")[0])
+
+
 @lru_cache(maxsize=1024)
 def _asked_stamp(address: str, period: int) -> str:
+    _forget_listings(addresses.server_of(address), period)
     info = addresses.info_of(address)
-    if info["type"] != "file" or info.get("size") is None:
+    if not addresses.is_sized_file(info):
         raise ClipError("unreadable", f"{address} is no file of a known size. Download it, and give that file.")
     return addresses.stamp_of(info)
 
 
+@lru_cache(maxsize=16)
+def _forget_listings(server: str, period: int) -> None:
+    """Only once in a period, since the hub lists a whole folder to answer for one file."""
+    addresses.forget_listings(server)
+
+
 @lru_cache(maxsize=_KEPT_BLOCKS)
-def _block(address: str, stamp: str, start: int, stop: int) -> bytes:
-    system, path = addresses.file_system(address)
-    data: bytes = addresses.retried(address, lambda: system.cat_file(path, start=start, end=stop))
+def _block(address: str, stamp: str, start: int) -> bytes:
+    size = _size_in(stamp)
+    stop = min(start + BLOCK, size)
+    data = None if address in _sent_only_whole else addresses.read_part(address, size, start, stop)
+    if data is None:
+        _sent_only_whole.add(address)
+        data = _whole(address, stamp)[start:stop]
     if len(data) != stop - start:
-        raise OSError(errno.EIO, "it changed while it was read, or its server cannot send a part of it", address)
+        raise OSError(errno.EIO, "it changed while it was read", address)
     return data
+
+
+@lru_cache(maxsize=2)
+def _whole(address: str, stamp: str) -> mmap.mmap:
+    """A temporary copy, for a server that cannot send a part of a file."""
+    with tempfile.TemporaryFile() as file:
+        addresses.download(address, file)
+        if file.tell() != _size_in(stamp):
+            raise OSError(errno.EIO, "it changed while it was read", address)
+        file.flush()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def copy(address: str, stamp: str, target: str) -> None:
+    """Past the blocks that are kept, since a stamp may be too coarse to show a quick edit of a text."""
+    with open(target, "wb") as file:
+        for start in range(0, _size_in(stamp), BLOCK):
+            file.write(_block.__wrapped__(address, stamp, start))
 
 
 class _Blocks(Seekable):
     def __init__(self, address: str, stamp: str) -> None:
-        super().__init__(int(stamp.partition(":")[0]))
+        super().__init__(_size_in(stamp))
         self.name, self._stamp = address, stamp
 
     def read(self, size: int | None = -1) -> bytes:
@@ -75,7 +122,7 @@ class _Blocks(Seekable):
         parts = []
         while self._position < end:
             start = self._position - self._position % BLOCK
-            block = _block(self.name, self._stamp, start, min(start + BLOCK, self._size))
+            block = _block(self.name, self._stamp, start)
             parts.append(block[self._position - start : end - start])
             self._position += len(parts[-1])
         return b"".join(parts)

@@ -4,12 +4,12 @@ It holds copies of the text files, and an empty file in place of each other one.
 """
 
 import contextlib
+import errno
 import logging
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -19,14 +19,12 @@ from preprocess.audio.containers import SEPARATOR, suffix_of
 from preprocess.audio.member import Contents
 from preprocess.corpus.walk import is_audio_name, is_hidden, is_text_name, without_extension
 from preprocess.errors import ClipError, CorpusError
-from preprocess.pace import with_time_left
 from preprocess.wording import counted
 
 log = logging.getLogger(__name__)
 
 MAX_ARCHIVED_TEXT = 2 << 30  # bytes of all text files in one archive
-_DOWNLOADS = 16  # at a time
-_KALDI_FILES = ("wav.scp", "segments", "utt2spk", "spk2gender")
+KALDI_FILES = ("wav.scp", "segments", "utt2spk", "spk2gender")
 _LONGEST_NAME, _LONGEST_PATH = 255, 2048  # bytes
 
 
@@ -37,7 +35,7 @@ class Mirror:
         self._temporary = tempfile.TemporaryDirectory(prefix="preprocess-mirror-")
         self.folder = os.path.join(os.path.realpath(self._temporary.name), name if is_plain_name(name) else "corpus")
         os.mkdir(self.folder)
-        self.stamps = remote.Stamps()
+        self.real, self.stamps = real, remote.Stamps()
         location.stand_ins[f"{self.folder}/"] = real
         weakref.finalize(self, location.stand_ins.pop, f"{self.folder}/")
         weakref.finalize(self, self._temporary.cleanup)
@@ -51,50 +49,47 @@ class Mirror:
         with open(self.place_of(name), "xb") as file:
             file.write(content)
 
-    @classmethod
-    def of_address(cls, setting: str, given: str) -> tuple[Self, str]:
-        """Also gives the path that stands for ``given``. A listing's mirror is that of its folder."""
-        try:
-            return cls._of_address(given.rstrip("/"))
-        except FileNotFoundError:
-            raise CorpusError(f"{setting} {given} does not exist, or is empty. Correct the address.") from None
-        except OSError as error:
-            raise CorpusError(
-                f"{error.filename or given} cannot be read: {error.strerror}. Check the address, the credentials and "
-                "the connection, and run again."
-            ) from None
-
-    @classmethod
-    def _of_address(cls, address: str) -> tuple[Self, str]:
-        info = addresses.info_of(address)
-        top, _, file = address.rpartition("/") if info["type"] == "file" else (address, "", "")
-        stamps = {file: addresses.stamp_of(info)} if file else {}
-        if not (file and suffix_of(file)):
-            log.info("Listing %s.", top)
-            stamps = addresses.stamps_below(top) | stamps
-        if not stamps:
-            raise FileNotFoundError
-        mirror, texts = cls(f"{top}/", top.rpartition("/")[2]), []
-        unnamed: list[str] = []
+    def add_objects(self, stamps: dict[str, str], listing: str = "") -> None:
+        """By their names below ``real``. The ``listing`` is downloaded whatever its suffix."""
+        texts, unnamed = [], []
         for name, stamp in sorted(stamps.items()):
-            is_other_recording = is_audio_name(file) and not name.startswith(without_extension(file))
-            if is_other_recording or (is_hidden(name) and name != file):
-                continue
             try:
                 if not is_plain_name(name):
                     raise NotADirectoryError
-                mirror.add(name)
+                self.add(name)
             except (FileExistsError, NotADirectoryError):
                 unnamed.append(name)
                 continue
-            mirror.stamps[f"{top}/{name}"] = stamp
-            if _is_text(name) or (name == file and not is_audio_name(file) and not suffix_of(file)):
+            self.stamps[self.real + name] = stamp
+            if _is_text(name) or name == listing:
                 texts.append(name)
         if unnamed:
-            count = counted(len(unnamed), "object")
+            count, top = counted(len(unnamed), "object"), self.real[:-1]
             log.warning("%s is read without %s that no file could be named like, as %r.", top, count, unnamed[0])
+
+        def download(name: str) -> None:
+            remote.copy(self.real + name, stamps[name], os.path.join(self.folder, name))
+
+        addresses.each_at_once(download, texts, "downloading text")
+
+    @classmethod
+    def of_address(cls, setting: str, given: str) -> tuple[Self, str]:
+        """Also gives the path that stands for ``given``. A listing's mirror is that of its folder.
+
+        On the web, a root and a file's folder are not listed, since they need have no index page.
+        """
+        top, file, stamps = given.rstrip("/"), "", dict[str, str]()
+        if not (setting == "corpus.root" and addresses.is_on_the_web(given)):
+            with stopping_at_faults(given):
+                top, file, stamps = _objects_at(top)
+            if not stamps:
+                hint = ", or has no index page. Correct the address, or give that of a listing."
+                hint = hint if addresses.is_on_the_web(given) else ", or is empty. Correct the address."
+                raise CorpusError(f"{setting} {given} does not exist{hint}")
+        mirror = cls(f"{top}/", top.rpartition("/")[2])
         remote.known_stamps[top] = mirror.stamps
-        _each_at_once(lambda name: addresses.download(f"{top}/{name}", f"{mirror.folder}/{name}"), texts)
+        with stopping_at_faults(given):
+            mirror.add_objects(stamps, listing="" if is_audio_name(file) or suffix_of(file) else file)
         return mirror, os.path.join(mirror.folder, file) if file else mirror.folder
 
     @classmethod
@@ -121,6 +116,34 @@ class Mirror:
         return mirror
 
 
+def _objects_at(address: str) -> tuple[str, str, dict[str, str]]:
+    """The address's folder, its file's name if it is a file, and the stamps of what may belong to the corpus."""
+    addresses.forget_listings(address)
+    try:
+        info = addresses.info_of(address)
+    except FileNotFoundError:
+        info = {"type": "directory"}  # a web server may know it only with a slash at its end
+    if info["type"] != "file":
+        log.info("Listing %s.", address)
+        return address, "", addresses.stamps_below(address, skip=is_hidden)
+    if not addresses.is_sized_file(info):
+        raise CorpusError(f"{address} is no file of a known size. Download it, and give that file.")
+    top, _, file = address.rpartition("/")
+    stamps = {file: addresses.stamp_of(info)}
+    if suffix_of(file) or addresses.is_on_the_web(address):
+        return top, file, stamps
+
+    def is_unrelated(name: str) -> bool:
+        is_of_other_recording = is_audio_name(file) and not name.startswith(without_extension(file))
+        return name != file and (is_of_other_recording or is_hidden(name))
+
+    log.info("Listing %s.", top)
+    beside = addresses.stamps_below(top, skip=is_unrelated)
+    if file not in beside:
+        raise OSError(errno.EIO, f"its listing lacks {file}, which is there", top)
+    return top, file, beside | stamps
+
+
 def is_plain_name(name: str) -> bool:
     """Whether it is a path below a folder, and the only spelling of that path."""
     encoded = os.fsencode(name)
@@ -131,13 +154,19 @@ def is_plain_name(name: str) -> bool:
 
 def _is_text(name: str) -> bool:
     file = name.rpartition("/")[2]
-    return not suffix_of(file) and (is_text_name(file) or file in _KALDI_FILES or file.endswith(".wrd"))
+    return not suffix_of(file) and (is_text_name(file) or file in KALDI_FILES or file.endswith(".wrd"))
 
 
-def _each_at_once(call: Callable[[str], None], names: list[str]) -> None:
-    with ThreadPoolExecutor(_DOWNLOADS) as pool:
-        for start in with_time_left(range(0, len(names), 100), "downloading text", "hundred files"):
-            list(pool.map(call, names[start : start + 100]))
+@contextlib.contextmanager
+def stopping_at_faults(address: str) -> Iterator[None]:
+    """A corpus that is read in part would seem to have lost its other clips."""
+    try:
+        yield
+    except OSError as error:
+        remedy = "Check the address, the credentials and the connection, and run again."
+        if isinstance(error, PermissionError) and addresses.is_on_the_web(address):
+            remedy += " If a folder has no index page, give the address of a listing."
+        raise CorpusError(f"{error.filename or address} cannot be read: {error.strerror}. {remedy}") from None
 
 
 def with_real_names(text: str) -> str:

@@ -21,6 +21,7 @@ class Job:
 
     # From the plan.
     source_bytes: int = 0
+    stamp: str | None = None  # of the source's file if that is remote, so that no worker asks its server again
     causes: dict[str, str] = field(default_factory=dict)  # for each stale output, why, or the key that it was made with
     overwrites: bool = False  # the journal still lists something that this job will replace
     retried: bool = False

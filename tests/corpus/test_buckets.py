@@ -191,6 +191,19 @@ def test_wrong_addresses_and_credentials_are_named(s3, out):
     assert not os.path.exists(out)
 
 
+def test_a_public_bucket_needs_no_credentials_and_a_private_one_asks_for_them(s3, tmp_path, out):
+    s3.files.mkdir("public")
+    s3.files.put(str(SAMPLE / "cards"), "public/cards", recursive=True)
+    nobody = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "") | {"HOME": str(tmp_path)}
+    arguments = "+recipe=vocoder", f"output_dir={out}", "workers=1"
+    public = cli(*arguments, "corpus.path=s3://public/cards", **nobody)
+    assert public.returncode == 0, public.stderr
+    assert len(rows(out)) == 5
+    private = cli(*arguments, f"corpus.path={s3.upload(SAMPLE / 'cards', 'private')}", **nobody)
+    assert private.returncode == 2
+    assert "AWS_ACCESS_KEY_ID" in private.stderr
+
+
 def test_a_refused_read_is_not_remembered_as_damage(s3, tmp_path, out, monkeypatch):
     run(SAMPLE / "cards", first := tmp_path / "first", recipe="vocoder")
     run(None, first, "action=export", "export.format=parquet", "export.path=s3://data/refused", recipe=None)

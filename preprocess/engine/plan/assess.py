@@ -4,6 +4,7 @@ from typing import Any
 
 from preprocess.audio.errors import io_error
 from preprocess.audio.location import Location, location_of
+from preprocess.audio.remote import stamp_of_container
 from preprocess.corpus.item import Item
 from preprocess.engine.job import DECODE, WRITE, Job, origin_of, reject_key, set_reject
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -32,6 +33,7 @@ class Assessor:
         try:
             location = location_of(item.source)
             seen, size = location.signature()
+            stamp = stamp_of_container(location)
             renewed = seen != entry.seen and self._renew(location, entry, seen)
         except (OSError, ClipError) as error:
             if isinstance(error, ClipError):  # its container is damaged, so nothing is known of its content
@@ -48,7 +50,7 @@ class Assessor:
                 return entry, None, renewed
         entry.reject = None
         if entry.revision < REVISION and entry.outputs:
-            return entry, Job(item, entry, source_bytes=size, retried=retried), False
+            return entry, Job(item, entry, source_bytes=size, stamp=stamp, retried=retried), False
         if entry.revision < REVISION:
             entry.facts, entry.revision = None, REVISION
 
@@ -61,7 +63,7 @@ class Assessor:
             entry.facts = None
         elif not causes and entry.stem == stem:
             return entry, None, renewed or old_reject is not None
-        job = Job(item, entry, source_bytes=size, causes=causes, retried=retried)
+        job = Job(item, entry, source_bytes=size, stamp=stamp, causes=causes, retried=retried)
         self._give_up_stale(job, stem)
         return entry, job, False
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from preprocess.audio import remote
+from preprocess.audio.location import container_of
 from preprocess.engine.job import DECODE, WRITE, Job, LengthError
 from preprocess.engine.plan.recheck import recheck
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -26,6 +28,7 @@ class Worker:
         self._jobs: list[Job] = []
         self._position, self._stage, self._since = 0, DECODE, 0.0
         self._begun: set[str] = set()
+        self._trusted: remote.Stamps | None = None
 
     def run(self, jobs: list[Job]) -> list[Job]:
         self._jobs, self._since = jobs, time.perf_counter()
@@ -44,9 +47,11 @@ class Worker:
 
     def close(self) -> None:
         self._reader.close()
+        self._trusted = None
 
     def _process(self, job: Job) -> None:
         self._enter(DECODE)
+        self._trusted = remote.trust(container_of(job.item.source), job.stamp) if job.stamp else None
         entry, audio = job.entry, self._reader.audio(job)
         if job.is_recheck:
             recheck(entry, audio.facts() | {"origin": job.origin()}, self._reader.file(job), self._pipeline)

@@ -1,0 +1,1 @@
+"""fsspec's classes for those kinds of address that it does not read well as they are."""
