@@ -17,6 +17,7 @@ from preprocess.corpus.mirror import Mirror, with_real_names
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.walk import entries, is_audio_name, is_hidden, is_text_name
+from preprocess.corpus.web_listing import ask_for_listed_files
 from preprocess.errors import CorpusError
 from preprocess.paths import absolute
 
@@ -30,6 +31,8 @@ class OpenedCorpus:
         self.settings = replace(settings, path=self._local("path", settings.path))
         self.settings = replace(self.settings, root=self._local("root", settings.root))
         path = Path(absolute(str(self.settings.path)))
+        if self._mirrors and addresses.is_on_the_web(settings.root or str(settings.path)):
+            ask_for_listed_files(self._mirrors[-1], path, self.settings)
         self._files = [real_source(str(path))] if path.is_file() else []
         if path.is_file() and path.name.lower().endswith(WEBDATASET.suffixes + ZIP.suffixes):
             self._enter_archive(path)
