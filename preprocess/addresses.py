@@ -1,5 +1,6 @@
 """Addresses such as s3://bucket/folder: which may be opened, and calling their file systems through an outage."""
 
+import contextlib
 import errno
 import logging
 import posixpath
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import IO, Any, TypeVar
+from urllib.parse import unquote
 
 from preprocess.errors import SettingsError
 from preprocess.extras import require_extra
@@ -91,8 +93,10 @@ def is_allowed(address: str) -> bool:
 
 def is_within(address: str, folder: str) -> bool:
     is_plain = ".." not in address.split("/") and "::" not in address  # fsspec would chain another address to it
-    is_signed = is_on_the_web(address) and re.search(r"\?.*=", address)
-    return address == folder or (address.startswith(folder + "/") and is_plain and not is_signed)
+    if is_on_the_web(address):
+        has_query = re.search(r"\?.*=", address)
+        is_plain = is_plain and ".." not in unquote(address).split("/") and not has_query
+    return address == folder or (address.startswith(folder + "/") and is_plain)
 
 
 def file_system(address: str) -> tuple[Any, str]:
@@ -111,8 +115,8 @@ def file_system(address: str) -> tuple[Any, str]:
     return system, path
 
 
-def _ask(address: str, call: Callable[[Any, str], T]) -> T:
-    """Retries ``call``, which reads with the file system and path that it is given."""
+def _reader(address: str) -> tuple[Any, str]:
+    """As ``file_system``, with our own classes in place of two of the libraries'."""
     system, path = file_system(address)
     if type(system).__name__ == "HTTPFileSystem":
         from preprocess.protocols.web import WebFiles
@@ -122,11 +126,27 @@ def _ask(address: str, call: Callable[[Any, str], T]) -> T:
         from preprocess.protocols.hub import HubFiles
 
         system = HubFiles()
-    try:
-        return retried(address, partial(call, system, path or "/"))
-    except PermissionError as refusal:
-        if type(system).__name__ != "S3FileSystem":
+    return system, path or "/"
+
+
+def _ask(address: str, call: Callable[[Any, str], T]) -> T:
+    """Retries ``call``, which reads with the file system and path that it is given."""
+
+    def once() -> T:
+        system, path = _reader(address)  # some connect as they are made
+        try:
+            return call(system, path)
+        except Exception as error:
+            if not system.async_impl and not _lasting_number(error):
+                system.clear_instance_cache()  # its one connection may be broken, so the next try makes another
             raise
+
+    try:
+        return retried(address, once)
+    except PermissionError as refusal:
+        if not address.startswith(("s3://", "s3a://")):
+            raise
+        system, path = file_system(address)
         try:  # a public bucket answers a request that is not signed
             return retried(address, partial(call, type(system)(anon=True), path))
         except PermissionError:
@@ -135,7 +155,8 @@ def _ask(address: str, call: Callable[[Any, str], T]) -> T:
 
 def forget_listings(address: str) -> None:
     """Some libraries answer from the folders that they have once listed."""
-    _ask(address, lambda system, path: system.invalidate_cache())
+    with contextlib.suppress(Exception):  # one that cannot be made has listed nothing, and the next call says why
+        _reader(address)[0].invalidate_cache()
 
 
 def info_of(address: str) -> dict[str, Any]:
@@ -257,6 +278,8 @@ def retried(address: str, call: Callable[[], T]) -> T:
     for pause in (None,) if server in _down else (*PAUSES, None):
         try:
             result = call()
+        except SettingsError:
+            raise
         except Exception as error:
             if number := _lasting_number(error):
                 raise OSError(number, _cause(error), address) from None  # its number gives it its class
@@ -279,6 +302,8 @@ def _lasting_number(error: Exception) -> int | None:
     for kind, number in _LASTING.items():
         if isinstance(error, kind):
             return number
+    if "Authentication" in type(error).__name__:  # SSH's, whose server may bar one who keeps trying
+        return errno.EACCES
     status = getattr(error, "status", None) or getattr(getattr(error, "response", None), "status_code", None)
     return _LASTING_STATUSES.get(status) if isinstance(status, int) else None
 

@@ -45,8 +45,8 @@ class RemoteFile(Location):
     def stamp(self) -> str:
         if not addresses.is_allowed(self.source):
             raise ClipError("unsupported_source", f"{self.source} {addresses.NOT_ALLOWED}")
-        for stamps in known_stamps.values():
-            if self.source in stamps:
+        for reference in known_stamps.valuerefs():  # a copy, since another thread may add to them
+            if (stamps := reference()) and self.source in stamps:
                 return stamps[self.source]
         return _asked_stamp(self.source, int(time.monotonic() // _TRUSTED_SECONDS))
 

@@ -93,6 +93,32 @@ def test_a_folder_that_does_not_exist_has_no_stamps(address, out):
         make(f"{address}/none", out)
 
 
+def test_a_connection_that_fails_or_breaks_is_made_again(tmp_path):
+    made = []
+
+    class Connected(Remote):
+        protocol = "connected"
+
+        def __init__(self):
+            super().__init__()
+            made.append(self)
+            if len(made) == 1:
+                raise ConnectionRefusedError
+
+        def ls(self, path, detail=True):
+            if self is made[1]:
+                raise EOFError
+            return super().ls(path, detail)
+
+    fsspec.register_implementation("connected", Connected, clobber=True)
+    assert addresses.stamps_below(f"connected://{tones(tmp_path, 1)}").keys() == {"ann/0.wav", "ann/0.txt"}
+
+
+def test_an_escaped_name_does_not_lead_out_of_a_folder_on_the_web():
+    assert addresses.is_within("https://host/c/a%20b.wav", "https://host/c")
+    assert not addresses.is_within("https://host/c/%2e%2e/b.wav", "https://host/c")
+
+
 def test_a_refusal_by_ftp_is_no_empty_folder(monkeypatch):
     folders = {"/": [("c", {"type": "dir"})], "/c": [("1.wav", {"type": "file", "size": "7", "modify": "20200101"})]}
     folders |= {"": folders["/"], "/d": []}
