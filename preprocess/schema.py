@@ -1,9 +1,9 @@
 """From a plain dictionary to settings objects, checking every key and type against the dataclasses."""
 
+import contextlib
 import dataclasses
 import difflib
 import inspect
-import math
 import types
 import typing
 from collections import abc
@@ -15,6 +15,8 @@ from preprocess.targets import Targeted, import_target
 
 T = TypeVar("T")
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "null"}
+_SPELT = {"true": True, "false": False, "null": None}
+_TOO_LARGE = 1e18  # so that every number fits in 64 bits
 
 
 class _Mismatch(Exception):
@@ -48,12 +50,25 @@ def build(cls: type[T], values: dict[str, Any], where: str) -> T:
 
 
 def _required(hint: Any, value: Any, where: str) -> Any:
-    if hint == list[float] and type(value) in (int, float):
-        value = [value]
-    try:
-        return _convert(hint, value, where)
-    except _Mismatch:
-        raise SettingsError(f"{where}={'null' if value is None else value} must be {_describe(hint)}.") from None
+    for form in (value, _as_spelt(value)):
+        is_lone_number = hint == list[float] and type(form) in (int, float)
+        with contextlib.suppress(_Mismatch):
+            return _convert(hint, [form] if is_lone_number else form, where)
+    if type(form) in (int, float) and abs(form) >= _TOO_LARGE:
+        raise SettingsError(f"{where}={value} is too large for any setting. It must be {_describe(hint)}.")
+    raise SettingsError(f"{where}={'null' if value is None else value} must be {_describe(hint)}.")
+
+
+def _as_spelt(value: Any) -> Any:
+    """The number, truth or null that a text spells, since ``${oc.env:NAME}`` gives only text."""
+    if isinstance(value, list):
+        return [_as_spelt(x) for x in value]
+    if not isinstance(value, str):
+        return value
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(value)
+    return _SPELT.get(value.strip().lower(), value)
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
@@ -91,9 +106,7 @@ def _convert(hint: Any, value: Any, where: str) -> Any:
 
 
 def _scalar(hint: Any, value: Any) -> Any:
-    number = (
-        isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value) and abs(value) < 1e18
-    )
+    number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _TOO_LARGE
     if hint is float and number:
         return float(value)
     if hint is int and number and value == int(value):

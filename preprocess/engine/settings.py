@@ -12,6 +12,7 @@ from preprocess.store.command import Command
 from preprocess.store.layouts.native import Layout, Native
 
 ExportFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
+MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,10 @@ class ShardSettings:
 
     index: int | None = None
     count: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and not 1 <= self.count <= MOST_SHARDS:
+            raise SettingsError(f"shard.count={self.count} must be from 1 to {MOST_SHARDS:,}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +50,9 @@ class LauncherSettings:
             )
         if self.cpus < 1 or self.gpus not in (0, 1):
             raise SettingsError("launcher.cpus must be 1 or more, and launcher.gpus 0 or 1: a shard uses one GPU.")
+        for name in ("memory_gb", "max_parallel", "max_requeues"):
+            if (getattr(self, name) or 0) < 0:
+                raise SettingsError(f"launcher.{name}={getattr(self, name)} must not be negative.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +124,11 @@ class Settings:
             )
         checks = {
             "sample_rate": (1000 <= self.sample_rate <= 768_000, "from 1000 to 768000 Hz"),
-            "hop_length": (self.hop_length > 0, "1 or more samples"),
-            "workers": (self.workers == "auto" or self.workers >= 0, "auto, a number, or 0 to work in this process"),
+            "hop_length": (0 < self.hop_length <= _LONGEST_HOP, f"1 or more samples, and at most {_LONGEST_HOP:,}"),
+            "workers": (
+                self.workers == "auto" or 0 <= self.workers <= _MOST_WORKERS,
+                f"auto, a number up to {_MOST_WORKERS:,}, or 0 to work in this process",
+            ),
             "device": (re.fullmatch(r"auto|cpu|cuda(:\d+|:all)?", self.device), "auto, cpu, cuda, cuda:N or cuda:all"),
             "max_failed": (0 <= self.max_failed <= 1, "a share from 0 to 1"),
             "timeout": (self.timeout > 0, "above 0 seconds"),

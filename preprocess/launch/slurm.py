@@ -36,14 +36,17 @@ def launch(settings: Settings, config: dict[str, Any], show: Callable[[str, floa
     require_extra("slurm", "submitit", needed_by="launcher=slurm")
     if not shutil.which("sbatch"):
         raise SettingsError("launcher=slurm needs sbatch, which is not on PATH. Run this on a login node.")
-    if settings.shard.index is not None or (settings.shard.count is not None and settings.shard.count < 1):
-        raise SettingsError("launcher=slurm submits every shard. Give shard.count, 1 or more, and no shard.index.")
+    if settings.shard.index is not None:
+        raise SettingsError("launcher=slurm submits every shard. Give shard.count, and no shard.index.")
     started = time.monotonic()
     run = Run(dataclasses.replace(settings, shard=ShardSettings(count=1)))  # mistakes show here, not in the queue
     count = settings.shard.count or min(math.ceil(len(run.corpus) / _CLIPS_PER_SHARD), _MOST_SHARDS)
     if run.corpus.container_sizes.total() == len(run.corpus) and count > len(run.corpus.container_sizes):
         count = len(run.corpus.container_sizes)
         log.info("Each container goes to one shard, so this corpus has work for only %s.", counted(count, "shard"))
+    elif count > len(run.corpus):
+        count = len(run.corpus)
+        log.info("This corpus has clips for only %s.", counted(count, "shard"))
     folder = new_log_folder(run.root, "slurm")
     save_divided(run.root, run.corpus, settings, count)
     jobs = submit(settings.launcher, config | {"output_dir": str(run.root)}, count, folder)

@@ -42,6 +42,12 @@ def settings(*overrides, folders=()):
         ("hop_length=-1", "1 or more"),
         ("hop_length=4096", "raise n_fft"),
         ("workers=some", "a whole number or auto"),
+        ("workers=1000000000", "up to 1,024"),
+        ("hop_length=1000000000", "at most 1,000,000"),
+        ("shard.count=1000000000", "from 1 to 100,000"),
+        ("launcher.max_parallel=-1", "must not be negative"),
+        pytest.param("split.seed=" + "9" * 400, "too large", id="400 digits"),
+        ("timeout=${oc.env:NO_SUCH_VARIABLE,'nan'}", "must be a number"),
         ("device=gpu", "auto, cpu, cuda"),
         ("split.valid=0.99", "sum to at most 1"),
         ("max_failed=5", "from 0 to 1"),
@@ -74,6 +80,18 @@ def test_mistakes_are_refused_before_any_work(tmp_path, tiny, override, message)
 def test_paths_are_taken_as_typed(text):
     found = settings("+recipe=tts", f"corpus.path={text}", f"output_dir={text}")
     assert (found.corpus.path, found.output_dir) == (text, text)
+
+
+def test_numbers_and_truths_come_from_the_environment(monkeypatch):
+    given = {"shard.index": "3", "shard.count": "4", "workers": "2", "timeout": "1e3", "corpus.limit": "null"}
+    given |= {"stages.audio.trim": "True", "split.keep_own": "false", "keep.min.duration": "1.5", "language": "007"}
+    for number, text in enumerate(given.values()):
+        monkeypatch.setenv(f"GIVEN_{number}", text)
+    found = settings("+recipe=tts", *(f"{key}=${{oc.env:GIVEN_{number}}}" for number, key in enumerate(given)))
+    assert (found.shard.index, found.shard.count, found.workers, found.timeout) == (3, 4, 2, 1000.0)
+    assert (found.corpus.limit, found.keep.min, found.language) == (None, {"duration": 1.5}, "007")
+    assert found.stages["audio"].trim is True
+    assert found.split.keep_own is False
 
 
 def test_a_path_quoted_for_hydra_works_too():

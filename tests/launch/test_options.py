@@ -2,7 +2,10 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.engine.settings import LauncherSettings
+from preprocess.launch import slurm
 from preprocess.launch.options import finisher_options, shard_options, variables_to_keep
+from preprocess.launch.submit import Submission
+from tests.support import SAMPLE, run
 
 
 def options(env=None, **settings):
@@ -51,3 +54,11 @@ def test_variables_apply_only_where_no_setting_does():
     overridden = dict.fromkeys(["SBATCH_PARTITION", "SBATCH_TIMELIMIT", "SBATCH_MEM_PER_CPU", "SBATCH_NO_REQUEUE"], "1")
     harmful = dict.fromkeys(["SBATCH_WAIT", "SBATCH_SIGNAL", "SBATCH_ARRAY_INX", "SLURM_JOB_ID"], "1")
     assert variables_to_keep(options(partition="main", memory_gb=1), kept | overridden | harmful) == kept
+
+
+def test_no_more_shards_are_submitted_than_there_are_clips(out, monkeypatch):
+    counts = []
+    monkeypatch.setattr(slurm.shutil, "which", lambda name: name)
+    monkeypatch.setattr(slurm, "submit", lambda *given: counts.append(given[2]) or Submission(["1"], [], None))
+    run(SAMPLE, out, "launcher=slurm", "launcher.wait=false", "shard.count=100000", recipe="vocoder")
+    assert counts == [10]

@@ -5,7 +5,7 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
-from preprocess.engine.plan.shard import Shard, find_shard, usable_cpus
+from preprocess.engine.plan.shard import Shard, cores_for_models, find_shard, usable_cpus
 from preprocess.engine.settings import ShardSettings
 from tests.support import NO_SSL, REPO, command, content, environment, run, stamps, tones
 
@@ -109,3 +109,39 @@ def test_an_unclear_shard_is_refused(given, env):
 
 def test_workers_stay_within_the_grant():
     assert usable_cpus({"SLURM_CPUS_PER_TASK": "1"}) == usable_cpus({"LOCAL_WORLD_SIZE": "4096"}) == 1
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"RANK": "0", "WORLD_SIZE": "1000000000"}, "from 1 to 100,000"),
+        (array(0, 0, 10**9 - 1, 10**9), "from 1 to 100,000"),
+        ({"RANK": "0", "WORLD_SIZE": "all"}, "WORLD_SIZE=all must be a whole number"),
+    ],
+)
+def test_an_impossible_count_in_the_environment_is_refused(env, message):
+    with pytest.raises(PreprocessError, match=message):
+        find_shard(ShardSettings(), env)
+
+
+@pytest.mark.parametrize(("given", "cores"), [("1", 1), ("3", 3), ("4,2", 4), ("64", 8), ("", 8), ("0", 8), ("x", 8)])
+def test_omp_num_threads_limits_models_and_not_workers(monkeypatch, given, cores):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    assert cores_for_models({"OMP_NUM_THREADS": given}) == cores
+    assert usable_cpus({"OMP_NUM_THREADS": given}) == 8
+
+
+@pytest.mark.parametrize(("given", "cores"), [({}, "4"), ({"OMP_NUM_THREADS": "1"}, "1")])
+def test_the_limit_that_torchrun_sets_by_itself_is_not_the_users(tmp_path, given, cores):
+    (script := tmp_path / "cores.py").write_text(
+        "import os, joblib, pathlib\n"
+        "from preprocess.engine.plan.shard import cores_for_models\n"
+        "joblib.cpu_count = lambda: 8\n"
+        "pathlib.Path(os.environ['RANK']).write_text(str(cores_for_models()))\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = "torchrun", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"
+    env = {name: value for name, value in environment().items() if name != "OMP_NUM_THREADS"} | given
+    subprocess.run([*launcher, script], env=env, cwd=tmp_path, check=True)
+    assert [(tmp_path / rank).read_text() for rank in "01"] == [cores] * 2
