@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from preprocess.engine.job import Job
-from preprocess.engine.plan.shard import Shard, local_rank, usable_cpus
+from preprocess.engine.plan.shard import Shard, cores_for_models, local_rank
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
@@ -105,7 +105,8 @@ class Device:
         self._still = self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
         side_by_side = self.name == "cpu" and all(stages[n].is_thread_safe(self._models[n]) for n in used)
-        self._threads = DeviceThreads(self._run, self.name, usable_cpus() if used else None, side_by_side=side_by_side)
+        cores = cores_for_models() if used else None
+        self._threads = DeviceThreads(self._run, self.name, cores, side_by_side=side_by_side)
 
     def watch(self, elapsed: float, timeout: float) -> None:
         """Stop the run if one batch hangs. A thread cannot be killed, so there is no going on."""

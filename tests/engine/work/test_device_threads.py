@@ -46,7 +46,7 @@ def threads_that_call(monkeypatch, cls, method):
         second.set()
         return real(*arguments)
 
-    monkeypatch.setattr(device, "usable_cpus", lambda: 3)
+    monkeypatch.setattr(device, "cores_for_models", lambda: 3)
     monkeypatch.setattr(cls, method, noted)
     return seen
 
@@ -75,3 +75,12 @@ def test_a_stock_model_gets_one_batch_at_a_time(tmp_path, out, monkeypatch):
     seen = threads_that_call(monkeypatch, ContentModel, "run")
     run(SAMPLE, out, f"stages.ssl.model={wavlm}", "stages.ssl.batch_seconds=1", "~stages.pitch")
     assert len(seen) == 1
+
+
+def test_a_model_stays_within_omp_num_threads(out, monkeypatch):
+    seen, real = set(), Spread.compute_batch
+    monkeypatch.setattr(Spread, "compute_batch", lambda *given: seen.add(torch.get_num_threads()) or real(*given))
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    run(SAMPLE, out, "~stages.ssl", *add("spread", "Spread"))
+    assert seen == {2}
