@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from functools import partial
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote
@@ -323,4 +324,6 @@ def _cause(error: Exception) -> str:
 def stamp_of(info: dict[str, Any]) -> str:
     """From what fsspec says of a file: "<size>:<text>", which changes when its content does."""
     mark = next((info[name] for name in _MARKS.split() if info.get(name)), "")
+    if isinstance(mark, datetime):  # one library gives a date for a file, and a number for it in a listing
+        mark = mark.timestamp()
     return f"{info.get('size')}:" + str(mark).strip('"')

@@ -35,7 +35,10 @@ class _Watch:
             time.sleep(_AGAIN_SECONDS)
             if self.ended:
                 return
-            _thread.interrupt_main()
+            if hasattr(signal, "pthread_kill"):  # which also ends a wait
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            else:
+                _thread.interrupt_main()
 
 
 _watch: _Watch | None = None

@@ -82,6 +82,8 @@ def _values(key: str, text: str, sweep: bool) -> list[Any]:
         return [text]
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
+    except ValueError:  # Python's own limit on the digits of a number
+        raise SettingsError(f"{key} is given a number of {len(text):,} digits. Correct it.") from None
     except HydraException:
         if text.startswith(("[", "{")):
             raise SettingsError(

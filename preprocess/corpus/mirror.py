@@ -17,7 +17,15 @@ from preprocess import addresses
 from preprocess.audio import location, remote
 from preprocess.audio.containers import SEPARATOR, suffix_of
 from preprocess.audio.member import Contents
-from preprocess.corpus.walk import is_audio_name, is_hidden, is_text_name, without_extension
+from preprocess.corpus.ours import unfinished_export
+from preprocess.corpus.walk import (
+    EXPORT_FOLDER,
+    EXPORT_UNFINISHED,
+    is_audio_name,
+    is_hidden,
+    is_text_name,
+    without_extension,
+)
 from preprocess.errors import ClipError, CorpusError
 from preprocess.wording import counted
 
@@ -125,7 +133,7 @@ def _objects_at(address: str) -> tuple[str, str, dict[str, str]]:
         info = {"type": "directory"}  # a web server may know it only with a slash at its end
     if info["type"] != "file":
         log.info("Listing %s.", address)
-        return address, "", addresses.stamps_below(address, skip=is_hidden)
+        return address, "", _unless_unfinished(address)
     if not addresses.is_sized_file(info):
         raise CorpusError(f"{address} is no file of a known size. Download it, and give that file.")
     top, _, file = address.rpartition("/")
@@ -142,6 +150,15 @@ def _objects_at(address: str) -> tuple[str, str, dict[str, str]]:
     if file not in beside:
         raise OSError(errno.EIO, f"its listing lacks {file}, which is there", top)
     return top, file, beside | stamps
+
+
+def _unless_unfinished(folder: str) -> dict[str, str]:
+    """The stamps below a folder, which may be an export."""
+    marks = EXPORT_FOLDER, EXPORT_UNFINISHED
+    stamps = addresses.stamps_below(folder, skip=lambda name: is_hidden(name) and name not in marks)
+    if EXPORT_UNFINISHED in stamps:
+        raise unfinished_export(folder)
+    return stamps
 
 
 def is_plain_name(name: str) -> bool:

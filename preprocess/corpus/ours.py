@@ -1,9 +1,12 @@
-"""What is known of a corpus that is one of our own output directories."""
+"""What is known of a corpus that is one of our own output directories or exports."""
 
 from pathlib import Path
 from typing import Any
 
 import orjson
+
+from preprocess.corpus.walk import EXPORT_FOLDER
+from preprocess.errors import DirectoryError
 
 
 def may_list_variants(listing: Path) -> bool:
@@ -22,6 +25,13 @@ def listing_in(directory: Path) -> str:
 def has_drawn_splits(directory: Path) -> bool:
     """Whether all its splits came from a hash. A directory that does not say may have its corpus's own."""
     return _info(directory).get("splits") in ("drawn", "inherited")
+
+
+def unfinished_export(folder: object) -> DirectoryError:
+    return DirectoryError(
+        f"{folder} is an unfinished export: it is still being written, or was stopped. Finish it with the same "
+        f"action=export command. To read it as it is, delete {folder}/{EXPORT_FOLDER}."
+    )
 
 
 def _info(directory: Path) -> dict[str, Any]:

@@ -19,6 +19,7 @@ AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio", "audios", "recordings", "flac"
 STATE_FOLDER = ".preprocess"
 EXPORT_FOLDER = ".preprocess-export"  # holds an export's records
 EXPORT_MARK = f"{EXPORT_FOLDER}/export.json"  # says whether it has finished
+EXPORT_UNFINISHED = f"{EXPORT_FOLDER}/unfinished"  # there until then, so that a bucket's listing shows it
 # Of files that may hold transcripts, whether or not they can be read.
 _TEXT_SUFFIXES = (
     *(".txt", ".text", ".csv", ".tsv", ".psv", ".list", ".lst", ".json", ".jsonl", ".ndjson", ".data", ".trn", ".stm"),

@@ -13,7 +13,7 @@ from typing import Any
 
 import orjson
 
-from preprocess.corpus.walk import EXPORT_FOLDER, EXPORT_MARK
+from preprocess.corpus.walk import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED
 from preprocess.errors import NotOursError
 from preprocess.hashing import hash_value
 from preprocess.interrupts import stop_if_interrupted
@@ -39,6 +39,7 @@ class Destination:
         self._parts = defaultdict[str, dict[str, Any]](dict)  # part -> its records that have this key, by their names
         self._kept: set[str] = set()  # the files and records of this export so far
         self._mark: dict[str, Any] = {}
+        self._shows_unfinished = False
         self._apart: set[str] = set()  # the folders that are known to lie outside the corpus
         self._require_apart("")
         if EXPORT_MARK not in place.names(EXPORT_FOLDER):
@@ -69,6 +70,8 @@ class Destination:
     def _take(self, name: str) -> None:
         if name == EXPORT_MARK:
             self._mark = dict(orjson.loads(self._place.read(name)))
+        elif name == EXPORT_UNFINISHED:
+            self._shows_unfinished = True
         elif name.startswith(_PARTS):
             self._records.append(name)
             record = orjson.loads(self._place.read(name))
@@ -146,12 +149,16 @@ class Destination:
         """The mark says that the export is unfinished from before its first change until after its last."""
         stop_if_interrupted()
         mark = {"finished": finished, "origins": self._origins}
+        if finished and self._shows_unfinished:
+            remove = [*remove, EXPORT_UNFINISHED]
+        elif not finished and not self._shows_unfinished:
+            put = {EXPORT_UNFINISHED: self._as_file({}, "unfinished"), **put}
         if mark != self._mark:
             put = {EXPORT_MARK: self._as_file(mark, "mark"), **put}
         self._place.learned.clear()
         if remove or put:
             self._place.change(remove, put)
-        self._mark = mark
+        self._mark, self._shows_unfinished = mark, not finished
 
     def _as_file(self, value: Mapping[str, Any], name: str = "record") -> Path:
         (path := self._scratch / f"{name}.json").write_bytes(orjson.dumps(value, default=tuple))

@@ -10,10 +10,10 @@ from pathlib import Path
 from preprocess import addresses
 from preprocess.audio.location import location_of
 from preprocess.corpus.item import Item
-from preprocess.corpus.ours import listing_in
+from preprocess.corpus.ours import listing_in, unfinished_export
 from preprocess.corpus.settings import CorpusSettings
 from preprocess.corpus.sources import sources_of
-from preprocess.corpus.walk import EXPORT_FOLDER, EXPORT_MARK
+from preprocess.corpus.walk import EXPORT_MARK
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.hashing import holds, signature
 from preprocess.paths import absolute
@@ -164,7 +164,4 @@ def _require_finished_export(path: Path) -> None:
     for folder in path, *path.parents[:2]:  # as for <export>/data/train-00000.parquet
         mark = folder / EXPORT_MARK
         if os.access(mark, os.R_OK) and read_state(mark).get("finished") is False:
-            raise DirectoryError(
-                f"{folder} is an unfinished export: it is still being written, or was stopped. Finish it with the same "
-                f"action=export command. To read it as it is, delete {folder / EXPORT_FOLDER}."
-            )
+            raise unfinished_export(folder)

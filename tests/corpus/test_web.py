@@ -1,11 +1,8 @@
 """Corpora on a web server, and on a stand-in for the Hugging Face hub that its real library talks to."""
 
 import base64
-import hashlib
 import json
-import re
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +11,9 @@ from preprocess import PreprocessError, addresses, load_audio
 from preprocess.audio import remote
 from preprocess.protocols import web
 from tests.audio.packing import pack
+from tests.hub_server import Hub
 from tests.support import cli, load, rejects, rows, run, stamps, tone, tones, write
-from tests.web_server import SILENCE, Handler, WebServer
+from tests.web_server import SILENCE, WebServer
 
 NAMES = "a", "b c", "é#1", "50%"
 
@@ -175,25 +173,6 @@ def test_a_password_comes_from_netrc(server, tmp_path, out, monkeypatch):
         make(f"{server.url}/c/metadata.csv", out)
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login ann password hush\n")
     assert make(f"{server.url}/c/metadata.csv", out).done == 4
-
-
-class Hub(Handler):
-    """The three routes by which the hub's library reads the dataset ann/set."""
-
-    def answer(self, path):
-        top, (route, _, query) = Path(self.directory), path.partition("?")
-        if name := re.fullmatch(r"/datasets/ann/set/resolve/main/(.+)", route):
-            return self.send_part(top / name[1])
-        if route == "/api/datasets/ann/set":
-            return self.send_data(b'{"id": "ann/set"}')
-        folder = top / route.removeprefix("/api/datasets/ann/set/tree/main").lstrip("/")
-        found = folder.rglob("*") if "recursive=true" in query.lower() else folder.iterdir()
-        return self.send_data(json.dumps([self.entry(x, top) for x in found]).encode())
-
-    def entry(self, path, top):
-        content = path.read_bytes() if path.is_file() else b""
-        kind, oid = "file" if path.is_file() else "directory", hashlib.sha1(content).hexdigest()
-        return {"type": kind, "path": str(path.relative_to(top)), "size": len(content), "oid": oid}
 
 
 def from_the_hub(hub, out, *arguments):

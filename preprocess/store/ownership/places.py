@@ -196,7 +196,7 @@ class Bucket(Place):
         self._send(remove, put)
         self._system.invalidate_cache()
         for name in remove:
-            del self._stamps[name]
+            self._stamps.pop(name, None)
         for name in (x for x in put if not x.startswith(EXPORT_FOLDER)):
             info = addresses.retried(self.path, partial(self._system.info, self._at(name)))
             self._stamps[name] = addresses.stamp_of(info)
