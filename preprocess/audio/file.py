@@ -10,6 +10,7 @@ from preprocess.audio import headers
 from preprocess.audio.decoder import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, Decoder
 from preprocess.audio.encoded import Encoded, Readable
 from preprocess.audio.errors import truncated, unreadable
+from preprocess.audio.lfs import refuse_pointer
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
 
@@ -172,6 +173,7 @@ def _open_decoder(encoded: Encoded, approximate: bool, marks: Sequence[Sequence[
     name, file = encoded.name, encoded.file
     if encoded.size == 0:
         raise unreadable(name, "it has 0 bytes")
+    refuse_pointer(file, name)
     _, head = headers.first_bytes(file)
     if missing := headers.missing_bytes(file, head):
         raise truncated(name, f"its header promises {missing:,} more bytes than it has")

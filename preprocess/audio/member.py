@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple, Self, cast
 
 from preprocess.audio.containers import SEPARATOR, kind_of
+from preprocess.audio.lfs import refuse_pointer
 from preprocess.audio.location import Location, location_of, real_source
 from preprocess.audio.remote import remembered
 from preprocess.audio.window import open_window
@@ -110,6 +111,7 @@ class Member(Location):
         """The entries as plain values. One without a name holds the container's own problem."""
         try:
             with container.open() as file:
+                refuse_pointer(file, self.container)
                 for count, values in enumerate(self.entries(file)):
                     if count == MAX_MEMBERS:
                         message = f"{self.container} has over {MAX_MEMBERS:,} members, the limit. Divide it."

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from preprocess.audio.cell import Cell, Stretch, as_damage
+from preprocess.audio.lfs import refuse_pointer
 from preprocess.audio.location import Location, PlainFile
 
 _FILE_MAGIC = b"ARROW1"  # of the form with a footer. The other is called a stream.
@@ -28,6 +29,7 @@ def open_arrow(container: Location) -> Iterator[tuple[Any, Iterator[Any]]]:
     import pyarrow
 
     with container.open() as file, as_damage(container.source), contextlib.ExitStack() as opened:
+        refuse_pointer(file, container.source)
         has_footer = file.read(len(_FILE_MAGIC)) == _FILE_MAGIC
         file.seek(0)
         is_plain = isinstance(container, PlainFile)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from preprocess.audio.cell import Cell, Stretch, as_damage
+from preprocess.audio.lfs import refuse_pointer
 from preprocess.audio.location import Location, location_of
 from preprocess.audio.member import MAX_MEMBERS
 from preprocess.errors import ClipError
@@ -43,6 +44,7 @@ def open_parquet(container: Location, metadata: Any = None) -> Iterator[Any]:
     from pyarrow import parquet
 
     with container.open() as file, as_damage(container.source):
+        refuse_pointer(file, container.source)
         options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
         table = parquet.ParquetFile(file, metadata=metadata, **options)
         if table.metadata.num_rows > MAX_MEMBERS:
