@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
+from preprocess.audio import lfs
 from preprocess.corpus import workbook
 from preprocess.errors import CorpusError
 
@@ -25,6 +26,10 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
+
+
+class DamagedFileError(CorpusError):
+    """A file that may list clips is not whole. Passing it over would make those clips seem to be gone."""
 
 
 def encoding_of(path: Path, given: str | None) -> str:
@@ -92,6 +97,8 @@ def read_head(path: Path, encoding: str | None) -> str:
     try:
         with _opened(path) as file:
             text = file.read(1 << 16).decode(encoding_of(path, encoding), "replace")
+    except DamagedFileError:
+        raise
     except CorpusError:
         return ""
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -104,6 +111,7 @@ def read_small_file(path: str, encoding: str | None) -> str:
 
 
 def decoded(data: bytes, path: str, encoding: str | None) -> str:
+    _refuse_pointer(data, path)
     chosen = encoding or _detected(data)
     try:
         text = data.decode(chosen, "strict" if len(data) <= MAX_SMALL_FILE else "replace")
@@ -113,6 +121,11 @@ def decoded(data: bytes, path: str, encoding: str | None) -> str:
         raise _too_long(path, "its text", MAX_LINE)
     _warn_if_guessed(path, chosen, encoding)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse_pointer(head: bytes, path: Path | str) -> None:
+    if lfs.stated_size(head) is not None:
+        raise DamagedFileError(f"{path} {lfs.REMEDY}")
 
 
 def _too_long(path: Path | str, what: str, limit: int) -> CorpusError:
@@ -142,9 +155,12 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         if not os.path.isfile(path) and os.path.exists(path):
             raise OSError("it is not a plain file")
         with open(path, "rb") as file:
+            _refuse_pointer(file.peek(lfs.LONGEST), path)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DamagedFileError(f"{path} is cut short or damaged: {error}. Copy or download it again.") from None
+    except OSError as error:
+        cause = error.strerror or error
         raise CorpusError(f"{path} cannot be read: {cause}. Check the path, or copy the file again.") from None
 
 
