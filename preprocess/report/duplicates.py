@@ -8,6 +8,7 @@ import base64
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from preprocess.dsp import sameness
 from preprocess.dsp.measures import OUTLINE_POINTS, OUTLINE_STEPS_PER_DB
 from preprocess.dsp.types import Array, Samples
 from preprocess.report.findings import Examined, Finding, audio_of
+from preprocess.report.hearing import Spool, heard, is_in_container
 from preprocess.report.signal_checks import measured
 from preprocess.store.directory import Directory
 
@@ -109,19 +111,26 @@ def _groups(data: Directory, sounds: list[_Sound]) -> list[list[int]]:
     identical = list(by_samples.values())
     distinct = [sounds[numbers[0]] for numbers in identical]
 
-    @lru_cache(maxsize=2)
-    def audio(number: int) -> Samples | None:
-        return audio_of(data, distinct[number].rows[0].index, sameness.RATE, _MOST_SECONDS)
-
-    candidates = _Candidates(distinct)
-    spectra = np.zeros((len(candidates.numbers), sameness.BANDS), np.float32)
-    for row, number in enumerate(candidates.numbers.tolist()):
-        if (samples := audio(number)) is not None:
-            spectra[row] = sameness.coarse_spectrum(samples)
     groups = DisjointSet(range(len(distinct)))
-    for a, b in candidates.nearest(spectra):
-        if not groups.connected(a, b) and _are_copies(distinct[a], distinct[b], audio(a), audio(b)):
-            groups.merge(a, b)
+    with closing(Spool()) as spool:
+
+        @lru_cache(maxsize=2)
+        def audio(number: int) -> Samples | None:
+            kept = spool.get(number)
+            return (
+                audio_of(data, distinct[number].rows[0].index, sameness.RATE, _MOST_SECONDS) if kept is None else kept
+            )
+
+        candidates = _Candidates(distinct)
+        clips = [distinct[number].rows[0] for number in candidates.numbers]
+        spectra = np.zeros((len(clips), sameness.BANDS), np.float32)
+        for row, samples in heard(data, clips, sameness.RATE, _MOST_SECONDS):
+            spectra[row] = sameness.coarse_spectrum(samples)
+            if is_in_container(data, clips[row]):
+                spool.put(int(candidates.numbers[row]), samples)
+        for a, b in candidates.nearest(spectra):
+            if not groups.connected(a, b) and _are_copies(distinct[a], distinct[b], audio(a), audio(b)):
+                groups.merge(a, b)
     merged = ([n for member in group for n in identical[member]] for group in groups.subsets())
     return sorted(sorted(numbers) for numbers in merged if len(numbers) > 1)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 from preprocess.audio.load import load_audio
 from preprocess.audio.resample import resample
@@ -54,12 +54,14 @@ def by_speaker(clips: Sequence[Examined]) -> dict[str, list[Examined]]:
     return groups
 
 
-def audio_of(data: Directory, index: int, rate: int, seconds: float, *, middle: bool = False) -> Samples | None:
-    """Part of a clip, from its stored audio or else its source. None if neither can be read."""
+def audio_of(
+    data: Directory, index: int, rate: int, seconds: float, *, middle: bool = False, file: BinaryIO | None = None
+) -> Samples | None:
+    """Part of a clip, from its stored audio or else its source, which may be the open ``file``. None if that fails."""
     row = data.row(index)
     skip = max(row["duration"] - seconds, 0) / 2 if middle else 0
     if "audio" not in data.features:
-        return source_audio(row, rate, seconds, skip)
+        return source_audio(row, rate, seconds, skip, file)
     try:
         own = data.info["grid"]["sample_rate"]
         return resample(data.load(index, "audio", row)[round(skip * own) :][: round(seconds * own)], own, rate)
@@ -67,11 +69,13 @@ def audio_of(data: Directory, index: int, rate: int, seconds: float, *, middle: 
         return None
 
 
-def source_audio(row: dict[str, Any], rate: int, seconds: float, skip: float = 0) -> Samples | None:
+def source_audio(
+    row: dict[str, Any], rate: int, seconds: float, skip: float = 0, file: BinaryIO | None = None
+) -> Samples | None:
     if VARIANT_OF in row:  # the source has only its original
         return None
     try:
         span = {"offset": row["offset"] + skip, "duration": min(row["duration"], seconds)}
-        return load_audio(row["source"], sample_rate=rate, channel=row.get("channel"), **span)
+        return load_audio(file or row["source"], sample_rate=rate, channel=row.get("channel"), **span)
     except ClipError:
         return None

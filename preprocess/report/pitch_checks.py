@@ -1,6 +1,7 @@
 """The checks of whether the stored pitch is the voice's: its range, false voicing, and accompaniment."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,8 @@ from preprocess.dsp import voicing
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.pyin import pyin
 from preprocess.dsp.types import Array, Samples
-from preprocess.report.findings import Examined, Finding, NotChecked, audio_of, by_speaker
+from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
+from preprocess.report.hearing import heard
 from preprocess.store.directory import Directory
 
 _WIDE, _RATE, _FRAME, _HOP = (35.0, 2100.0), 16000, 1024, 320
@@ -20,7 +22,6 @@ _OUTSIDE, _FEWEST_FRAMES = 0.1, 15
 _MEAN_MOVES, _DEVIATION_MOVES, _LEAST_VOICED_SECONDS = 0.03, 0.25, 2.0
 _HIGHEST_SPEECH = 600  # Hz; a range that reaches higher is meant for singing
 _MIX_DB, _SHORTEST_MIX, _MOST_MIXES = -24.0, 2.0, 500
-_UNHEARD = "neither stored audio nor the corpus can be read"
 
 
 def _pitch_stage(data: Directory) -> tuple[str, dict[str, Any]]:
@@ -31,24 +32,34 @@ def _pitch_stage(data: Directory) -> tuple[str, dict[str, Any]]:
     return pitch["stage"], pitch["made"]["settings"]
 
 
-def _samples_by_speaker(clips: Sequence[Examined]) -> dict[str, list[Examined]]:
+def _some_of_each_speaker(clips: Sequence[Examined]) -> list[Examined]:
     groups = by_speaker(clips)
     count = max(min(_ALL_CLIPS // len(groups), _MOST_CLIPS * 10 if len(groups) < 4 else _MOST_CLIPS), 1)
-    return {speaker: group[:: math.ceil(len(group) / count)] for speaker, group in groups.items()}
+    return [clip for group in groups.values() for clip in group[:: math.ceil(len(group) / count)]]
+
+
+def _heard(
+    data: Directory, clips: Sequence[Examined], rate: int, *, middle: bool = False
+) -> Iterator[tuple[Examined, Samples]]:
+    is_any_heard = False
+    for number, samples in heard(data, clips, rate, _SECONDS_PER_CLIP, middle=middle):
+        is_any_heard = True
+        yield clips[number], samples
+    if not is_any_heard:
+        raise NotChecked("neither stored audio nor the corpus can be read")
 
 
 def pitch_range(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     """Pitch outside the range is stored as unvoiced or an octave off, so some clips are tracked again, widely."""
     stage, settings = _pitch_stage(data)
-    low, high, heard = settings.get("fmin"), settings.get("fmax"), False
+    low, high = settings.get("fmin"), settings.get("fmax")
     if low is None or high is None:
         raise NotChecked("the pitch stage has no fmin and fmax")
-    for speaker, chosen in _samples_by_speaker(clips).items():
-        audio = [
-            x for clip in chosen if (x := audio_of(data, clip.index, _RATE, _SECONDS_PER_CLIP, middle=True)) is not None
-        ]
-        heard = heard or bool(audio)
-        f0 = np.concatenate([np.empty(0), *map(_clear_pitch, audio)])
+    pitches = defaultdict(list)
+    for clip, samples in _heard(data, _some_of_each_speaker(clips), _RATE, middle=True):
+        pitches[clip.speaker].append(_clear_pitch(samples))
+    for speaker, own in pitches.items():
+        f0 = np.concatenate(own)
         below, above = np.count_nonzero(f0 < low), np.count_nonzero(f0 > high)
         if below + above >= max(_OUTSIDE * len(f0), _FEWEST_FRAMES):
             bottom, top = np.percentile(f0, [2, 98])
@@ -62,8 +73,6 @@ def pitch_range(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]
                 f"{low:.0f} to {high:.0f} Hz. Use {' '.join(fits)}"
             )
             yield Finding("pitch_range", message, (below + above) / len(f0), speaker=speaker)
-    if not heard:
-        raise NotChecked(_UNHEARD)
 
 
 def _clear_pitch(samples: Samples) -> Array:
@@ -81,15 +90,13 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
     stage, settings = _pitch_stage(data)
     if settings.get("gate") or settings.get("method") not in ("pyin", "dio", "harvest"):
         raise NotChecked("the pitch is gated already, or its tracker needs no gate")
-    grid, heard = Grid(**data.info["grid"]), False
-    for speaker, chosen in _samples_by_speaker(clips).items():
-        stored, gated = [np.empty(0)], [np.empty(0)]
-        for clip in chosen:
-            if (samples := audio_of(data, clip.index, _RATE, _SECONDS_PER_CLIP)) is not None:
-                heard, times = True, grid.times(len(samples) * grid.sample_rate // _RATE)
-                stored.append(data.load(clip.index, "pitch")[: len(times)])
-                gated.append(voicing.gated(stored[-1], voicing.without_offset(samples), _RATE, times))
-        before, after = (x[x > 0] for x in map(np.concatenate, (stored, gated)))
+    grid, stored, gated = Grid(**data.info["grid"]), defaultdict(list), defaultdict(list)
+    for clip, samples in _heard(data, _some_of_each_speaker(clips), _RATE):
+        times = grid.times(len(samples) * grid.sample_rate // _RATE)
+        stored[clip.speaker].append(pitch := data.load(clip.index, "pitch")[: len(times)])
+        gated[clip.speaker].append(voicing.gated(pitch, voicing.without_offset(samples), _RATE, times))
+    for speaker in stored:
+        before, after = (x[x > 0] for x in map(np.concatenate, (stored[speaker], gated[speaker])))
         if len(after) < _LEAST_VOICED_SECONDS * grid.frame_rate:
             continue
         mean_moves = abs(after.mean() / before.mean() - 1)
@@ -101,8 +108,6 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
                 f"{after.std():.0f} Hz. Use stages.{stage}.gate=true"
             )
             yield Finding("false_voicing", message, severity, speaker=speaker)
-    if not heard:
-        raise NotChecked(_UNHEARD)
 
 
 def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
@@ -110,16 +115,11 @@ def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
         raise NotChecked("the pitch range is that of speech")
     if not (long_enough := [clip for clip in clips if clip.duration >= _SHORTEST_MIX]):
         raise NotChecked(f"no clip lasts {_SHORTEST_MIX:g} s")
-    heard = False
-    for clip in long_enough[:: math.ceil(len(long_enough) / _MOST_MIXES)]:
-        if (samples := audio_of(data, clip.index, mixes.RATE, _SECONDS_PER_CLIP, middle=True)) is None:
-            continue
-        heard = True
+    chosen = long_enough[:: math.ceil(len(long_enough) / _MOST_MIXES)]
+    for clip, samples in _heard(data, chosen, mixes.RATE, middle=True):
         if (level := mixes.beside_the_voice_db(voicing.without_offset(samples))) > _MIX_DB:
             message = (
                 f"It seems to be a mix: accompaniment or noise goes on only {-level:.0f} dB below its loud parts, so "
                 "its pitch may be an instrument's."
             )
             yield Finding("accompaniment", message, level, clip)
-    if not heard:
-        raise NotChecked(_UNHEARD)
