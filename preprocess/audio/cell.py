@@ -11,11 +11,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, BinaryIO
 
-import numpy as np
-
+from preprocess.audio.cell_values import RATE_NAMES, audio_bytes, is_samples
 from preprocess.audio.containers import SEPARATOR
 from preprocess.audio.location import Location, location_of
-from preprocess.audio.wav import encode_wav
 from preprocess.errors import ClipError
 from preprocess.extras import require_extra
 from preprocess.hashing import hash_number
@@ -24,7 +22,7 @@ _USUAL_BYTES = 200_000  # stands for a cell's size, which only reading it would 
 
 
 class Stretch:
-    """The rows ``start`` to ``stop`` of one column, which can be read only from the first to the last."""
+    """The rows ``start`` to ``stop`` of a table, which can be read only from the first to the last."""
 
     def __init__(self, start: int, stop: float, batches: Iterator[Any]) -> None:
         self._batches, self._stop = batches, stop
@@ -35,8 +33,8 @@ class Stretch:
     def reaches(self, row: int) -> bool:
         return self._first <= row < self._stop
 
-    def value(self, row: int) -> Any:
-        """Raises ``IndexError`` beyond the table's end."""
+    def cells(self, row: int) -> list[Any]:
+        """The row's cell in each column of the batches. Raises ``IndexError`` beyond the table's end."""
         while row >= self._first + len(self._batch):
             if self._damage:
                 raise ClipError(self._damage.reason, self._damage.message)
@@ -47,7 +45,7 @@ class Stretch:
                 raise IndexError(row) from None
             except ClipError as error:
                 self._damage = error
-        return self._batch[row - self._first].as_py()
+        return [column[row - self._first] for column in self._batch.columns]
 
 
 _last = threading.local()  # the stretch that was read last, since the next cell is likely to follow in it
@@ -65,6 +63,11 @@ class Cell(Location):
     def stretch(self, container: Location) -> Stretch:
         """One that holds this cell. Raises ``IndexError`` or ``KeyError`` if the table has no such cell."""
 
+    def columns_in(self, schema: Any) -> list[str]:
+        """Those to read: the cell's own, and for bare samples that of their rate. Raises ``KeyError``."""
+        rates = [name for name in RATE_NAMES if name in schema.names]
+        return [self.column, *rates[:1]] if is_samples(schema.field(self.column).type) else [self.column]
+
     def signature(self) -> tuple[str, int]:
         """The size is stated as 0, so that after any change of the table each cell's content decides."""
         return f"0:{hash_number(f'{location_of(self.container).signature()[0]} {self.source}'):016x}", _USUAL_BYTES
@@ -74,7 +77,7 @@ class Cell(Location):
 
     def open(self) -> BinaryIO:
         try:
-            value = self._value()
+            cells = self._cells()
         except (IndexError, KeyError):
             raise FileNotFoundError(errno.ENOENT, "The table has no such cell", self.source) from None
         except ClipError as error:
@@ -82,29 +85,17 @@ class Cell(Location):
         except BaseException:
             _last.key = None  # its reader has ended, and the fault may pass
             raise
-        if isinstance(value, dict):
-            value = _as_wav(value) if "array" in value else value.get("bytes")
-        if not isinstance(value, bytes):
-            raise ClipError("unreadable", f"{self.source} holds no audio. Fill the cell, or leave the row out.")
-        return io.BytesIO(value)
+        return io.BytesIO(audio_bytes(self.source, *cells))
 
-    def _value(self) -> Any:
+    def _cells(self) -> list[Any]:
         container = location_of(self.container)
         key = os.getpid(), container.signature()[0], self.column  # a forked process must not share the open file
         if self.row < 0:
             raise IndexError(self.row)
         if getattr(_last, "key", None) != key or not _last.stretch.reaches(self.row):
             _last.key, _last.stretch = key, self.stretch(container)
-        return _last.stretch.value(self.row)
-
-
-def _as_wav(value: dict[str, Any]) -> bytes | None:
-    """Some tables hold decoded samples, as ``datasets`` shows them."""
-    with contextlib.suppress(ValueError, TypeError, KeyError):
-        samples = np.array(value["array"], np.float32)
-        if samples.ndim == 1 and 0 < value["sampling_rate"] < 1 << 28:
-            return encode_wav(samples, int(value["sampling_rate"]), "float32")
-    return None
+        stretch: Stretch = _last.stretch
+        return stretch.cells(self.row)
 
 
 @cache

@@ -3,9 +3,10 @@
 import contextlib
 import errno
 import posixpath
+import re
 import unicodedata
 from abc import abstractmethod
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple, Self, cast
 
@@ -20,6 +21,7 @@ from preprocess.hashing import hash_number
 MAX_MEMBERS = 5_000_000  # of one container
 FOLDER = "folder"  # the ``detail`` of a member that is one
 _KEPT_MEMBERS, _KEPT_CONTAINERS = 1_000_000, 10_000  # in a process's indexes; the one in use is kept whatever its size
+_NUMBERED = re.compile(rf"([1-9]\d{{0,8}}){SEPARATOR}(.+)", re.DOTALL)  # 2::a.wav is the second member called a.wav
 
 
 class Entry(NamedTuple):
@@ -32,8 +34,16 @@ class Entry(NamedTuple):
 
 class _Index(NamedTuple):
     signature: str  # the container's, from before it was read
-    entries: dict[str, Entry]
+    entries: dict[str, Entry]  # the last of each name
+    in_order: list[Entry]
+    repeats: dict[str, list[Entry]]  # all of each name that several have
     problem: ClipError | None  # why members may be absent from ``entries``
+
+    def get(self, name: str) -> Entry | None:
+        if name not in self.entries and (match := _NUMBERED.fullmatch(name)):
+            copies, number = self.repeats.get(match[2], ()), int(match[1])
+            return copies[number - 1] if number <= len(copies) else None
+        return self.entries.get(name)
 
 
 # The least recently used comes first. No open file is kept, so a forked process shares no position with its parent.
@@ -87,9 +97,9 @@ class Member(Location):
 
     def _find(self, index: _Index) -> Entry:
         name = plain_name(self.name)
-        entry = index.entries.get(name)
+        entry = index.get(name)
         for form in ("NFC", "NFD"):  # macOS packs accents decomposed, and most listings have them composed
-            entry = entry or index.entries.get(unicodedata.normalize(form, name))
+            entry = entry or index.get(unicodedata.normalize(form, name))
         if problem := entry.problem if entry else index.problem:
             raise ClipError(problem.reason, f"{self.source} cannot be read. {problem.message}")
         if entry is None:
@@ -123,15 +133,21 @@ class Member(Location):
 
 
 def _index_from(rows: Iterable[Any], signature: str) -> _Index:
-    entries: dict[str, Entry] = {}
+    index = _Index(signature, {}, [], {}, None)
     for values in rows:
         entry = values if isinstance(values, Entry) else Entry(*values)
         if problem := entry.problem:
             entry = entry._replace(problem=ClipError(*cast(Any, problem)))
         if values[0] is None:
-            return _Index(signature, entries, entry.problem)
-        entries[plain_name(entry.name)] = entry
-    return _Index(signature, entries, None)
+            return index._replace(problem=entry.problem)
+        name = plain_name(entry.name)
+        if earlier := index.entries.get(name):
+            if earlier[1:3] == entry[1:3]:  # tar stores a file that it is given twice as a link to the first
+                continue
+            index.repeats.setdefault(name, [earlier]).append(entry)
+        index.entries[name] = entry
+        index.in_order.append(entry)
+    return index
 
 
 class Contents:
@@ -141,24 +157,40 @@ class Contents:
         self.source = real_source(container)
         self._kind = kind_of(self.source)
         index = self._kind(self.source, "")._index()
-        self._entries: dict[str, Entry] = index.entries
-        self.names, self.problem = self._entries.keys(), cast(ClipError | None, index.problem)
+        self._index: _Index = index
+        self.names, self.problem = self._index.entries.keys(), self._index.problem
+        self.repeated = self._index.repeats.keys()  # the names that several members have
         self._file: BinaryIO | None = None
 
+    def in_order(self) -> Iterator[str]:
+        """Every member once, as it lies in the container. Those that share a name are numbered."""
+        copies = Counter[str]()
+        for entry in self._index.in_order:
+            name = plain_name(entry.name)
+            if name in self.repeated:
+                copies[name] += 1
+                name = f"{copies[name]}{SEPARATOR}{name}"
+            yield name
+
+    def _entry(self, name: str) -> Entry:
+        if entry := self._index.get(name):
+            return entry
+        raise KeyError(name)
+
     def size_of(self, name: str) -> int:
-        return self._entries[name].size
+        return self._entry(name).size
 
     def is_folder(self, name: str) -> bool:
-        entry = self._entries[name]
+        entry = self._entry(name)
         return entry.name.endswith("/") or entry.detail == FOLDER
 
     def require(self, name: str) -> None:
-        if problem := self._entries[name].problem:
+        if problem := self._entry(name).problem:
             raise ClipError(problem.reason, f"{self.source}{SEPARATOR}{name} cannot be read. {problem.message}")
 
     def read(self, name: str, limit: int) -> bytes:
         self.require(name)
-        member, entry = self._kind(self.source, name), self._entries[name]
+        member, entry = self._kind(self.source, name), self._entry(name)
         if entry.size > limit:
             raise ClipError("bad_text", f"{member.source} claims over {limit:,} bytes, the limit. Check the file.")
         if self._kind.open_entry is not Member.open_entry:
@@ -174,6 +206,12 @@ class Contents:
     def __exit__(self, *_: object) -> None:
         if self._file:
             self._file.close()
+
+
+def without_number(name: str) -> str:
+    """The name that a member shares with others, or else its own."""
+    match = _NUMBERED.fullmatch(name)
+    return match[2] if match else name
 
 
 def plain_name(name: str) -> str:

@@ -2,22 +2,26 @@
 
 import contextlib
 import logging
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
+from preprocess.audio.cell_values import RATE_NAMES, element_of, is_samples
+from preprocess.corpus.arrow_values import plain_rows
 from preprocess.corpus.container_rows import ContainerRow
 from preprocess.corpus.roles import NAMES, normal
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.walk import AUDIO_EXTENSIONS, without_extension
-from preprocess.errors import CorpusError
+from preprocess.errors import ClipError, CorpusError
 from preprocess.wording import some_of
 
 log = logging.getLogger(__name__)
 
 _AUDIO_NAMES = (*NAMES["audio"].split(), "speech", "bytes", "audio_bytes", *(x[1:] for x in AUDIO_EXTENSIONS))
+_SAMPLES_NAMES = (*_AUDIO_NAMES, "array", "audio_array", "samples", "waveform")
 _FROM_ANOTHER_MACHINE = re.compile(r"^(/|[A-Za-z]:\\|\w+://).*[/\\]")  # the folders of such a path
 
 
@@ -25,8 +29,13 @@ class TableSchema:
     """``audio`` is None in a table that only names files."""
 
     def __init__(self, schema: Any, source: str, settings: SourceSettings) -> None:
-        declared = _declared_features(schema)
+        declared, self._source = _declared_features(schema), source
         self.audio = _audio_column(schema, declared, source, settings)
+        if self.audio and is_samples(schema.field(self.audio).type) and set(RATE_NAMES).isdisjoint(schema.names):
+            raise CorpusError(
+                f"The column {self.audio} of {source} holds samples, and no column gives their rate. Add one that is "
+                "called sampling_rate."
+            )
         self._parts = _parts_of(schema.field(self.audio).type) if self.audio else []
         self._fields = [x.name for x in schema if x.name != self.audio and not _is_bulky(x.type)]
         self._labels = {name: x["names"] for name, x in declared.items() if isinstance(x.get("names"), list)}
@@ -39,24 +48,30 @@ class TableSchema:
         return [*self._fields, f"{self.audio}.path"] if "path" in self._parts else self._fields
 
     def rows(self, batch: Any, first_row: int) -> Iterator[ContainerRow]:
-        # Dates, decimals and NaN become what the manifest would hold.
-        values = orjson.loads(orjson.dumps(batch.select(self._fields).to_pylist(), default=str))
-        paths, is_absent = [None] * len(batch), [not self.audio] * len(batch)
+        paths, is_absent = None, [not self.audio] * len(batch)
         if self.audio in batch.schema.names:
             column = batch.column(self.audio)
             parts = dict(zip(_parts_of(column.type), column.flatten(), strict=True)) if self._parts else {}
-            paths = parts["path"].to_pylist() if "path" in parts else paths
-            is_absent = parts["bytes"].is_null().to_pylist() if "bytes" in parts else is_absent
-        for number, (path, absent) in enumerate(zip(paths, is_absent, strict=True)):
-            fields, row = self._plain(values[number] if self._fields else {}), first_row + number
-            if absent and self.audio:
-                yield (
-                    ContainerRow(f"row {row}", "", {self.audio: path} | fields) if path else self._cell(row, "", fields)
-                )
-            elif absent:
-                yield ContainerRow(f"row {row}", "", fields)
+            paths = parts.get("path")
+            if "bytes" in parts and "array" not in self._parts:
+                is_absent = parts["bytes"].is_null().to_pylist()
+        columns = {name: batch.column(name) for name in self._fields}
+        if self.audio and paths is not None:
+            columns[self.audio] = paths
+        for number, (fields, fault) in enumerate(plain_rows(columns, len(batch)), first_row):
+            path = fields.pop(self.audio, None) if self.audio else None
+            fields = self._plain(fields)
+            if not is_absent[number - first_row] or (self.audio and not path):
+                row = self._cell(number, str(path or ""), fields)
             else:
-                yield self._cell(row, str(path or ""), fields)
+                row = ContainerRow(f"row {number}", "", {self.audio: path} | fields if self.audio else fields)
+            yield self._failed(row, number, fault) if fault else row
+
+    def _failed(self, row: ContainerRow, number: int, fault: ClipError) -> ContainerRow:
+        message = f"{self._source}, row {number}: {fault.message}. Correct or remove the row."
+        if row.member:
+            return row._replace(problem=(fault.reason, message))
+        return ContainerRow(f"{os.path.basename(self._source)}:{row.key}", "", {}, ("bad_row", message))
 
     def _cell(self, row: int, path: str, fields: dict[str, Any]) -> ContainerRow:
         return ContainerRow(without_extension(_FROM_ANOTHER_MACHINE.sub("", path)), f"{self.audio}/{row}", fields)
@@ -84,13 +99,19 @@ def _audio_column(schema: Any, declared: dict[str, Any], source: str, settings: 
     fitting: list[str] = [
         column.name
         for column in schema
-        if _may_be_audio(column.type) and declared.get(column.name, {}).get("_type") not in ("Image", "Pdf")
+        if _may_be_audio(column.type) and not _is_picture(declared.get(column.name, {}))
     ]
+    bare = [column.name for column in schema if is_samples(column.type)]
     if given := settings.columns.get("audio"):
-        return next((name for name in fitting if normal(name) == normal(given)), None)
-    likely = [name for name in fitting if _parts_of(schema.field(name).type) or normal(name) in _AUDIO_NAMES]
-    has_paths = any(normal(name) in NAMES["audio"].split() for name in schema.names)
-    likely = likely or ([] if has_paths else fitting)
+        return next((name for name in (*fitting, *bare) if normal(name) == normal(given)), None)
+    # Lists are taken only where nothing else is the audio, since they may be features or further recordings.
+    lists = [name for name in fitting if element_of(schema.field(name).type) is not None]
+    single = [name for name in fitting if name not in lists]
+    likely = [name for name in single if _parts_of(schema.field(name).type) or normal(name) in _AUDIO_NAMES]
+    has_paths = any(normal(x.name) in NAMES["audio"].split() and not _is_bulky(x.type) for x in schema)
+    has_rate = not set(RATE_NAMES).isdisjoint(schema.names)
+    samples = [name for name in bare if normal(name) in _SAMPLES_NAMES and (has_rate or not has_paths)]
+    likely = likely or samples or ([] if has_paths else single or lists)
     if len(likely) > 1 and "audio" not in likely:
         choices = " or ".join(f"corpus.columns.audio={name}" for name in likely)
         raise CorpusError(f"Several columns of {source} may hold the audio. Choose with {choices}.")
@@ -109,7 +130,14 @@ def _is_bytes(kind: Any) -> bool:
     return bool(types.is_binary(kind) or types.is_large_binary(kind) or types.is_binary_view(kind))
 
 
+def _is_picture(feature: dict[str, Any]) -> bool:
+    inner = feature.get("feature")  # of a list
+    return (inner if isinstance(inner, dict) else feature).get("_type") in ("Image", "Pdf")
+
+
 def _may_be_audio(kind: Any) -> bool:
+    if (element := element_of(kind)) is not None:
+        return _may_be_audio(element)
     parts = set(_parts_of(kind))
     return _is_bytes(kind) or "bytes" in parts or parts >= {"array", "sampling_rate"}
 

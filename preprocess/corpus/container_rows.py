@@ -1,6 +1,7 @@
 """What the formats share whose audio lies inside containers: from one container's rows to its clips."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple
 from preprocess.audio.containers import SEPARATOR, suffix_of
 from preprocess.audio.errors import io_error
 from preprocess.audio.location import Location, location_of
-from preprocess.audio.member import Contents
+from preprocess.audio.member import Contents, without_number
 from preprocess.audio.remote import remembered
-from preprocess.corpus.item import Item
+from preprocess.corpus.item import UNKNOWN, Item
 from preprocess.corpus.reading import ListingState, Reading
-from preprocess.corpus.roles import roles_of
+from preprocess.corpus.roles import normal, roles_of
 from preprocess.corpus.rows import clips_of_rows
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
@@ -35,14 +36,15 @@ class ContainerRow(NamedTuple):
     member: str  # or "" where its fields name a file
     fields: dict[str, Any]
     problem: tuple[str, str] | None = None
+    hides: int | None = None  # as in ``Item``
 
 
-def lost(key: str, error: ClipError) -> ContainerRow:
-    return ContainerRow(key, "", {}, error.problem)
+def lost(key: str, error: ClipError, clips: int = UNKNOWN) -> ContainerRow:
+    return ContainerRow(key, "", {}, error.problem, clips)
 
 
 def rows_of(
-    path: Path, settings: SourceSettings, read: Callable[[Location], Iterable[ContainerRow]]
+    path: Path, settings: SourceSettings, reading: Reading, read: Callable[[Location], Iterable[ContainerRow]]
 ) -> Iterator[ContainerRow]:
     """Damage costs the clips that it hides. A fault that may pass stops the run, or they would all seem to be gone."""
     container = location_of(str(path))
@@ -53,10 +55,12 @@ def rows_of(
         except ClipError as error:
             yield lost("", error)
 
+    what = f"{ContainerRow._fields} {settings.columns} {settings.encoding}"
+    reading.rows_in[container.source] = 0
     try:
-        yield from map(
-            ContainerRow._make, remembered(container, f"rows {settings.columns} {settings.encoding}", until_damage)
-        )
+        for row in map(ContainerRow._make, remembered(container, what, until_damage)):
+            reading.rows_in[container.source] += row.hides is None
+            yield row
     except OSError as error:
         raise CorpusError(io_error(container.source, error).message) from None
 
@@ -74,7 +78,8 @@ def split_of(path: Path, settings: SourceSettings) -> str:
 def as_reject(row: ContainerRow, path: Path, settings: SourceSettings) -> Item:
     assert row.problem is not None
     source = f"{path}{SEPARATOR}{row.member}" if row.member else str(path)
-    return Item(source, row.key or name_in_corpus(path, settings), problem=(row.problem[0], row.problem[1]))
+    name = row.key or ("" if row.member else name_in_corpus(path, settings))
+    return Item(source, name, problem=(row.problem[0], row.problem[1]), hides=row.hides)
 
 
 def clips_in_container(
@@ -82,32 +87,46 @@ def clips_in_container(
 ) -> Iterator[Item]:
     """Each row's audio is already cut out, so its times are only fields, unless ``corpus.columns`` names them."""
     first = list(islice(rows, _SAMPLE))
-    keys = [row.key for row in first if row.key]
+    keys = [row.key for row in first if row.key and row.member == without_number(row.member) and not row.hides]
     keys_differ = len(set(keys)) == len(keys)  # every row of some tables is called audio.wav
-    names = next((row.fields for row in first if not row.problem), {})
+    names = _usual_names(first, settings)
     columns = {"offset": None, "end": None} | settings.columns | {"audio": _AUDIO}
     has_id = "id" in roles_of(names, replace(settings, columns=columns))
     told = replace(settings, columns=columns if has_id else columns | {"id": _KEY})
 
+    problems: dict[str, tuple[str, str]] = {}
+
     def as_table() -> Iterator[tuple[str, Any]]:
         for row in chain(first, rows):
-            if row.problem:
-                yield row.key, as_reject(row, path, settings)
+            if row.problem and not row.fields:
+                yield row.key, as_reject(row if keys_differ or row.hides else row._replace(key=""), path, settings)
                 continue
+            if row.problem:  # its other cells still say which clip it is
+                problems[row.member] = row.problem[0], row.problem[1]
             own = {_AUDIO: f"{path}{SEPARATOR}{row.member}"} | (
                 {} if has_id else {_KEY: row.key if keys_differ else ""}
             )
-            yield row.member, own | row.fields | own
+            yield row.member, own | names | row.fields | own
+            names.clear()  # the first row stands for the table's header
 
     reading.listed = ListingState()
     name, split = name_in_corpus(path, settings), split_of(path, settings)
     for item in in_seconds(clips_of_rows(path, as_table(), told, reading, lambda _: 1.0), path, told, reading):
         member = item.source.removeprefix(f"{path}{SEPARATOR}")
+        item.problem = problems.get(member, item.problem)
         item.recording = item.id or f"{name[: -len(suffix_of(name))]}/{_within(member)}"
         item.container, item.split = name, item.split or split
         if name.lower().endswith(".parquet") and not item.problem:  # any row group is reached at once
             item.container = f"{name}:{int(_within(member)) // _ROWS_OF_ONE_SHARD}"
         yield item
+
+
+def _usual_names(rows: list[ContainerRow], settings: SourceSettings) -> dict[str, Any]:
+    """The fields that most rows have, and any that ``corpus.columns`` names, each with None."""
+    counts = Counter(name for row in rows for name in row.fields)
+    given = {normal(name) for name in settings.columns.values() if name}
+    half = sum(not row.problem for row in rows) / 2
+    return {name: None for name, count in counts.items() if count > half or normal(name) in given}
 
 
 def members_by_stem(container: Path) -> dict[str, str]:

@@ -12,6 +12,7 @@ RECORDING_TEXT, CUES = UNLISTED_FIELDS = "recording_text", "recording_cues"
 TEXT_ORIGIN = "text_origin"  # "corpus", or "model" where a recogniser gave any of the words
 VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
 VARIANT_MARK = "@"  # in a variant's id: between the original's id and the variant's name
+UNKNOWN = -1  # as a number of hidden clips
 
 
 class Variant(NamedTuple):
@@ -50,6 +51,8 @@ class Item:
     # The split comes from a hash and not from the corpus, so this clip's segments may be given others.
     drawn: bool = False
     unlisted: dict[str, Any] | None = None  # any of ``UNLISTED_FIELDS``
+    # Of a reject that tells of a damaged container: how many clips it stands for, which may be ``UNKNOWN``.
+    hides: int | None = None
     variant: Variant | None = None
     # What stages read of it from outside the listing, by "stages.<name>". It is hashed like a field, and not listed.
     side_inputs: dict[str, Any] | None = None

@@ -6,19 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from preprocess import addresses
-from preprocess.audio.containers import suffix_of
+from preprocess.audio.containers import SEPARATOR, suffix_of
 from preprocess.audio.errors import io_error
 from preprocess.audio.location import location_of, real_source
-from preprocess.audio.member import Contents
+from preprocess.audio.member import Contents, without_number
 from preprocess.corpus.detect import detect
-from preprocess.corpus.formats.webdataset import WEBDATASET, ZIP, key_of
-from preprocess.corpus.item import Item
+from preprocess.corpus.formats.nemo_tarred import NEMO_TARRED
+from preprocess.corpus.formats.webdataset import WEBDATASET, ZIP
+from preprocess.corpus.item import UNKNOWN, Item
 from preprocess.corpus.mirror import Mirror, with_real_names
 from preprocess.corpus.reading import Reading
+from preprocess.corpus.samples import ambiguity, key_of
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.walk import entries, is_audio_name, is_hidden, is_text_name
 from preprocess.corpus.web_listing import ask_for_listed_files
-from preprocess.errors import CorpusError
+from preprocess.errors import ClipError, CorpusError
 from preprocess.paths import absolute
 
 
@@ -28,6 +30,7 @@ class OpenedCorpus:
     def __init__(self, settings: SourceSettings) -> None:
         self._mirrors: list[Mirror] = []
         self._lost: list[Item] = []
+        self._ambiguous: dict[str, tuple[str, str]] = {}  # the problem of each source whose name is used twice
         self.settings = replace(settings, path=self._local("path", settings.path))
         self.settings = replace(self.settings, root=self._local("root", settings.root))
         path = Path(absolute(str(self.settings.path)))
@@ -43,7 +46,8 @@ class OpenedCorpus:
         self.description = with_real_names(self.found.description)
         self.is_in_bucket = any(addresses.is_address(x or "") for x in (settings.path, settings.root))
         # The files on a disk that name the clips, or for Kaldi their folders.
-        self.listings = [x for form, x in self.found.parts if form.listed and real_source(str(x)) == str(x)]
+        listings = [x for form, x in self.found.parts if form.listed or form is NEMO_TARRED]
+        self.listings = [x for x in listings if real_source(str(x)) == str(x)]
 
     def _local(self, setting: str, given: str | None) -> str | None:
         if given is None or not addresses.is_address(given):
@@ -64,22 +68,42 @@ class OpenedCorpus:
                     return False
         except OSError as error:
             raise CorpusError(io_error(source, error).message) from None
-        self._mirrors.append(mirror)
-        if damage := contents.problem:
-            self._lost.append(Item(source, path.name, problem=damage.problem))
         top = Path(mirror.folder)
         folders, files = entries(top)
         if len(folders) == 1 and not files and (folders[0] == top.name or entries(top / folders[0])[0]):
             top /= folders[0]  # the folder that was packed, and no speaker
         inner_format = None if self.settings.format == ZIP.name else self.settings.format
-        self.settings = replace(self.settings, path=str(top), format=inner_format)
+        settings = replace(self.settings, path=str(top), format=inner_format)
+        if damage := contents.problem:
+            try:
+                found = detect(settings)
+                found.first_clip(settings)
+            except CorpusError:  # the damage has reached its listing, or all the audio
+                return False
+            # A listing that is still there names the lost members itself.
+            hides = 1 if found.parts[0][0].listed else UNKNOWN
+            self._lost.append(Item(source, path.name, problem=damage.problem, hides=hides))
+        self._mirrors.append(mirror)
+        self._note_repeated_names(contents)
+        self.settings = settings
         return True
+
+    def _note_repeated_names(self, contents: Contents) -> None:
+        """A folder has room for one file of a name, and nothing tells which of them a text is meant for."""
+        keys = set(map(key_of, contents.repeated))
+        for name in contents.in_order() if keys else ():
+            if is_audio_name(name) and key_of(name) in keys and not is_hidden(without_number(name)):
+                problem, start = ambiguity(contents.source, name), contents.source + SEPARATOR
+                self._ambiguous[start + without_number(name)] = problem
+                if name != without_number(name) and not name.startswith(f"1{SEPARATOR}"):  # the folder lists one
+                    self._lost.append(Item(start + name, name, problem=problem))
 
     def items(self, reading: Reading | None = None) -> Iterator[Item]:
         for item in self.found.items(self.settings, reading):
             if self._mirrors:
                 item.source = real_source(item.source)
                 item.problem = item.problem and (item.problem[0], with_real_names(item.problem[1]))
+                item.problem = self._ambiguous.get(item.source, item.problem)
             yield item
         yield from map(replace, self._lost)
 
@@ -88,7 +112,7 @@ class OpenedCorpus:
         found = {}
         for path in [*self._files, *(real_source(str(x)) for _, x in self.found.parts), str(self.found.path)]:
             if not addresses.is_address(path) and real_source(path + "/") == path + "/":
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError, ClipError):
                     found[path] = location_of(path).signature()[0]
         return found
 

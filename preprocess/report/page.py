@@ -138,7 +138,7 @@ def _overview(data: Directory, clips: Sequence[Examined]) -> dict[str, Any]:
     counts, edges = np.histogram([clip.duration for clip in clips], 24)
     rejects: dict[str, list[Any]] = {}
     for row in map(orjson.loads, data.read(REJECTED).splitlines()):
-        rejects.setdefault(row["reason"], [0, row["message"]])[0] += 1
+        rejects.setdefault(row["reason"], [0, row["message"]])[0] += row.get("clips", 1)
     used = {"decode", "write", *data.info["recipe"]["stages"]}
     timings = {
         name: spent / audio * seconds

@@ -1,7 +1,7 @@
 """Telling a recording that was deleted from one whose disk is away."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from preprocess.addresses import is_address
 from preprocess.audio.location import file_of
@@ -17,6 +17,11 @@ def mount_points(folders: Iterable[str]) -> set[str]:
                 found.add(folder)
             folder = os.path.dirname(folder)
     return found
+
+
+def why_damaged(listings: Sequence[str]) -> str | None:
+    """For the listings that a run has found to be damaged."""
+    return f"{listings[0]} seems to be cut short or damaged" if listings else None
 
 
 class Absences:

@@ -74,4 +74,10 @@ def seconds_of(row: Mapping[str, Any]) -> float:
 
 
 def rejected_row(item: Item, stage: str, reason: str, message: str) -> dict[str, Any]:
-    return {"id": item.id, "source": item.source, "stage": stage, "reason": reason, "message": message}
+    row = {"id": item.id, "source": item.source, "stage": stage, "reason": reason, "message": message}
+    return row if item.hides is None else row | {"clips": item.hides}
+
+
+def tells_of_damage(reject: Mapping[str, Any]) -> bool:
+    """Whether a container was found damaged as the corpus was read, so that it may hide other clips."""
+    return reject.get("stage") == "corpus" and reject.get("reason") in ("truncated", "unreadable")

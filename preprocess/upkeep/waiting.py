@@ -4,15 +4,18 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import orjson
 
-from preprocess.audio.location import file_of
-from preprocess.store.absence import Absences
+from preprocess.audio.containers import is_table
+from preprocess.audio.location import container_of, file_of
+from preprocess.store.absence import Absences, why_damaged
 from preprocess.store.directory import Directory
 from preprocess.store.info import PUBLISHED, REJECTED
 from preprocess.store.journal import Entry
-from preprocess.store.rows import FAILED, FILTERED
+from preprocess.store.memory import listed_id, origins_of
+from preprocess.store.rows import FAILED, FILTERED, tells_of_damage
 from preprocess.store.serialization import read_state
 
 
@@ -21,10 +24,15 @@ class Waiting:
         published = read_state(data.root / PUBLISHED)
         self._absences = Absences(published.get("mounts", ()))
         self.listings = [data.root / path for path in published.get("listings", ())]
-        self.rejects = {row["id"]: row for row in map(orjson.loads, data.read(REJECTED).splitlines())}
+        self.rejects: dict[str, dict[str, Any]] = {
+            row["id"]: row for row in map(orjson.loads, data.read(REJECTED).splitlines())
+        }
         self._failed = {x["source"]: x for x in self.rejects.values() if x["reason"] in FAILED}
+        self._damaged = {container_of(x["source"]): x for x in self.rejects.values() if tells_of_damage(x)}
+        self._damaged_table = next((x for file, x in self._damaged.items() if is_table(file)), None)
+        self._damaged_listing = why_damaged(published.get("damaged", ()))
         self._data, self._missing = data, set(published.get("missing", ()))
-        self.partly_read = self._why_partly_read(data, published.get("listings", ()))
+        self.partly_read = self._why_partly_read(data, published.get("listings", ())) or self._damaged_listing
 
     def _why_partly_read(self, data: Directory, listings: Sequence[str]) -> str | None:
         corpus = data.info["recipe"]["corpus"]
@@ -41,14 +49,26 @@ class Waiting:
 
     def why(self, entry: Entry) -> str | None:
         """For a clip that is not in the manifest. None if it was left out or removed on purpose."""
-        reject = self.rejects.get(entry.id)
-        if not reject and self._data.info.get("uncut"):  # a recording that fails takes its segments with it
-            reject = self._failed.get(entry.source)
+        reject = self.rejects.get(entry.id) or self._failure_behind(entry)
         if reject and reject["reason"] == FILTERED:
             return "only a keep rule leaves them out"
+        if reject and reject["reason"] in FAILED:
+            return f"they failed as {reject['reason']}, which can be mended"
         if reject:
-            return f"they failed as {reject['reason']}, which can be mended" if reject["reason"] in FAILED else None
+            return None if reject["reason"] == "excluded" else self._damaged_listing  # which may have held its text
         return self._why_kept(entry.source) if entry.source else self._sign_of_absence
+
+    def _failure_behind(self, entry: Entry) -> dict[str, Any] | None:
+        """A clip that fails takes its segments and variants with it, and damage may hide a clip or its id."""
+        clip_id, file = listed_id(entry.id), container_of(entry.source)
+        for origin in (clip_id, *origins_of(clip_id)):
+            if origin in self.rejects and self.rejects[origin]["reason"] in FAILED:
+                return self.rejects[origin]
+        if entry.source in self._failed and (file != entry.source or self._data.info.get("uncut")):
+            return self._failed[entry.source]
+        if file in self._damaged or is_table(file):
+            return self._damaged.get(file)
+        return self._damaged_table  # which may have named its file
 
     @cached_property
     def _sign_of_absence(self) -> str | None:

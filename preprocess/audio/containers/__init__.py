@@ -32,6 +32,11 @@ def suffix_of(container: str) -> str:
     return max(filter(container.lower().endswith, _kinds()), key=len, default="")
 
 
+def is_table(container: str) -> bool:
+    """Whether it is a Parquet or Arrow file, whose rows may hold audio or name files."""
+    return suffix_of(container) in (".parquet", ".arrow")
+
+
 def kind_of(container: str) -> Any:
     """The subclass of ``Location`` for the members of ``container``."""
     return _load(suffix_of(container))

@@ -18,19 +18,17 @@ _BATCH_BYTES, _BATCH_ROWS = 4 << 20, 64
 class ParquetCell(Cell):
     def stretch(self, container: Location) -> Stretch:
         metadata, start = _metadata(container.source, container.signature()[0]), 0
-        if self.column not in metadata.schema.to_arrow_schema().names:
-            raise KeyError(self.column)
+        columns = self.columns_in(metadata.schema.to_arrow_schema())
         for group in range(metadata.num_row_groups):
             stop = start + metadata.row_group(group).num_rows
             if self.row < stop:
-                return Stretch(start, stop, self._batches(container, metadata, group))
+                return Stretch(start, stop, self._batches(container, metadata, group, columns))
             start = stop
         raise IndexError(self.row)
 
-    def _batches(self, container: Location, metadata: Any, group: int) -> Iterator[Any]:
+    def _batches(self, container: Location, metadata: Any, group: int, columns: list[str]) -> Iterator[Any]:
         with open_parquet(container, metadata) as table:
-            for batch in batches_of(table, group, [self.column], container):
-                yield batch.column(0)
+            yield from batches_of(table, group, columns, container)
 
 
 @lru_cache(maxsize=4)

@@ -17,31 +17,40 @@ _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28
 
 class TarMember(Member):
     def entries(self, file: BinaryIO) -> Iterator[Entry]:
-        cut = f"{self.container} is cut short. Copy or download it again."
+        cut = ClipError("truncated", f"{self.container} is cut short. Copy or download it again.")
+        damage = ClipError("unreadable", f"{self.container} is damaged, or no tar file. Copy or download it again.")
         no_file = ClipError("unsupported_source", "It is a folder, link or sparse file. Pack the audio file itself.")
         first = file.read(tarfile.BLOCKSIZE)
         if not (is_tar := first.startswith(b"ustar", 257)):
             self._refuse_compressed(first)
         found: dict[str, Entry] = {}
+        held: list[Entry] = []  # the last member, until it is known that zeros have not replaced its end
         end, reached, damaged = size_of(file), 0, False
         for member, following in _members(file, end):
-            damaged = damaged or _holds_data(file, reached, member.offset)
-            entry = Entry(member.name, member.offset_data, member.size)
-            reached = following
+            if not _is_padding(file, reached, member.offset):
+                damaged = True
+                held = [_unless_zeroed(file, entry, reached, damage) for entry in held]
+            yield from held
+            held, reached = [], following
             if member.type == _LABEL:
                 continue
+            entry = Entry(member.name, member.offset_data, member.size)
             if _is_cut(member, end):
-                entry = Entry(member.name, member.offset_data, 0, problem=ClipError("truncated", cut))
+                entry = Entry(member.name, member.offset_data, 0, problem=cut)
             elif member.islnk() and plain_name(member.linkname) in found:  # a file that has two names is stored once
                 entry = found[plain_name(member.linkname)]._replace(name=member.name)
             elif not member.isreg() or member.issparse():
                 entry = Entry(member.name, member.offset_data, 0, FOLDER if member.isdir() else None, no_file)
             found[plain_name(member.name)] = entry
-            yield entry
+            held = [entry]
+        if not _is_padding(file, reached, end):
+            damaged = True
+            held = [_unless_zeroed(file, entry, reached, damage) for entry in held]
+        yield from held
         if reached + tarfile.BLOCKSIZE > end or (is_tar and _holds_data(file, end - tarfile.BLOCKSIZE, end)):
-            raise ClipError("truncated", cut)
-        if damaged or _holds_data(file, reached, end):
-            raise ClipError("unreadable", f"{self.container} is damaged, or no tar file. Copy or download it again.")
+            raise cut
+        if damaged:
+            raise damage
 
     def _refuse_compressed(self, first_bytes: bytes) -> None:
         for magic, program in _COMPRESSIONS.items():
@@ -89,8 +98,24 @@ class _Headers:
         return self._file.read(size)
 
 
+def _is_padding(file: BinaryIO, start: int, stop: int) -> bool:
+    """Whether a stretch that belongs to no member is only the end of an archive: two blocks of zeros, and more to fill
+    a record. A download that has not finished may leave any number of zeros."""
+    filling = stop - start - 2 * tarfile.BLOCKSIZE
+    if filling >= tarfile.RECORDSIZE and (not start or stop % (1 << filling.bit_length())):  # 'tar -b' has long records
+        return False
+    return not _holds_data(file, start, stop)
+
+
+def _unless_zeroed(file: BinaryIO, entry: Entry, following: int, damage: ClipError) -> Entry:
+    """The member before a damaged stretch. If zeros run from its end into that, they may have replaced its bytes."""
+    last_byte = entry.position + entry.size - 1
+    if entry.problem or _holds_data(file, last_byte, following + tarfile.BLOCKSIZE):
+        return entry
+    return entry._replace(problem=damage)
+
+
 def _holds_data(file: BinaryIO, start: int, stop: int) -> bool:
-    """Whether a stretch that belongs to no member is anything but the zeros that pad an archive."""
     if start >= stop:
         return False
     position = file.tell()

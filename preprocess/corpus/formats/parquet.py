@@ -1,28 +1,30 @@
 """Parquet and Arrow tables as Hugging Face's ``datasets`` writes them, with audio in a column or with paths."""
 
 import importlib.util
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
 from preprocess.audio.cell import as_damage, require_pyarrow
-from preprocess.audio.containers.arrow import open_arrow
+from preprocess.audio.containers.arrow import checked, open_arrow
 from preprocess.audio.containers.parquet import batches_of, chunks_of, open_parquet
-from preprocess.audio.location import Location, location_of
+from preprocess.audio.location import Location
 from preprocess.corpus.arrow_schema import TableSchema
 from preprocess.corpus.container_rows import ContainerRow, as_reject, clips_in_container, lost, rows_of, split_of
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
 from preprocess.corpus.listed import listed_clips
+from preprocess.corpus.locate import NoFilesError
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.rows import clips_of_rows
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.walk import entries, files_ending_in
+from preprocess.corpus.walk import entries, files_ending_in, without_extension
 from preprocess.errors import ClipError
 from preprocess.paths import absolute
 
@@ -36,17 +38,20 @@ def _parquet_rows(settings: SourceSettings, container: Location) -> Iterator[Con
         for group in range(table.metadata.num_row_groups):
             row, stop = start, start + table.metadata.row_group(group).num_rows
             columns = schema.columns_to_read(with_audio=_may_lack_audio(table, group, schema))
+            if not columns:
+                yield from (ContainerRow("", f"{schema.audio}/{number}", {}) for number in range(start, stop))
+                row = stop
             try:
                 with as_damage(container.source):
                     for batch in batches_of(table, group, columns, container) if columns else ():
                         yield from schema.rows(batch, row)
                         row += len(batch)
-                    yield from (
-                        ContainerRow("", f"{schema.audio}/{number}", {}) for number in range(row, stop) if not columns
-                    )
+                if row < stop:  # pyarrow takes some damaged pages for the end of the group
+                    raise ClipError("unreadable", f"{container.source} is damaged. Copy or download it again.")
             except ClipError as error:
                 rows = f"rows {row} to {stop - 1}"
-                yield lost(f"{Path(container.source).name}:{rows}", ClipError(error.reason, f"In {rows}, {error}"))
+                damage = ClipError(error.reason, f"In {rows}, {error}")
+                yield lost(f"{Path(container.source).name}:{rows}", damage, max(stop - row, 1))
             start = stop
 
 
@@ -63,8 +68,7 @@ def _arrow_rows(settings: SourceSettings, container: Location) -> Iterator[Conta
     with open_arrow(container) as (stated, batches):
         schema, row = TableSchema(stated, container.source, settings), 0
         for batch in batches:
-            batch.validate(full=True)
-            yield from schema.rows(batch, row)
+            yield from schema.rows(checked(batch), row)
             row += len(batch)
 
 
@@ -75,64 +79,71 @@ def _read(
     reading: Reading,
 ) -> Iterator[Item]:
     require_pyarrow()
-    rows = rows_of(path, settings, partial(read_rows, settings))
-    with_paths: list[ContainerRow] = []
-    if first := next(rows, None):
-        rows = chain([first], rows)
-        if first.member or first.problem:
-            yield from clips_in_container(path, _with_audio(rows, with_paths), settings, reading)
-            rows = iter(with_paths)
-        yield from _listed(path, rows, settings, reading)
+    rows = rows_of(path, settings, reading, partial(read_rows, settings))
+    if not (first := next(rows, None)):
+        return
+    # The kind of row that comes first is streamed, and the other waits.
+    waiting: list[ContainerRow] = []
+    alike = _like(first, chain([first], rows), waiting)
+    if _names_file(first):
+        yield from _listed(path, alike, settings, reading, lambda: any(row.member for row in waiting))
+        yield from clips_in_container(path, iter(waiting), settings, reading)
+    else:
+        yield from clips_in_container(path, alike, settings, reading)
+        yield from _listed(path, iter(waiting), settings, reading, lambda: True)
 
 
-def _with_audio(rows: Iterator[ContainerRow], others: list[ContainerRow]) -> Iterator[ContainerRow]:
+def _names_file(row: ContainerRow) -> bool:
+    return not row.member and row.hides is None
+
+
+def _like(first: ContainerRow, rows: Iterator[ContainerRow], others: list[ContainerRow]) -> Iterator[ContainerRow]:
     for row in rows:
-        if row.member or row.problem:
+        if _names_file(row) == _names_file(first):
             yield row
         else:
             others.append(row)
 
 
-def _listed(path: Path, rows: Iterator[ContainerRow], settings: SourceSettings, reading: Reading) -> Iterator[Item]:
-    """Rows that name files are a listing like any other."""
-    with_audio: list[ContainerRow] = []
-
-    def as_table() -> Iterator[tuple[str, Any]]:
-        for row in rows:
-            if row.member:
-                with_audio.append(row)
-            else:
-                yield row.key, as_reject(row, path, settings) if row.problem else row.fields
-
-    table = as_table()
-    if not (first := next(table, None)):
-        return
-    form = replace(PARQUET, read=lambda *_: clips_of_rows(path, chain([first], table), settings, reading))
+def _listed(
+    path: Path, rows: Iterator[ContainerRow], settings: SourceSettings, reading: Reading, has_audio: Callable[[], bool]
+) -> Iterator[Item]:
+    """Rows that name files are a listing like any other. Beside rows with audio, it may find none of its files."""
+    rows, again = tee(rows)
+    table = ((row.key, as_reject(row, path, settings) if row.problem else row.fields) for row in rows)
+    form = replace(PARQUET, read=lambda *_: clips_of_rows(path, table, settings, reading))
     top, split = Path(absolute(str(settings.path))), split_of(path, settings)
-    for item in listed_clips(form, path, top if top.is_dir() else path.parent, settings, reading):
+    try:
+        items = listed_clips(form, path, top if top.is_dir() else path.parent, settings, reading)
+    except NoFilesError:
+        unfound = [_without_file(row, path, settings) for row in again]
+        if not has_audio():
+            raise
+        items = iter(unfound)
+    del again  # or it would hold every row
+    for item in items:
         item.split = item.split or split
         yield item
-    yield from clips_in_container(path, iter(with_audio), settings, reading) if with_audio else ()
+
+
+def _without_file(row: ContainerRow, path: Path, settings: SourceSettings) -> Item:
+    if row.problem:
+        return as_reject(row, path, settings)
+    named = str(next(iter(row.fields.values()), ""))
+    message = f"{path}, {row.key} holds no audio, and the file {named} that it names does not exist. Restore that file."
+    return Item(os.path.join(path.parent, named), without_extension(named), problem=("missing_file", message))
 
 
 def _find_parquet(path: Path, settings: SourceSettings) -> list[Path]:
     """A file, or audiofolder's metadata. A folder of other Parquet files is found once it proves to have no audio."""
     if not path.is_dir():
         return [path] if path.suffix.lower() == ".parquet" else []
+    if importlib.util.find_spec("pyarrow") is None:
+        return []
     for folders in [path], [path / name for name in entries(path)[0] if split_named(name)]:
-        if found := [x for folder in folders if (x := folder / "metadata.parquet").is_file() and _is_readable(x)]:
+        if found := [x for folder in folders if (x := folder / "metadata.parquet").is_file()]:
             return found
     return []
-
-
-def _is_readable(path: Path) -> bool:
-    if importlib.util.find_spec("pyarrow") is None:
-        return False
-    try:
-        with open_parquet(location_of(str(path))):
-            return True
-    except (ClipError, OSError):
-        return False
 
 
 def _find_arrow(path: Path, settings: SourceSettings) -> list[Path]:

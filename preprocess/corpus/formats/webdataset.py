@@ -9,13 +9,14 @@ from typing import Any
 from preprocess.audio.containers import SEPARATOR
 from preprocess.audio.containers.tar import KINDS as TAR_KINDS
 from preprocess.audio.location import Location
-from preprocess.audio.member import Contents
+from preprocess.audio.member import Contents, without_number
 from preprocess.corpus.container_rows import ContainerRow, clips_in_container, lost, rows_of
 from preprocess.corpus.folder_names import split_and_speaker
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
 from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.reading import Reading
+from preprocess.corpus.samples import Sample, ambiguity, key_of, samples_of_reused_keys
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.text import MAX_SMALL_FILE, decoded
 from preprocess.corpus.walk import is_audio_name, is_hidden, is_text_name, without_extension
@@ -27,27 +28,21 @@ log = logging.getLogger(__name__)
 _TEXTS = {".normalized.txt": "text", ".txt": "text", ".text": "text", ".lab": "text", ".cls": "label"}
 
 
-def key_of(name: str) -> str:
-    """As WebDataset has it: the path up to the first dot of the file's name."""
-    folder, slash, file = name.rpartition("/")
-    return folder + slash + file.partition(".")[0]
-
-
 def _rows(settings: SourceSettings, container: Location) -> Iterator[ContainerRow]:
     ending = f".{settings.columns.get('audio') or ''}".lower().rstrip(".")
     with Contents(container.source) as contents:
-        names = [name for name in contents.names if not is_hidden(name)]
+        names = [name for name in contents.in_order() if not is_hidden(without_number(name))]
         audio = [name for name in names if is_audio_name(name) and name.lower().endswith(ending)]
-        keys = set(map(key_of, audio))
-        most_fields, is_told = 0, False
+        keys, samples = set(map(key_of, audio)), samples_of_reused_keys(names)
+        unrepeated = {name: name for name in names}
+        most_fields = 0
         for name in audio:
-            row = _row(name, contents, settings)
+            row = _row(name, samples.get(name, unrepeated), contents, settings)
             if contents.problem and name == audio[-1] and not row.problem and len(row.fields) < most_fields:
-                row = row._replace(problem=contents.problem.problem)  # its text is lost
+                row = row._replace(fields={}, problem=contents.problem.problem)  # its text is lost
             most_fields = max(most_fields, len(row.fields))
-            is_told = is_told or bool(row.problem and row.problem[0] == "truncated")
             yield row
-        if contents.problem and not is_told:
+        if contents.problem:
             yield lost("", contents.problem)
         elif not audio:
             log.warning("%s holds no audio file.", container.source, extra={"once": "container without audio"})
@@ -60,12 +55,14 @@ def _rows(settings: SourceSettings, container: Location) -> Iterator[ContainerRo
             )
 
 
-def _row(name: str, contents: Contents, settings: SourceSettings) -> ContainerRow:
-    stem = without_extension(name)
+def _row(name: str, sample: Sample | None, contents: Contents, settings: SourceSettings) -> ContainerRow:
+    stem = without_extension(without_number(name))
     key = "/".join(part for part in stem.split("/") if part != "..")
+    if sample is None:
+        return ContainerRow(key, name, {}, ambiguity(contents.source, name))
     try:
         contents.require(name)
-        fields = _fields(stem, contents, settings) or _fields(key_of(name), contents, settings)
+        fields = _fields(stem, sample, contents, settings) or _fields(key_of(name), sample, contents, settings)
     except ClipError as error:
         return ContainerRow(key, name, {}, error.problem)
     except CorpusError as error:
@@ -73,13 +70,13 @@ def _row(name: str, contents: Contents, settings: SourceSettings) -> ContainerRo
     return ContainerRow(key, name, fields)
 
 
-def _fields(key: str, contents: Contents, settings: SourceSettings) -> dict[str, Any]:
+def _fields(key: str, sample: Sample, contents: Contents, settings: SourceSettings) -> dict[str, Any]:
     def text_of(ending: str) -> str:
         source = f"{contents.source}{SEPARATOR}{key}{ending}"
-        return decoded(contents.read(key + ending, MAX_SMALL_FILE), source, settings.encoding)
+        return decoded(contents.read(sample[key + ending], MAX_SMALL_FILE), source, settings.encoding)
 
     fields: dict[str, Any] = {}
-    if f"{key}.json" in contents.names:
+    if f"{key}.json" in sample:
         try:
             fields = dict(parse_json(text_of(".json")).items())
         except CorpusError:
@@ -88,15 +85,16 @@ def _fields(key: str, contents: Contents, settings: SourceSettings) -> dict[str,
             message = f"{contents.source}{SEPARATOR}{key}.json is not a JSON object. Correct or remove it."
             raise ClipError("bad_row", message) from None
     for ending, field in _TEXTS.items():
-        if field not in fields and key + ending in contents.names:
+        if field not in fields and key + ending in sample:
             fields[field] = " ".join(text_of(ending).split())
     return fields
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
-    for item in clips_in_container(path, rows_of(path, settings, partial(_rows, settings)), settings, reading):
+    rows = rows_of(path, settings, reading, partial(_rows, settings))
+    for item in clips_in_container(path, rows, settings, reading):
         if not item.problem and not item.speaker and "speaker" not in settings.columns:
-            *folders, _ = item.source.removeprefix(f"{path}{SEPARATOR}").split("/")
+            *folders, _ = without_number(item.source.removeprefix(f"{path}{SEPARATOR}")).split("/")
             split, item.speaker = split_and_speaker([folder for folder in folders if folder != ".."])
             item.split = item.split or split
             if item.speaker:

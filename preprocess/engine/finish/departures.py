@@ -1,6 +1,5 @@
 """The clips that have left the corpus or the manifest: why, and what prune must know so as to spare their features."""
 
-import contextlib
 import os
 from array import array
 from collections import Counter
@@ -9,25 +8,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from preprocess.addresses import is_address
+from preprocess.audio.containers import SEPARATOR
 from preprocess.audio.location import file_of
 from preprocess.corpus.item import Item
+from preprocess.engine.finish.listings import state_of_listings
 from preprocess.engine.plan.clips import Clips
 from preprocess.hashing import hash_number, hash_value
-from preprocess.store.absence import Absences, mount_points
+from preprocess.store.absence import Absences, mount_points, why_damaged
 from preprocess.store.hash_set import HashSet
 from preprocess.store.info import MANIFEST
-from preprocess.store.journal import Journal
+from preprocess.store.journal import UNCUT, Journal
+from preprocess.store.memory import origins_of, rows_in
 from preprocess.store.writer import Writer
 
 
 class Departures:
     """Make it while the last manifest is still in place, and then tell it of every clip."""
 
-    def __init__(self, root: Path, clips: Clips) -> None:
-        self._root, self._corpus = root, clips.corpus
+    def __init__(self, root: Path, clips: Clips, *, cuts: bool) -> None:
+        self._root, self._corpus, self._cuts = root, clips.corpus, cuts
         self._before = HashSet(hash_number(clip_id) for clip_id, _ in _ids_and_sources(root / MANIFEST))
         self._cut_sources: dict[str, str] = {}  # source -> why a clip of it is gone
         now = array("Q")
@@ -41,6 +41,9 @@ class Departures:
         self._gone = {x: source for x, source in _ids_and_sources(root / MANIFEST) if hash_number(x) not in still_clips}
         self._reasons = Counter[str]()
         self._folders: set[str] = set()
+        self._bad_rows = Counter[str]()  # by listing
+        self._rejected: dict[str, str] = {}  # the reasons of those that variants or segments have left with
+        self._origins = {origin for clip_id in self._gone for origin in origins_of(clip_id)}
 
     def record_sources(self, writer: Writer) -> None:
         """Prune must know where a clip that has left came from, which an earlier release did not record."""
@@ -51,6 +54,10 @@ class Departures:
         self._folders.add(os.path.dirname(file_of(item.source)))
 
     def note_rejected(self, item: Item, reason: str, is_cut: bool) -> None:
+        if reason == "bad_row" and SEPARATOR not in item.source:
+            self._bad_rows[item.source] += 1
+        if item.id in self._origins:
+            self._rejected[item.id] = reason
         if not is_cut and hash_number(item.id) in self._before:
             self._reasons[f"rejected as {reason}"] += 1
         elif is_cut and self._gone:
@@ -68,18 +75,37 @@ class Departures:
             listings.add(str(real.relative_to(root) if real.is_relative_to(root) else listing))
         mounts = {*before.get("mounts", ()), *mount_points(self._folders)}
         # After a trial, prune keeps the features of unlisted clips anyway.
-        unlisted = () if self._corpus.limited else journal.unlisted()
-        sources = {entry.source for entry in unlisted if entry.outputs and entry.source}
+        sources, unlisted = set[str](), dict[str, str]()
+        for entry in () if self._corpus.limited else journal.unlisted():
+            if entry.outputs and entry.source:
+                sources.add(entry.source)
+            if entry.id.startswith(UNCUT) or not self._cuts:
+                unlisted[entry.id] = entry.source
         # These may be back before a prune.
         missing = {x for x in (*listings, *sources) if not os.access(self._root / file_of(x), os.R_OK)}
-        return {"places": places, "listings": sorted(listings), "mounts": sorted(mounts), "missing": sorted(missing)}
+        files = [self._root / path for path in listings]
+        state = state_of_listings(files, self._bad_rows, before, clips_left=bool(self._gone or self._reasons))
+        # These were taken out on purpose, so no damage hides them. A container that is missing may be on its way back.
+        dropped = [x for x, source in unlisted.items() if not (SEPARATOR in source and source in missing)]
+        return state | {
+            "places": places,
+            "listings": sorted(listings),
+            "mounts": sorted(mounts),
+            "missing": sorted(missing),
+            "dropped": before.get("dropped", []) if self._corpus.limited or state["damaged"] else sorted(dropped),
+            "trial": self._corpus.limited,
+        }
 
     def reasons(self, whereabouts: dict[str, Any]) -> dict[str, int]:
         absences = Absences(whereabouts["mounts"])
         no_listing = absences.why_any_away(self._root / path for path in whereabouts["listings"])
-        return dict(self._reasons + Counter(self._why_gone(x, absences, no_listing) for x in self._gone.values()))
+        no_listing = no_listing or why_damaged(whereabouts["damaged"])
+        gone = Counter(self._why_gone(x, source, absences, no_listing) for x, source in self._gone.items())
+        return dict(self._reasons + gone)
 
-    def _why_gone(self, source: str, absences: Absences, no_listing: str | None) -> str:
+    def _why_gone(self, clip_id: str, source: str, absences: Absences, no_listing: str | None) -> str:
+        if reason := next((self._rejected[x] for x in origins_of(clip_id) if x in self._rejected), None):
+            return f"of a recording that is rejected as {reason}"
         if source in self._cut_sources:
             return self._cut_sources[source]
         if self._corpus.limited:
@@ -92,10 +118,4 @@ class Departures:
 
 
 def _ids_and_sources(manifest: Path) -> Iterator[tuple[str, str]]:
-    with contextlib.suppress(OSError), open(manifest, "rb") as file:
-        for line in file:
-            try:
-                row = orjson.loads(line)
-                yield str(row["id"]), row["source"]
-            except (orjson.JSONDecodeError, TypeError, KeyError):
-                continue
+    return ((row["id"], row["source"]) for row in rows_in(manifest))

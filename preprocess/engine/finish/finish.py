@@ -66,7 +66,7 @@ class Finish:
             return Totals(**before["totals"])
 
         remove_state(self._root / PARTIAL)
-        departures = Departures(self._root, self._clips)
+        departures = Departures(self._root, self._clips, cuts=len(self._recipe.pipelines) > 1)
         departures.record_sources(self._writer)
         with Journal(self._root) as journal, self._unmarked.open(INVENTORY) as inventory:
             manifest = Manifest(self._clips, self._recipe, self._rules, journal, self._root)

@@ -30,21 +30,23 @@ class Funnel:
         """One clip, with its reject's ``reason`` or a rule's ``step``. ``seconds`` is None if that is not known."""
         number = pipeline.number
         if item.variant:
-            self._add((number, _VARIANTS, f"added by stages.{item.variant.stage}"), seconds)
+            steps = [(number, _VARIANTS, f"added by stages.{item.variant.stage}")]
         else:
-            self._add((number, _ARRIVED, self._arrivals[number]), seconds)
+            steps = [(number, _ARRIVED, self._arrivals[number])]
         if step:
-            self._add((number, _RULES, step), seconds)
+            steps.append((number, _RULES, step))
         elif reason:
-            self._add((number, _REJECTED, f"rejected as {reason}"), seconds)
+            steps.append((number, _REJECTED, f"rejected as {reason}"))
         elif not pipeline.cuts:
-            self._add((number, _KEPT, "kept"), seconds)
+            steps.append((number, _KEPT, "kept"))
+        for passed in steps:
+            self._add(passed, seconds, item.hides or 1)
 
-    def _add(self, step: tuple[int, int, str], seconds: float | None) -> None:
-        self._clips[step] += 1
+    def _add(self, step: tuple[int, int, str], seconds: float | None, clips: int) -> None:
+        self._clips[step] += clips
         self._seconds[step] = self._seconds.get(step, 0.0) + (seconds or 0.0)
         if seconds is None:
-            self._unmeasured[step] += 1
+            self._unmeasured[step] += clips
 
     def steps(self) -> list[dict[str, Any]]:
         return [

@@ -68,7 +68,7 @@ class Manifest:
 
             def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str, **more: Any) -> None:
                 rejected.write(to_json_line(rejected_row(item, stage, reason, message) | more))
-                totals.count_reject(pipeline.noun, reason, message)
+                totals.count_reject(pipeline.noun, reason, message, item.hides or 1)
                 on_rejected(item, reason, pipeline.cuts)
 
             for pipeline, item in self._clips.walk(self._clips.corpus):

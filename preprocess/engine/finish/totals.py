@@ -31,12 +31,12 @@ class Totals:
     needs_text: bool = False
     textless: int = 0  # of the clips that are kept
 
-    def count_reject(self, noun: str, reason: str, message: str) -> None:
-        add_one(self.reasons, reason)
+    def count_reject(self, noun: str, reason: str, message: str, clips: int) -> None:
+        self.reasons[reason] = self.reasons.get(reason, 0) + clips
         self.first_reject = self.first_reject or message
         self.first_messages.setdefault(reason, message)
         if reason in FAILED:
-            add_one(self.failed, noun)
+            self.failed[noun] = self.failed.get(noun, 0) + clips
             self.first_failure = self.first_failure or message
 
     def count_caution(self, name: str, clip_id: str) -> None:
