@@ -9,11 +9,12 @@ import pickle
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice, starmap
 
 from preprocess.corpus.filters import Filters
+from preprocess.corpus.hidden import HiddenClips, Memory
 from preprocess.corpus.ids import Ids, path_id
 from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_MARK, VARIANT_OF, Item
 from preprocess.corpus.labels import Labels, apply_pattern
@@ -39,7 +40,7 @@ class Corpus:
     """A snapshot of every listed clip, with unique ids and splits. A large one spills to a temporary file."""
 
     @naming_real_places()
-    def __init__(self, settings: CorpusSettings, split: SplitSettings) -> None:
+    def __init__(self, settings: CorpusSettings, split: SplitSettings, recall: Callable[[], Memory] = Memory) -> None:
         self.filters = Filters(settings)
         self._spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
         self._batches: list[int] = []
@@ -63,7 +64,7 @@ class Corpus:
         self._split = split
         self._names_speakers = False
         ids, labels, speakers, with_text = Ids(), Labels(settings.labels), set(), 0
-        items = self._read(settings, labels)
+        items, has_damage = self._read(settings, labels), False
         if settings.limit is not None:
             items = self._first(items, settings.limit)
         while batch := list(islice(items, 1000)):
@@ -74,11 +75,14 @@ class Corpus:
             self.fields.update(*(item.fields for item in batch if item.fields))
             speakers |= {item.speaker for item in batch if not item.problem}
             with_text += len([item for item in batch if item.text and not item.problem])
+            has_damage = has_damage or any(item.hides is not None for item in batch)
             self._count += len(batch)
             pickled = pickle.dumps(list(map(listed_values, batch)))
             # Equal values need not pickle alike, and then the manifest is merely derived once more.
             self.content = hash_value([self.content, hash_bytes(pickled)])
             self._batches.append(self._spool.write(pickled))
+        if has_damage:
+            ids = self._add_hidden_clips(settings, recall())
         if not self._count:
             raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
         # A name that is spelt in one way only stays as it is, and so keeps its number and its split.
@@ -131,6 +135,21 @@ class Corpus:
         with contextlib.suppress(CorpusError):
             for opened in self._opened:
                 yield from (item.source for item in opened.items())
+
+    def _add_hidden_clips(self, settings: CorpusSettings, memory: Memory) -> Ids:
+        """Take the snapshot again, with the clips that damaged containers hide."""
+        sizes = {container: rows for reading in self._readings for container, rows in reading.rows_in.items()}
+        items = iter(HiddenClips(self._unspool, memory, sizes, settings))
+        spool = tempfile.SpooledTemporaryFile(max_size=1 << 26)  # noqa: SIM115 - it lives as long as the corpus
+        ids, batches, self._count = Ids(), [], 0
+        while batch := list(islice(items, 1000)):
+            ids.note(batch)
+            self._count += len(batch)
+            batches.append(spool.write(pickled := pickle.dumps(list(map(listed_values, batch)))))
+            self.content = hash_value([self.content, hash_bytes(pickled)])
+        self._spool.close()
+        self._spool, self._batches = spool, batches
+        return ids
 
     def _choose_splits(self, batch: list[Item], split: SplitSettings) -> None:
         kept = False

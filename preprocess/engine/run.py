@@ -43,6 +43,7 @@ from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.work import Work
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.store.info import read_info
+from preprocess.store.memory import memory_of
 from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
 from preprocess.store.ownership.state import remove_state
 from preprocess.store.upstream import Upstreams
@@ -68,7 +69,7 @@ class Run:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
             self._upstreams = Upstreams(settings.corpus, self.root)
-            self.corpus = divided or Corpus(settings.corpus, settings.split)
+            self.corpus = divided or Corpus(settings.corpus, settings.split, partial(memory_of, self.root))
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
                 self._upstreams.require_unchanged(self.corpus)
             self.corpus.say_what_was_read()
