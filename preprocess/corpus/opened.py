@@ -12,6 +12,7 @@ from preprocess.audio.location import location_of, real_source
 from preprocess.audio.member import Contents, without_number
 from preprocess.corpus.detect import detect
 from preprocess.corpus.formats.nemo_tarred import NEMO_TARRED
+from preprocess.corpus.formats.parquet import METADATA
 from preprocess.corpus.formats.webdataset import WEBDATASET, ZIP
 from preprocess.corpus.item import UNKNOWN, Item
 from preprocess.corpus.mirror import Mirror, with_real_names
@@ -46,7 +47,7 @@ class OpenedCorpus:
         self.description = with_real_names(self.found.description)
         self.is_in_bucket = any(addresses.is_address(x or "") for x in (settings.path, settings.root))
         # The files on a disk that name the clips, or for Kaldi their folders.
-        listings = [x for form, x in self.found.parts if form.listed or form is NEMO_TARRED]
+        listings = [x for form, x in self.found.parts if form.listed or form is NEMO_TARRED or x.name == METADATA]
         self.listings = [x for x in listings if real_source(str(x)) == str(x)]
 
     def _local(self, setting: str, given: str | None) -> str | None:

@@ -5,14 +5,16 @@ import io
 import json
 import os
 import shutil
+from pathlib import Path
 
+import fsspec
 import lhotse
 import pyarrow as pa
 import pytest
 import soundfile
 from pyarrow import parquet
 
-from preprocess import PreprocessError
+from preprocess import PreprocessError, addresses
 from preprocess.audio.location import location_of
 from tests.audio.packing import overwrite, pack, pack_tar
 from tests.support import content, rejects, rewritten, rows, run, stamps, tone, write
@@ -234,6 +236,23 @@ def test_several_corpora_and_shards(tmp_path, out):
     assert (make(None, out, *given).done, content(out)) == (0, whole)
 
 
+@pytest.mark.parametrize("save", [as_parquet, as_tars, as_tables_of_paths])
+def test_containers_in_a_bucket(corpus, out, tmp_path, monkeypatch, save):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(addresses, "_allowed", set())
+    container, bucket, top = save(corpus), fsspec.filesystem("memory"), f"memory://{tmp_path.name}"
+    for file in filter(Path.is_file, corpus.rglob("*")):
+        bucket.pipe(f"{top}/{file.relative_to(corpus)}", file.read_bytes())
+    make(top, out)
+    whole, address = content(out), f"{top}/{container.relative_to(corpus)}"
+    bucket.pipe(address, container.read_bytes()[:100])
+    assert f"{EACH} of {2 * EACH} clips failed" in failing(top, out)
+    assert "Deleted 0 files" in prune(out)
+    bucket.pipe(address, container.read_bytes())
+    assert (make(top, out).done, content(out)) == (0, whole)
+    bucket.rm(top, recursive=True)
+
+
 def test_a_copy_of_the_corpus_that_is_cut_short(corpus, out, tmp_path):
     as_parquet(corpus)
     make(corpus, out)
@@ -325,6 +344,16 @@ def test_prune_keeps_the_rows_that_a_damaged_listing_hides(corpus, out, name, da
         assert "Deleted 0 files" in (said := prune(out))
         assert f"{name} seems to be cut short" in said
     listing.write_bytes(data)
+    assert make(corpus, out).done == 0
+
+
+def test_prune_keeps_the_rows_of_a_table_that_an_error_page_has_replaced(corpus, out):
+    data = (table := as_tables_of_paths(corpus)).read_bytes()
+    make(corpus, out)
+    table.write_text("<html>Forbidden</html>")
+    assert sum(make(corpus, out).left.values()) == EACH
+    assert "metadata.parquet seems to be cut short or damaged" in prune(out)
+    table.write_bytes(data)
     assert make(corpus, out).done == 0
 
 

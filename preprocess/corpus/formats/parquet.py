@@ -10,10 +10,11 @@ from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
+from preprocess.audio import lfs
 from preprocess.audio.cell import as_damage, require_pyarrow
 from preprocess.audio.containers.arrow import checked, open_arrow
 from preprocess.audio.containers.parquet import batches_of, chunks_of, open_parquet
-from preprocess.audio.location import Location
+from preprocess.audio.location import Location, location_of
 from preprocess.corpus.arrow_schema import TableSchema
 from preprocess.corpus.container_rows import ContainerRow, as_reject, clips_in_container, lost, rows_of, split_of
 from preprocess.corpus.format import Format
@@ -28,6 +29,7 @@ from preprocess.corpus.walk import entries, files_ending_in, without_extension
 from preprocess.errors import ClipError
 from preprocess.paths import absolute
 
+METADATA = "metadata.parquet"
 _LEAST_AUDIO = 1 << 20  # bytes; a smaller column that states nothing of itself may hold no audio at all
 _ARROW_CACHE = re.compile(r"cache-[0-9a-f]{16}")  # what ``Dataset.map`` leaves beside a saved dataset
 
@@ -138,12 +140,22 @@ def _find_parquet(path: Path, settings: SourceSettings) -> list[Path]:
     """A file, or audiofolder's metadata. A folder of other Parquet files is found once it proves to have no audio."""
     if not path.is_dir():
         return [path] if path.suffix.lower() == ".parquet" else []
-    if importlib.util.find_spec("pyarrow") is None:
-        return []
     for folders in [path], [path / name for name in entries(path)[0] if split_named(name)]:
-        if found := [x for folder in folders if (x := folder / "metadata.parquet").is_file()]:
+        if found := [x for folder in folders if (x := folder / METADATA).is_file() and _may_be_table(x)]:
             return found
     return []
+
+
+def _may_be_table(path: Path) -> bool:
+    """Also if it is damaged, since its clips would otherwise be read without it."""
+    if importlib.util.find_spec("pyarrow") is None:
+        return False
+    try:
+        with location_of(str(path)).open() as file:
+            head = file.read(lfs.LONGEST)
+    except (ClipError, OSError):
+        return True
+    return b"PAR1".startswith(head[:4].strip(b"\0")) or lfs.stated_size(head) is not None
 
 
 def _find_arrow(path: Path, settings: SourceSettings) -> list[Path]:

@@ -11,7 +11,7 @@ from preprocess.errors import CorpusError
 
 _KALDI_LISTINGS = ("wav.scp", "segments")
 _LINE_ENDS = (b"\n", b"\r", b"\n\0")
-_GZIP = b"\x1f\x8b"
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
 
 def state_of_listings(
@@ -35,18 +35,21 @@ def state_of_listings(
 
 def _files_of(listing: Path) -> list[Path]:
     files = [listing / name for name in _KALDI_LISTINGS] if listing.is_dir() else [listing]
-    return [x for x in files if x.is_file() and not is_table(x.name)]
+    return list(filter(Path.is_file, files))
 
 
 def _flaws_of(path: Path) -> int:
     """One if it ends within a line, and two if nothing of it can be read."""
     try:
+        with open(path, "rb") as file:
+            head = file.read(len(_PARQUET))
+            file.seek(max(path.stat().st_size - 2, 0))
+            tail = file.read()
+        if is_table(path.name):
+            return 0 if head == _PARQUET else 2
         if not read_head(path, "utf-8").strip("\0"):
             return 2
-        with open(path, "rb") as file:
-            if is_workbook(path) or file.read(len(_GZIP)) == _GZIP:
-                return 0
-            file.seek(max(path.stat().st_size - 2, 0))
-            return int(not file.read().endswith(_LINE_ENDS))
     except (CorpusError, OSError):
         return 2
+    is_lines = not is_workbook(path) and not head.startswith(_GZIP)
+    return int(is_lines and not tail.endswith(_LINE_ENDS))
