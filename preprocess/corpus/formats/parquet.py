@@ -15,6 +15,7 @@ from preprocess.audio.cell import as_damage, require_pyarrow
 from preprocess.audio.containers.arrow import checked, open_arrow
 from preprocess.audio.containers.parquet import batches_of, chunks_of, open_parquet
 from preprocess.audio.location import Location, location_of
+from preprocess.audio.window import size_of
 from preprocess.corpus.arrow_schema import TableSchema
 from preprocess.corpus.container_rows import ContainerRow, as_reject, clips_in_container, lost, rows_of, split_of
 from preprocess.corpus.format import Format
@@ -30,6 +31,7 @@ from preprocess.errors import ClipError
 from preprocess.paths import absolute
 
 METADATA = "metadata.parquet"
+_START, _END = b"PAR1\x15", b"PAR1"  # the magic, and at the start the first field of a page's header
 _LEAST_AUDIO = 1 << 20  # bytes; a smaller column that states nothing of itself may hold no audio at all
 _ARROW_CACHE = re.compile(r"cache-[0-9a-f]{16}")  # what ``Dataset.map`` leaves beside a saved dataset
 
@@ -153,9 +155,12 @@ def _may_be_table(path: Path) -> bool:
     try:
         with location_of(str(path)).open() as file:
             head = file.read(lfs.LONGEST)
+            file.seek(max(size_of(file) - len(_END), 0))
+            is_whole = file.read() == _END
     except (ClipError, OSError):
         return True
-    return b"PAR1".startswith(head[:4].strip(b"\0")) or lfs.stated_size(head) is not None
+    is_cut = _START.startswith(head[: len(_START)])
+    return is_whole or is_cut or not any(head) or lfs.stated_size(head) is not None
 
 
 def _find_arrow(path: Path, settings: SourceSettings) -> list[Path]:
