@@ -31,7 +31,22 @@ def first_bytes(file: BinaryIO) -> tuple[int, bytes]:
 
 def is_lossless(head: bytes) -> bool:
     """Whether this is a container that libsndfile reads and seeks in exactly."""
-    return head.startswith(_PCM_MAGIC)
+    return head.startswith(_PCM_MAGIC) and not flac_has_dummy_length(head)
+
+
+def flac_has_dummy_length(head: bytes) -> bool:
+    """Between two pipes, the flac program passes on the size that a streamed WAV states."""
+    if not head.startswith(b"fLaC"):
+        return False
+    stated = int.from_bytes(head[18:26])  # STREAMINFO's bits: 20 of rate, 3 of channels, 5 of depth, 36 of length
+    channels = (stated >> 41 & 0x7) + 1
+    sample_bytes = (stated >> 36 & 0x1F) // 8 + 1
+    samples = stated & 0xF_FFFF_FFFF
+    return _is_placeholder(samples * channels * sample_bytes)
+
+
+def _is_placeholder(size: int) -> bool:
+    return any(-_ROUNDED_DOWN <= size - placeholder <= _MISCOUNT for placeholder in _PLACEHOLDERS)
 
 
 def missing_bytes(file: BinaryIO, head: bytes) -> int:
@@ -40,18 +55,22 @@ def missing_bytes(file: BinaryIO, head: bytes) -> int:
     start = stated = 0
     if head.startswith((b"RIFF", b"RIFX", b"RF64", b"FORM")):
         start, stated = _data_chunk(file, "<" if head.startswith((b"RIFF", b"RF64")) else ">", size)
-        if head.startswith(b"RF64") and len(head) >= 36:
-            stated = struct.unpack_from("<Q", head, 28)[0]
+        if head.startswith(b"RF64"):
+            stated = _rf64_size(head)
     elif head.startswith(b".snd") and len(head) >= 12:
         start, stated = struct.unpack_from(">II", head, 4)
     elif head.startswith(b"NIST_1A") and b"embedded" not in head:
         fields = dict(re.findall(rb"(\w+) -\w+ (\d{1,18})", head))
         start, stated = 1024, int(fields.get(b"sample_count", 0))
         stated *= int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
-    if stated == 0 or any(-_ROUNDED_DOWN <= stated - placeholder <= _MISCOUNT for placeholder in _PLACEHOLDERS):
+    if stated == 0 or _is_placeholder(stated):
         return 0
     missing = start + stated - size
     return missing if missing > _MISCOUNT else 0
+
+
+def _rf64_size(head: bytes) -> int:
+    return int.from_bytes(head[28:36], "little")
 
 
 def _data_chunk(file: BinaryIO, order: str, size: int) -> tuple[int, int]:
@@ -69,6 +88,8 @@ def _data_chunk(file: BinaryIO, order: str, size: int) -> tuple[int, int]:
 
 def wav_goes_on(file: BinaryIO, head: bytes) -> bool:
     """Whether audio follows the data that a WAV header states, as when a recorder stopped between updates of it."""
+    if head.startswith(b"RF64"):
+        return _rf64_size(head) == 0  # it was written to a pipe
     if not head.startswith(b"RIFF"):
         return False
     size = size_of(file)

@@ -17,7 +17,7 @@ from preprocess.errors import ClipError
 from preprocess.hashing import hash_value
 from preprocess.paths import cache_folder, write_cache
 
-_VERSION = 2  # raised when decoding gives other lengths
+_VERSION = 3  # raised when decoding gives other lengths
 _BATCH = 2000  # files measured between saves, so that an interrupted first scan is not lost
 _PARALLEL_BYTES = 200_000_000
 

@@ -70,11 +70,10 @@ class FfmpegDecoder(Decoder):
         self.track, self.tracks, stream = track, len(container.streams.audio), container.streams.audio[track]
         self._format = container.format.name.split(",")[0]
         try:  # a header can be wrong, as with HE-AAC, so the first frame decides
-            decoded = ([Decoded(packet, frame) for frame in packet.decode()] for packet in container.demux(stream))
-            self._first = next(filter(None, decoded), None)
+            self._first, self._priming = _first_frames(container, stream)
         except av.FFmpegError as error:
             raise unreadable(self.path, f"its audio data is damaged ({error.strerror})") from None
-        first = self._first[0].frame if self._first else None
+        self._last_packet, first, _ = self._first[0] if self._first else Decoded(None, None)
         self.sample_rate = first.sample_rate if first else stream.codec_context.sample_rate
         self.channels = first.layout.nb_channels if first else stream.codec_context.channels
         if not self.sample_rate or not self.channels:
@@ -92,7 +91,7 @@ class FfmpegDecoder(Decoder):
             self._zero = 0.0  # a cut that was not encoded again begins with a run-up, which no player plays
         self._timeline = Timeline(self.path, self._format, self.sample_rate, self._zero, float(stream.time_base))
         self.gaps = self._timeline.gaps
-        guessed = self._format in ("aac", "wav", "amr", "asf")
+        guessed = self._format in ("aac", "wav", "amr", "asf") or headers.flac_has_dummy_length(self._head)
         self.claimed = None if guessed or not seconds else round(seconds * self.sample_rate)
         if self._format == "mp3":
             self._end = headers.mp3_end(self._encoded.file)
@@ -114,14 +113,15 @@ class FfmpegDecoder(Decoder):
             position += block.shape[1]
         rate = self.sample_rate
         slack = max(_CODEC_SLACK * rate, _MP3_SLACK if self._format == "mp3" else 0)
+        slack += self._priming * rate
         if self.claimed is not None and max(position, self._held_until()) < self.claimed - slack:
             cause = f"its header promises {self.claimed / rate:.2f} s, and only {position / rate:.2f} s decode"
             # An Ogg file's length is read off its last page, so what is missing is in the middle.
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
 
     def _held_until(self) -> int:
-        """Where the last packet of an MP4 ends, since it is made to last through a dropout at the end."""
-        if self._format != "mov" or (last := self._last_packet) is None or last.pts is None:
+        """Where the last packet ends. An MP4's lasts through a dropout at the end, and a CAF's may count as full."""
+        if self._format not in ("mov", "caf") or (last := self._last_packet) is None or last.pts is None:
             return 0
         return round((float((last.pts + (last.duration or 0)) * last.time_base) - self._zero) * self.sample_rate)
 
@@ -217,8 +217,7 @@ class FfmpegDecoder(Decoder):
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError as error:
-                    # Forgiven at the tag between two MP3s that were joined, and in an MP3's last packet.
-                    failure = None if self._format == "mp3" and bytes(packet).startswith((b"ID3", b"TAG")) else error
+                    failure = None if self._is_no_sound(packet) else error  # it is forgiven in an MP3's last packet
                     continue
                 except av.EOFError:  # a file so short that ``_describe`` drained it
                     break
@@ -230,7 +229,29 @@ class FfmpegDecoder(Decoder):
         if failure and self._format != "mp3":
             raise truncated(self.path, "its last frame is incomplete")
 
+    def _is_no_sound(self, packet: Any) -> bool:
+        """The tag between two MP3s that were joined, or the byte that makes the size of a WAV's data even."""
+        if self._format == "mp3":
+            return bytes(packet).startswith((b"ID3", b"TAG"))
+        return self._format == "wav" and packet.size == 1
+
     def close(self) -> None:
         if self._container is not None:
             self._container.close()
             self._container = None
+
+
+def _first_frames(container: Any, stream: Any) -> tuple[list[Decoded] | None, float]:
+    """Those of the first packet that gives any, and the seconds of priming that the decoder dropped before them.
+
+    The stated length may count that priming, as with Apple's iTunSMPB tag and Opus's pre-skip. It never counts the
+    packets that an edit list discards.
+    """
+    start = None
+    for packet in container.demux(stream):
+        if start is None and not packet.is_discard:
+            start = packet.pts
+        if frames := packet.decode():
+            dropped = 0 if start is None or frames[0].pts is None else max(frames[0].pts - start, 0)
+            return [Decoded(packet, frame) for frame in frames], float(dropped * stream.time_base)
+    return None, 0.0
