@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 _SHORTEST = 1e-3  # seconds; a gap below this is no pause
+# A quoted text, or else a number with an exponent, which Praat writes below 0.0001 and praatio cannot read.
+_TEXT_OR_EXPONENT = re.compile(r'"[^"]*"|(?<![\d.])(\d+(?:\.\d*)?[eE][-+]?\d{1,3})(?!\d)')
 
 
 class Interval(NamedTuple):
@@ -42,7 +45,7 @@ def from_textgrid(text: str) -> tuple[Alignment, float]:
     from praatio.utilities.textgrid_io import parseTextgridStr
 
     try:
-        grid = parseTextgridStr(text + "\n", includeEmptyIntervals=False)
+        grid = parseTextgridStr(_TEXT_OR_EXPONENT.sub(_written_out, text) + "\n", includeEmptyIntervals=False)
         tiers = [tier for tier in grid["tiers"] if tier["class"] == "IntervalTier"]
         seconds = float(grid["xmax"])
     except (PraatioException, ValueError, LookupError, TypeError, AttributeError):
@@ -52,6 +55,10 @@ def from_textgrid(text: str) -> tuple[Alignment, float]:
         names = ", ".join(repr(tier["name"]) for tier in tiers) or "none"
         raise ValueError(f"it needs exactly one interval tier called phones, and its interval tiers are: {names}")
     return Alignment(_intervals(words[0]) if words else [], _intervals(phones[0])), seconds
+
+
+def _written_out(match: re.Match[str]) -> str:
+    return format(Decimal(match[1]), "f") if match[1] else match[0]
 
 
 def _named(tiers: list[Any], pattern: str) -> list[Any]:
