@@ -20,10 +20,11 @@ import orjson
 
 from preprocess._version import __version__
 from preprocess.audio.location import location_of
-from preprocess.corpus.corpus import Corpus, listed_values
+from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.filters import Filters
 from preprocess.corpus.item import Item
 from preprocess.corpus.sources import allow_addresses_in
+from preprocess.corpus.spool import listed_values
 from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.plan.shard import Division
 from preprocess.engine.settings import Settings
