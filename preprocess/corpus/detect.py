@@ -18,6 +18,7 @@ from preprocess.corpus.ours import listing_in
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
+from preprocess.corpus.subsets import lesser_subsets
 from preprocess.corpus.walk import (
     AUDIO_FOLDERS,
     STATE_FOLDER,
@@ -60,6 +61,7 @@ class Found:
         reading, top = reading or Reading(), self.path if self.path.is_dir() else self.path.parent
         reading.unused += self.unused
         for form, part in with_time_left(self.parts, "reading the corpus", "files"):
+            reading.part = str(part)
             yield from (
                 listed_clips(form, part, top, settings, reading) if form.listed else form.read(part, settings, reading)
             )
@@ -68,6 +70,22 @@ class Found:
 
 
 def detect(settings: SourceSettings) -> Found:
+    found = _all_parts(settings)
+    parts = {os.path.relpath(part, found.path): (form, part) for form, part in found.parts}
+
+    def first_clip(name: str) -> Item | None:
+        return Found(found.path, [parts[name]]).first_clip(settings)
+
+    if lesser := lesser_subsets(list(parts), first_clip):
+        log.warning(
+            "Left out of Common Voice: %s. Its subset validated repeats the official splits, and the clips of other "
+            "and invalidated are not approved. To use one, point corpus.path at it.",
+            some_of(lesser),
+        )
+    return replace(found, parts=[part for name, part in parts.items() if name not in lesser])
+
+
+def _all_parts(settings: SourceSettings) -> Found:
     assert settings.path is not None
     path = Path(absolute(settings.path))
     if not path.exists():
@@ -196,6 +214,8 @@ def _below(path: Path, allowed: list[Format], settings: SourceSettings, depth: i
     others = [x.name for x in children if not known[x] and first_audio(x)] + list(filter(is_audio_name, files))
     if len(found) > 1 and all(_lists_its_own_audio(x, settings) for x in found):
         return None
+    if len(found) > 1 and not others and all(x.parts[0][0].name == "arrow" for x in found):  # as with Parquet files
+        return Found(path, [part for x in found for part in x.parts])
     if len(found) == 1:
         first = found[0].first_clip(settings)
         if not others or (first and not Path(first.source).is_relative_to(found[0].path)):

@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -56,16 +56,16 @@ class _Damaged:
 
 
 class HiddenClips:
-    """``listed`` gives the clips as the formats read them, and ``sizes`` has the number of rows in each container."""
+    """``listed`` has the clips as the formats read them, and ``sizes`` has the number of rows in each container."""
 
     def __init__(
-        self, listed: Callable[[], Iterator[Item]], memory: Memory, sizes: Mapping[str, int], settings: CorpusSettings
+        self, listed: Iterable[Item], memory: Memory, sizes: Mapping[str, int], settings: CorpusSettings
     ) -> None:
         self._listed, self._memory, self._sizes = listed, memory, sizes
         self._prefixes = [f"{source.name}/" for source in sources_of(settings) if settings.sources]
         self._chooses_speakers = settings.speakers is not None or bool(settings.exclude_speakers)
         self._damaged: dict[str, _Damaged] = {}
-        for item in listed():
+        for item in listed:
             if item.hides is not None:
                 self._damaged.setdefault(item.source, _Damaged()).gaps.append(item)
         # These may have named files. A trial cannot tell a row that they hide from one beyond its limit.
@@ -117,7 +117,7 @@ class HiddenClips:
                     damaged.is_known = True
 
     def _clips(self) -> Iterator[Item]:
-        return (item for item in self._listed() if item.hides is None)
+        return (item for item in self._listed if item.hides is None)
 
     def _recognised(self, item: Item) -> list[Known]:
         ids = item.id, _long_id(item)
@@ -134,7 +134,7 @@ class HiddenClips:
                 ids.add(clip.id)
                 sources.add(clip.source)
             _say(damaged, *rests[container])
-        for item in self._listed():
+        for item in self._listed:
             container = container_of(item.source)
             if (_long_id(item), item.source) in self._long_ids:  # the namesake that it needed that for may be hidden
                 item.id = _long_id(item)

@@ -31,6 +31,7 @@ class Reading:
     notes: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)  # text files beside the audio
+    part: str = ""  # the listing, container or folder that is being read
     listed: ListingState = field(default_factory=ListingState)  # of the listing that is being read
     bad_rows: list[Item] = field(default_factory=list)  # that no reader saw, and that are yet to be yielded
     rows_in: dict[str, int] = field(default_factory=dict)  # of each container, as far as it can be read

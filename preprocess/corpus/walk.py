@@ -1,11 +1,15 @@
 """Finding the audio files under a folder."""
 
+import contextlib
+import logging
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from preprocess.errors import CorpusError
+
+log = logging.getLogger(__name__)
 
 # In the order in which they are tried for a listed name that has none.
 AUDIO_EXTENSIONS = (
@@ -52,7 +56,7 @@ def without_extension(name: str) -> str:
 
 
 def entries(folder: str | Path) -> tuple[list[str], list[str]]:
-    """The sorted names of a folder's sub-folders and files, less hidden ones and junk."""
+    """The sorted names of a folder's sub-folders and files, less hidden ones, junk and superseded snapshots."""
     folders: list[str] = []
     files: list[str] = []
     try:
@@ -62,7 +66,22 @@ def entries(folder: str | Path) -> tuple[list[str], list[str]]:
                     (folders if _is_folder(entry) else files).append(entry.name)
     except OSError as error:
         raise CorpusError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from None
+    if os.path.basename(folder) == "snapshots" and len(folders) > 1:
+        folders = _current_snapshot(Path(folder), folders)
     return sorted(x for x in folders if not os.path.isdir(os.path.join(folder, x, STATE_FOLDER))), sorted(files)
+
+
+def _current_snapshot(folder: Path, revisions: list[str]) -> list[str]:
+    """Hugging Face's cache keeps every revision that was downloaded, and names the latest in refs/main."""
+    with contextlib.suppress(OSError, UnicodeError):
+        if (current := (folder.parent / "refs/main").read_text().strip()) in revisions:
+            log.warning(
+                "Of the snapshots in %s, only %s is read, which refs/main names. To use another, point corpus.path at "
+                "it.",
+                *(folder, current),
+            )
+            return [current]
+    return revisions
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -19,6 +20,7 @@ from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import is_known, naming_audio, roles_of, with_column
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
+from preprocess.corpus.subsets import BESIDE_THE_SPLITS
 from preprocess.corpus.text import read_head
 from preprocess.corpus.walk import entries, first_audio, is_audio_name
 from preprocess.corpus.workbook import is_workbook
@@ -26,6 +28,8 @@ from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
 _MOST_TITLE_ROWS, _SAMPLE = 20, 200
+_SUBSETS = ("train", "dev", "test", *BESIDE_THE_SPLITS)
+_LOCALE = re.compile(r"[a-z]{2,3}(-[A-Za-z]+)?")  # as in en, kab, zh-CN and rm-sursilv
 
 
 def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings, *, sure: bool) -> tuple[str, list[str]] | None:
@@ -103,14 +107,20 @@ def _widest(rows: list[list[str]], in_header: int, named: int) -> float:
 
 
 def find_common_voice(path: Path, settings: SourceSettings) -> list[Path]:
-    """The official splits where they are there, else every validated clip."""
+    """Each subset that has clips, in this folder or in those of several languages or subsets."""
     if path.is_file():
         return [path] if read_head(path, settings.encoding).startswith("client_id\tpath") else []
-    for names in (("train.tsv", "dev.tsv", "test.tsv"), ("validated.tsv",)):
-        found = [path / name for name in names if (path / name).is_file() and find_common_voice(path / name, settings)]
-        if any(read_head(part, settings.encoding).strip().count("\n") for part in found):
-            return found
-    return []
+    if found := _subsets_in(path, settings):
+        return found
+    inner = [path / name for name in entries(path)[0] if name in _SUBSETS or _LOCALE.fullmatch(name)]
+    found = [part for folder in inner for part in _subsets_in(folder, settings)]
+    return found if len({part.parent for part in found}) > 1 else []
+
+
+def _subsets_in(folder: Path, settings: SourceSettings) -> list[Path]:
+    files = [file for name in _SUBSETS if (file := folder / f"{name}.tsv").is_file()]
+    found = [file for file in files if find_common_voice(file, settings)]
+    return [file for file in found if "\n" in read_head(file, settings.encoding).strip()]
 
 
 def find_audiofolder(path: Path, settings: SourceSettings) -> list[Path]:
