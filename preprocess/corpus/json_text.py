@@ -10,12 +10,16 @@ from typing import Any
 import orjson
 
 from preprocess.corpus.roles import is_start_or_end
-from preprocess.corpus.text import read_document
+from preprocess.corpus.text import MAX_LINE, fault_of, read_document
 from preprocess.errors import CorpusError
 
 MAX_NESTING = 64
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
-_AFTER_ENTRY, _EMPTY_ARRAY = re.compile(r"\s*(?:,\s*|(\]\s*\Z))"), re.compile(r"\s*\[\s*(\]\s*\Z)?")
+_AFTER_ENTRY, _EMPTY_ARRAY = re.compile(r"[\s,]*(\]\s*\Z)?"), re.compile(r"\s*\[\s*(\]\s*\Z)?")
+# A key's string runs to the quote before the next key or a closing bracket, whatever stray quotes it holds.
+_END_OF_VALUE = r'\s*(?:,\s*"[^"]*"\s*:|[}\]])'
+_STRING_VALUE = re.compile(rf'(":\s*)("(?:[^"\\]++|\\.|"(?!:|{_END_OF_VALUE}))*+")(?={_END_OF_VALUE})', re.DOTALL)
+_MARK = "\0bad value: "  # begins what stands in for a string that is not valid JSON, and the cause follows it
 
 
 def parse_json(text: str) -> Any:
@@ -50,8 +54,13 @@ def _with_bad_times_as_text(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_json(path: Path, encoding: str | None) -> Any:
+    """A string that is not valid does not spoil the document. ``fault_in`` tells the rows that had one."""
     try:
-        return parse_json(read_document(path, encoding))
+        text = read_document(path, encoding)
+        try:
+            return parse_json(text)
+        except ValueError:
+            return parse_json(_STRING_VALUE.sub(_valid_or_marked, text))
     except ValueError as error:
         raise _not_json(path, error) from None
     except MemoryError:
@@ -59,17 +68,42 @@ def read_json(path: Path, encoding: str | None) -> Any:
 
 
 def array_entries(path: Path, encoding: str | None) -> Iterator[str]:
-    """The text of each entry. Parsed all at once, they would take ten times the file's size."""
+    """The text of each entry, with bad strings as in ``read_json``. Parsed at once, they take ten times the memory."""
     text, decoder = read_document(path, encoding), json.JSONDecoder()
-    gap = _EMPTY_ARRAY.match(text)
+    gap, is_marked = _EMPTY_ARRAY.match(text), False
+    while gap and not gap[1]:
+        start = gap.end()
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except RecursionError:
+            raise _not_json(path, _TOO_DEEP) from None
+        except ValueError as error:
+            if is_marked:
+                raise _not_json(path, error) from None
+            text, is_marked = text[:start] + _STRING_VALUE.sub(_valid_or_marked, text[start:]), True
+            continue
+        yield text[start:end]
+        gap = _AFTER_ENTRY.match(text, end)
+
+
+def _valid_or_marked(match: re.Match[str]) -> str:
+    key_end, string = match.groups()
     try:
-        while gap and not gap[1]:
-            end = decoder.raw_decode(text, gap.end())[1]
-            yield text[gap.end() : end]
-            if not (gap := _AFTER_ENTRY.match(text, end)):
-                raise json.JSONDecodeError("Expecting a comma or the end of the array", text, end)
-    except (ValueError, RecursionError) as error:
-        raise _not_json(path, _TOO_DEEP if isinstance(error, RecursionError) else error) from None
+        orjson.loads(string)
+    except orjson.JSONDecodeError:
+        cause = fault_of(string) or "it has a quote, a backslash or a control character that is not escaped"
+        return key_end + json.dumps(_MARK + cause) + "\n" * string.count("\n")  # so that later lines keep their numbers
+    return match[0]
+
+
+def fault_in(value: Any) -> str:
+    """Why a row of a document cannot be used, or ""."""
+    if isinstance(value, str):
+        if value.startswith(_MARK):
+            return value.removeprefix(_MARK)
+        return fault_of(value) if len(value) > MAX_LINE else ""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return next(filter(None, map(fault_in, inner)), "")
 
 
 def _not_json(path: Path, cause: object) -> CorpusError:

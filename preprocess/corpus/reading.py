@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.text import encoding_of, read_lines
+from preprocess.corpus.text import checked_lines, encoding_of
 from preprocess.corpus.workbook import is_workbook
 from preprocess.wording import shortened, some_of
 
@@ -49,9 +49,13 @@ class Reading:
         self.note(f"encoding {how}", f"{path.name} is read as {how}.")
 
     def lines(self, path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
-        """A listing's numbered lines. One that is too long costs its own row."""
+        """A listing's numbered lines. One that is too long or damaged costs its own row."""
         self.note_file(path, encoding)
-        return read_lines(path, encoding, lambda number, cause: self.bad_rows.append(bad_row(path, number, cause)))
+        for number, line, fault in checked_lines(path, encoding):
+            if fault:
+                self.bad_rows.append(bad_row(path, number, fault))
+            else:
+                yield number, line
 
     def count(self, item: Item) -> None:
         """The example is the first clip that has text, or else the first."""

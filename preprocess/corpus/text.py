@@ -1,12 +1,13 @@
 """Reading a file's lines, in any common encoding and line ending, gzipped or not, within limits."""
 
+import codecs
 import contextlib
 import gzip
 import io
 import logging
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -22,10 +23,11 @@ MAX_SMALL_FILE = 4 * MAX_LINE  # bytes
 MAX_DOCUMENT = 1 << 28  # characters of a file that must be parsed whole, and of a line that is skipped
 _EXAMINED = 1 << 26  # bytes from which the encoding is told
 # Other single-byte code pages are left out, since a short Western text is often taken for one of them.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
-)
+_MULTIBYTE = ("utf-8", "gb18030", "big5", "cp932", "euc-jp", "cp949")
+_ENCODINGS = ("ascii", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", *_MULTIBYTE)
+_BAD_BYTE = "\udcff"  # stands for bytes that are not valid in a file's encoding, and is in no valid text
+_MARK_BAD_BYTES = "preprocess.mark"
+codecs.register_error(_MARK_BAD_BYTES, lambda error: (_BAD_BYTE, cast(UnicodeDecodeError, error).end))
 
 
 class DamagedFileError(CorpusError):
@@ -42,7 +44,22 @@ def encoding_of(path: Path, given: str | None) -> str:
 @lru_cache(maxsize=64)
 def _encoding_of(path: Path, version: object) -> str:
     with _opened(path) as file:
-        return _detected(file.read(_EXAMINED))
+        data = file.read(_EXAMINED)
+    found = _detected(data)
+    return _despite_bad_rows(data) if found == "cp1252" else found
+
+
+def _despite_bad_rows(data: bytes) -> str:
+    """One bad byte rules out a file's true encoding. chardet then answers cp1252, which would garble every row."""
+    pieces = data.replace(b'"', b"\n").splitlines()  # JSON may be all on one line
+    if not (telling := [piece for piece in pieces if not piece.isascii()]):
+        return "utf-8"
+    for encoding in _MULTIBYTE:
+        valid = [piece for piece in telling if _BAD_BYTE not in piece.decode(encoding, _MARK_BAD_BYTES)]
+        least = 0.5 if encoding == "utf-8" else 0.9  # text is seldom valid UTF-8 by chance, but often valid GBK
+        if least <= len(valid) / len(telling) < 1:
+            return _detected(b"\n".join(valid))
+    return "cp1252"
 
 
 def _detected(data: bytes) -> str:
@@ -52,23 +69,35 @@ def _detected(data: bytes) -> str:
     return "utf-8" if found in ("ascii", None) else str(found)  # ASCII is UTF-8, and None is no text at all
 
 
-def read_lines(
-    path: Path, encoding: str | None, skipped: Callable[[int, str], None] | None = None
-) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their endings, blank ones too. One too long is an error, or goes to ``skipped``."""
+def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+    """Numbered lines without their endings, blank ones too. One that is too long or damaged is an error."""
+    for number, line, fault in checked_lines(path, encoding):
+        if fault:
+            raise CorpusError(f"{path}, line {number}: {fault}. Correct or remove the line.")
+        yield number, line
+
+
+def checked_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str, str]]:
+    """As ``read_lines``, but each line comes with the reason why it cannot be used, or ""."""
     if workbook.is_workbook(path):
-        yield from workbook.lines(path)
+        yield from ((number, line, "") for number, line in workbook.lines(path))
         return
     with _reading(path, encoding) as file:
         number = 0
         while line := file.readline(MAX_LINE + 1):
             number += 1
-            if len(line) <= MAX_LINE:
-                yield number, line.rstrip("\n").lstrip("\ufeff")
-            elif skipped and _skip_rest(line, file):
-                skipped(number, f"it is over {MAX_LINE:,} characters, the limit")
-            else:
-                raise _too_long(path, f"line {number}", MAX_DOCUMENT if skipped else MAX_LINE)
+            if len(line) > MAX_LINE and not _skip_rest(line, file):
+                raise _too_long(path, f"line {number}", MAX_DOCUMENT)
+            yield number, line.rstrip("\n").lstrip("\ufeff"), fault_of(line)
+
+
+def fault_of(text: str) -> str:
+    """Why a line or a value cannot be used, or ""."""
+    if len(text) > MAX_LINE:
+        return f"it is over {MAX_LINE:,} characters, the limit"
+    if _BAD_BYTE in text:
+        return "it has bytes that are not valid in the file's encoding, which corpus.encoding can set"
+    return "it holds a NUL character" if "\0" in text else ""
 
 
 def _skip_rest(line: str, file: IO[str]) -> bool:
@@ -90,13 +119,13 @@ def read_document(path: Path, encoding: str | None) -> str:
         return file.read().lstrip("\ufeff")
 
 
-def read_head(path: Path, encoding: str | None) -> str:
+def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
     """The start of a file, decoded leniently, to tell its format by. Empty if it cannot be read."""
     if workbook.is_workbook(path):
         return "\n".join(line for _, line in islice(workbook.lines(path), 200))
     try:
         with _opened(path) as file:
-            text = file.read(1 << 16).decode(encoding_of(path, encoding), "replace")
+            text = file.read(size).decode(encoding_of(path, encoding), "replace")
     except DamagedFileError:
         raise
     except CorpusError:
@@ -170,11 +199,6 @@ def _reading(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     _warn_if_guessed(path, chosen, encoding)
     with _opened(path) as file:
         try:
-            yield io.TextIOWrapper(file, chosen)
-        except UnicodeError as error:
-            line = ""
-            if isinstance(error, UnicodeDecodeError):
-                read = file.tell() - len(error.object) + error.start
-                file.seek(0)
-                line = f", line {file.read(max(read, 0)).decode(chosen, 'replace').count(chr(10)) + 1}"
-            raise _not_valid(f"{path}{line}", chosen) from None
+            yield io.TextIOWrapper(file, chosen, _MARK_BAD_BYTES)
+        except UnicodeError:  # UTF-16 without its byte-order mark
+            raise _not_valid(str(path), chosen) from None

@@ -1,8 +1,9 @@
+import re
+
 import pytest
 
-from preprocess import PreprocessError
 from preprocess.corpus.text import read_lines
-from tests.corpus.support import texts, warnings
+from tests.corpus.support import problems, texts, warnings
 
 SENTENCES = {
     "gbk": ["今天的天气非常好。", "我们一起去公园散步吧。"],
@@ -32,12 +33,18 @@ def test_another_code_page_is_told_and_can_be_given(listing, caplog):
     assert "corpus.encoding=cp1251" in warnings(caplog)[0]
 
 
-def test_a_bad_byte_is_told_and_found_by_line(listing, caplog):
+def test_a_bad_byte_is_told_and_found_by_line(listing):
     path = listing("all.csv", "path,text\na,déjà été\nb,".encode() + b"caf\xe9\n")
-    texts(path)
-    assert "all.csv is not UTF-8" in warnings(caplog)[0]
-    with pytest.raises(PreprocessError, match=r"line 3 is not valid utf-8.*corpus\.encoding"):
-        texts(path, encoding="utf-8")
+    for encoding in None, "utf-8":
+        assert texts(path, encoding=encoding) == ["déjà été", None]
+        assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path, encoding=encoding)[0][1])
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5", "shift_jis", "euc_jp", "euc_kr", "cp1252"])
+def test_a_bad_byte_does_not_hide_the_encoding_of_the_other_rows(listing, encoding):
+    first, second = SENTENCES[encoding]
+    path = listing("all.txt", f"a|{first}\nb|{second}\n".encode(encoding) * 5 + b"c|Some \x81 text.\n")
+    assert texts(path) == [first, second] * 5 + [None]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

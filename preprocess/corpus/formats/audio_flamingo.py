@@ -8,8 +8,8 @@ from pathlib import Path
 from preprocess.corpus.columns import Columns
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys
-from preprocess.corpus.item import Item
-from preprocess.corpus.json_text import read_json
+from preprocess.corpus.item import Item, bad_row
+from preprocess.corpus.json_text import fault_in, read_json
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
@@ -35,6 +35,9 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
     settings = replace(settings, columns={"audio": "name", **settings.columns})
     columns = Columns(path, settings, reading, {"text": "output"}, decimal_comma=False)
     for key, row in data.items():
+        if fault := fault_in(row):
+            yield bad_row(path, f"item {key}", fault)
+            continue
         for item in columns.items(f"item {key}", row):
             if not item.problem:
                 if type(channel := item.fields.get("channel")) is int and channel >= 0:  # as a written blend has

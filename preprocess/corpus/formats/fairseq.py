@@ -14,7 +14,7 @@ from preprocess.corpus.item import Item, bad_row
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import is_known
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import read_head, read_lines
+from preprocess.corpus.text import checked_lines, read_head
 from preprocess.corpus.walk import is_audio_name
 from preprocess.errors import CorpusError
 
@@ -24,33 +24,41 @@ _ROW = re.compile(r"([^\t]+)\t\d+")
 def find(path: Path, settings: SourceSettings) -> list[Path]:
     if path.suffix != ".tsv" or not path.is_file():
         return []
-    folder, first, *_ = [*read_head(path, settings.encoding).split("\n", 2), ""]
-    row = _ROW.fullmatch(first)
+    folder, *first_rows = read_head(path, settings.encoding).split("\n")[:3]
+    row = next(filter(None, map(_ROW.fullmatch, first_rows)), None)
     is_folder = "\t" not in folder and (("/" in folder and not is_known(folder)) or (path.parent / folder).is_dir())
     return [path] if folder and is_folder and row and is_audio_name(row[1]) else []
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
-    lines = (line for line in reading.lines(path, settings.encoding) if line[1].strip())
-    _, folder = next(lines)
-    for (number, line), text in zip(lines, _texts(path, settings, reading), strict=False):
-        if row := _ROW.fullmatch(line.strip()):
-            yield Item(os.path.join(folder.strip(), row[1]), text=text)
+    reading.note_file(path, settings.encoding)
+    lines = _filled_lines(path, settings)
+    _, folder, _ = next(lines)
+    for (number, line, fault), text in zip(lines, _texts(path, settings, reading), strict=False):
+        if fault or not (row := _ROW.fullmatch(line.strip())):
+            yield bad_row(path, number, fault or "it is not a path, a tab and a number of samples")
+        elif isinstance(text, Item):
+            yield text
         else:
-            yield bad_row(path, number, "it is not a path, a tab and a number of samples")
+            yield Item(os.path.join(folder.strip(), row[1]), text=text)
 
 
-def _texts(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[str | None]:
-    """Only a line's place says whose text it is, so the two files must be equally long."""
+def _filled_lines(path: Path, settings: SourceSettings) -> Iterator[tuple[int, str, str]]:
+    return (line for line in checked_lines(path, settings.encoding) if line[1].strip())
+
+
+def _texts(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[str | Item | None]:
+    """Each text, or its reject. Only a line's place says whose text it is, so the two files must be equally long."""
     words = path.with_suffix(".wrd")
     if not words.is_file():
         return repeat(None)
-    clips = sum(bool(line.strip()) for _, line in read_lines(path, settings.encoding)) - 1
-    last = max((number for number, line in read_lines(words, settings.encoding) if line.strip()), default=0)
+    clips = sum(1 for _ in _filled_lines(path, settings)) - 1
+    last = max((number for number, _, _ in _filled_lines(words, settings)), default=0)
     if last != clips:
         raise CorpusError(f"{path} lists {clips:,} clips, and {words} has {last:,} lines. Give each clip one line.")
     reading.note("text", f"Text comes from the lines of {words}.")
-    return (line.strip() for _, line in read_lines(words, settings.encoding))
+    lines = checked_lines(words, settings.encoding)
+    return (bad_row(words, number, fault) if fault else line.strip() for number, line, fault in lines)
 
 
 FAIRSEQ = Format("fairseq", 43, find, read)

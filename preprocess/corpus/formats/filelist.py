@@ -18,21 +18,31 @@ from preprocess.corpus.line_forms import WHOLE_LINE, LineForm, delimited, line_f
 from preprocess.corpus.locate import ShareFound, locate, share_on_disk
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import read_head, read_lines
+from preprocess.corpus.text import checked_lines, read_head
 from preprocess.corpus.values import Kind, are_alike, kind_of
 from preprocess.corpus.walk import is_audio_name
 from preprocess.errors import CorpusError
 
 _HEAD = 200  # rows that decide how lines are divided
 _SAMPLE, _RUN = 1000, 10  # rows that decide what the columns are: the first, and at most as many in runs from the rest
+_LONG_ROW = 1 << 14  # characters
 _NAMED_FIELDS = (Kind.LANGUAGE, Kind.GENDER, Kind.EMOTION)
 
 
 def _head(path: Path, settings: SourceSettings) -> list[str]:
+    """The first rows, less any that are damaged. JSON and binary files have none."""
     head = read_head(path, settings.encoding) if path.is_file() else ""
-    lines = head.split("\n")[: -1 if len(head) > 1 << 14 and "\n" in head else None]  # the last may be cut short
-    lines = [line for line in lines[:_HEAD] if line.strip(' \t|;,"')]
-    return [] if "\0" in head or (lines and lines[0].lstrip().startswith(("{", "["))) else lines
+    lines = [line for line in head.split("\n") if line.strip()]
+    damaged = sum("\0" in line or "\ufffd" in line for line in lines)
+    if ("\0" in head and 2 * damaged > len(lines)) or head.lstrip().startswith(("{", "[")):
+        return []
+    if len(head) > _LONG_ROW:  # its last line is cut short, and may be its only one
+        lines = [line for line in islice(_whole_lines(path, settings), _HEAD) if len(line) <= _LONG_ROW] or lines[:1]
+    return [line for line in lines[:_HEAD] if line.strip(' \t|;,"') and "\0" not in line]
+
+
+def _whole_lines(path: Path, settings: SourceSettings) -> Iterator[str]:
+    return ("" if fault else line for _, line, fault in checked_lines(path, settings.encoding))
 
 
 def _usual_delimiter(path: Path, lines: list[str]) -> str | None:
@@ -129,10 +139,10 @@ def read(path: Path, settings: SourceSettings, reading: Reading, found: ShareFou
 
 def _spread(path: Path, settings: SourceSettings, after: int) -> list[str]:
     """Runs of lines from all through a long list, whose start may be unlike the rest if it is sorted."""
-    lines = islice(read_lines(path, settings.encoding, lambda *_: None), after, None)
+    lines = islice(_whole_lines(path, settings), after, None)
     runs: list[list[str]] = []
     step = _RUN
-    while run := [line for _, line in islice(lines, _RUN)]:
+    while run := list(islice(lines, _RUN)):
         runs.append(run)
         if len(runs) * _RUN > _SAMPLE:
             runs, step = runs[::2], 2 * step
@@ -219,7 +229,7 @@ def _names(
 
 def _with_speakers(items: Iterator[Item], path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     """A list of paths alone, as voice conversion tools write it, has each speaker in a folder."""
-    level = level_of_speakers(line.strip() for _, line in read_lines(path, settings.encoding, lambda *_: None))
+    level = level_of_speakers(line.strip() for line in _whole_lines(path, settings))
     if level is not None:
         reading.note("speakers", "The speaker is the first folder in which the paths differ.")
     for item in items:

@@ -9,21 +9,26 @@ from typing import Any
 
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.json_text import array_entries, parse_json, read_json
+from preprocess.corpus.json_text import array_entries, fault_in, parse_json, read_json
 from preprocess.corpus.locate import ShareFound
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import is_known, roles_of
 from preprocess.corpus.rows import clips_of_rows
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import read_head
+from preprocess.corpus.text import MAX_SMALL_FILE, checked_lines, fault_of, read_head
 
+_LONG_VALUE = 1 << 14  # characters
 _KEY, _VALUE = re.compile(r'"([^"\\]{1,80})"\s*:'), re.compile(r':\s*"([^"\\]{1,300})"')
 
 
 def json_keys(path: Path, settings: SourceSettings) -> list[str]:
     """The keys, at any depth, near the start of a file of JSON."""
     head = read_head(path, settings.encoding) if path.is_file() else ""
-    return _KEY.findall(head) if re.search(r'^\s*[\[{]\s*["{]', head[:4000], re.MULTILINE) else []
+    if not re.search(r'^\s*[\[{]\s*["{]', head[:4000], re.MULTILINE):
+        return []
+    if len(head) > _LONG_VALUE and '"' not in head[1000:]:  # a long value in the first row hides the keys after it
+        return _KEY.findall(read_head(path, settings.encoding, MAX_SMALL_FILE))[:100]
+    return _KEY.findall(head)
 
 
 def may_list_clips(path: Path, settings: SourceSettings, found: ShareFound) -> bool:
@@ -36,26 +41,30 @@ def json_rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterato
     """Each row with its line or position. One that is not JSON comes as its ``bad_row``."""
     head = read_head(path, settings.encoding).lstrip()
     reading.note_file(path, settings.encoding)
-    texts: Iterator[tuple[int | str, str]]
     if re.match(r"\{\s*\n", head) or (
         head.startswith("{") and "\n" not in head.strip() and _is_one_line(path, settings)
     ):
-        yield from _rows_in(read_json(path, settings.encoding))
-        return
-    if head.startswith("["):
-        texts = ((f"entry {n}", text) for n, text in enumerate(array_entries(path, settings.encoding), 1))
+        rows = _rows_in(read_json(path, settings.encoding))
+    elif head.startswith("["):
+        entries = enumerate(array_entries(path, settings.encoding), 1)
+        rows = ((f"entry {n}", _parsed(path, f"entry {n}", text)) for n, text in entries)
     else:
-        texts = reading.lines(path, settings.encoding)
-    for where, text in texts:
-        if text and not text.isspace():
-            try:
-                yield where, parse_json(text)
-            except ValueError as error:
-                yield where, bad_row(path, where, f"it is not valid JSON ({str(error).partition(': line')[0]})")
+        lines = reading.lines(path, settings.encoding)
+        yield from ((number, _parsed(path, number, line)) for number, line in lines if line and not line.isspace())
+        return
+    for where, row in rows:
+        yield where, bad_row(path, where, fault) if (fault := fault_in(row)) else row
+
+
+def _parsed(path: Path, where: int | str, text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        return bad_row(path, where, fault_of(text) or f"it is not valid JSON ({str(error).partition(': line')[0]})")
 
 
 def _is_one_line(path: Path, settings: SourceSettings) -> bool:
-    return sum(bool(line.strip()) for _, line in islice(Reading().lines(path, settings.encoding), 3)) <= 1
+    return sum(bool(line.strip()) for _, line, _ in islice(checked_lines(path, settings.encoding), 3)) <= 1
 
 
 def _rows_in(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -10,8 +10,8 @@ from preprocess.corpus.item import Item, bad_row, unsupported
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
+from preprocess.corpus.text import checked_lines
 from preprocess.corpus.walk import entries
-from preprocess.errors import CorpusError
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:
@@ -26,25 +26,35 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     return []
 
 
-def _rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[tuple[int, str, str]]:
-    for number, line in reading.lines(path, settings.encoding) if os.path.lexists(path) else ():
+def _rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[tuple[int, str, str, str]]:
+    """Each line's number, key and value, and why it cannot be used if it cannot."""
+    if not os.path.lexists(path):
+        return
+    reading.note_file(path, settings.encoding)
+    for number, line, fault in checked_lines(path, settings.encoding):
         if line.strip():
             key, value, *_ = *line.split(maxsplit=1), ""
-            yield number, key, value.strip()
+            yield number, key, value.strip(), fault
 
 
-def _table(path: Path, settings: SourceSettings, reading: Reading) -> dict[str, str]:
+def _table(path: Path, settings: SourceSettings, reading: Reading, spoilt: set[str]) -> dict[str, str]:
+    """The key of a bad row is added to ``spoilt`` instead."""
     table: dict[str, str] = {}
-    for number, key, value in _rows(path, settings, reading):
-        if table.setdefault(key, value) != value:
-            raise CorpusError(f"{path}, line {number}: {key} is listed twice with different values. Remove one.")
+    bad_keys = set()
+    for number, key, value, fault in _rows(path, settings, reading):
+        if fault or table.setdefault(key, value) != value:
+            reading.bad_rows.append(bad_row(path, number, fault or f"{key} is listed twice with different values"))
+            bad_keys.add(key)
+    for key in bad_keys:
+        table.pop(key, None)
+    spoilt |= bad_keys
     return table
 
 
 def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
-    scp = folder / "wav.scp"
+    scp, spoilt = folder / "wav.scp", set[str]()
     sources, texts, speakers, genders = (
-        _table(folder / x, settings, reading) for x in (scp.name, "text", "utt2spk", "spk2gender")
+        _table(folder / x, settings, reading, spoilt) for x in (scp.name, "text", "utt2spk", "spk2gender")
     )
 
     def clip(name: str, recording: str) -> Item:
@@ -61,9 +71,13 @@ def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[I
         return item
 
     if not os.path.lexists(segments := folder / "segments"):
-        yield from (clip(name, name) for name in sources)
+        yield from (clip(name, name) for name in sources if name not in spoilt)
         return
-    for number, name, rest in _rows(segments, settings, reading):
+    for number, name, rest, fault in _rows(segments, settings, reading):
+        if fault:
+            yield bad_row(segments, number, fault)
+        if fault or name in spoilt:
+            continue
         try:
             recording, start, end, *channel = rest.split()
             offset, stop = float(start), float(end)
