@@ -50,10 +50,10 @@ class Columns:
         self._known: dict[tuple[str, ...], _Layout] = {}
 
     def require(self, names: Iterable[str]) -> None:
-        """Refuse a mapped column that the listing does not have."""
-        names = list(names)
+        """Refuse a mapped column that the listing does not have. ``names`` may be those of many rows."""
+        names = list(dict.fromkeys(names))
         for role, name in self._settings.columns.items():
-            if name and normal(name) not in map(normal, names):
+            if name and names and normal(name) not in map(normal, names):
                 raise CorpusError(
                     f"corpus.columns.{role}={name} is not a column of {self._listing}. It has: {', '.join(names)}."
                 )
@@ -82,9 +82,7 @@ class Columns:
         return [item]
 
     def _layout(self, names: tuple[str, ...]) -> _Layout:
-        if not self._known:
-            self.require(names)
-        elif len(self._known) > 256:
+        if len(self._known) > 256:
             self._known.clear()
         roles = roles_of(names, self._settings)
         captions = [] if "text" in roles else list(filter(is_caption, names))

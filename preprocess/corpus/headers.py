@@ -25,7 +25,9 @@ def settle(
     listing: Path, sample: Sequence[Mapping[str, Any]], settings: SourceSettings, found: ShareFound, reading: Reading
 ) -> tuple[SourceSettings, dict[str, str]]:
     """The settings with the audio's column, and the columns that get a role and stay fields too."""
-    columns = {name: [_text(row.get(name)) for row in sample] for name in (sample[0] if sample else ()) if name}
+    # A first row that lacks its audio is a bad row, and no model for the others.
+    model = next((row for row in sample[:2] if "audio" in roles_of(row, settings)), sample[0] if sample else {})
+    columns = {name: [_text(row.get(name)) for row in sample] for name in model if name}
     if columns and "audio" not in settings.columns:
         settings = _with_audio(listing, columns, settings, found)
     roles = roles_of(columns, settings)

@@ -16,6 +16,7 @@ from preprocess.errors import CorpusError
 MAX_NESTING = 64
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
 _AFTER_ENTRY, _EMPTY_ARRAY = re.compile(r"[\s,]*(\]\s*\Z)?"), re.compile(r"\s*\[\s*(\]\s*\Z)?")
+_CLOSING = re.compile(r"\}(?=\s*(?:,|\]\s*\Z))")
 # A key's string runs to the quote before the next key or a closing bracket, whatever stray quotes it holds.
 _END_OF_VALUE = r'\s*(?:,\s*"[^"]*"\s*:|[}\]])'
 _STRING_VALUE = re.compile(rf'(":\s*)("(?:[^"\\]++|\\.|"(?!:|{_END_OF_VALUE}))*+")(?={_END_OF_VALUE})', re.DOTALL)
@@ -68,9 +69,9 @@ def read_json(path: Path, encoding: str | None) -> Any:
 
 
 def array_entries(path: Path, encoding: str | None) -> Iterator[str]:
-    """The text of each entry, with bad strings as in ``read_json``. Parsed at once, they take ten times the memory."""
+    """The text of each entry, valid or not. Parsed all at once, they would take ten times the file's size."""
     text, decoder = read_document(path, encoding), json.JSONDecoder()
-    gap, is_marked = _EMPTY_ARRAY.match(text), False
+    gap = _EMPTY_ARRAY.match(text)
     while gap and not gap[1]:
         start = gap.end()
         try:
@@ -78,12 +79,21 @@ def array_entries(path: Path, encoding: str | None) -> Iterator[str]:
         except RecursionError:
             raise _not_json(path, _TOO_DEEP) from None
         except ValueError as error:
-            if is_marked:
+            if not (end := _end_of_bad_entry(text, start)):
                 raise _not_json(path, error) from None
-            text, is_marked = text[:start] + _STRING_VALUE.sub(_valid_or_marked, text[start:]), True
-            continue
         yield text[start:end]
         gap = _AFTER_ENTRY.match(text, end)
+
+
+def _end_of_bad_entry(text: str, start: int) -> int:
+    """Where its braces close, since its quotes cannot be trusted. 0 if they never do, as in a file that is cut."""
+    depth = 0
+    for closing in _CLOSING.finditer(text, start):
+        depth += text.count("{", start, closing.end()) - text.count("}", start, closing.end())
+        start = closing.end()
+        if depth <= 0:
+            return start
+    return 0
 
 
 def _valid_or_marked(match: re.Match[str]) -> str:

@@ -30,5 +30,6 @@ def clips_of_rows(
     sample = [row for _, row in first if isinstance(row, dict)]
     settings, also = settle(path, sample, settings, found or partial(share_on_disk, path, settings), reading)
     columns = Columns(path, settings, reading, also, decimal_comma=False, nemo=nemo)
+    columns.require(chain.from_iterable(sample))
     for where, row in chain(first, rows):
         yield from [row] if isinstance(row, Item) else columns.items(where, row)

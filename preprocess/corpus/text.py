@@ -6,6 +6,7 @@ import gzip
 import io
 import logging
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
@@ -25,6 +26,7 @@ _EXAMINED = 1 << 26  # bytes from which the encoding is told
 # Other single-byte code pages are left out, since a short Western text is often taken for one of them.
 _MULTIBYTE = ("utf-8", "gb18030", "big5", "cp932", "euc-jp", "cp949")
 _ENCODINGS = ("ascii", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", *_MULTIBYTE)
+_PADDING = re.compile(r'(?<!\0)\0{1,255}(?=[\r\n|\t,;"]|\Z)')  # ends a cell of fixed width; other NULs are damage
 _BAD_BYTE = "\udcff"  # stands for bytes that are not valid in a file's encoding, and is in no valid text
 _MARK_BAD_BYTES = "preprocess.mark"
 codecs.register_error(_MARK_BAD_BYTES, lambda error: (_BAD_BYTE, cast(UnicodeDecodeError, error).end))
@@ -88,6 +90,8 @@ def checked_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str, 
             number += 1
             if len(line) > MAX_LINE and not _skip_rest(line, file):
                 raise _too_long(path, f"line {number}", MAX_DOCUMENT)
+            if "\0" in line and len(line) <= MAX_LINE:
+                line = _PADDING.sub("", line)
             yield number, line.rstrip("\n").lstrip("\ufeff"), fault_of(line)
 
 
@@ -130,7 +134,7 @@ def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
         raise
     except CorpusError:
         return ""
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _PADDING.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_small_file(path: str, encoding: str | None) -> str:

@@ -71,7 +71,9 @@ def kind_of(cells: Sequence[str]) -> Kind:
         if spellings <= known:
             return kind
     is_repeated = repeats(values)
-    if most(lambda value: _is_label(value, is_repeated)):
+    labels = [value for value in values if _is_label(value, is_repeated)]
+    has_one_stray = len(labels) == len(values) - 1 > 2 and repeats(labels)  # as a short list with one bad row has
+    if has_one_stray or len(labels) >= 0.9 * len(values):
         return Kind.PATH if not is_repeated and most(lambda value: "/" in value) else Kind.LABEL
     return Kind.SYMBOLS if _are_symbols(values) else Kind.SENTENCE
 

@@ -57,10 +57,10 @@ FAULTS = {
 }
 
 
-def content(parts, bad, fault, encoding="utf-8", texts=TEXTS):
+def content(parts, bad, fault):
     start, row, between, end = parts
-    rows = [row.format(n=n, text=text[:3] + "~" * (n == bad) + text[3:]) for n, text in enumerate(texts)]
-    return (start + between.join(rows) + end).encode(encoding).replace(b"~", fault, 1).replace(b"~", b"")
+    rows = [row.format(n=n, text=text[:3] + "~" * (n == bad) + text[3:]) for n, text in enumerate(TEXTS)]
+    return (start + between.join(rows) + end).encode().replace(b"~", fault, 1).replace(b"~", b"")
 
 
 def read(tree, files, **settings):
@@ -81,3 +81,36 @@ def test_a_bad_row_costs_at_most_its_own_clip(tree, form, fault):
         assert all(re.search(r", (line|entry|item) \w+: ", message) for message in rejects)
         cause = {"NUL": "NUL", "zeros": "NUL", "bad byte": "not valid", "long": "the limit"}.get(fault)
         assert cause is None or cause in rejects[0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"columns": {"audio": "audio_filepath", "text": "text"}}])
+def test_a_first_row_without_audio_is_no_model_for_the_others(tree, settings):
+    rows = content(FORMS["jsonl"]["list.jsonl"], None, b"").replace(b"audio_filepath", b"note", 1)
+    texts, rejects = read(tree, {"list.jsonl": rows}, **settings)
+    assert list(texts.values()) == TEXTS[1:]
+    assert "line 1: it names no audio file" in rejects[0]
+
+
+@pytest.mark.parametrize(("old", "new", "lost"), [(b'",', b'",,', 1), (b'",', b'"', 1), (b"},", b"},,", 0)])
+def test_a_comma_too_many_or_too_few_in_an_array_costs_at_most_its_entry(tree, old, new, lost):
+    rows = content(FORMS["tight array"]["list.json"], None, b"").replace(old, new, 1)
+    texts, rejects = read(tree, {"list.json": rows})
+    assert (list(texts.values()), len(rejects)) == (TEXTS[lost:], lost)
+
+
+def test_a_key_that_kaldi_lists_twice_costs_its_clip(tree):
+    files = {name: content(x, None, b"") for name, x in FORMS["kaldi"].items()}
+    texts, rejects = read(tree, files | {"text": files["text"] + b"u0 Other words.\n"})
+    assert list(texts.values()) == TEXTS[1:]
+    assert "text, line 5: u0 is listed twice" in rejects[0]
+
+
+def test_a_stray_mark_in_one_speakers_name_leaves_the_column_the_speakers(tree):
+    rows = content(FORMS["bars"]["list.txt"], None, b"").replace(b"Ann", b'Ann",', 1)
+    assert read(tree, {"list.txt": rows}) == (dict(enumerate(TEXTS)), [])
+
+
+@pytest.mark.parametrize("form", ["bars", "ljspeech", "csv", "jsonl", "kaldi"])
+def test_nuls_that_pad_every_text_cost_nothing(tree, form):
+    padded = {name: [x.replace("{text}", "{text}\0\0") for x in parts] for name, parts in FORMS[form].items()}
+    assert read(tree, {name: content(x, None, b"") for name, x in padded.items()}) == (dict(enumerate(TEXTS)), [])

@@ -34,6 +34,7 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
     folder = str(document.get("split_path") or "")
     settings = replace(settings, columns={"audio": "name", **settings.columns})
     columns = Columns(path, settings, reading, {"text": "output"}, decimal_comma=False)
+    columns.require(name for row in data.values() if isinstance(row, dict) for name in row)
     for key, row in data.items():
         if fault := fault_in(row):
             yield bad_row(path, f"item {key}", fault)

@@ -25,9 +25,9 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
     if path.suffix != ".tsv" or not path.is_file():
         return []
     folder, *first_rows = read_head(path, settings.encoding).split("\n")[:3]
-    row = next(filter(None, map(_ROW.fullmatch, first_rows)), None)
+    names_audio = any(row and is_audio_name(row[1]) for row in map(_ROW.fullmatch, first_rows))
     is_folder = "\t" not in folder and (("/" in folder and not is_known(folder)) or (path.parent / folder).is_dir())
-    return [path] if folder and is_folder and row and is_audio_name(row[1]) else []
+    return [path] if folder and is_folder and names_audio else []
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:

@@ -26,6 +26,7 @@ from preprocess.errors import CorpusError
 _HEAD = 200  # rows that decide how lines are divided
 _SAMPLE, _RUN = 1000, 10  # rows that decide what the columns are: the first, and at most as many in runs from the rest
 _LONG_ROW = 1 << 14  # characters
+_JSON_START = re.compile(r"\s*[\[{](?![A-Za-z])")
 _NAMED_FIELDS = (Kind.LANGUAGE, Kind.GENDER, Kind.EMOTION)
 
 
@@ -34,7 +35,7 @@ def _head(path: Path, settings: SourceSettings) -> list[str]:
     head = read_head(path, settings.encoding) if path.is_file() else ""
     lines = [line for line in head.split("\n") if line.strip()]
     damaged = sum("\0" in line or "\ufffd" in line for line in lines)
-    if ("\0" in head and 2 * damaged > len(lines)) or head.lstrip().startswith(("{", "[")):
+    if ("\0" in head and 2 * damaged > len(lines)) or _JSON_START.match(head):
         return []
     if len(head) > _LONG_ROW:  # its last line is cut short, and may be its only one
         lines = [line for line in islice(_whole_lines(path, settings), _HEAD) if len(line) <= _LONG_ROW] or lines[:1]
