@@ -76,7 +76,7 @@ def detect(settings: SourceSettings) -> Found:
     def first_clip(name: str) -> Item | None:
         return Found(found.path, [parts[name]]).first_clip(settings)
 
-    if lesser := lesser_subsets(list(parts), first_clip):
+    if lesser := lesser_subsets(list(parts), first_clip, is_known=found.parts[0][0].name == "commonvoice"):
         log.warning(
             "Left out of Common Voice: %s. Its subset validated repeats the official splits, and the clips of other "
             "and invalidated are not approved. To use one, point corpus.path at it.",

@@ -15,11 +15,11 @@ _OFFICIAL = "official"
 _BEST_FIRST = (_OFFICIAL, *BESIDE_THE_SPLITS)
 
 
-def lesser_subsets(names: list[str], first_clip: Callable[[str], Item | None]) -> list[str]:
-    """Those to leave out, of the files with these ``names`` within a corpus."""
+def lesser_subsets(names: list[str], first_clip: Callable[[str], Item | None], *, is_known: bool) -> list[str]:
+    """Those to leave out, of the files with these ``names`` within a corpus. ``is_known`` says it is Common Voice."""
     subsets = {name: subset for name in names if (subset := _subset(name))}
     lesser = [name for name, subset in subsets.items() if subset != _OFFICIAL]
-    if not lesser or not _is_common_voice(set(subsets.values()), first_clip(lesser[0])):
+    if not lesser or not (is_known or _is_common_voice(set(subsets.values()), first_clip(lesser[0]))):
         return []
     with_splits = set()
     for name, subset in subsets.items():

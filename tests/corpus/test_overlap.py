@@ -111,6 +111,12 @@ def test_a_lesser_subset_is_known_by_its_clips_and_is_read_when_asked_for(tmp_pa
         assert read(other.parent) == [(5, "drawn")]
 
 
+def test_the_clips_of_a_lesser_listing_need_not_be_there(tmp_path):
+    save(tmp_path / "train.tsv", clips([0]))
+    (tmp_path / "validated.tsv").write_text("client_id\tpath\tsentence\nann\tgone.wav\tSentence 1.\n")
+    assert read(tmp_path) == [(0, "train")]
+
+
 def test_another_corpus_keeps_its_subset_called_other(tmp_path, caplog):
     save(tmp_path / "train.parquet", clips([0]))
     save(tmp_path / "other.parquet", clips([1]))
