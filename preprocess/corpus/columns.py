@@ -46,6 +46,7 @@ class Columns:
     ):
         self._listing, self._settings, self._decimal_comma, self._nemo = listing, settings, decimal_comma, nemo
         self._reading, self._listed, self._also = reading, reading.listed, also or {}
+        reading.used.add("columns")
         self._lengths_cut = nemo or "duration" in settings.columns  # else a duration alone only describes the file
         self._known: dict[tuple[str, ...], _Layout] = {}
 

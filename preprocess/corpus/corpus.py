@@ -16,7 +16,7 @@ from preprocess.corpus.labels import Labels, apply_pattern
 from preprocess.corpus.mirror import naming_real_places
 from preprocess.corpus.opened import OpenedCorpus
 from preprocess.corpus.ours import has_drawn_splits, may_list_variants
-from preprocess.corpus.reading import Reading
+from preprocess.corpus.reading import FOR_SOME_FORMATS, Reading
 from preprocess.corpus.repeats import Repeats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.side_files import composed
@@ -72,6 +72,7 @@ class Corpus:
         for name in sorted(labels.unused):
             log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
         self._renamed = ids.settle(self._spool)
+        self.unused_settings = set(FOR_SOME_FORMATS).difference(*(reading.used for reading in self._readings))
         self.has_text = bool(with_text)
         who = counted(len(forms), "speaker") if self._names_speakers else "no speakers named"
         counts = counted(self._count, "clip"), who, f"{with_text:,} with text"
@@ -183,7 +184,9 @@ class Corpus:
                 item.recording = prefix + (item.recording or item.id)
                 item.container = item.container and prefix + item.container
                 item.channel = source.channel if item.channel is None else item.channel
-                self._has_damage |= item.hides is not None
+                if item.hides is not None:
+                    self._has_damage = True
+                    self._repeats.note_damage(item)
                 self._repeats.note(reading.part, "" if drawn else item.split)
                 yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
 

@@ -60,6 +60,7 @@ def locate(
     items: Iterator[Item], listing: Path, top: Path, settings: SourceSettings, reading: Reading
 ) -> Iterator[Item]:
     """Make each source absolute and name its recording. ``top`` is the corpus's folder."""
+    reading.used |= {"root", "strip_prefix"}
     held: list[Item] = []
     rule = None
     while rule is None and len(held) < _MOST_ROWS and (more := list(islice(items, _SAMPLE * (1 + len(held) // 8)))):

@@ -12,6 +12,14 @@ from preprocess.wording import shortened, some_of
 
 log = logging.getLogger(__name__)
 _MOST_NOTES = 8
+# The settings that only some corpora have a use for, and which those are.
+FOR_SOME_FORMATS = {
+    "root": "a listing of paths",
+    "strip_prefix": "a listing of paths",
+    "columns": "a table",
+    "time_unit": "a table with start or end times",
+    "transcripts": "a folder of audio files",
+}
 
 
 @dataclass
@@ -35,6 +43,7 @@ class Reading:
     listed: ListingState = field(default_factory=ListingState)  # of the listing that is being read
     bad_rows: list[Item] = field(default_factory=list)  # that no reader saw, and that are yet to be yielded
     rows_in: dict[str, int] = field(default_factory=dict)  # of each container, as far as it can be read
+    used: set[str] = field(default_factory=set)  # those of ``FOR_SOME_FORMATS`` that a reader has looked at
     example: Item | None = None
     textless: int = 0
 

@@ -12,6 +12,7 @@ from preprocess.corpus.item import DEFAULT_SPEAKER, Item
 from preprocess.corpus.sameness import Namesakes, is_elsewhere_first
 from preprocess.corpus.walk import without_extension
 from preprocess.dsp.types import Array
+from preprocess.errors import CorpusError
 from preprocess.wording import counted, some_of
 
 _PRECEDENCE = ("test", "valid", "train", "")  # of the splits that list one clip
@@ -27,16 +28,27 @@ class Repeats:
     def __init__(self) -> None:
         self._listings: dict[tuple[str, str], int] = {}
         self._listing_of_row = array("I")
+        self._hidden_held_out = ""  # why
         self.warning = ""
 
     def note(self, file: str, split: str) -> None:
         """For each row, in order. ``split`` is the corpus's own, or ""."""
         self._listing_of_row.append(self._listings.setdefault((file, split), len(self._listings)))
 
+    def note_damage(self, gap: Item) -> None:
+        """``gap`` stands for the clips that a damaged container hides, and has that container's own split."""
+        if gap.split in ("test", "valid") and gap.problem:
+            self._hidden_held_out = gap.problem[1]
+
     def find(self, items: Iterable[Item]) -> Array | None:
         """For each row, whether it is kept. None if all are. ``items`` are the rows that were noted."""
         if len(self._listings) < 2:
             return None
+        if self._hidden_held_out and (whole_set := next((x for x, split in self._listings if not split), None)):
+            raise CorpusError(
+                f"{self._hidden_held_out} Until then its held-out clips are not known, and {whole_set} may list them "
+                "too, so the run stops before they reach training."
+            )
         listings = np.frombuffer(self._listing_of_row, np.uint32)
         subset_names = [f"{_SHARD_NUMBER.sub('', file)} {split}" for file, split in self._listings]
         subsets = np.unique(subset_names, return_inverse=True)[1][listings]

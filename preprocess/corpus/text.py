@@ -24,8 +24,10 @@ MAX_SMALL_FILE = 4 * MAX_LINE  # bytes
 MAX_DOCUMENT = 1 << 28  # characters of a file that must be parsed whole, and of a line that is skipped
 _EXAMINED = 1 << 26  # bytes from which the encoding is told
 # Other single-byte code pages are left out, since a short Western text is often taken for one of them.
-_MULTIBYTE = ("utf-8", "gb18030", "big5", "cp932", "euc-jp", "cp949")
-_ENCODINGS = ("ascii", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", *_MULTIBYTE)
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
+)
 _PADDING = re.compile(r'(?<!\0)\0{1,255}(?=[\r\n|\t,;"]|\Z)')  # ends a cell of fixed width; other NULs are damage
 _BAD_BYTE = "\udcff"  # stands for bytes that are not valid in a file's encoding, and is in no valid text
 _MARK_BAD_BYTES = "preprocess.mark"
@@ -46,22 +48,7 @@ def encoding_of(path: Path, given: str | None) -> str:
 @lru_cache(maxsize=64)
 def _encoding_of(path: Path, version: object) -> str:
     with _opened(path) as file:
-        data = file.read(_EXAMINED)
-    found = _detected(data)
-    return _despite_bad_rows(data) if found == "cp1252" else found
-
-
-def _despite_bad_rows(data: bytes) -> str:
-    """One bad byte rules out a file's true encoding. chardet then answers cp1252, which would garble every row."""
-    pieces = data.replace(b'"', b"\n").splitlines()  # JSON may be all on one line
-    if not (telling := [piece for piece in pieces if not piece.isascii()]):
-        return "utf-8"
-    for encoding in _MULTIBYTE:
-        valid = [piece for piece in telling if _BAD_BYTE not in piece.decode(encoding, _MARK_BAD_BYTES)]
-        least = 0.5 if encoding == "utf-8" else 0.9  # text is seldom valid UTF-8 by chance, but often valid GBK
-        if least <= len(valid) / len(telling) < 1:
-            return _detected(b"\n".join(valid))
-    return "cp1252"
+        return _detected(file.read(_EXAMINED))
 
 
 def _detected(data: bytes) -> str:

@@ -36,6 +36,7 @@ def in_seconds(items: Iterator[Item], listing: Path, settings: SourceSettings, r
     items, listed = chain(sample, items), reading.listed
     if listed.roles is None or listed.roles.isdisjoint({"offset", "end"}):
         return items
+    reading.used.add("time_unit")
     unit = settings.time_unit or listed.time_unit or _unit_by_evidence(sample, listing, reading)
     reading.note(f"times {unit}", f"Times are in {unit}.")
     return items if unit == "seconds" else _converted(items, unit)

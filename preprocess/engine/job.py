@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from preprocess._version import __version__
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
@@ -11,6 +12,7 @@ from preprocess.store.journal import REVISION, Entry, Stored
 from preprocess.store.ownership.rule import Standing
 
 DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
+_UNDECODED = "truncated", "unreadable"
 
 
 @dataclass(slots=True)
@@ -70,8 +72,15 @@ def set_reject(item: Item, entry: Entry, pipeline: Pipeline, stage: str, error: 
     message = error.message.encode("utf-8", "backslashreplace").decode()
     key = reject_key(item, entry, pipeline)
     entry.reject = {"stage": stage, "reason": str(error.reason), "message": message, "key": key}
+    if error.reason in _UNDECODED:
+        entry.reject["release"] = __version__
     if isinstance(error, LengthError) and error.seconds is not None:
         entry.reject["seconds"] = error.seconds
+
+
+def may_decode_now(reject: dict[str, Any]) -> bool:
+    """Whether it was another release that could not decode the file."""
+    return reject["reason"] in _UNDECODED and reject.get("release") != __version__
 
 
 def reject_key(item: Item, entry: Entry, pipeline: Pipeline) -> str:

@@ -31,7 +31,7 @@ from preprocess.engine.plan.sample import samples_to_fit
 from preprocess.engine.plan.shard import Division
 from preprocess.engine.plan.unchanged import UnchangedClips
 from preprocess.engine.recipe.description import describe, run_key
-from preprocess.engine.recipe.idle import require_in_use
+from preprocess.engine.recipe.idle import require_in_use, require_read
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.resolved import Resolved
@@ -72,6 +72,7 @@ class Run:
             self.corpus = divided or Corpus(settings.corpus, settings.split, partial(memory_of, self.root))
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
                 self._upstreams.require_unchanged(self.corpus)
+                require_read(settings, self.corpus)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
             self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root)

@@ -33,18 +33,12 @@ def test_another_code_page_is_told_and_can_be_given(listing, caplog):
     assert "corpus.encoding=cp1251" in warnings(caplog)[0]
 
 
-def test_a_bad_byte_is_told_and_found_by_line(listing):
+def test_a_bad_byte_is_told_and_costs_its_row(listing, caplog):
     path = listing("all.csv", "path,text\na,déjà été\nb,".encode() + b"caf\xe9\n")
-    for encoding in None, "utf-8":
-        assert texts(path, encoding=encoding) == ["déjà été", None]
-        assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path, encoding=encoding)[0][1])
-
-
-@pytest.mark.parametrize("encoding", ["gbk", "big5", "shift_jis", "euc_jp", "euc_kr", "cp1252"])
-def test_a_bad_byte_does_not_hide_the_encoding_of_the_other_rows(listing, encoding):
-    first, second = SENTENCES[encoding]
-    path = listing("all.txt", f"a|{first}\nb|{second}\n".encode(encoding) * 5 + b"c|Some \x81 text.\n")
-    assert texts(path) == [first, second] * 5 + [None]
+    texts(path)
+    assert "all.csv is not UTF-8" in warnings(caplog)[0]
+    assert texts(path, encoding="utf-8") == ["déjà été", None]
+    assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path, encoding="utf-8")[0][1])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from preprocess import Extractor, PreprocessError
+from preprocess.audio.errors import truncated
 from preprocess.datasets import OfflineDataset
 from preprocess.engine.recipe import identity
 from preprocess.engine.work import worker
@@ -350,3 +351,18 @@ def test_a_run_says_why_it_redoes_finished_work(corpus, out, caplog):
     assert said("stages.mel.n_mels=40", "layout=packed") == [
         f"Redoing audio, mel for {clips} clips: it is stored in another form or layout."
     ]
+
+
+def test_a_file_that_another_release_could_not_decode_is_tried_once_more(tmp_path, out, monkeypatch):
+    def refuse(encoded, *_):
+        raise truncated(encoded.name, "as that release thought")
+
+    corpus = tones(tmp_path / "whole", 2)
+    with monkeypatch.context() as earlier, pytest.raises(PreprocessError, match="No clip is usable"):
+        earlier.setattr("preprocess.engine.job.__version__", "0.0.1")
+        earlier.setattr("preprocess.audio.file._open_decoder", refuse)
+        run(corpus, out, recipe="vocoder")
+    (corpus / "ann/cut.wav").write_bytes((corpus / "ann/0.wav").read_bytes()[:5000])
+    summary = run(corpus, out, "max_failed=1", recipe="vocoder")
+    assert (summary.done, summary.reasons) == (2, {"truncated": 1})
+    assert "0 clips to do" in run(corpus, out, "action=plan", recipe="vocoder").details[-1]

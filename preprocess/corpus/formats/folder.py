@@ -20,6 +20,7 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    reading.used.add("transcripts")
     if not path.is_dir():
         item = Item(str(path), recording=path.name.rpartition(".")[0])
         yield from Transcripts(path.parent, settings, reading).beside(item, os.listdir(path.parent))

@@ -6,7 +6,7 @@ from preprocess.audio.errors import io_error
 from preprocess.audio.location import Location, location_of
 from preprocess.audio.remote import stamp_of_container
 from preprocess.corpus.item import Item
-from preprocess.engine.job import DECODE, WRITE, Job, origin_of, reject_key, set_reject
+from preprocess.engine.job import DECODE, WRITE, Job, may_decode_now, origin_of, reject_key, set_reject
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.store.files import Store
@@ -45,7 +45,8 @@ class Assessor:
         retried = False
         if old_reject and old_reject["key"] == reject_key(item, entry, pipeline):
             # Without the source's content, nothing shows that it is still the one that was rejected.
-            retried = self._retry and (old_reject["reason"] in PASSING or not entry.content)
+            may_pass = old_reject["reason"] in PASSING or not entry.content or may_decode_now(old_reject)
+            retried = self._retry and may_pass
             if not retried:
                 return entry, None, renewed
         entry.reject = None

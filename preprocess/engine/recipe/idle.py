@@ -1,14 +1,31 @@
-"""The settings of a run that none of its stages would use."""
+"""The settings of a run that its corpus's reader or its stages would not use."""
 
 import dataclasses
 import logging
 from collections.abc import Mapping
 
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.reading import FOR_SOME_FORMATS
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.stages.base import DeviceStage, Stage
 
 log = logging.getLogger(__name__)
+
+
+def require_read(settings: Settings, corpus: Corpus) -> None:
+    """For a corpus that has just been read. A trial may stop before the part that a setting is for."""
+    if not settings._command or corpus.limited:
+        return
+    for name in sorted(corpus.unused_settings):
+        value = getattr(settings.corpus, name)
+        is_set = any(value.values()) if name == "columns" else value not in (None, "seconds")
+        keys = [f"corpus.columns.{role}" for role in value] if name == "columns" else [f"corpus.{name}"]
+        if is_set and any(map(settings._command.sets, keys)):
+            raise SettingsError(
+                f"corpus.{name} has no effect, since it is for {FOR_SOME_FORMATS[name]}, and the corpus is "
+                f"{corpus.description}. Leave it out, or correct corpus.path."
+            )
 
 
 def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
