@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import tarfile
 
 import numpy as np
@@ -12,6 +13,7 @@ import soundfile
 from pyarrow import parquet
 
 from preprocess.corpus import sameness
+from preprocess.errors import CorpusError
 from tests.corpus.support import items, warnings
 
 # The clips of each subset, by number. Clip 4 is validated and in no official split.
@@ -215,3 +217,11 @@ def test_a_folder_of_copies_beside_the_splits_adds_only_its_own(tmp_path):
         for n in numbers:
             (tmp_path / f"{folder}/{n}.wav").write_bytes(sound(n))
     assert list(items(tmp_path)) == ["all/2", "test/1", "train/0"]
+
+
+def test_a_damaged_test_file_stops_a_corpus_that_may_list_its_clips_again(tmp_path):
+    for name, numbers in {"train": range(4), "test": range(4, 6), "all": range(6)}.items():
+        save(tmp_path / f"{name}.parquet", clips(numbers))
+    os.truncate(tmp_path / "test.parquet", 500)
+    with pytest.raises(CorpusError, match=r"test\.parquet is cut short.*all\.parquet may list them too"):
+        items(tmp_path)
