@@ -75,7 +75,9 @@ def read(tree, files, **settings):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_bad_row_costs_at_most_its_own_clip(tree, form, fault):
     for bad in 0, 1, 3:
-        texts, rejects = read(tree, {name: content(x, bad, FAULTS[fault]) for name, x in FORMS[form].items()})
+        files = {name: content(x, bad, FAULTS[fault]) for name, x in FORMS[form].items()}
+        is_utf8 = FAULTS[fault].decode(errors="ignore").encode() == FAULTS[fault]
+        texts, rejects = read(tree, files, encoding=None if is_utf8 else "utf-8")  # else no encoding is evident
         assert {n: x for n, x in texts.items() if n != bad} == {n: x for n, x in enumerate(TEXTS) if n != bad}
         assert len(rejects) == (bad not in texts)
         assert all(re.search(r", (line|entry|item) \w+: ", message) for message in rejects)

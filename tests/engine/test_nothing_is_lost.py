@@ -204,12 +204,11 @@ class World:
     def causes_in(self, out):
         """Why a directory may be refused to whoever reads it."""
         info = read_state(out / "dataset.json")
+        is_disturbed = self.has_planted(out) or (out == self.out and self.has_removed)
         return {
             "is unfinished": not info["finished"],
             "has no (usable )?clip": info.get("clips") == 0,
-            "is missing or has changed|is damaged|cannot be read|rows and should have": self.has_planted(out)
-            or out == self.out
-            and self.has_removed,
+            "is missing or has changed|is damaged|cannot be read|rows and should have": is_disturbed,
         }
 
     def run(self):
@@ -236,7 +235,8 @@ class World:
             run(None, self.of_containers, "action=prune", recipe=None)
 
     def export(self):
-        made, path = self.random.choice([self.out, self.out, *self.chain[1:]]), self.random.choice(self.exports)
+        made = self.random.choice([self.out, self.out, *self.chain[1:]])
+        path = self.exports[made != self.out] if self.random.random() < 0.9 else self.random.choice(self.exports)
         causes = self.causes_in(made) | {
             "no export wrote|not as an export wrote it|could be lost|taken for more of them": self.has_planted(path),
             "export of another directory": path.exists(),
