@@ -19,7 +19,15 @@ from preprocess.corpus.listed_paths import cleaned, joined, source_named
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.walk import AUDIO_EXTENSIONS, AUDIO_FOLDERS, entries, is_audio_name, walk, without_extension
+from preprocess.corpus.walk import (
+    AUDIO_EXTENSIONS,
+    AUDIO_FOLDERS,
+    EXPORT_FOLDER,
+    entries,
+    is_audio_name,
+    walk,
+    without_extension,
+)
 from preprocess.errors import CorpusError
 from preprocess.paths import absolute
 
@@ -222,11 +230,13 @@ def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rul
 def _unique_names(root: str) -> dict[str, str]:
     """The folder of each audio file below ``root`` whose name no file in another folder has."""
     folders: dict[str, str] = {}
-    for _, parts, files in walk(root):
+    exported: dict[str, str] = {}  # an export's copy of a recording is no rival to it
+    for path, parts, files in walk(root):
         folder = "".join(part + "/" for part in parts)
+        found = exported if os.path.isdir(os.path.join(path, os.pardir, EXPORT_FOLDER)) else folders
         for name in map(without_extension, filter(is_audio_name, files)):
-            folders[name] = folder if folders.get(name, folder) == folder else ""
-    return {name: folder for name, folder in folders.items() if folder}
+            found[name] = folder if found.get(name, folder) == folder else ""
+    return {name: folder for name, folder in (exported | folders).items() if folder}
 
 
 def _no_files(rows: list[Item], listing: Path, settings: SourceSettings) -> NoFilesError:

@@ -87,6 +87,7 @@ def test_an_export_names_its_own_setting_for_the_rate_and_has_no_use_for_workers
         (["launcher.time=60"], "Add launcher=slurm"),
         (["launcher.cpus=2"], "Add launcher=slurm"),
         (["stages.audio.lufs=-16"], "lufs has no effect without normalize=loudness"),
+        (["stages.audio.peak=0.5"], "peak has no effect without normalize=peak or loudness"),
         (["stages.audio.trim_db=30"], "trim_db has no effect without trim=true"),
         (["stages.audio.write=false", "stages.audio.encoding=float32"], "encoding has no effect without write=true"),
         (["stages.pitch.method=swiftf0", "stages.pitch.resolution=0.5"], "without method=pyin"),

@@ -39,7 +39,7 @@ def corpus(tmp_path):
         (["stages.ssl.layer=2"], {"content", "content_durations"}),
         (["stages.pitch.log=true"], {"log_pitch"}),
         (add("loudest", "Loudest"), {"loudest"}),
-        (["workers=2", "device=auto", "stages.ssl.batch_seconds=1", "stages.audio.peak=0.5", "split.valid=0.5"], set()),
+        (["workers=2", "device=auto", "stages.ssl.batch_seconds=1", "split.valid=0.5"], set()),
         (["~stages.audio", "~stages.mel", "corpus.min_duration=0.33"], set()),
     ],
     ids=lambda x: x[0] if isinstance(x, list) else "",

@@ -83,8 +83,9 @@ def test_nothing_is_written_where_the_corpus_would_find_it(tmp_path, monkeypatch
         assert_refused(tmp_path / "first", tmp_path / path, "taken for more of them", tmp_path)
 
 
-def test_a_folder_beside_a_listing_is_free(tmp_path):
-    (tmp_path / "c/metadata.csv").write_text("path,text\nann/0.wav,One.\nbob/1.wav,Two.\n")
+@pytest.mark.parametrize("names", [("ann/0.wav", "bob/1.wav"), ("0", "1")])
+def test_a_folder_beside_a_listing_is_free(tmp_path, names):
+    (tmp_path / "c/metadata.csv").write_text("path,text\n{},One.\n{},Two.\n".format(*names))
     make("c", "listed")
     export("listed", "c/nemo", form="nemo")
     assert make("c", "listed").reused == 2

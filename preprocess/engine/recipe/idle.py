@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.reading import FOR_SOME_FORMATS
+from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.stages.base import DeviceStage, Stage
@@ -40,7 +41,7 @@ def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
             if name not in resolved:
                 raise SettingsError(f"{key} has no effect, since a stage that it reads is dropped. Leave it out.")
             needed, holds = field.metadata.get("needs", ("", None))
-            if holds and not holds(stage):
+            if holds and is_built_in(type(stage)) and not holds(stage):  # a subclass may have another use for it
                 raise SettingsError(f"{key} has no effect without {needed}. Set that too, or leave it out.")
     # These two state a fact about the corpus or the machine, which a script may well give to every recipe.
     parts = [part for stage in resolved.values() for part in stage.parts()]
@@ -51,5 +52,4 @@ def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
 
 
 def _may_read_language(stage: Stage) -> bool:
-    is_ours = type(stage).__module__.startswith("preprocess.")
-    return not is_ours or hasattr(stage, "language") or hasattr(stage, "_language")
+    return not is_built_in(type(stage)) or hasattr(stage, "language") or hasattr(stage, "_language")
