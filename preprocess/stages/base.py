@@ -74,7 +74,7 @@ class Stage(Targeted):
 
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the results besides the audio, the grid and the inputs. Add the hash of any weights."""
-        return hashed_settings(self)
+        return settings_of(self)
 
     def side_input(self, clip_id: str, source: str) -> Any:
         """For a stage that reads a file of the user's for each clip: a plain value that changes when that file does,
@@ -167,19 +167,9 @@ def settings_of(settings: Any) -> dict[str, Any]:
     return {x.name: getattr(settings, x.name) for x in dataclasses.fields(settings) if not x.name.startswith("_")}
 
 
-def later_setting(default: Any) -> Any:
-    """A field that a released stage did not have. At its default it is in no hash, so directories stay up to date."""
-    return dataclasses.field(default=default, metadata={"later": True})
-
-
 def only_with(needed: str, holds: Callable[[Any], object], default: Any) -> Any:
     """A field that has an effect only where ``holds`` is true of its stage. ``needed`` says that as a setting."""
     return dataclasses.field(default=default, metadata={"needs": (needed, holds)})
-
-
-def hashed_settings(stage: Any) -> dict[str, Any]:
-    unset = {x.name for x in dataclasses.fields(stage) if "later" in x.metadata and getattr(stage, x.name) == x.default}
-    return {name: value for name, value in settings_of(stage).items() if name not in unset}
 
 
 def require(condition: bool, message: str) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preprocess.dsp.types import Array
-from preprocess.stages.base import later_setting
 from preprocess.stages.clip import Clip
 from preprocess.stages.spectral import SpectralStage
 from preprocess.store.output import FRAMES, Output
@@ -12,7 +11,7 @@ from preprocess.store.output import FRAMES, Output
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(SpectralStage):
-    output: str = later_setting("linear")
+    output: str = "linear"
 
     @property
     def outputs(self) -> Sequence[Output]:

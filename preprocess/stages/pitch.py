@@ -13,7 +13,7 @@ from preprocess.dsp import swiftf0, world
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.pyin import check_range, pyin
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.base import ClipStage, Context, later_setting, only_with, require, require_positive
+from preprocess.stages.base import ClipStage, Context, only_with, require, require_positive
 from preprocess.stages.clip import Clip
 from preprocess.store.output import Output
 
@@ -32,7 +32,7 @@ class Pitch(ClipStage):
     """``frame_length`` (pYIN only) defaults to the least power of two that holds two periods of ``fmin``."""
 
     method: Literal["pyin", "swiftf0", "dio", "harvest"] = "pyin"
-    gate: bool = later_setting(False)
+    gate: bool = False
     fmin: float = 65.40639132514966  # C2
     fmax: float = 500.0
     frame_length: int | None = only_with("method=pyin", lambda x: x.method == "pyin", None)
@@ -40,7 +40,7 @@ class Pitch(ClipStage):
     probability: bool = False
     interpolated: bool = False
     log: bool = False
-    output: str = later_setting("pitch")
+    output: str = "pitch"
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "fmin", "frame_length", "resolution")
@@ -75,10 +75,8 @@ class Pitch(ClipStage):
         return usual_name if self.output == "pitch" else self.output + _ENDINGS[usual_name]
 
     def fingerprint(self) -> dict[str, Any]:
-        names = ["method", "fmin", "fmax", *(("frame_length", "resolution") if self.method == "pyin" else ())]
+        names = ["method", "gate", "fmin", "fmax", *(("frame_length", "resolution") if self.method == "pyin" else ())]
         settings = {name: getattr(self, name) for name in names}
-        if self.gate:
-            settings["gate"] = True
         if self.method == "swiftf0":
             settings["weights"] = swiftf0.weights_digest()
         return settings

@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.dsp import world
 from preprocess.dsp.types import Array
-from preprocess.stages.base import ClipStage, Context, later_setting, require
+from preprocess.stages.base import ClipStage, Context, require
 from preprocess.stages.clip import Clip
 from preprocess.store.output import FRAMES, Output
 
@@ -22,8 +22,8 @@ class World(ClipStage):
     """``fft_size`` defaults to WORLD's own, which holds three periods of 71 Hz. ``pitch`` names the F0, in Hz."""
 
     fft_size: int | None = None
-    pitch: str = later_setting("pitch")
-    output: str = later_setting("spectral_envelope")
+    pitch: str = "pitch"
+    output: str = "spectral_envelope"
 
     def resolve(self, context: Context) -> Self:
         world.require_installed()

@@ -11,6 +11,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import DirectoryError
 from preprocess.store.command import rerun_command
 from preprocess.store.serialization import read_state
+from preprocess.store.upgrade.described import fill_in_recipe
 
 FORMAT = "preprocess"
 FORMAT_VERSION = 1
@@ -35,6 +36,7 @@ def read_info(root: Path) -> dict[str, Any]:
             f"{root} has format version {info.get('format_version')}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade preprocess-audio."
         )
+    fill_in_recipe(info)
     return info
 
 

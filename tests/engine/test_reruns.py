@@ -10,7 +10,6 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.audio.errors import truncated
 from preprocess.datasets import OfflineDataset
-from preprocess.engine.recipe import identity
 from preprocess.engine.work import worker
 from tests import tiny_models
 from tests.own_stages import Loudest, add
@@ -322,20 +321,6 @@ def test_another_class_of_the_same_module_is_another_stage(corpus, out, tmp_path
     run(corpus, tmp_path / "clean", *twins(stage, second))
     assert content(out) == content(tmp_path / "clean") != before
     assert run(corpus, out, *twins(stage, second)).done == 0
-
-
-@pytest.mark.parametrize(("stage", "first", "second"), [("own", "One", "Two"), ("audio", "Half", "Quarter")])
-def test_features_that_were_known_by_their_module_alone_stay_up_to_date(
-    corpus, out, monkeypatch, twins, stage, first, second
-):
-    with monkeypatch.context() as patch:
-        patch.setattr(identity, "_shares_its_module", lambda cls: False)
-        clips = run(corpus, out, *twins(stage, first)).done
-    for _ in range(2):
-        extracted = Extractor.from_directory(out, trust_code=True)(rows(out)[0]["source"])
-        np.testing.assert_allclose(extracted["energy"], load(out, "energy", rows(out)[0]["id"]), rtol=1e-5)
-        assert run(corpus, out, *twins(stage, first)).reused == clips
-    assert run(corpus, out, *twins(stage, second)).done == clips
 
 
 def test_a_run_says_why_it_redoes_finished_work(corpus, out, caplog):

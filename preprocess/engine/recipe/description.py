@@ -12,6 +12,7 @@ from preprocess.hashing import hash_value
 from preprocess.stages.base import settings_of
 from preprocess.stages.fitted import FIT_SETTINGS
 from preprocess.store.info import FORMAT, FORMAT_VERSION
+from preprocess.store.upgrade.described import UNNAMED
 
 
 def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
@@ -44,6 +45,8 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
         },
     }
+    if recipe.unnamed:
+        info[UNNAMED] = recipe.unnamed
     return dict(orjson.loads(orjson.dumps(info)))
 
 

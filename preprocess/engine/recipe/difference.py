@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from preprocess.store.upgrade.added import audio_values, stage_values
+
 
 def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     """Why two descriptions of an output have different fingerprints."""
     changes = []
-    for part in ("settings", "audio"):
-        was, now = old["made"][part], new["made"][part]
+    unrecorded = {"settings": stage_values(old["made"]["code"]), "audio": audio_values(old["made"]["audio"])}
+    for part, values in unrecorded.items():
+        now = new["made"][part]
+        was = {name: value for name, value in values.items() if name in now} | old["made"][part]
         changes += [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
     if old["made"]["code"] != new["made"]["code"]:
         changes.append("the stage's code changed")

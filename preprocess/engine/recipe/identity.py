@@ -1,6 +1,5 @@
 """How a stage enters fingerprints: its settings as JSON, and its code by version or, for a user's, by source."""
 
-import contextlib
 import sys
 from typing import Any
 
@@ -8,7 +7,7 @@ import orjson
 
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
-from preprocess.stages.base import ConditioningStage, Stage
+from preprocess.stages.base import Stage
 from preprocess.targets import source_of
 
 
@@ -22,16 +21,10 @@ def target_of(cls: type) -> str:
     return f"{'preprocess.stages' if public else cls.__module__}.{cls.__qualname__}"
 
 
-def code_identity(name: str, stage: Stage, info: dict[str, Any]) -> str:
-    """Stages of one module have one source, so their classes' names tell them apart.
-
-    ``info`` is the directory's ``dataset.json``. Where it shows that this very class made its features under the
-    source's hash alone, that identity stays, so the directory remains up to date and open to an ``Extractor``.
-    """
-    identity = _source_identity(stage)
-    if not _shares_its_module(type(stage)) or identity in _recorded_identities(name, stage, info):
-        return identity
-    return f"{identity} {type(stage).__qualname__}"
+def code_identity(stage: Stage) -> str:
+    """Stages of one module have one source, so their classes' names tell them apart."""
+    identity = source_identity(stage)
+    return f"{identity} {type(stage).__qualname__}" if _shares_its_module(type(stage)) else identity
 
 
 def _shares_its_module(cls: type) -> bool:
@@ -42,17 +35,7 @@ def _shares_its_module(cls: type) -> bool:
     return any(x is not cls and x.__module__ == cls.__module__ for x in stages)
 
 
-def _recorded_identities(name: str, stage: Stage, info: dict[str, Any]) -> list[str]:
-    with contextlib.suppress(KeyError, TypeError, AttributeError):  # a new directory, or a damaged file
-        if info["recipe"]["stages"][name]["_target_"] == target_of(type(stage)):
-            features = info["features"].values()
-            if isinstance(stage, ConditioningStage):
-                return [x["made"]["audio"]["code"] for x in features]
-            return [x["made"]["code"] for x in features if x["stage"] == name]
-    return []
-
-
-def _source_identity(stage: Stage) -> str:
+def source_identity(stage: Stage) -> str:
     classes = [cls for cls in type(stage).__mro__ if issubclass(cls, Stage)]
     own = [source_of(cls) for cls in classes if not is_built_in(cls)]
     base = next(cls for cls in classes if is_built_in(cls))

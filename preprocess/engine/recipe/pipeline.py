@@ -11,7 +11,7 @@ from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
-from preprocess.stages.base import ConditioningStage, hashed_settings
+from preprocess.stages.base import ConditioningStage, settings_of
 from preprocess.stages.fields import Field
 from preprocess.stages.fitted import FIT_SETTINGS, FittedStage
 from preprocess.stages.new_clips import SegmentStage
@@ -58,6 +58,7 @@ class Pipeline:
         self.noun = "recordings" if self.cuts else "clips"
         self.entry_prefix = f"{UNCUT}{number}/" if self.cuts else ""  # before a clip's id in the journal
         self.steps = [_with_fitted_values(step, fitted) for step in steps]
+        self.formers: list[Pipeline] = []  # the same as earlier releases hashed it
         self.side_input_steps = [step for step in steps if step.has_side_input]
         self._fitted_checksums = {name: file.checksum for name, file in fitted.items()}
 
@@ -92,18 +93,22 @@ class Pipeline:
             decoding.append("may stretch time")
         self.facts_key = hash_value(decoding)
 
+    def code_of(self, step: Step) -> str:
+        return step.code
+
     def _conditioning(self) -> dict[str, Any]:
         """All that shapes the audio. A built-in stage that leaves it as it is counts as no stage at all."""
         if self.conditioner is None:
             return {}
         shaping = self.conditioner.conditioning(self.grid)
         if not is_built_in(type(self.conditioner)):
-            shaping = plain_settings("audio", hashed_settings(self.conditioner)) | vars(self.grid) | shaping
-        code = next(step.code for step in self.steps if isinstance(step.stage, ConditioningStage))
+            shaping = plain_settings("audio", settings_of(self.conditioner)) | vars(self.grid) | shaping
+        code = next(self.code_of(step) for step in self.steps if isinstance(step.stage, ConditioningStage))
         return shaping and shaping | {"code": code}
 
     def _add(self, step: Step, output: Output) -> None:
-        made = {"code": step.code, "output": [output.name, output.dtype], **self.made_with(step, output.ignores)}
+        made: dict[str, Any] = {"code": self.code_of(step), "output": [output.name, output.dtype]}
+        made |= self.made_with(step, output.ignores)
         if step.fitted_file:
             made["fitted"] = self._fitted_checksums.get(step.fitted_file)
         fields = {name for name in step.fields if name not in step.fields_from_stages}
@@ -136,6 +141,10 @@ class Pipeline:
             "inputs": {name: self.products[name].fingerprint for name in step.needs},
         }
 
+    def fingerprints(self, name: str) -> set[str]:
+        """Each that a directory may have for a product which was made just as this pipeline makes it."""
+        return {pipeline.products[name].fingerprint for pipeline in (self, *self.formers)}
+
     def _min_samples(self, step: Step) -> int:
         framed = any(FRAMES in output.axes for output in step.outputs)
         one_frame = (1 if self.grid.center else self.grid.hop_length) + self.grid.drop_last_sample
@@ -149,6 +158,7 @@ class Pipeline:
         part.products = {output.name: self.products[output.name] for x in wanted for output in x.outputs}
         part.placements = {name: x for name, x in self.placements.items() if name in part.products}
         part.key = hash_value([sorted(product.key for product in part.products.values()), self.limits])
+        part.formers = [former.before_fitting(step) for former in self.formers]
         return part
 
     def with_coupled(self, missing: set[str]) -> set[str]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from preprocess.corpus.item import LISTED_FIELDS, TEXT_ORIGIN, UNLISTED_FIELDS
 from preprocess.dsp.grid import Grid
-from preprocess.engine.recipe.identity import plain_settings, target_of
+from preprocess.engine.recipe.former import FormerPipeline
+from preprocess.engine.recipe.identity import code_identity, plain_settings, source_identity, target_of
 from preprocess.engine.recipe.order import in_order, with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step, step_of
@@ -20,6 +21,8 @@ from preprocess.stages.fields import Field
 from preprocess.stages.new_clips import SegmentStage, VariantStage
 from preprocess.store.fitted import FittedFile
 from preprocess.store.rows import ROW_FIELDS, column_name
+from preprocess.store.upgrade.added import since_each_release
+from preprocess.store.upgrade.described import unnamed_stages
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +44,13 @@ class Recipe:
 
         context = Context(self.grid, given, columns, settings.language, root)
         resolved = {name: context.resolved(name) for name in given}
-        steps = [step_of(name, part, info) for name, stage in resolved.items() for part in stage.parts()]
+        steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
         self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
         self.summaries = self._of_kind(SummaryStage)
         self._divided = self._divide()
+        named = {name: x for name, x in self.stages.items() if code_identity(x) != source_identity(x)}
+        self.unnamed = unnamed_stages(info, {x: (target_of(type(y)), source_identity(y)) for x, y in named.items()})
         self.fitted_files: dict[str, FittedFile] = {}
         self.pipelines = self._pipelines()
         self.variant_keys = {
@@ -137,13 +142,17 @@ class Recipe:
 
     def _pipelines(self) -> list[Pipeline]:
         *cutting, final = self._divided
-        shared = self.grid, self.layout, self.fitted_files
+        of_clips = {"limits": self._limits, "variant_steps": self._of_kind(VariantStage)}
         return [
-            *(Pipeline(steps, *shared, number=number) for number, steps in enumerate(cutting)),
-            Pipeline(
-                final, *shared, number=len(cutting), limits=self._limits, variant_steps=self._of_kind(VariantStage)
-            ),
+            *(self._pipeline(steps, number=number) for number, steps in enumerate(cutting)),
+            self._pipeline(final, number=len(cutting), **of_clips),
         ]
+
+    def _pipeline(self, steps: list[Step], **keywords: Any) -> Pipeline:
+        arguments = steps, self.grid, self.layout, self.fitted_files
+        pipeline = Pipeline(*arguments, **keywords)
+        pipeline.formers = [FormerPipeline(x, self.unnamed, *arguments, **keywords) for x in since_each_release()]
+        return pipeline
 
     def use(self, step: Step, file: FittedFile) -> None:
         """Give a step its fitted file, which changes the fingerprint of all that is made with it."""

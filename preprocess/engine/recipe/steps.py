@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import re
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 from preprocess.corpus.item import LISTED_FIELDS, SPLITS
 from preprocess.engine.recipe.identity import code_identity, is_built_in
@@ -60,8 +60,7 @@ def result_name(stage: str) -> str:
     return f"stages.{stage}"
 
 
-def step_of(name: str, stage: Stage, info: dict[str, Any]) -> Step:
-    """``info`` is the content of the directory's ``dataset.json``, if it has one."""
+def step_of(name: str, stage: Stage) -> Step:
     if not dataclasses.is_dataclass(type(stage)) or sum(isinstance(stage, kind) for kind in _KINDS) != 1:
         kinds = ", ".join(kind.__name__ for kind in _KINDS)
         raise SettingsError(f"stages.{name} must be a dataclass that extends one of {kinds}.")
@@ -72,7 +71,7 @@ def step_of(name: str, stage: Stage, info: dict[str, Any]) -> Step:
     if text := next((x for x in stage.outputs if isinstance(x.axes, str) and len(x.axes) > 1), None):
         raise SettingsError(f'stages.{name} must give the axes of {text.name} as a tuple, as in ("{text.axes}",).')
     outputs = tuple(_checked_output(name, output) for output in stage.outputs)
-    step = Step(name, stage, code_identity(name, stage, info), tuple(stage.inputs), tuple(stage.fields), outputs)
+    step = Step(name, stage, code_identity(stage), tuple(stage.inputs), tuple(stage.fields), outputs)
     if step.has_side_input and isinstance(stage, VariantStage | ConditioningStage | SummaryStage):
         raise SettingsError(
             f"stages.{name} has a side_input, which a stage that varies, conditions or summarizes cannot have. Give "
