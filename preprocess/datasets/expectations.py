@@ -7,6 +7,7 @@ from typing import Any
 from preprocess.dsp.presets import MEL_PRESETS
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
+from preprocess.store.upgrade.described import filled_made
 
 
 def require_expected(data: Directory, expect: Mapping[str, Any]) -> None:
@@ -36,7 +37,7 @@ def require_expected(data: Directory, expect: Mapping[str, Any]) -> None:
 def require_alike(first: Directory, other: Directory, features: list[str]) -> None:
     """Directories are one set only if each feature was made the same way in all."""
     for name in features:
-        made = (x.info["features"][name]["made"] for x in (first, other))
+        made = (filled_made(x.info, name) for x in (first, other))
         ours, theirs = (
             {
                 **x["settings"],

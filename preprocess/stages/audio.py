@@ -14,7 +14,6 @@ from preprocess.stages.base import (
     FRAMING,
     ConditioningStage,
     Context,
-    later_setting,
     only_with,
     require,
     require_positive,
@@ -35,7 +34,7 @@ class Audio(ConditioningStage):
     trim_db: float = only_with("trim=true", lambda x: x.trim, 40.0)
     trim_margin: float = only_with("trim=true", lambda x: x.trim, 0.05)
     crop_seconds: float | None = None
-    remove_offset: bool = later_setting(False)
+    remove_offset: bool = False
     normalize: Literal["none", "peak", "loudness"] = "none"
     peak: float = only_with("normalize=peak or loudness", lambda x: x.normalize != "none", 0.95)
     lufs: float = only_with("normalize=loudness", lambda x: x.normalize == "loudness", -23.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, later_setting, require
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.pronunciations import WORDS, Phonemizer, Pronunciations, as_line, column_of_phones
 from preprocess.store.output import Output
@@ -17,6 +17,7 @@ from preprocess.text.front_end import phone_sequence
 from preprocess.text.word import words_from_json
 
 log = logging.getLogger(__name__)
+_FOR_TEXT = "phonemizer", "language", "lexicon", "punctuation"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,17 +26,17 @@ class Phones(ClipStage):
     ``from_text`` is set. The settings after that one are those of ``Pronunciations``."""
 
     column: str | None = None
-    output: str = later_setting("phones")
-    from_text: bool = later_setting(False)
-    phonemizer: Phonemizer = later_setting("auto")  # noqa: RUF009 - it gives a dataclass field
-    language: str | None = later_setting(None)
-    lexicon: str | None = later_setting(None)
-    punctuation: bool = later_setting(True)
+    output: str = "phones"
+    from_text: bool = False
+    phonemizer: Phonemizer = "auto"
+    language: str | None = None
+    lexicon: str | None = None
+    punctuation: bool = True
     _front_end: Pronunciations | None = field(default=None, repr=False, compare=False)
 
     def resolve(self, context: Context) -> Self:
         if self.from_text:
-            names = "column", "phonemizer", "language", "lexicon", "punctuation"
+            names = "column", *_FOR_TEXT
             front_end = Pronunciations(**{name: getattr(self, name) for name in names}).resolve(context)
             return replace(self, _front_end=front_end, **{name: getattr(front_end, name) for name in names})
         require(
@@ -63,7 +64,9 @@ class Phones(ClipStage):
         return (Output(self.output, (), "str", ignores=GRID_SETTINGS),) if self.column or self.from_text else ()
 
     def fingerprint(self) -> dict[str, Any]:
-        return {"punctuation": self.punctuation} if self.from_text else super().fingerprint()
+        if self.from_text:
+            return {"punctuation": self.punctuation}
+        return {name: value for name, value in super().fingerprint().items() if name not in _FOR_TEXT}
 
     def parts(self) -> Sequence[Stage]:
         return (*self._front_end.parts(), self) if self._front_end else (self,)

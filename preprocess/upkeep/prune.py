@@ -75,7 +75,9 @@ class _Pruning:
             entry.outputs = {name: x for name, x in entry.outputs.items() if name in features or x.handle is None}
             return entry
         if self._is_listed_recording(entry):
-            entry.outputs = {name: x for name, x in entry.outputs.items() if x.key in self._data.info.get("uncut", ())}
+            keys = self._data.info.get("uncut", ())
+            names = {known[key]["made"]["output"][0] for key in keys if key in known}  # their keys may be renewed
+            entry.outputs = {name: x for name, x in entry.outputs.items() if x.key in keys or name in names}
         elif self._absent or not entry.outputs or not (why := self._waiting.why(entry)):
             entry.outputs = {}
         elif not entry.id.startswith(UNCUT):

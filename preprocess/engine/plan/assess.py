@@ -7,6 +7,7 @@ from preprocess.audio.location import Location, location_of
 from preprocess.audio.remote import stamp_of_container
 from preprocess.corpus.item import Item
 from preprocess.engine.job import DECODE, WRITE, Job, may_decode_now, origin_of, reject_key, set_reject
+from preprocess.engine.plan.renew import renew_keys
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.store.files import Store
@@ -42,7 +43,8 @@ class Assessor:
             set_reject(item, entry, pipeline, DECODE, fault)
             return entry, None, entry.reject != old_reject
 
-        retried = False
+        renewed |= renew_keys(item, entry, pipeline)
+        old_reject, retried = entry.reject, False
         if old_reject and old_reject["key"] == reject_key(item, entry, pipeline):
             # Without the source's content, nothing shows that it is still the one that was rejected.
             may_pass = old_reject["reason"] in PASSING or not entry.content or may_decode_now(old_reject)

@@ -41,13 +41,8 @@ class Sample:
         self.clips, self.pipeline, self.step, self.cutting = clips, pipeline, step, cutting
         self._root, self._is_sharded = run.root, run.shard.count > 1
         self.stage, self.file = cast(FittedStage, step.stage), str(step.fitted_file)
-        ignored = set.intersection(*(set(output.ignores) for output in step.outputs)) if step.outputs else set()
-        made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
-        if "audio" in self.stage.fit_ignores:
-            del made_with["audio"]
-        made_with["inputs"] = {name: x for name, x in made_with["inputs"].items() if name not in self.stage.fit_ignores}
-        size = self.stage.sample_clips, self.stage.sample_hours, self.stage.sample_seed
-        self._key = hash_value([step.code, made_with, step.fields, size])
+        self._key = self._key_in(pipeline)
+        self._former_keys = [self._key_in(former) for former in pipeline.formers]
         self.borrowed: bytes | None = None  # the content of the file that ``fitted_from`` names
         if given := self.stage.fitted_from:
             current = Fits(self._root, self.file).current
@@ -60,10 +55,23 @@ class Sample:
                 log.info("%s is gone, so stages.%s uses its copy, %s.", given, step.name, self.file)
                 self._key = current["key"]
             else:
-                self.borrowed = self._read_borrowed(made_with["inputs"])
+                self.borrowed = self._read_borrowed()
                 self._key = hash_bytes(self.borrowed)
 
-    def _read_borrowed(self, inputs: dict[str, str]) -> bytes:
+    def _key_in(self, pipeline: Pipeline) -> str:
+        step = self.step
+        ignored = set.intersection(*(set(output.ignores) for output in step.outputs)) if step.outputs else set()
+        made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
+        if "audio" in self.stage.fit_ignores:
+            del made_with["audio"]
+        made_with["inputs"] = {name: x for name, x in made_with["inputs"].items() if name not in self.stage.fit_ignores}
+        size = self.stage.sample_clips, self.stage.sample_hours, self.stage.sample_seed
+        return hash_value([step.code, made_with, step.fields, size])
+
+    def _has_own_key(self, record: dict[str, Any]) -> bool:
+        return record["key"] == self._key or (record["key"] in self._former_keys and not self.stage.fitted_from)
+
+    def _read_borrowed(self) -> bytes:
         """The file that ``fitted_from`` names, or that the directory which it names has for this stage."""
         path = Path(str(self.stage.fitted_from)).expanduser()
         setting = f"stages.{self.step.name}.fitted_from={self.stage.fitted_from}"
@@ -75,7 +83,8 @@ class Sample:
                     f"{setting} has no {self.file}. Its fitted files are: {', '.join(theirs) or 'none'}. Give the "
                     "output_dir of a run with this stage, or the file itself."
                 )
-            if other := [name for name in inputs if theirs[self.file]["inputs"].get(name) != inputs[name]]:
+            inputs = [name for name in self.step.needs if name not in self.stage.fit_ignores]
+            if other := [x for x in inputs if theirs[self.file]["inputs"].get(x) not in self.pipeline.fingerprints(x)]:
                 raise SettingsError(
                     f"{setting} was fitted on {other[0]} that is made otherwise than here. Use that directory's "
                     f"settings, or give {path / self.file} itself to use it all the same."
@@ -121,21 +130,21 @@ class Sample:
     def record(self) -> dict[str, Any]:
         """What is kept of a fit that is made now."""
         record = {"key": self._key, "from": self.stage.fitted_from, "sample": None, "trial": False, "faults": 0}
-        return record if self.borrowed else record | {"sample": self._hash, "trial": self.clips.corpus.limited}
+        return record if self.borrowed else record | {"sample": self._hashes[0], "trial": self.clips.corpus.limited}
 
     @cached_property
-    def _hash(self) -> str:
-        """Of all that decides the sample, as far as that can be told without any work."""
+    def _hashes(self) -> list[str]:
+        """Of all that decides the sample, as far as that can be told without any work. Today's hash comes first."""
         pipelines = [*self.cutting, self.pipeline.before_fitting(self.step)]
         fields = sorted({name for pipeline in (*self.cutting, self.pipeline) for name in pipeline.listed_fields})
-        state: list[Any] = [[pipeline.key for pipeline in pipelines], vars(self.clips.split)]
-        state.append(self.clips.corpus.filters_key)
+        state: list[Any] = [vars(self.clips.split), self.clips.corpus.filters_key]
         listed = self.listed()
         for item in listed if self.cutting else self.clips.of(self.pipeline, listed):
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
-        return hash_value(state)
+        releases = pipelines, *zip(*(pipeline.formers for pipeline in pipelines), strict=True)
+        return [hash_value([[pipeline.key for pipeline in release], *state]) for release in releases]
 
     def why_fit(self) -> str | None:
         """None if the file in the directory is the one to use."""
@@ -144,20 +153,20 @@ class Sample:
 
     def earlier_fit(self, fits: Fits) -> dict[str, Any] | None:
         """The last fit with these settings, where others have been tried since. A deleted file asks for a new one."""
-        is_refit = fits.current and fits.current["key"] == self._key and not fits.current["trial"]
+        is_refit = fits.current and self._has_own_key(fits.current) and not fits.current["trial"]
         if is_refit or not (self._root / self.file).exists():
             return None
-        alike = [record for record in fits.earlier if record["key"] == self._key]
+        alike = [record for record in fits.earlier if self._has_own_key(record)]
         alike = [record for record in alike if not record["trial"]] or alike
         return alike[-1] if alike and not self._why_not(alike[-1]) else None
 
     def _why_not(self, record: dict[str, Any]) -> str | None:
-        if (record["key"], record["from"]) != (self._key, self.stage.fitted_from):
+        if not self._has_own_key(record) or record["from"] != self.stage.fitted_from:
             return "its settings, code or inputs changed"
         if record["trial"] and not self.clips.corpus.limited:
             return "it was fitted in a trial with corpus.limit"
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
-        if self.stage.refit and (record["sample"] != self._hash or (record["faults"] and not self._is_sharded)):
+        if self.stage.refit and (record["sample"] not in self._hashes or (record["faults"] and not self._is_sharded)):
             return "refit=true"
         return None
 
