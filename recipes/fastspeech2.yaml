@@ -18,8 +18,7 @@ stages:
     _target_: preprocess.stages.Energy
   pitch:
     _target_: preprocess.stages.Pitch
-    method: swiftf0 # or pyin, which is faster and is best with gate: true
-    fmax: 500
+    method: swiftf0 # or pyin, which is faster
   phone_ids:
     _target_: preprocess.stages.PhoneIds
   phone_means:
