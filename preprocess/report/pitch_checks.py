@@ -20,7 +20,7 @@ _WIDE, _RATE, _FRAME, _HOP = (35.0, 2100.0), 16000, 1024, 320
 _SECONDS_PER_CLIP, _MOST_CLIPS, _ALL_CLIPS = 8.0, 6, 3000  # that are heard again, per speaker and in all
 _OUTSIDE, _FEWEST_FRAMES = 0.1, 15
 _MEAN_MOVES, _DEVIATION_MOVES, _LEAST_VOICED_SECONDS = 0.03, 0.25, 2.0
-_HIGHEST_SPEECH = 600  # Hz; a range that reaches higher is meant for singing
+_HIGHEST_SPEECH = 600  # Hz; a recipe that reaches higher, and needs no text, may be for singing
 _MIX_DB, _SHORTEST_MIX, _MOST_MIXES = -24.0, 2.0, 500
 
 
@@ -111,8 +111,8 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
 
 
 def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
-    if (_pitch_stage(data)[1].get("fmax") or 0) <= _HIGHEST_SPEECH:
-        raise NotChecked("the pitch range is that of speech")
+    if (_pitch_stage(data)[1].get("fmax") or 0) <= _HIGHEST_SPEECH or data.info["recipe"]["corpus"]["needs_text"]:
+        raise NotChecked("the recipe is for speech")
     if not (long_enough := [clip for clip in clips if clip.duration >= _SHORTEST_MIX]):
         raise NotChecked(f"no clip lasts {_SHORTEST_MIX:g} s")
     chosen = long_enough[:: math.ceil(len(long_enough) / _MOST_MIXES)]
