@@ -22,7 +22,8 @@ from preprocess.store.directory import Directory
 def run(code, corpus, out):
     """A run takes both the package and the recipes from the current folder, so ``code`` decides the version."""
     settings = "+recipe=tts", "~stages.ssl", f"corpus.path={corpus}", f"output_dir={out}"
-    return timed(sys.executable, "-m", "preprocess", *settings, cwd=code)
+    pitch = "stages.pitch.gate=true", "stages.pitch.fmax=1100"  # whatever that commit's defaults are
+    return timed(sys.executable, "-m", "preprocess", *settings, *pitch, cwd=code)
 
 
 def require_equal(ours, theirs):

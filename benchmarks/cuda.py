@@ -120,7 +120,7 @@ def time_runs(work, model, device, seconds, expected):
     failures = []
     print(f"\n{seconds / 3600:.1f} h of audio, in multiples of real time, with loading the model")
     for precision in ["float32"] if device == "cpu" else TOLERANCE:
-        settings = f"device={device}", f"stages.ssl.precision={precision}"
+        settings = f"device={device}", f"stages.ssl.precision={precision}", "stages.ssl.layer=-1"  # as the loop
         stock = stock_loop(work / "in", work / "stock", model, device, precision)
         busy, summary = busy_share(partial(extract, work / "in", work / "out", model, *settings), device)
         error = relative_error(first_clips(work / "out"), expected)

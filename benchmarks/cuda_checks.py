@@ -17,10 +17,10 @@ CASES = {
     "wav2vec2": (random_models.wav2vec2, Ssl, {"kind": "embedding_and_probs"}),
     "wav2vec2, merged tokens": (random_models.wav2vec2, Ssl, {"merge_tokens": True, "speaker_output": None}),
     "wav2vec2, windows": (random_models.wav2vec2, Embedding, {"layer": 3}),
-    "HuBERT large": (random_models.hubert, Ssl, {}),
-    "WavLM": (random_models.wavlm, Ssl, {}),
+    "HuBERT large": (random_models.hubert, Ssl, {"layer": -1}),
+    "WavLM": (random_models.wavlm, Ssl, {"layer": -1}),
     "WavLM x-vector": (random_models.wavlm, Embedding, {"tail": "keep"}),
-    "Whisper small": (random_models.whisper, Ssl, {}),
+    "Whisper small": (random_models.whisper, Ssl, {"layer": -1}),
     "CLAP": (random_models.clap, Embedding, {"window_seconds": 12.0, "hop_seconds": None}),
 }
 TOKEN_CASES = {

@@ -39,9 +39,9 @@ def product_speeds():
     return speeds
 
 
-def operations(name, lengths):
+def operations(name, lengths, **changes):
     """In the stock encoder's products and convolutions for clips of these lengths, as PyTorch counts them."""
-    config = transformers.AutoConfig.from_pretrained(name)
+    config = transformers.AutoConfig.from_pretrained(name, **changes)
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         model = transformers.AutoModel.from_config(config, attn_implementation="eager").eval()
         for length in lengths:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 C2, MODEL = 65.40639132514966, "facebook/wav2vec2-base-960h"
+LAYERS = 6  # of the model, that tts runs
 
 
 def pyin(clips, fmax, out):
@@ -36,7 +37,7 @@ def _signal_features(job):
     soundfile.write(out / "audio" / f"{path.stem}.wav", y, 22050)
     spectrum = np.abs(librosa.stft(y.clip(-1, 1), n_fft=1024, hop_length=256, pad_mode="reflect"))
     mel = librosa.feature.melspectrogram(S=spectrum, sr=22050, n_mels=80, fmax=8000)
-    f0, voiced, _ = librosa.pyin(y, fmin=C2, fmax=500, frame_length=1024, fill_na=0.0)
+    f0, voiced, _ = librosa.pyin(y, fmin=C2, fmax=1100, frame_length=1024, fill_na=0.0)
     features = {
         "mel": np.log(mel.clip(1e-5)),
         "energy": np.linalg.norm(spectrum, axis=0),
@@ -71,7 +72,7 @@ def script(corpus, out, jobs, ssl=None):
         torch.set_num_threads(int(jobs))
         extractor, model = (
             transformers.AutoFeatureExtractor.from_pretrained(MODEL),
-            transformers.AutoModel.from_pretrained(MODEL),
+            transformers.AutoModel.from_pretrained(MODEL, num_hidden_layers=LAYERS),
         )
         started = time.perf_counter()
         for path in paths:

@@ -3,7 +3,7 @@
 python -m benchmarks.pitch DATA
 
 DATA holds the folder pitch. A frame is wrong if its voicing is, or if its pitch is over 20% off. All trackers get the
-same files, with pink noise or without, and a range of 65 to 500 Hz. They are scored on the frames of the tts recipe.
+same files, with pink noise or without, and a range of 65 to 1100 Hz. They are scored on the frames of tts.
 """
 
 import argparse
@@ -17,14 +17,16 @@ import soundfile
 
 from preprocess import load_audio, run
 
-RATE, HOP, FMIN, FMAX = 22050, 256, 65, 500
+RATE, HOP, FMIN, FMAX = 22050, 256, 65, 1100
 OURS = {
     "SwiftF0": ["method=swiftf0"],
-    "pYIN, gated": ["gate=true"],
+    "SwiftF0, gated": ["method=swiftf0", "gate=true"],
     "pYIN": [],
+    "pYIN, ungated": ["gate=false"],
     "WORLD's DIO": ["method=dio"],
+    "WORLD's DIO, ungated": ["method=dio", "gate=false"],
     "WORLD's Harvest": ["method=harvest"],
-    "WORLD's Harvest, gated": ["method=harvest", "gate=true"],
+    "WORLD's Harvest, ungated": ["method=harvest", "gate=false"],
 }
 
 
@@ -105,7 +107,7 @@ def main():
         with tempfile.TemporaryDirectory() as work:
             for tracker, x in frame_errors(data, Path(work), ["Praat", *OURS], snr_db).items():
                 print(
-                    f"  {tracker:24}{x.pooled:5.1f}% of frames (speech {x.speech:.1f}, singing {x.singing:.1f}); "
+                    f"  {tracker:26}{x.pooled:5.1f}% of frames (speech {x.speech:.1f}, singing {x.singing:.1f}); "
                     f"a voice's mean is {x.mean_shift:.1f}% off"
                 )
 

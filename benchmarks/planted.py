@@ -86,11 +86,8 @@ def plant(librispeech, folder, *, faults=True):
 
 
 def audited(corpus, out):
-    """The findings for a corpus, and its number of clips. Content is not needed, so only three layers are run.
-
-    Ungated pYIN would rightly draw a finding for many speakers, and those are not what is counted here.
-    """
-    summary = run("tts", corpus, out, ["stages.ssl.output=null", "stages.pitch.gate=true"], quiet=True)
+    """The findings for a corpus, and its number of clips. Content is not needed, so only three layers are run."""
+    summary = run("tts", corpus, out, ["stages.ssl.output=null", "stages.pitch.fmax=500"], quiet=True)
     run(output_dir=out, overrides=["action=report"], quiet=True)
     return [json.loads(line) for line in (out / "audit.jsonl").read_text().splitlines()], sum(summary.splits.values())
 

@@ -22,11 +22,12 @@ import soundfile
 
 from benchmarks import harness
 from benchmarks.harness import JOBS, ONE_THREAD, mean_seconds, ours, parser_for, repeated, row, run_benches, timed
-from benchmarks.peers import C2, MODEL
+from benchmarks.peers import C2, LAYERS, MODEL
 from preprocess import load_audio, pyin
 
 PEERS = Path(__file__).with_name("peers.py")
 NO_SSL, MEL_ONLY = "~stages.ssl", ["~stages.ssl", "~stages.pitch", "~stages.energy", "~stages.audio"]
+UNGATED = "stages.pitch.gate=false"  # librosa has no gate
 
 
 def best_of(count, function):
@@ -83,18 +84,21 @@ def _pyin_in_turns(python, clips, fmax, work, rounds):
 def bench_files(speech, work, arguments):
     part, whole = repeated(speech, work / "part", 0.1), repeated(speech, work / "hours", arguments.hours)
     script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", JOBS, env=ONE_THREAD)
-    runs = {n: min(ours(work / "hours", work / "ours", NO_SSL, f"workers={n}") for _ in range(2)) for n in {1, 2, JOBS}}
+    ours_with = partial(ours, work / "hours", work / "ours", NO_SSL)
+    gated = min(ours_with(f"workers={JOBS}") for _ in range(2))
+    runs = {n: min(ours_with(UNGATED, f"workers={n}") for _ in range(2)) for n in {1, 2, JOBS}}
     require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "energy": 1e-3, "pitch": 1e-3, "voiced": 0})
     note = f"{runs[JOBS].seconds:.1f} s, {runs[JOBS].worker_mb:.0f} MB per worker"
     note += f"; the script on {part / 60:.0f} min, less start-up"
     row(
-        f"`tts` without `ssl`, {arguments.hours:g} h",
+        f"`tts` without `ssl` or the gate, {arguments.hours:g} h",
         "librosa script",
         whole / runs[JOBS].seconds,
         part / float(script.output.split()[-1]),
         note,
     )
     row("The same, two workers", "one worker", whole / runs[2].seconds, whole / runs[1].seconds)
+    row("The same with the gate", "no gate", whole / gated.seconds, whole / runs[JOBS].seconds)
 
 
 def bench_mel(speech, work, arguments):
@@ -177,12 +181,15 @@ def bench_tts(speech, work, arguments):
         script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
         theirs.append(float(script.output.split()[-1]) / JOBS)
         speeds.update(model.product_speeds())
-        mine.append(ours(work / "all", work / "ours", "device=cpu").seconds)
+        mine.append(ours(work / "all", work / "ours", UNGATED, "device=cpu").seconds)
         speeds.update(model.product_speeds())
     require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "pitch": 1e-3, "content": 2e-3})
-    title, note = f"All of `tts`, {seconds / 60:.0f} min", f"{min(mine):.0f} to {max(mine):.0f} s, start-up included"
+    title, note = (
+        f"All of `tts` but the gate, {seconds / 60:.0f} min",
+        f"{min(mine):.0f} to {max(mine):.0f} s, start-up included",
+    )
     row(title, "that script and transformers", seconds / np.mean(mine), part / np.mean(theirs), note)
-    needed = model.operations(MODEL, [soundfile.info(path).frames for path in paths])
+    needed = model.operations(MODEL, [soundfile.info(path).frames for path in paths], num_hidden_layers=LAYERS)
     model.ceiling_row(title, seconds, np.mean(mine), needed, speeds, 2 * len(mine))
 
 

@@ -11,7 +11,7 @@ stages:
     window_seconds: 30
     hop_seconds: null # end to end
     max_windows: 8
-    tail: drop # a track shorter than one window is embedded as it is
+    tail: weighted # a last, shorter window counts by its length
     normalize: false
     precision: float32 # or bfloat16, float16
   table:

@@ -20,6 +20,7 @@ stages:
     _target_: preprocess.stages.Energy
   pitch:
     _target_: preprocess.stages.Pitch
+    gate: false # as in NeMo
     fmax: 2093.004522404789 # C7
     probability: true
   stats:

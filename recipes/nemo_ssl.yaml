@@ -20,10 +20,12 @@ stages:
     drop_last_sample: true # so that there are exactly samples / 256 frames
   pitch:
     _target_: preprocess.stages.Pitch
+    gate: false # as in NeMo
     fmax: 500
   ssl:
     _target_: preprocess.stages.Ssl
     model: facebook/wav2vec2-base-960h
+    layer: -1
     kind: embedding_and_probs # or embedding, probs, log_probs
     merge_tokens: true
     speaker_output: null

@@ -1,4 +1,4 @@
-# Singing voice conversion: mel and its extrema, pitch, energy, Whisper and ContentVec-style content
+# Singing voice conversion: mel and its extrema, pitch, energy, and content from Whisper and wav2vec2
 sample_rate: 24000
 hop_length: 256
 
@@ -10,6 +10,7 @@ stages:
     n_mels: 100
   pitch:
     _target_: preprocess.stages.Pitch
+    method: swiftf0
     fmin: 50
     fmax: 1100
   energy:
@@ -18,14 +19,14 @@ stages:
   whisper:
     _target_: preprocess.stages.Ssl
     model: openai/whisper-small # 768 wide; Amphion's default, openai/whisper-medium, is 1024
+    layer: -1
     normalize: false
     output: whisper
     speaker_output: null
-  contentvec:
+  content:
     _target_: preprocess.stages.Ssl
     model: facebook/wav2vec2-base-960h # 768 wide; for a ContentVec checkpoint, also set projection: final_proj
     normalize: false
-    output: contentvec
     speaker_output: null
   extrema:
     _target_: preprocess.stages.Extrema

@@ -21,8 +21,7 @@ stages:
     _target_: preprocess.stages.Energy
   pitch:
     _target_: preprocess.stages.Pitch
-    method: pyin
-    fmax: 500
+    method: pyin # or swiftf0, which is slower and stands up to loud noise
   ssl:
     _target_: preprocess.stages.Ssl
     model: facebook/wav2vec2-base-960h # a name on the Hugging Face hub, or a folder

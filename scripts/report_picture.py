@@ -19,7 +19,7 @@ with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
     for suffix in (".flac", ".txt"):
         shutil.copy(corpus / f"austen/0920{suffix}", corpus / f"austen/0920_take2{suffix}")
     soundfile.write(corpus / "cards/005.flac", (8 * load_audio(corpus / "cards/005.flac")).clip(-1, 1), 16000)
-    run("tts", corpus, out := Path(work, "tts"), ["~stages.ssl", "stages.pitch.gate=true"], quiet=True)
+    run("tts", corpus, out := Path(work, "tts"), ["~stages.ssl"], quiet=True)
     run(output_dir=out, overrides=["action=report"], quiet=True)
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()

@@ -30,7 +30,7 @@ def test_own_recordings_to_a_first_batch(tmp_path):
 def test_a_long_song_is_sliced_and_gets_the_pitch_range_that_it_needs(data, tmp_path):
     song = load_audio(data / "pitch/vocadito/Audio/vocadito_1.flac", sample_rate=44100)
     write(tmp_path / "song.flac", np.tile(song, 4), 44100 * 8)  # three octaves up, and so past 1100 Hz
-    said = script("long_song/run.sh", "song.flac", "~stages.whisper", "~stages.contentvec", cwd=tmp_path)
+    said = script("long_song/run.sh", "song.flac", "~stages.whisper", "~stages.content", cwd=tmp_path)
     assert int(re.search(r"stages\.pitch\.fmax=(\d+)", said)[1]) > 1100
     assert max(load(tmp_path / "out/svc", "pitch", row["id"]).max() for row in rows(tmp_path / "out/svc")) > 1200
     assert "pitch_range" not in (tmp_path / "out/svc/audit.jsonl").read_text()

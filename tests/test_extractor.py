@@ -14,7 +14,7 @@ from tests.support import NO_SSL, REPO, SAMPLE, load, run, tone, write
 
 CLIP = SAMPLE / "cards/005.flac"
 MODELS = {"tts": ["ssl"], "nemo_ssl": ["ssl", "embedding"], "clip_embeddings": ["embedding"], "units": ["units"]}
-MODELS |= dict.fromkeys(["svc", "amphion_svc"], ("whisper", "contentvec"))
+MODELS |= {"svc": ["whisper", "content"], "amphion_svc": ["whisper", "contentvec"]}
 
 
 def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):

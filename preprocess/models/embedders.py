@@ -24,9 +24,18 @@ class WindowModel:
         self._embed, self.device, self._rate = embedder, device, rate
 
     def run(
-        self, clips: Sequence[Samples], spans: Sequence[Sequence[slice]], *, normalize: bool, batch_seconds: float
+        self,
+        clips: Sequence[Samples],
+        spans: Sequence[Sequence[slice]],
+        *,
+        normalize: bool,
+        weighted: bool,
+        batch_seconds: float,
     ) -> list[Array]:
-        """The mean vector of each clip's windows, which are batched across clips. A span past the end gets zeros."""
+        """The mean vector of each clip's windows, which are batched across clips. A span past the end gets zeros.
+
+        In a ``weighted`` mean, each window counts by its length.
+        """
         with inference():
             windows = [
                 functional.pad(wave[span], (0, max(span.stop - len(wave), 0)))
@@ -36,8 +45,14 @@ class WindowModel:
             batches = in_batches(windows, int(batch_seconds * self._rate))
             vectors = torch.stack([vector.float() for batch in batches for vector in within_memory(self._embed, batch)])
             vectors = functional.normalize(vectors, dim=1) if normalize else vectors
-            means = torch.stack([part.mean(0) for part in vectors.split([len(own) for own in spans])])
+            parts = zip(vectors.split([len(own) for own in spans]), spans, strict=True)
+            means = torch.stack([_weighted_mean(part, own) if weighted else part.mean(0) for part, own in parts])
             return list(to_host([{"": functional.normalize(means, dim=1) if normalize else means}])[0][""])
+
+
+def _weighted_mean(vectors: Tensor, spans: Sequence[slice]) -> Tensor:
+    lengths = vectors.new_tensor([span.stop - span.start for span in spans])
+    return (vectors * (lengths / lengths.sum())[:, None]).sum(0)
 
 
 def frame_mean(model: ContentModel, layer: int, constants: Constants | None, batch_seconds: float) -> Embedder:

@@ -15,6 +15,7 @@ from preprocess.store.output import Output
 from preprocess.targets import contents_of, instantiate
 
 _GPU_WINDOWS = 32  # in a batch, at the least
+_SHORTEST_WINDOW = 0.1  # seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class Embedding(ModelStage):
     window_seconds: float = 2.0
     hop_seconds: float | None = 1.0
     max_windows: int | None = None
-    tail: Literal["pad", "keep", "drop"] = "pad"
+    tail: Literal["pad", "keep", "weighted", "drop"] = "pad"
     normalize: bool = True
     layer: int = only_with("network={}", lambda x: not x.network, -1)
     standardize: bool = only_with("network={}", lambda x: not x.network, False)
@@ -40,7 +41,10 @@ class Embedding(ModelStage):
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "hop_seconds", "max_windows", "network_sample_rate", "batch_seconds")
-        require(self.window_seconds >= 0.1, f"window_seconds={self.window_seconds:g} must be 0.1 or more")
+        require(
+            self.window_seconds >= _SHORTEST_WINDOW,
+            f"window_seconds={self.window_seconds:g} must be {_SHORTEST_WINDOW} or more",
+        )
         stage = replace(self, hop_seconds=self.hop_seconds or self.window_seconds)
         if self.network:
             require("_target_" in self.network, "network needs a _target_: a class or function that gives the network")
@@ -104,6 +108,8 @@ class Embedding(ModelStage):
         size, hop = round(self.window_seconds * self.rate), max(round((self.hop_seconds or 0) * self.rate), 1)
         count = 1 + (math.floor if self.tail == "drop" else math.ceil)(max(length - size, 0) / hop)
         starts = range(0, length, hop)[:count][: self.max_windows]
+        if self.tail == "weighted" and len(starts) > 1 and length - starts[-1] < round(_SHORTEST_WINDOW * self.rate):
+            starts = starts[:-1]  # a network may fail on so few samples, which would weigh next to nothing
         return [slice(start, start + size if self.tail == "pad" else min(start + size, length)) for start in starts]
 
     def load(self, device: str) -> Any:
@@ -122,4 +128,6 @@ class Embedding(ModelStage):
 
     def compute_batch(self, model: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
         spans, seconds = [self._windows(len(samples)) for samples in batch], self.seconds_per_batch(model.device)
-        return [{self.output: x} for x in model.run(batch, spans, normalize=self.normalize, batch_seconds=seconds)]
+        weighted = self.tail == "weighted"
+        vectors = model.run(batch, spans, normalize=self.normalize, weighted=weighted, batch_seconds=seconds)
+        return [{self.output: x} for x in vectors]

@@ -29,12 +29,15 @@ _ENDINGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Pitch(ClipStage):
-    """``frame_length`` (pYIN only) defaults to the least power of two that holds two periods of ``fmin``."""
+    """``frame_length`` (pYIN only) defaults to the least power of two that holds two periods of ``fmin``.
+
+    ``gate`` defaults to on, but for SwiftF0. That hears a voice in loud noise, where the gate would take it away.
+    """
 
     method: Literal["pyin", "swiftf0", "dio", "harvest"] = "pyin"
-    gate: bool = False
+    gate: bool | None = None
     fmin: float = 65.40639132514966  # C2
-    fmax: float = 500.0
+    fmax: float = 1100.0  # just above C6
     frame_length: int | None = only_with("method=pyin", lambda x: x.method == "pyin", None)
     resolution: float = only_with("method=pyin", lambda x: x.method == "pyin", 0.1)
     probability: bool = False
@@ -58,7 +61,8 @@ class Pitch(ClipStage):
         elif self.method != "pyin":
             require(not self.probability, f"method={self.method} gives no probability; set probability=false")
             world.require_installed()
-        return replace(self, frame_length=length)
+        gate = self.method != "swiftf0" if self.gate is None else self.gate
+        return replace(self, frame_length=length, gate=gate)
 
     @property
     def outputs(self) -> Sequence[Output]:

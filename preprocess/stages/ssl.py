@@ -20,12 +20,16 @@ _SPEAKER = ("speaker_layer", "speaker_constants")
 
 @dataclass(frozen=True, kw_only=True)
 class Ssl(ModelStage):
-    """``output`` and ``speaker_output`` name the features, and null leaves one out."""
+    """``output`` and ``speaker_output`` name the features, and null leaves one out.
+
+    ``layer`` defaults to the middle one, where phones are plainest. The last layers serve the task that the model was
+    trained for, so the last is the default only beside its CTC probabilities, or under a ``projection``.
+    """
 
     progress_label: ClassVar[str] = "encoding speech"
 
     model: str = "facebook/wav2vec2-base-960h"
-    layer: int = only_with("an output", lambda x: x.output, -1)
+    layer: int | None = only_with("an output", lambda x: x.output, None)
     kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
     projection: str | None = only_with("an output", lambda x: x.output, None)
     normalize: bool = only_with("an output", lambda x: x.output, True)
@@ -59,7 +63,9 @@ class Ssl(ModelStage):
             geometry.tokens is not None or (self.kind == "embedding" and not self.merge_tokens),
             f"{self.model} has no CTC head, so use kind=embedding and merge_tokens=false, or a model that has one",
         )
-        stage = replace(stage, layer=geometry.layer("layer", self.layer), chunk_seconds=chunk)
+        usual = (geometry.layers + 1) // 2 if self.kind == "embedding" and not self.projection else -1
+        layer = geometry.layer("layer", usual if self.layer is None else self.layer)
+        stage = replace(stage, layer=layer, chunk_seconds=chunk)
         if not self.speaker_output:
             return stage
         layer = geometry.layer("speaker_layer", self.speaker_layer)

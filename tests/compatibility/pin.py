@@ -65,6 +65,15 @@ EXPORTS = {
     "stopped_ljspeech": ("ljspeech", "wavs/cards__003.wav"),
 }
 
+# The settings that keep a directory as those releases made it, where a default has since been corrected.
+_PITCH = ["stages.pitch.gate=false", "stages.pitch.fmax=500"]
+FORMER_DEFAULTS = {
+    "tts": [*_PITCH, "stages.ssl.layer=-1"],
+    "fastspeech2": _PITCH,
+    "amphion_svc": ["stages.pitch.method=pyin", "stages.pitch.gate=false", "stages.contentvec.layer=-1"],
+    "clip_embeddings": ["stages.embedding.tail=drop"],
+}
+
 
 def export_settings(name, folder="../exports"):
     form, _ = EXPORTS[name]

@@ -15,12 +15,14 @@ import pytest
 
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
+from preprocess.store.directory import Directory
 from tests.compatibility import pin
 from tests.compatibility.surface import PINNED, surface
-from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, rewritten, rows, run, stamps
+from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, redone, rewritten, rows, run, stamps
 
 V1 = Path(__file__).with_name("v1")
 LAYOUTS = {"native": "layout=native", "native_pt": "layout.format=pt", "packed": "layout=packed"}
+AS_MADE = NO_SSL, "stages.pitch.gate=false", "stages.pitch.fmax=500"
 
 
 def test_no_public_name_argument_setting_or_recipe_has_gone_and_new_ones_are_pinned():
@@ -45,7 +47,7 @@ def test_a_version_1_directory_opens_whole(name):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_version_1_directory_is_still_up_to_date(tmp_path, name):
-    summary = run(V1 / "corpus", shutil.copytree(V1 / name, tmp_path / "out"), NO_SSL, LAYOUTS[name])
+    summary = run(V1 / "corpus", shutil.copytree(V1 / name, tmp_path / "out"), *AS_MADE, LAYOUTS[name])
     assert (summary.done, summary.reused) == (0, 2)
 
 
@@ -53,7 +55,7 @@ def test_an_edit_in_a_version_1_pack_is_found_though_its_journal_holds_no_time(t
     out = shutil.copytree(V1 / "packed", tmp_path / "out")
     _, offset, size = np.load(out / "packs/index.npy")[0, 0]
     edit_in_place(next(out.glob("packs/*.tar")), offset + size - 1)
-    summary = run(V1 / "corpus", out, NO_SSL, LAYOUTS["packed"])
+    summary = run(V1 / "corpus", out, *AS_MADE, LAYOUTS["packed"])
     assert (summary.done, summary.reused) == (1, 1)
     assert content(out)[1]["ann/a"][1]["audio"] == content(V1 / "packed")[1]["ann/a"][1]["audio"]
 
@@ -72,13 +74,39 @@ def test_every_released_layout_gives_the_same_items_and_a_rerun_redoes_no_featur
     assert pin.digests(name) == expected
     assert run(None, name, "action=verify", recipe=None).finished
     before, (recipe, *overrides) = stamps(name), pin.LAYOUTS[name]
-    summary = run("../corpus", name, *overrides, *pin.SPLITS, recipe=recipe)
+    summary = run("../corpus", name, *overrides, *pin.SPLITS, *pin.FORMER_DEFAULTS.get(recipe, ()), recipe=recipe)
     assert (summary.done, summary.reused) == (0, 3)
     index_files = json.loads(Path(name, "dataset.json").read_text())["files"]
     assert rewritten(name, before) <= {"dataset.json", *index_files}  # they name the corpus, which has moved
     assert [x | {"source": None} for x in pin.digests(name)] == [x | {"source": None} for x in expected]
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
     assert stamps(name).keys() == before.keys()
+
+
+@pytest.mark.parametrize("name", [x for x in pin.LAYOUTS if x != "slices"])
+def test_an_extractor_reproduces_every_released_layout(released, name):
+    data = Directory(name)
+    row = data.row(0)
+    extracted = Extractor.from_directory(name)(f"../corpus/{row['id']}.wav", fields=row)
+    assert list(extracted) == list(data.features)
+    for feature, array in extracted.items():
+        if array.dtype.kind == "U":
+            assert array == data.load(0, feature)
+        else:
+            np.testing.assert_allclose(array, data.load(0, feature), atol=5e-3, err_msg=feature)
+
+
+@pytest.mark.parametrize("name", ["native", "native_pt"])
+def test_a_rerun_of_tts_redoes_only_pitch_and_content_and_says_so_first(released, name, caplog):
+    before, (recipe, *overrides) = stamps(name), pin.LAYOUTS[name]
+    with caplog.at_level("INFO", "preprocess"):
+        run("../corpus", name, *overrides, *pin.SPLITS, recipe=recipe)
+    assert redone(name, before) == {"pitch", "voiced", "content", "content_durations"}
+    assert [message for message in caplog.messages if message.startswith("Redoing")] == [
+        "Redoing pitch, voiced for 3 clips: gate False -> True, fmax 500 -> 1100.",
+        "Redoing content for 3 clips: layer 4 -> 2.",
+        "Redoing content_durations for 3 clips: its input content changed.",
+    ]
 
 
 def test_the_pinned_directories_cover_every_released_layout():

@@ -11,14 +11,14 @@ import pytest
 from preprocess import Extractor
 from preprocess.datasets import OfflineDataset
 from tests.compatibility import pin
-from tests.support import environment, exported_files, rewritten, run, stamps
+from tests.support import environment, exported_files, redone, rewritten, run, stamps
 
 
 def rerun(name):
     corpus, recipe, *overrides = pin.KINDS[name]
     if corpus in pin.KINDS:  # it names the recordings where they lay before they were unpacked here
         rerun(corpus)
-    return run(corpus, name, *overrides, recipe=recipe)
+    return run(corpus, name, *overrides, *pin.FORMER_DEFAULTS.get(recipe, ()), recipe=recipe)
 
 
 def without_sources(items):
@@ -43,7 +43,16 @@ def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, n
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
 
 
-@pytest.mark.parametrize(("name", "feature"), [("units", "units"), ("float16", "mel"), ("float16_packed", "mel")])
+def test_a_rerun_of_tts_redoes_only_pitch_and_content(second_release):
+    before, (corpus, recipe, *overrides) = stamps("float16"), pin.KINDS["float16"]
+    run(corpus, "float16", *overrides, recipe=recipe)
+    assert redone("float16", before) == {"pitch", "voiced", "content", "content_durations"}
+
+
+@pytest.mark.parametrize(
+    ("name", "feature"),
+    [("units", "units"), ("float16", "pitch"), ("float16", "content"), ("float16", "mel"), ("float16_packed", "mel")],
+)
 def test_an_extractor_reproduces_a_directory(second_release, name, feature):
     item = OfflineDataset(name)[0]
     extracted = Extractor.from_directory(name)(f"../corpus/{item['id']}.flac")

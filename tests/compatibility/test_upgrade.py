@@ -186,10 +186,10 @@ def test_another_value_than_the_older_one_is_redone_and_named(corpus, out, caplo
     run_as_released(corpus, out, *KINDS["fitted"])
     shutil.copytree(out, plain := out.with_name("plain"))
     before = stamps(out)
-    run(corpus, out, NO_SSL, "stages.pitch.gate=true", *KINDS["fitted"])
+    run(corpus, out, NO_SSL, *KINDS["fitted"])
     assert redone(out, before) - {"fitted"} == {"pitch", "voiced", "centred"}
     with caplog.at_level("INFO", "preprocess"):
-        run(corpus, plain, NO_SSL, "stages.pitch.gate=true")
+        run(corpus, plain, NO_SSL)
     assert "Redoing pitch, voiced for 6 clips: gate False -> True." in caplog.messages
 
 
@@ -197,7 +197,7 @@ def test_an_older_directory_and_a_new_one_are_alike_and_share_a_fitted_file(corp
     run_as_released(corpus, out, *KINDS["fitted"])
     run(corpus, new := tmp_path / "new", *UNGATED, *KINDS["fitted"], f"stages.centred.fitted_from={out}")
     require_alike(Directory(out), Directory(new), ["pitch", "centred"])
-    run(corpus, new, NO_SSL, "stages.pitch.gate=true")
+    run(corpus, new, NO_SSL)
     with pytest.raises(PreprocessError, match=r"pitch\.gate is False in .* and True in"):
         require_alike(Directory(out), Directory(new), ["pitch"])
 

@@ -35,7 +35,7 @@ def corpus(tmp_path):
         (["stages.audio.encoding=float32"], {"audio"}),
         (["stages.audio.normalize=peak"], FRAMED | MODEL | {"audio", "content_durations"}),
         (["stages.ssl.speaker_layer=2"], {"speaker_embedding"}),
-        (["stages.ssl.layer=2"], {"content", "content_durations"}),
+        (["stages.ssl.layer=1"], {"content", "content_durations"}),
         (["stages.pitch.log=true"], {"log_pitch"}),
         (add("loudest", "Loudest"), {"loudest"}),
         (["workers=2", "device=auto", "stages.ssl.batch_seconds=1", "stages.audio.peak=0.5", "split.valid=0.5"], set()),
@@ -156,7 +156,7 @@ def test_plan_says_what_is_stale_and_why_and_writes_nothing(corpus, out):
     before = {x: x.stat().st_mtime_ns for x in out.rglob("*")}
     lines = run(corpus, out, NO_SSL, "action=plan", "stages.pitch.fmax=800").details
     assert {
-        "pitch: fmax 500 -> 800, 6 clips",
+        "pitch: fmax 1100 -> 800, 6 clips",
         "mel: missing or damaged, 1 clip",
         "audio: the audio or its span changed, 1 clip",
     } <= set(lines)

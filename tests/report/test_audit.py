@@ -26,7 +26,7 @@ def test_planted_faults_are_found_and_little_else(data, wav2vec2, voices, tmp_pa
     assert len({name for _, name in found if name not in touched and not name.startswith("moved")}) < 0.03 * 114
 
 
-@pytest.mark.parametrize("hertz", [55, 600, 1200])
+@pytest.mark.parametrize("hertz", [55, 1200, 1800])
 def test_a_voice_outside_the_range_gets_a_range_that_fits(tmp_path, hertz):
     write(tmp_path / "in/odd/a.wav", tone(hertz, 2))
     write(tmp_path / "in/usual/a.wav", tone(200, 2))
@@ -143,7 +143,7 @@ def test_the_report_says_where_the_gate_would_move_a_speakers_statistics(tmp_pat
     hum = np.concatenate([tone(250, 3), tone(70, 2, level=0.004)])
     write(tmp_path / "in/hum/a.wav", hum)
     write(tmp_path / "in/clean/a.wav", tone(250, 3))
-    run(tmp_path / "in", out, NO_SSL)
+    run(tmp_path / "in", out, NO_SSL, "stages.pitch.gate=false")
     (finding,) = [x for x in findings(out) if x["check"] == "false_voicing"]
     assert finding["speaker"] == "hum"
     told = list(map(float, re.search(r"about (\d+) ± \d+ Hz to (\d+) ±", finding["message"]).groups()))
@@ -163,8 +163,10 @@ def test_svc_warns_of_a_mix_and_not_of_a_voice_alone(data, tmp_path, out):
     write(tmp_path / "in/joined.wav", voice[96000:288000] + band * voice.std() / band.std() / 2, 24000)
     song = load_audio(data / "music/Fantasma_-_Los_Rombos.mp3", sample_rate=24000, offset=60, duration=8)
     write(tmp_path / "in/song.wav", song / 2, 24000)
-    run(tmp_path / "in", out, "~stages.whisper", "~stages.contentvec", recipe="svc")
+    run(tmp_path / "in", out, "~stages.whisper", "~stages.content", recipe="svc")
     assert {x["id"] for x in findings(out) if x["check"] == "accompaniment"} == {"joined", "song"}
+    run(tmp_path / "in", speech := tmp_path / "speech", NO_SSL)
+    assert not [x for x in findings(speech) if x["check"] == "accompaniment"]
 
 
 def test_a_wrong_transcript_and_a_noisy_clip_are_findings_once_their_stages_run(tmp_path, out, whisper):

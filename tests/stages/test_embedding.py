@@ -26,23 +26,23 @@ def test_whisper_content_equals_stock_and_goes_past_30_seconds(tmp_path, whisper
     short = load_audio(SAMPLE / "austen/0870.flac")
     write(tmp_path / "in/short.wav", short, 16000)
     write(tmp_path / "in/long.wav", long := np.resize(short, 50 * 16000), 16000)
-    models = f"stages.whisper.model={whisper}", tiny.replace("ssl", "contentvec", 1)
+    models = f"stages.whisper.model={whisper}", tiny.replace("ssl", "content", 1)
     run(tmp_path / "in", out := tmp_path / "out", *models, recipe="svc")
     np.testing.assert_allclose(load(out, "whisper", "short"), stock_whisper(whisper, short), atol=2e-3, strict=True)
     first, last = stock_whisper(whisper, long[:480_000]), stock_whisper(whisper, long[-480_000:])
     np.testing.assert_allclose(load(out, "whisper", "long"), np.c_[first[:, :1250], last[:, 250:]], atol=2e-3)
-    assert load(out, "whisper_durations", "long").sum() == load(out, "contentvec_durations", "long").sum() == 4687
+    assert load(out, "whisper_durations", "long").sum() == load(out, "content_durations", "long").sum() == 4687
 
 
 def test_a_contentvec_checkpoints_final_projection(tmp_path):
     folder = tiny_models.speech_encoder(tmp_path / "model", "HubertModel")
     extra = {"final_proj.weight": torch.randn(8, 32), "final_proj.bias": torch.randn(8)}
     save_file(load_file(folder / "model.safetensors") | extra, folder / "model.safetensors", {"format": "pt"})
-    settings = "~stages.whisper", f"stages.contentvec.model={folder}", "stages.contentvec.projection=final_proj"
+    settings = "~stages.whisper", f"stages.content.model={folder}", "stages.content.projection=final_proj"
     run(SAMPLE, tmp_path / "out", *settings, "corpus.limit=1", recipe="svc")
     states = stock(folder, load_audio(SAMPLE / "austen/0870.flac"))[0][-1]
     expected = extra["final_proj.weight"] @ states + extra["final_proj.bias"][:, None]
-    np.testing.assert_allclose(load(tmp_path / "out", "contentvec", "austen/0870"), expected, atol=1e-3)
+    np.testing.assert_allclose(load(tmp_path / "out", "content", "austen/0870"), expected, atol=1e-3)
 
 
 def test_speaker_verification_windows_equal_stock(tmp_path):
@@ -72,9 +72,22 @@ def test_a_track_is_the_mean_of_its_real_chunks_by_stock_whisper(data, tmp_path,
         recipe="clip_embeddings",
     )
     y = load_audio(minute, sample_rate=16000)
-    chunks = [stock_whisper(whisper, y[start:][:480_000]).mean(1) for start in (0, 480_000)]
-    expected = [np.mean(chunks, 0), stock_whisper(whisper, load_audio(brief, sample_rate=16000)).mean(1)]
+    pieces = np.split(y, [480_000, 960_000])
+    chunks = [stock_whisper(whisper, piece).mean(1) for piece in pieces]
+    mean = np.average(chunks, 0, [len(piece) for piece in pieces])
+    expected = [mean, stock_whisper(whisper, load_audio(brief, sample_rate=16000)).mean(1)]
     np.testing.assert_allclose(np.load(out / "embeddings/train.npy", mmap_mode="r"), expected, atol=1e-4)
+
+
+def test_a_tail_counts_by_its_length_and_a_sliver_does_no_harm(tmp_path, out):
+    first, rest = tone(200, 30, 16000), tone(900, 29, 16000)
+    tracks = {"first": first, "rest": rest, "whole": np.r_[first, rest], "sliver": np.r_[first, rest[:5]]}
+    for name, samples in tracks.items():
+        write(tmp_path / f"in/{name}.wav", samples, 16000)
+    run(tmp_path / "in", out, recipe=OWN)
+    found = {name: load(out, "embedding", name) for name in tracks}
+    np.testing.assert_allclose(found["whole"], (30 * found["first"] + 29 * found["rest"]) / 59, atol=1e-4)
+    np.testing.assert_allclose(found["sliver"], found["first"], atol=1e-4)
 
 
 def test_ten_tracks_on_any_number_of_shards_give_one_table(data, tmp_path, whisper):

@@ -1,16 +1,22 @@
+from collections import defaultdict
+
 import librosa
 import numpy as np
+import parselmouth
 import pytest
+import yaml
 
 from benchmarks import pitch as benchmark
 from preprocess import PreprocessError, load_audio
-from tests.support import NO_SSL, SAMPLE, load, redone, run, stamps, tone, write
+from preprocess.store.directory import Directory
+from tests.support import NO_SSL, REPO, SAMPLE, load, redone, rows, run, stamps, tone, write
 
 
-def test_the_recipes_pitch_is_librosas(tmp_path):
-    run(SAMPLE / "cards", tmp_path, NO_SSL)
+@pytest.mark.parametrize("fmax", [500, 1100, 2093.004522404789])
+def test_without_the_gate_the_pitch_is_librosas(tmp_path, fmax):
+    run(SAMPLE / "cards", tmp_path, NO_SSL, "stages.pitch.gate=false", f"stages.pitch.fmax={fmax}")
     y = load_audio(SAMPLE / "cards/005.flac", sample_rate=22050)
-    f0, voiced, _ = librosa.pyin(y, fmin=librosa.note_to_hz("C2"), fmax=500, frame_length=1024, fill_na=0.0)
+    f0, voiced, _ = librosa.pyin(y, fmin=librosa.note_to_hz("C2"), fmax=fmax, frame_length=1024, fill_na=0.0)
     np.testing.assert_array_equal(load(tmp_path, "pitch", "005"), f0.astype(np.float32), strict=True)
     np.testing.assert_array_equal(load(tmp_path, "voiced", "005"), voiced, strict=True)
 
@@ -44,19 +50,19 @@ def test_interpolated_and_log_pitch_bridge_the_gaps(tmp_path):
 
 
 def test_a_second_pitch_stage_has_its_own_names_and_redoes_nothing_of_the_first(tmp_path, out):
-    write(tmp_path / "in/high.wav", tone(700))
+    write(tmp_path / "in/high.wav", tone(1400))
     run(tmp_path / "in", out, NO_SSL)
     before = stamps(out)
-    settings = "_target_=preprocess.stages.Pitch output=f0 fmax=900 probability=true interpolated=true log=true"
+    settings = "_target_=preprocess.stages.Pitch output=f0 fmax=1800 probability=true interpolated=true log=true"
     run(tmp_path / "in", out, NO_SSL, *(f"+stages.wide.{x}" for x in settings.split()))
     assert redone(out, before) == {"f0", "f0_voiced", "f0_voiced_probability", "f0_interpolated", "f0_log"}
-    assert np.median(load(out, "f0", "high")) == pytest.approx(700, rel=0.01)
-    assert np.median(load(out, "f0_log", "high")) == pytest.approx(np.log(700), abs=0.01)
+    assert np.median(load(out, "f0", "high")) == pytest.approx(1400, rel=0.01)
+    assert np.median(load(out, "f0_log", "high")) == pytest.approx(np.log(1400), abs=0.01)
     assert np.array_equal(load(out, "f0_voiced", "high"), load(out, "f0", "high") > 0)
-    assert load(out, "pitch", "high").max() <= 500
+    assert load(out, "pitch", "high").max() <= 1100
 
 
-TRACKERS = {"swiftf0": ["stages.pitch.method=swiftf0"], "gate": ["stages.pitch.gate=true"]}
+TRACKERS = {"swiftf0": ["stages.pitch.method=swiftf0"], "pyin": []}
 
 
 def pitch_of(corpus, out, *overrides):
@@ -64,11 +70,51 @@ def pitch_of(corpus, out, *overrides):
     return {path.stem: np.load(path) for path in (out / "pitch").rglob("*.npy")}
 
 
+def test_each_speakers_median_is_praats(data, out):
+    run(data / "vctk", out, NO_SSL)
+    ours, praats = defaultdict(list), defaultdict(list)
+    for row in rows(out):
+        ours[row["speaker"]].extend(load(out, "pitch", row["id"]))
+        praats[row["speaker"]].extend(parselmouth.Sound(row["source"]).to_pitch().selected_array["frequency"])
+    assert len(ours) == 3
+    for speaker in ours:
+        median, expected = (np.median(np.extract(x[speaker], x[speaker])) for x in (ours, praats))
+        assert median == pytest.approx(expected, rel=0.03), speaker
+
+
+@pytest.mark.parametrize(
+    ("recipe", "voice", "speed", "most"),
+    [
+        ("tts", "speech", 1, 0.07),
+        ("tts", "speech", 0.4, 0.07),  # near 77 Hz
+        ("tts", "singing", 4, 0.1),  # near 590 Hz
+        ("svc", "singing", 1, 0.04),
+        ("svc", "singing", 4, 0.1),
+        ("world", "speech", 1, 0.07),
+    ],
+)
+def test_a_recipes_share_of_wrong_frames_from_low_voices_to_high(data, tmp_path, out, recipe, voice, speed, most):
+    path, times, hertz = benchmark.references(data)[voice]
+    write(tmp_path / "in/a.wav", load_audio(path, sample_rate=round(24000 / speed)), 24000, subtype="FLOAT")
+    no_models = {"tts": [NO_SSL], "svc": ["~stages.whisper", "~stages.content"], "world": []}
+    run(tmp_path / "in", out, *no_models[recipe], recipe=recipe)
+    pitch, rate = load(out, "pitch", "a"), Directory(out).features["pitch"].rate
+    true = benchmark.nearest(np.arange(len(pitch)) / rate, times / speed, hertz * speed)
+    assert np.mean(np.abs(pitch - true) > 0.2 * true) <= most
+
+
+def test_the_pitch_stage_of_fastspeech2_holds_a_high_voice(tmp_path, out):
+    stage = yaml.safe_load((REPO / "recipes/fastspeech2.yaml").read_text())["stages"]["pitch"]
+    settings = [f"stages.pitch.{name}={value}" for name, value in stage.items()]
+    run(write(tmp_path / "high.wav", tone(800, 1)), out, *settings, recipe="vocoder")
+    assert np.median(load(out, "pitch", "high")) == pytest.approx(800, rel=0.01)
+
+
 def test_the_trackers_against_a_laryngograph_and_musicians_labels(data, tmp_path):
-    clean = benchmark.frame_errors(data, tmp_path / "clean", ["Praat", "SwiftF0", "pYIN, gated", "pYIN"], None)
-    assert min(clean["SwiftF0"].pooled, clean["pYIN, gated"].pooled) <= clean["Praat"].pooled + 0.3
-    assert clean["pYIN, gated"].pooled < 0.6 * clean["pYIN"].pooled
-    assert max(clean["SwiftF0"].mean_shift, clean["pYIN, gated"].mean_shift) < 3
+    clean = benchmark.frame_errors(data, tmp_path / "clean", ["Praat", "SwiftF0", "pYIN", "pYIN, ungated"], None)
+    assert min(clean["SwiftF0"].pooled, clean["pYIN"].pooled) <= clean["Praat"].pooled + 0.3
+    assert clean["pYIN"].pooled < 0.6 * clean["pYIN, ungated"].pooled
+    assert max(clean["SwiftF0"].mean_shift, clean["pYIN"].mean_shift) < 3
     noisy = benchmark.frame_errors(data, tmp_path / "noisy", ["Praat", "SwiftF0"], 0)
     assert noisy["SwiftF0"].pooled <= noisy["Praat"].pooled / 2
 

@@ -10,6 +10,7 @@ from benchmarks.planted import plant
 from benchmarks.speaker import equal_error_rate
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.speaker import BUNDLED
+from preprocess.store.directory import Directory
 from tests import tiny_models
 from tests.support import SAMPLE, load, rows, run, tone, write
 
@@ -37,7 +38,7 @@ def test_the_default_model_equals_stock_transformers_one_clip_at_a_time(tmp_path
     constants = json.loads(BUNDLED.read_text())["layers"]["3"]
     for row in rows(out):
         states, _ = stock(wav2vec2, load_audio(row["source"], sample_rate=16000))
-        np.testing.assert_allclose(load(out, "content", row["id"]), unit(states[-1]).numpy(), atol=2e-3, strict=True)
+        np.testing.assert_allclose(load(out, "content", row["id"]), unit(states[6]).numpy(), atol=2e-3, strict=True)
         voice = unit((states[3].mean(1) - torch.tensor(constants["mean"])) / torch.tensor(constants["std"]))
         np.testing.assert_allclose(load(out, "speaker_embedding", row["id"]), voice.numpy(), atol=1e-4, strict=True)
         assert load(out, "content_durations", row["id"]).sum() == row["num_frames"]
@@ -80,7 +81,7 @@ def test_each_family_and_layer_equals_stock_whatever_the_batch(tmp_path, name, l
 def test_kinds_of_content_and_merging(tmp_path, tiny, kind, merge):
     run(SAMPLE, tmp_path, tiny, "corpus.limit=1", f"stages.ssl.kind={kind}", f"stages.ssl.merge_tokens={merge}")
     states, logits = stock(tiny.partition("=")[2], load_audio(SAMPLE / "austen/0870.flac"))
-    embedding, probs = unit(states[-1]), logits.softmax(0)
+    embedding, probs = unit(states[2 if kind == "embedding" else -1]), logits.softmax(0)
     kinds = {"embedding": embedding, "probs": probs, "log_probs": probs.log()}
     expected = kinds.get(kind, torch.cat([embedding, probs])).numpy()
     if merge:
@@ -94,6 +95,17 @@ def test_kinds_of_content_and_merging(tmp_path, tiny, kind, merge):
         expected.shape[1],
         rows(tmp_path)[0]["num_frames"],
     )
+
+
+@pytest.mark.parametrize(("depth", "middle"), [(3, 2), (8, 4)])
+@pytest.mark.parametrize(("recipe", "stage"), [("tts", "ssl"), ("svc", "content"), ("amphion_svc", "contentvec")])
+def test_content_is_the_middle_layer_of_any_depth(tmp_path, out, recipe, stage, depth, middle):
+    folder = tiny_models.speech_encoder(tmp_path / "model", num_hidden_layers=depth)
+    others = [] if recipe == "tts" else ["~stages.whisper"]
+    run(source := SAMPLE / "cards/001.flac", out, f"stages.{stage}.model={folder}", *others, recipe=recipe)
+    content = Directory(out).load(0, "contentvec" if recipe == "amphion_svc" else "content")
+    expected = stock(folder, load_audio(source))[0][middle]
+    np.testing.assert_allclose(unit(torch.tensor(content)), unit(expected), atol=2e-4)
 
 
 @pytest.mark.parametrize("seconds", [5, 300])
@@ -113,7 +125,8 @@ def test_content_does_not_drift_from_the_mel(tmp_path, tiny, seconds):
 def test_a_long_clip_is_its_chunks_joined_in_the_middle_of_their_overlap(tmp_path, tiny):
     y = load_audio(SAMPLE / "austen/0870.flac", duration=3.205, unit="seconds")
     write(tmp_path / "in/a.wav", y, 16000)
-    run(tmp_path / "in", tmp_path / "out", tiny, "stages.ssl.chunk_seconds=2", "stages.ssl.chunk_overlap=0.8")
+    chunks = "stages.ssl.chunk_seconds=2", "stages.ssl.chunk_overlap=0.8"
+    run(tmp_path / "in", tmp_path / "out", tiny, *chunks, "stages.ssl.layer=-1")
     model = transformers.AutoModel.from_pretrained(tiny.partition("=")[2])
     x = torch.tensor((y - y.mean()) / np.sqrt(y.var() + 1e-7))[None]
     with torch.no_grad():

@@ -1,10 +1,8 @@
 import json
 
-import librosa
 import numpy as np
 import pytest
 
-from preprocess import load_audio
 from preprocess.datasets import OfflineDataset
 from tests.support import NO_SSL, load, rows, run, tone, tones, write
 
@@ -42,9 +40,8 @@ def test_silence_and_noise_give_finite_features_and_null_pitch_statistics(tmp_pa
     write(tmp_path / "in/train/ann/tone.wav")
     run(tmp_path / "in", out := tmp_path / "out", tiny)
     speakers = json.loads((out / "stats.json").read_text())["speakers"]
-    hiss = librosa.pyin(load_audio(tmp_path / "in/train/hiss/noise.wav"), fmin=65.406, fmax=500, frame_length=1024)[1]
     counts = {name: x["pitch"] and x["pitch"]["count"] for name, x in speakers.items()}
-    assert counts == {"ann": 44, "hiss": hiss.sum() or None, "mute": None}
+    assert counts == {"ann": 44, "hiss": None, "mute": None}
     data = OfflineDataset(out, normalize_pitch=True)
     assert len(data) == 3
     assert all(item[name].isfinite().all() for item in data for name in data.features)

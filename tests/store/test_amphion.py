@@ -147,7 +147,7 @@ def test_golden_arrays_with_world_dio(shared, data, tmp_path, clip):
     np.testing.assert_allclose(ours("linears"), golden["linear"], atol=1e-4, rtol=1e-4, strict=True)
     np.testing.assert_allclose(ours("energys"), golden["energy_from_mel"], rtol=1e-4, strict=True)
     mel = "stages.mel={preset:tacotron,n_mels:80,fmax:8000}", "stages.energy.mode=linear", "sample_rate=22050"
-    pitch = "stages.pitch={method:dio,fmin:71,fmax:800}", "~stages.whisper", "~stages.contentvec"
+    pitch = "stages.pitch={method:dio,gate:false,fmin:71,fmax:800}", "~stages.whisper", "~stages.contentvec"
     run(data / "ljspeech", tmp_path, "corpus.limit=8", *mel, *pitch, recipe="amphion_svc")
     np.testing.assert_allclose(ours("mels"), golden["taco_mel"], atol=5e-3, rtol=0, strict=True)
     np.testing.assert_allclose(ours("energys"), golden["taco_energy"], rtol=1e-4, strict=True)

@@ -42,8 +42,8 @@ def test_statistics_and_a_trainers_index_follow_the_kept_clips(out, tmp_path):
     assert 0 < len(long) < 10
     listed = [x["audio_filepath"] for split in ("train", "valid", "test") for x in rows(out, f"{split}_manifest.json")]
     assert sorted(listed) == sorted(str(out / f"audio/{name.replace('/', '#')}.wav") for name in long)
-    run(SAMPLE, native := tmp_path / "native", NO_SSL)
-    run(SAMPLE, native, NO_SSL, "keep.min.duration=3")
+    run(SAMPLE, native := tmp_path / "native", NO_SSL, "stages.pitch.gate=false")
+    run(SAMPLE, native, NO_SSL, "stages.pitch.gate=false", "keep.min.duration=3")
     pitch = np.concatenate([load(native, "pitch", x["id"]) for x in rows(native) if x["split"] == "train"])
     for mean in (
         json.loads((native / "stats.json").read_text())["global"]["pitch"]["mean"],
