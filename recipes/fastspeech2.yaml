@@ -19,6 +19,7 @@ stages:
   pitch:
     _target_: preprocess.stages.Pitch
     method: swiftf0 # or pyin, which is faster
+    fmax: 1100
   phone_ids:
     _target_: preprocess.stages.PhoneIds
   phone_means:
