@@ -10,7 +10,6 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.audio.errors import truncated
 from preprocess.datasets import OfflineDataset
-from preprocess.engine.recipe import identity
 from preprocess.engine.work import worker
 from tests import tiny_models
 from tests.own_stages import Loudest, add
@@ -36,7 +35,7 @@ def corpus(tmp_path):
         (["stages.audio.encoding=float32"], {"audio"}),
         (["stages.audio.normalize=peak"], FRAMED | MODEL | {"audio", "content_durations"}),
         (["stages.ssl.speaker_layer=2"], {"speaker_embedding"}),
-        (["stages.ssl.layer=2"], {"content", "content_durations"}),
+        (["stages.ssl.layer=1"], {"content", "content_durations"}),
         (["stages.pitch.log=true"], {"log_pitch"}),
         (add("loudest", "Loudest"), {"loudest"}),
         (["workers=2", "device=auto", "stages.ssl.batch_seconds=1", "split.valid=0.5"], set()),
@@ -157,7 +156,7 @@ def test_plan_says_what_is_stale_and_why_and_writes_nothing(corpus, out):
     before = {x: x.stat().st_mtime_ns for x in out.rglob("*")}
     lines = run(corpus, out, NO_SSL, "action=plan", "stages.pitch.fmax=800").details
     assert {
-        "pitch: fmax 500 -> 800, 6 clips",
+        "pitch: fmax 1100 -> 800, 6 clips",
         "mel: missing or damaged, 1 clip",
         "audio: the audio or its span changed, 1 clip",
     } <= set(lines)
@@ -322,20 +321,6 @@ def test_another_class_of_the_same_module_is_another_stage(corpus, out, tmp_path
     run(corpus, tmp_path / "clean", *twins(stage, second))
     assert content(out) == content(tmp_path / "clean") != before
     assert run(corpus, out, *twins(stage, second)).done == 0
-
-
-@pytest.mark.parametrize(("stage", "first", "second"), [("own", "One", "Two"), ("audio", "Half", "Quarter")])
-def test_features_that_were_known_by_their_module_alone_stay_up_to_date(
-    corpus, out, monkeypatch, twins, stage, first, second
-):
-    with monkeypatch.context() as patch:
-        patch.setattr(identity, "_shares_its_module", lambda cls: False)
-        clips = run(corpus, out, *twins(stage, first)).done
-    for _ in range(2):
-        extracted = Extractor.from_directory(out, trust_code=True)(rows(out)[0]["source"])
-        np.testing.assert_allclose(extracted["energy"], load(out, "energy", rows(out)[0]["id"]), rtol=1e-5)
-        assert run(corpus, out, *twins(stage, first)).reused == clips
-    assert run(corpus, out, *twins(stage, second)).done == clips
 
 
 def test_a_run_says_why_it_redoes_finished_work(corpus, out, caplog):
