@@ -25,7 +25,7 @@ keep: # rules on manifest fields, as in keep.min.duration=2
   max: {}
   one_of: {}
 
-language: en
+language: auto # the corpus's own, else what Whisper detects, else English
 sample_rate: 22050
 hop_length: 256
 stages: {}

@@ -9,17 +9,19 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from preprocess.dsp.segments import quietest_cuts
 from preprocess.dsp.types import Samples
+from preprocess.errors import ClipError
 from preprocess.extras import require_extra
 from preprocess.hashing import hash_file, hash_value
 from preprocess.models import whisper_vocabulary
 from preprocess.stages.base import GRID_SETTINGS, Context, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
+from preprocess.stages.languages import AUTO, LANGUAGE
 from preprocess.stages.model import ModelStage
 from preprocess.store.output import Output
 from preprocess.text.language import base_language
 
-HEARD, CONFIDENCE, LANGUAGE, DETECT = "heard", "heard_confidence", "language", "auto"
+HEARD, CONFIDENCE = "heard", "heard_confidence"
 DEFAULT_MODEL = "openai/whisper-small"
 UNSPACED_LANGUAGES = ("zh", "yue", "ja", "th", "lo", "my", "km", "bo")
 _LONGEST = 30.0  # seconds that Whisper hears at once
@@ -28,7 +30,8 @@ _NO_SPEECH = 0.6  # silence is taken when it is likelier than this, and than the
 
 class _Prepared(NamedTuple):
     pieces: list[Samples]
-    language: str | None
+    token: str | None  # Whisper's code for the language, or None to detect it
+    language: str | None  # as the manifest is to have it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,17 +44,21 @@ class Listening(ModelStage):
     language: str | None = None  # by default the run's
     _languages: tuple[str, ...] = ()
     _vocabulary: str = ""
-    _is_language_listed: bool = False
+    _column: str | None = None
+    _language_of_corpus: str | None = None  # for new audio, where each clip of the corpus stated it
 
     def resolve(self, context: Context) -> Self:
         require_extra("curate", "num2words")
         stage = self.located(*whisper_vocabulary.FILES)
         require(stage.checkpoint.family == "whisper", f"{self.model} is no Whisper model. Give one, as {DEFAULT_MODEL}")
         languages = tuple(whisper_vocabulary.Vocabulary(stage.checkpoint).languages)
-        language = base_language(self.language or context.language)
+        asked = self.language or context.languages.asked
+        if asked == AUTO and context.languages.unstated:
+            asked = context.languages.known
+        language = AUTO if asked == AUTO else _token(asked, languages)
         require(
-            language in (DETECT, *languages),
-            f"{self.model} does not know language={language}. Set language={DETECT}, or one of: {', '.join(languages)}",
+            language is not None,
+            f"{self.model} does not know language={asked}. Set this stage's language to one of: {', '.join(languages)}",
         )
         files = [Path(stage.checkpoint.folder, name) for name in whisper_vocabulary.FILES]
         return replace(
@@ -59,12 +66,13 @@ class Listening(ModelStage):
             language=language,
             _languages=languages,
             _vocabulary=hash_value([hash_file(path) for path in files if path.exists()]),
-            _is_language_listed=LANGUAGE in (context.fields or ()),
+            _column=LANGUAGE if context.fields is None else context.languages.column,
+            _language_of_corpus=_token(context.languages.known, languages) if context.fields is None else None,
         )
 
     @property
     def fields(self) -> Sequence[str]:
-        return (LANGUAGE,) if self._is_language_listed else ()
+        return (self._column,) if self._column else ()
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -85,20 +93,31 @@ class Listening(ModelStage):
         return bool(model.encoder.is_thread_safe)
 
     def prepare(self, clip: Clip) -> _Prepared:
-        """A language that the corpus gives for the clip comes before the run's."""
-        samples, listed = clip.audio(self.checkpoint.sample_rate), self._listed_language(clip)
+        """A language that the corpus gives for the clip comes before the run's, and stays as it is written."""
+        listed = str(clip.field(self._column) or "").strip() if self._column else ""
+        fallback = self._language_of_corpus if self.language == AUTO else self.language
+        token = _token(listed, self._languages) or fallback
+        if token is None and base_language(listed):
+            raise ClipError(
+                "other_language",
+                f"{clip.id} has the language {listed}, which {self.model} does not know. To hear it as one that it "
+                "knows, set this stage's language.",
+            )
+        samples = clip.audio(self.checkpoint.sample_rate)
         cuts = quietest_cuts(samples, self.checkpoint.sample_rate, _LONGEST)
-        language = listed or (None if self.language == DETECT else self.language)
-        return _Prepared([samples[start:stop] for start, stop in cuts], language)
-
-    def _listed_language(self, clip: Clip) -> str | None:
-        listed = str(clip.field(LANGUAGE) or "") if self._is_language_listed else ""
-        return listed if base_language(listed) in self._languages else None
+        return _Prepared([samples[start:stop] for start, stop in cuts], token, listed or fallback)
 
     def compute_batch(self, model: Any, batch: Sequence[_Prepared], wanted: Set[str]) -> list[dict[str, Any]]:
-        languages = [x.language and base_language(x.language) for x in batch for _ in x.pieces]
-        heard = iter(model.listen([piece for x in batch for piece in x.pieces], languages))
+        tokens = [x.token for x in batch for _ in x.pieces]
+        heard = iter(model.listen([piece for x in batch for piece in x.pieces], tokens))
         return [_fields([next(heard) for _ in x.pieces], x.language) for x in batch]
+
+
+def _token(language: str, known: Sequence[str]) -> str | None:
+    """Whisper has codes of its own, such as jw for Javanese, and before large-v3 it takes Cantonese for Chinese."""
+    tokens = {"yue": "zh"} if "zh" in known else {}
+    tokens |= {base_language(token): token for token in known}
+    return tokens.get(base_language(language))
 
 
 def _fields(pieces: list[Any], language: str | None) -> dict[str, Any]:

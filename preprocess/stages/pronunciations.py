@@ -16,13 +16,15 @@ from preprocess.hashing import hash_value
 from preprocess.paths import absolute
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require
 from preprocess.stages.clip import Clip
+from preprocess.stages.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.stages.listening import Listening
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.store.rows import NO_TEXT
 from preprocess.text import espeak, extra
 from preprocess.text.front_end import given_phones, is_english, pronounced_words
-from preprocess.text.language import base_language
+from preprocess.text.language import base_language, language_code
 from preprocess.text.lexicon import Lexicon, read_lexicon
 from preprocess.text.symbols import NOISE
 from preprocess.text.word import Word, words_from_json, words_to_json
@@ -39,6 +41,7 @@ _LIBRARIES = {
     "letters": ("num2words",),
 }
 _MANY_UNKNOWN = 0.15  # of the words; English text has a tenth of that
+_NOT_ENGLISH = 0.25  # of the words; the dictionary has many short words of other languages, as names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,7 @@ class Pronunciations(ClipStage):
     column: str | None = None
     punctuation: bool = False  # whether sequences of phones keep it
     _entries: Lexicon = field(default_factory=dict, repr=False, compare=False)
+    _language_field: str | None = None  # by which clips in other languages are left out
 
     def resolve(self, context: Context) -> Self:
         extra.require_installed()
@@ -65,20 +69,39 @@ class Pronunciations(ClipStage):
                 "the text, set phonemizer=cmudict or phonemizer=espeak",
             )
             return replace(self, column=column, punctuation=True)
-        language = (self.language or context.language).strip().lower().replace("_", "-")
+        is_own = self.language not in (None, AUTO)
+        language = str(self.language) if is_own else _language_of_run(context)
+        language = language_code(language) or language.strip().lower()
         require(
             bool(re.fullmatch(r"[a-z]{2,3}(-[a-z\d]+)*", language)),
             f"language={language} must be a code such as en, de, zh or pt-br",
         )
-        stage = replace(self, language=language, phonemizer=self._chosen(language))
-        if not self.lexicon:
+        stage = replace(self, language=language, phonemizer=self._chosen(language))._with_lexicon()
+        if is_own:
             return stage
+        if context.languages.is_assumed and stage.phonemizer != "letters":
+            stage._require_english(context.languages.texts)
+        return replace(stage, _language_field=_field_with_other_languages(context))
+
+    def _with_lexicon(self) -> Self:
+        if not self.lexicon:
+            return self
         path = absolute(self.lexicon)
         try:
-            entries = read_lexicon(Path(path), is_arpabet=stage.phonemizer == "cmudict")
+            entries = read_lexicon(Path(path), is_arpabet=self.phonemizer == "cmudict")
         except CorpusError as error:
             raise ValueError(f"the lexicon {error}") from None
-        return replace(stage, lexicon=path, _entries=entries)
+        return replace(self, lexicon=path, _entries=entries)
+
+    def _require_english(self, texts: Sequence[str]) -> None:
+        words = [word for text in texts for word in pronounced_words(text, ENGLISH, "cmudict", self._entries)]
+        unknown = [word.word for word in words if word.unknown]
+        if len(unknown) > _NOT_ENGLISH * len(words):
+            raise ValueError(
+                f"the corpus states no language, and its text does not look English: {len(unknown) / len(words):.0%} "
+                f"of the words are unknown, such as {some_of(list(dict.fromkeys(unknown)))}. Set its language, as in "
+                "language=de, or language=en if it is English"
+            )
 
     def _chosen(self, language: str) -> Phonemizer:
         if self.phonemizer == "letters":
@@ -90,10 +113,7 @@ class Pronunciations(ClipStage):
             return "espeak"
         require(self.phonemizer == "auto", f"espeak-ng does not know language={language}. Set phonemizer=letters")
         log.warning(
-            "espeak-ng does not know language=%s, so letters serve as its phones. If it has a code of two letters, "
-            "such as de, give that.",
-            language,
-            extra={"once": "letters"},
+            "espeak-ng does not know language=%s, so letters serve as its phones.", language, extra={"once": "letters"}
         )
         return "letters"
 
@@ -119,7 +139,11 @@ class Pronunciations(ClipStage):
         return settings | extra.versions(*_LIBRARIES[self.phonemizer])
 
     def parts(self) -> Sequence[Stage]:
-        return (self,) if self.column else (self, UnknownWords(language=str(self.language)))
+        if self.column:
+            return (self,)
+        language = str(self.language)
+        filters = [OneLanguage(language=language, column=self._language_field)] if self._language_field else []
+        return *filters, self, UnknownWords(language=language)
 
     def words_of(self, text: str) -> list[Word]:
         """With a ``column``, ``text`` is phones."""
@@ -149,6 +173,28 @@ class Pronunciations(ClipStage):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OneLanguage(ClipStage):
+    """Leaves out the clips that are said or heard to be in another language than that of the phones."""
+
+    language: str
+    column: str
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return (self.column,)
+
+    def compute(self, clip: Clip) -> dict[str, Array]:
+        own = base_language(str(clip.field(self.column) or ""))
+        if own and own != base_language(self.language):
+            raise ClipError(
+                "other_language",
+                f"{clip.id} has the language {own}, and the phones are made for {self.language}. For such clips, run "
+                f"with language={own} and another output_dir.",
+            )
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
 class UnknownWords(SummaryStage):
     """The file is also a lexicon, so that it can be corrected and given back."""
 
@@ -157,10 +203,6 @@ class UnknownWords(SummaryStage):
     @property
     def inputs(self) -> Sequence[str]:
         return (WORDS,)
-
-    @property
-    def fields(self) -> Sequence[str]:
-        return ("language",)
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         total, unknown, phones = 0, Counter[str](), dict[str, str]()
@@ -185,16 +227,24 @@ class UnknownWords(SummaryStage):
                 f"{unknown.total() / total:.0%} of the words are unknown with language={self.language}. If the corpus "
                 "is in another language, say so, as in language=de."
             )
-        self._warn_of_other_languages(data, out)
 
-    def _warn_of_other_languages(self, data: Directory, out: Publisher) -> None:
-        stated = Counter(base_language(str(row.get("language") or "")) for row in data.rows())
-        if others := sorted(code for code in stated if len(code) == 2 and code != base_language(self.language)):
-            out.warnings.append(
-                f"The corpus gives {counted(sum(stated[code] for code in others), 'clip')} the language "
-                f"{some_of(others)}, and all phones are made for language={self.language}. Set that, and run one "
-                "language at a time with keep.one_of.language."
-            )
+
+def _language_of_run(context: Context) -> str:
+    if context.language == AUTO:
+        counts = context.languages.by_base.most_common()
+        stated = some_of([f"{code} ({counted(clips, 'clip')})" for code, clips in counts], 8)
+        raise ValueError(
+            f"phones are made for one language, and the corpus has {stated}. Choose one, as in "
+            f"language={counts[0][0]}, which leaves out the clips of the others"
+        )
+    return context.language
+
+
+def _field_with_other_languages(context: Context) -> str | None:
+    if context.languages.has_others_than(context.language):
+        return context.languages.column
+    is_heard = any(isinstance(stage, Listening) for stage in context.stages.values())
+    return LANGUAGE if is_heard and context.languages.is_assumed else None
 
 
 def column_of_phones(column: str | None, context: Context) -> str | None:

@@ -8,7 +8,8 @@ from preprocess.extras import require_extra
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
-from preprocess.stages.listening import LANGUAGE, Listening
+from preprocess.stages.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.stages.listening import Listening
 from preprocess.store.output import Output
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
@@ -18,16 +19,20 @@ from preprocess.text.letters import joined, length_in_letters, spoken_words
 class SpeakingRate(ClipStage):
     """Letters a second, with numbers spoken out. A clip without text has none."""
 
-    _language: str | None = None  # None if each clip has its own
+    _language: str | None = None  # None if Whisper gives each clip's
+    _column: str | None = None  # that has a clip's own language, which comes first
 
     def resolve(self, context: Context) -> Self:
         require_extra("curate", "num2words")
-        is_heard = any(isinstance(stage, Listening) for stage in context.stages.values())
-        return replace(self, _language=None if is_heard else context.language)
+        if any(isinstance(stage, Listening) for stage in context.stages.values()):
+            return replace(self, _column=LANGUAGE)
+        column = context.languages.column if context.languages.has_others_than(context.language) else None
+        language = ENGLISH if context.language == AUTO else context.language
+        return replace(self, _language=language, _column=LANGUAGE if context.fields is None else column)
 
     @property
     def fields(self) -> Sequence[str]:
-        return ("text",) if self._language else ("text", LANGUAGE)
+        return ("text", self._column) if self._column else ("text",)
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -37,5 +42,7 @@ class SpeakingRate(ClipStage):
         return {"language": self._language}
 
     def compute(self, clip: Clip) -> dict[str, Any]:
-        words = spoken_words(clip.field("text") or "", base_language(self._language or clip.field(LANGUAGE)))
+        own = base_language(str(clip.field(self._column) or "")) if self._column else ""
+        language = own or base_language(self._language or "") or ENGLISH
+        words = spoken_words(clip.field("text") or "", language)
         return {"speaking_rate": round(length_in_letters(joined(words)) / clip.seconds, 2) if words else None}

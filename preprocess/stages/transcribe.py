@@ -10,13 +10,8 @@ from preprocess.errors import ClipError
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
-from preprocess.stages.listening import (
-    CONFIDENCE,
-    HEARD,
-    LANGUAGE,
-    UNSPACED_LANGUAGES,
-    Listening,
-)
+from preprocess.stages.languages import LANGUAGE
+from preprocess.stages.listening import CONFIDENCE, HEARD, UNSPACED_LANGUAGES, Listening
 from preprocess.stages.new_clips import SegmentStage
 from preprocess.stages.unmatched import PASSAGES, Unmatched
 from preprocess.store.output import Output

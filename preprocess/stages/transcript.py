@@ -7,7 +7,8 @@ from typing import Any, Self
 from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
 from preprocess.stages.clip import Clip
 from preprocess.stages.fields import Field
-from preprocess.stages.listening import DEFAULT_MODEL, HEARD, LANGUAGE, Listening
+from preprocess.stages.languages import LANGUAGE
+from preprocess.stages.listening import DEFAULT_MODEL, HEARD, Listening
 from preprocess.stages.transcribe import Transcribe
 from preprocess.store.output import Output
 from preprocess.text.language import base_language

@@ -1,6 +1,46 @@
-"""Codes of languages."""
+"""Languages, in the forms in which corpora write them."""
+
+import re
+from functools import lru_cache
+
+import langcodes
+
+# Corpora write a country's code for these two. Mandarin keeps its own code, which is also espeak-ng's.
+_CODES = {"jp": "ja", "cn": "zh", "cmn": "cmn"}
+# Common Voice's zh-HK is Cantonese, and Bokmål is the usual written form of Norwegian.
+_SAME_LANGUAGE = {"zh-hk": "yue", "nb": "no"}
+_NO_LANGUAGE = ("und", "mul", "mis", "zxx")  # undetermined, several, uncoded and none
+_TAG = re.compile(r"([a-z]{2,3})((?:-[a-z\d]+)*)")
+_NAME = re.compile(r"[^\d,;/+|&]+")  # and no list of several
 
 
-def base_language(code: str) -> str:
-    """Gives "pt" for "pt-BR" or "pt_br"."""
-    return code.strip().lower().replace("_", "-").partition("-")[0]
+@lru_cache(maxsize=4096)
+def language_code(written: str) -> str | None:
+    """Gives "de" for "German" or "deu", and "pt-br" for "pt_BR". It is None for what names no one language."""
+    written = written.strip().lower()
+    if tag := _TAG.fullmatch(written.replace("_", "-")):
+        code, region = tag.groups()
+        if code in _CODES:
+            return _CODES[code] + region
+        if code in _NO_LANGUAGE or not langcodes.tag_is_valid(code):
+            return None
+        return (code if len(code) == 2 else _standard(code)) + region
+    try:
+        name = langcodes.find(written).language if _NAME.fullmatch(written) else None
+    except LookupError:
+        return None
+    return language_code(name) if name else None
+
+
+@lru_cache(maxsize=4096)
+def base_language(written: str) -> str:
+    """One code for all the forms and regions of a language, such as "pt" for "pt_BR". It is empty for no language."""
+    code = language_code(written)
+    if code is None:
+        return ""
+    base = _standard(code.partition("-")[0])
+    return _SAME_LANGUAGE.get(code) or _SAME_LANGUAGE.get(base, base)
+
+
+def _standard(code: str) -> str:
+    return str(langcodes.Language.get(code).prefer_macrolanguage().language)
