@@ -78,7 +78,7 @@ class Extractor:
             recipe, stored = info["recipe"], info["features"] | info.get("fields", {})
             stages = {name: dict(stage) for name, stage in recipe["stages"].items()}
             given = {name: recipe[name] for name in ("sample_rate", "hop_length")} | {
-                "language": recipe.get("language", "en")
+                "language": recipe.get("language", "auto")
             }
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -30,7 +30,7 @@ Settings:
   corpus.path=PATH            a folder, listing, Parquet, tar or zip file, or s3://...
   output_dir=PATH             default: sup_data/<corpus>/<recipe>
   sample_rate=N hop_length=N  the frame grid of all stages
-  language=CODE               of the text, for phones and alignment; default: en
+  language=CODE               of the speech, such as de; default: the corpus's own
   stages.NAME.SETTING=VALUE   any setting of a stage; '~stages.NAME' drops the stage
   stages.NAME._target_=CLASS  add a stage, such as preprocess.stages.Transcript or your own
   keep.min.FIELD=X            keep only such clips; also keep.max and keep.one_of

@@ -26,6 +26,7 @@ from preprocess.engine.plan.causes import say_what_is_redone
 from preprocess.engine.plan.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.plan.divided import DIVIDED, DividedCorpus, save_divided
+from preprocess.engine.plan.languages import languages_of
 from preprocess.engine.plan.refusals import require_other_listing, require_usable
 from preprocess.engine.plan.sample import samples_to_fit
 from preprocess.engine.plan.shard import Division
@@ -75,7 +76,8 @@ class Run:
                 require_read(settings, self.corpus)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
-            self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root)
+            languages = languages_of(settings, self.corpus)
+            self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root, languages)
             require_in_use(settings, self.recipe.stages)
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)

@@ -100,7 +100,7 @@ class Settings:
     split: SplitSettings = field(default_factory=SplitSettings)
     keep: KeepSettings = field(default_factory=KeepSettings)
     output_dir: str | None = None
-    language: str = "en"
+    language: str = "auto"
     sample_rate: int = 22050
     hop_length: int = 256
     stages: dict[str, Stage | None] = field(default_factory=dict)  # None: dropped on purpose

@@ -11,6 +11,7 @@ from preprocess.audio.waveform import Waveform
 from preprocess.dsp.grid import Grid
 from preprocess.errors import SettingsError
 from preprocess.stages.clip import Clip
+from preprocess.stages.languages import Languages
 from preprocess.store.directory import Directory
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
@@ -27,8 +28,9 @@ class Context:
     grid: Grid
     stages: Mapping[str, "Stage"]
     fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
-    language: str = "en"
+    language: str = "en"  # a code, or "auto" where the corpus has several and none is chosen
     output_dir: Path | None = None
+    languages: Languages = dataclasses.field(default_factory=Languages)
     _resolved: dict[str, "Stage"] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
     def resolved(self, name: str) -> "Stage":

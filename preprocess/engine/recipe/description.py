@@ -38,6 +38,7 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             "corpus": dataclasses.asdict(settings.corpus),
             "split": vars(settings.split),
             "keep": vars(settings.keep),
+            "language": recipe.languages.known,
             "sample_rate": settings.sample_rate,
             "hop_length": settings.hop_length,
             "stages": recipe.stage_settings(),

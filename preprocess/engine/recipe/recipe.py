@@ -17,6 +17,7 @@ from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.stages.base import ClipStage, Context, DeviceStage, Stage, SummaryStage, settings_of
 from preprocess.stages.fields import Field
+from preprocess.stages.languages import Languages
 from preprocess.stages.new_clips import SegmentStage, VariantStage
 from preprocess.store.fitted import FittedFile
 from preprocess.store.rows import ROW_FIELDS, column_name
@@ -31,7 +32,12 @@ class Recipe:
     """
 
     def __init__(
-        self, settings: Settings, info: dict[str, Any], columns: Set[str] | None = None, root: Path | None = None
+        self,
+        settings: Settings,
+        info: dict[str, Any],
+        columns: Set[str] | None = None,
+        root: Path | None = None,
+        languages: Languages | None = None,
     ) -> None:
         given = {name: stage for name, stage in settings.stages.items() if stage is not None}
         plain = Grid(settings.sample_rate, settings.hop_length)
@@ -39,7 +45,8 @@ class Recipe:
         self._limits = settings.corpus.min_duration, settings.corpus.max_duration
         self._columns = columns or set()
 
-        context = Context(self.grid, given, columns, settings.language, root)
+        self.languages = languages or Languages(settings.language)
+        context = Context(self.grid, given, columns, self.languages.code, root, self.languages)
         resolved = {name: context.resolved(name) for name in given}
         steps = [step_of(name, part, info) for name, stage in resolved.items() for part in stage.parts()]
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
