@@ -114,7 +114,7 @@ class Listening(ModelStage):
 
 
 def _token(language: str, known: Sequence[str]) -> str | None:
-    """Whisper has codes of its own, such as jw for Javanese, and before large-v3 it takes Cantonese for Chinese."""
+    """Whisper's code for the language. Before large-v3 it has none for Cantonese, which it hears as Chinese."""
     tokens = {"yue": "zh"} if "zh" in known else {}
     tokens |= {base_language(token): token for token in known}
     return tokens.get(base_language(language))

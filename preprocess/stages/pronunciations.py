@@ -41,7 +41,7 @@ _LIBRARIES = {
     "letters": ("num2words",),
 }
 _MANY_UNKNOWN = 0.15  # of the words; English text has a tenth of that
-_NOT_ENGLISH = 0.25  # of the words; the dictionary has many short words of other languages, as names
+_NOT_ENGLISH = 0.2  # of the words; the dictionary has many short words of other languages, as names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,8 @@ class Pronunciations(ClipStage):
 
     def _require_english(self, texts: Sequence[str]) -> None:
         words = [word for text in texts for word in pronounced_words(text, ENGLISH, "cmudict", self._entries)]
-        unknown = [word.word for word in words if word.unknown]
+        # The dictionary is searched without accents, so it has many words that no English text spells with them.
+        unknown = [word.word for word in words if word.unknown or not word.word.isascii()]
         if len(unknown) > _NOT_ENGLISH * len(words):
             raise ValueError(
                 f"the corpus states no language, and its text does not look English: {len(unknown) / len(words):.0%} "
@@ -224,8 +225,8 @@ class UnknownWords(SummaryStage):
             )
         if unknown.total() > _MANY_UNKNOWN * total:
             out.warnings.append(
-                f"{unknown.total() / total:.0%} of the words are unknown with language={self.language}. If the corpus "
-                "is in another language, say so, as in language=de."
+                f"{unknown.total() / total:.0%} of the words are unknown with language={self.language}. Check "
+                f"{UNKNOWN_WORDS}, and that this is the language of the text."
             )
 
 

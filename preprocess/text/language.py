@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-import langcodes
-
 # Corpora write a country's code for these two. Mandarin keeps its own code, which is also espeak-ng's.
 _CODES = {"jp": "ja", "cn": "zh", "cmn": "cmn"}
 # Common Voice's zh-HK is Cantonese, and Bokmål is the usual written form of Norwegian.
@@ -17,6 +15,8 @@ _NAME = re.compile(r"[^\d,;/+|&]+")  # and no list of several
 @lru_cache(maxsize=4096)
 def language_code(written: str) -> str | None:
     """Gives "de" for "German" or "deu", and "pt-br" for "pt_BR". It is None for what names no one language."""
+    import langcodes  # it is slow to load, and most runs name no language
+
     written = written.strip().lower()
     if tag := _TAG.fullmatch(written.replace("_", "-")):
         code, region = tag.groups()
@@ -43,4 +43,6 @@ def base_language(written: str) -> str:
 
 
 def _standard(code: str) -> str:
+    import langcodes
+
     return str(langcodes.Language.get(code).prefer_macrolanguage().language)

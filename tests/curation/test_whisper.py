@@ -10,7 +10,7 @@ import transformers
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate
-from preprocess.models.recognizer import Recognizer, ends_in_loop
+from preprocess.models.recognizer import Heard, Recognizer, ends_in_loop
 from preprocess.models.whisper_vocabulary import FILES
 from tests.support import SAMPLE, rejects, rows, run, write
 from tests.talks import word_errors
@@ -72,6 +72,33 @@ def test_given_text_stays_and_nothing_is_made_up_over_silence_or_noise(tmp_path,
     assert (long["duration"] > 30, long["text_origin"], wrong < 0.25 * words) == (True, "model", True)
     assert len(rejects(out)) == 2
     assert {x["reason"] for x in rejects(out).values()} <= {"no_speech", "unsure", "looping"}
+
+
+def test_a_language_is_heard_as_the_corpus_writes_it_and_stays_so(tmp_path, out, whisper, monkeypatch):
+    tokens = {"German": "de", "deu": "de", "nb": "no", "pt_BR": "pt", "Javanese": "jv", "zh-HK": "zh", None: None}
+    asked = []
+
+    def listen(self, clips, languages):
+        asked.extend(languages)
+        return [Heard(x or "es", 0.0, text="hola", tokens=[1]) for x in languages]
+
+    monkeypatch.setattr(Recognizer, "listen", listen)
+    clip = str(SAMPLE / "cards/001.flac")
+    listed = [
+        {"id": str(n), "path": clip, "duration": 0.5 + n / 20, "language": x} for n, x in enumerate([*tokens, "kab"])
+    ]
+    (tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, listed)))
+    run(tmp_path / "all.jsonl", out, *stage("Transcribe", whisper), recipe="vocoder")
+    assert sorted(asked, key=str) == sorted(tokens.values(), key=str)
+    assert [x["language"] for x in rows(out)] == [x or "es" for x in tokens]
+    assert [x["reason"] for x in rejects(out).values()] == ["other_language"]
+
+
+def test_what_is_heard_as_another_language_gets_no_english_phones(tmp_path, out, whisper, monkeypatch):
+    monkeypatch.setattr(Recognizer, "listen", lambda self, clips, _: [Heard("es", 0.0, text="hola")] * len(clips))
+    shutil.copytree(SAMPLE / "cards", tmp_path / "in", ignore=shutil.ignore_patterns("*.txt"))
+    with pytest.raises(PreprocessError, match="language=es"):
+        run(tmp_path / "in", out, *stage("Transcribe", whisper)[:2], recipe="align")
 
 
 @pytest.mark.parametrize(
