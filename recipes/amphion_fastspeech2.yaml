@@ -7,5 +7,8 @@ keep:
     num_frames: 1000 # Amphion's dataset fails on a longer clip
 
 stages:
+  phones:
+    punctuation: false # Amphion reads only phones and pauses in braces
   phone_ids:
     braces: true
+    edge_silence: false

@@ -4,6 +4,10 @@ sample_rate: 22050
 hop_length: 256
 
 stages:
+  phones:
+    punctuation: true # marks are kept among the phones, so that a question differs from a statement
+  align:
+    misfit_margin: 0.22 # leaves out clips with a wrong transcript; null keeps them
   audio:
     _target_: preprocess.stages.Audio
     trim: false # true cuts silence from both ends, for every feature
@@ -18,8 +22,8 @@ stages:
     _target_: preprocess.stages.Energy
   pitch:
     _target_: preprocess.stages.Pitch
-    method: swiftf0 # or pyin, which is faster and is best with gate: true
-    fmax: 500
+    method: swiftf0 # or pyin, which is faster
+    fmax: 1100
   phone_ids:
     _target_: preprocess.stages.PhoneIds
   phone_means:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from preprocess.alignment import trellis
 from preprocess.alignment.features import GRID, features, sounding_span
 from preprocess.alignment.graph import Graph, Phone, window_around
-from preprocess.alignment.model import STATES, Model
+from preprocess.alignment.model import FIRST_PHONES, STATES, Model
 from preprocess.alignment.textgrid import Alignment, Interval
 from preprocess.dsp.types import Array, Samples
 from preprocess.text.symbols import is_pause
@@ -19,6 +20,13 @@ from preprocess.text.word import Word
 _PATH_SCALE, _BOUNDARY_SCALE = np.float32(0.25), np.float32(0.08)
 _WINDOW = 32  # states around the best path
 _SCORED_FRAMES = 20
+_ROUNDING = 1e-3  # of a log likelihood
+
+
+class Aligned(NamedTuple):
+    alignment: Alignment
+    score: float
+    misfit: float
 
 
 def least_samples(words: Sequence[Word]) -> int:
@@ -26,8 +34,8 @@ def least_samples(words: Sequence[Word]) -> int:
     return STATES * sum(min(map(len, word.pronunciations)) for word in words) * GRID.hop_length
 
 
-def align(samples: Samples, words: Sequence[Word], model: Model) -> tuple[Alignment, float] | None:
-    """The alignment of samples at 16 kHz and its score, or None if the words cannot be fitted into them.
+def align(samples: Samples, words: Sequence[Word], model: Model) -> Aligned | None:
+    """The alignment of samples at 16 kHz and its scores, or None if the words cannot be fitted into them.
 
     The best path chooses the pronunciations and the pauses. Each boundary is then its mean over all paths through
     those, which is more exact than the best path's and not tied to the frames.
@@ -48,7 +56,9 @@ def align(samples: Samples, words: Sequence[Word], model: Model) -> tuple[Alignm
     first, last = chosen.phones[0].label, chosen.phones[-1].label
     edges = np.hstack([0 if is_pause(first) else start, inner, len(samples) if is_pause(last) else stop])
     seconds = (edges / GRID.sample_rate).round(4).tolist()
-    return _alignment(chosen.phones, seconds, words), _score(scores, graph.senones[path], model)
+    senones, free = graph.senones[path], _free_scores(scores, model)
+    lost = scores[np.arange(len(senones)), senones] - free
+    return Aligned(_alignment(chosen.phones, seconds, words), _score(lost), _misfit(lost, free, scores, senones))
 
 
 def _alignment(phones: Sequence[Phone], edges: Sequence[float], words: Sequence[Word]) -> Alignment:
@@ -61,12 +71,28 @@ def _alignment(phones: Sequence[Phone], edges: Sequence[float], words: Sequence[
     return Alignment(timed_words, [interval for _, interval in timed])
 
 
-def _score(scores: Samples, senones: Array, model: Model) -> float:
-    """The log likelihood per frame that the text loses against any phones at all: over its worst 200 ms, which shows
-    a wrong word, plus twice that over the whole clip, which shows a wrong text."""
+def _free_scores(scores: Samples, model: Model) -> Array:
+    """Each frame's log likelihood on the best path through any phones at all."""
     stay, leave = np.log(model.stay), np.log1p(-model.stay)
     free = trellis.free_path_scores(scores * _PATH_SCALE, stay, leave, STATES, -math.log(len(model.phones)))
-    lost = scores[np.arange(len(senones)), senones] - free / _PATH_SCALE
+    return np.asarray(free / _PATH_SCALE)
+
+
+def _score(lost: Array) -> float:
+    """The log likelihood per frame that the text loses against any phones at all: over its worst 200 ms, which shows
+    a wrong word, plus twice that over the whole clip, which shows a wrong text."""
     frames = min(_SCORED_FRAMES, len(lost))
     worst = np.convolve(lost, np.ones(frames), "valid").min() / frames
     return round(min(float(worst + 2 * lost.mean()), 0.0), 3)
+
+
+def _misfit(lost: Array, free: Array, scores: Samples, senones: Array) -> float:
+    """Of what a free choice of phones gains over the model of speech in general, the share that the text loses.
+
+    Noise and a strange voice shrink the gain and the loss alike, so the share depends little on the recording. Frames
+    that both paths take for silence tell nothing, and neither do those of a word that has no phones.
+    """
+    silence, general = scores[:, 0], scores[:, STATES]
+    is_telling = (senones >= STATES * len(FIRST_PHONES)) | ((senones < STATES) & (free > silence + _ROUNDING))
+    gain, loss = (free - general)[is_telling].sum(), -lost[is_telling].sum()
+    return round(float(np.clip(loss / max(gain, _ROUNDING), 0, 1)), 3)

@@ -36,6 +36,17 @@ def phone_durations(alignment: Alignment, punctuated: Sequence[Word], times: Arr
     return [label for label, kept in zip(labels, is_kept, strict=True) if kept], durations[is_kept]
 
 
+def with_edge_silence(phones: list[str], durations: Array, *, ends_in_mark: bool) -> tuple[list[str], Array]:
+    """Silence at both ends, with no frames where the clip has none. It takes the frames of a last mark."""
+    frames = durations.tolist()
+    if phones[0] != SILENCE:
+        phones, frames = [SILENCE, *phones], [0, *frames]
+    if phones[-1] != SILENCE:
+        phones = [*phones, SILENCE]
+        frames.insert(len(frames) - 1 if ends_in_mark else len(frames), 0)
+    return phones, np.array(frames, durations.dtype)
+
+
 def _marks_after_phones(alignment: Alignment, words: Sequence[Word]) -> dict[int, list[str]]:
     """By the number of the phone that they follow. A TextGrid's words may differ from those of the text."""
     is_spelt = any(word.word for word in words)

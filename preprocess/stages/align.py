@@ -17,9 +17,9 @@ from preprocess.alignment.textgrid import Alignment, to_textgrid
 from preprocess.alignment.textgrid_folder import files_in
 from preprocess.errors import ClipError, RunError
 from preprocess.paths import absolute
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require, require_positive
 from preprocess.stages.clip import Clip
-from preprocess.stages.fields import Field
+from preprocess.stages.fields import Field, Limited
 from preprocess.stages.fitted import FittedStage
 from preprocess.stages.given_textgrids import TEXTGRIDS, GivenTextGrids
 from preprocess.stages.new_clips import VariantStage
@@ -29,7 +29,7 @@ from preprocess.text import extra
 from preprocess.text.word import Word, words_from_json
 
 log = logging.getLogger(__name__)
-SCORE = "alignment_score"
+SCORE, MISFIT = "alignment_score", "text_misfit"
 _LEAST_SECONDS, _ENOUGH_SECONDS = 20, 120  # of audio to train on
 _LONGEST_EXAMPLE = 60  # seconds; a flat start does not find its way in longer clips
 _BORROW = "use the aligner of a larger corpus in the same language, with stages.align.fitted_from=ITS_OUTPUT_DIR"
@@ -45,11 +45,13 @@ class Align(FittedStage, ClipStage):
     sample_hours: float = only_with("an aligner to train", lambda x: not (x.fitted_from or x.textgrids), 1.0)
     textgrids: str | None = None
     corrections: str | None = None
+    misfit_margin: float | None = only_with("textgrids=null", lambda x: not x.textgrids, None)
     _alphabet: str = ""
     _given: GivenTextGrids | None = field(default=None, repr=False, compare=False)
 
     def resolve(self, context: Context) -> Self:
         extra.require_installed()
+        require_positive(self, "misfit_margin")
         require(
             not (self.textgrids and self.corrections),
             "textgrids and corrections are both set. Put the corrected files among the others, and give only textgrids",
@@ -91,7 +93,14 @@ class Align(FittedStage, ClipStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return TEXTGRIDS, Field(SCORE, ignores=GRID_SETTINGS)
+        outputs = TEXTGRIDS, Field(SCORE, ignores=GRID_SETTINGS)
+        if self.misfit_margin is None:
+            return outputs
+        meaning = "seems to have a wrong transcript"
+        misfit = Limited(
+            MISFIT, ignores=GRID_SETTINGS, margin=self.misfit_margin, setting="misfit_margin", meaning=meaning
+        )
+        return *outputs, misfit
 
     def fingerprint(self) -> dict[str, Any]:
         return {"alphabet": self._alphabet}
@@ -101,6 +110,9 @@ class Align(FittedStage, ClipStage):
 
     def side_input(self, clip_id: str, source: str) -> Any:
         return self._given.side_input(clip_id, source) if self._given else None
+
+    def is_enough(self, seconds: Sequence[float]) -> bool:
+        return sum(x for x in seconds if x <= _LONGEST_EXAMPLE) >= _ENOUGH_SECONDS
 
     def fit(self, clips: Sequence[Clip]) -> dict[str, Any]:
         from preprocess.alignment.align import least_samples  # these load Numba
@@ -125,8 +137,7 @@ class Align(FittedStage, ClipStage):
             )
         if seconds < _ENOUGH_SECONDS:
             log.warning(
-                "%.0f s is too little audio to train an exact aligner, which takes some minutes. Add clips and set "
-                "stages.align.refit=true, or %s.",
+                "%.0f s is too little audio to train an exact aligner, which takes some minutes. Add clips, or %s.",
                 seconds,
                 _BORROW,
             )
@@ -147,16 +158,17 @@ class Align(FittedStage, ClipStage):
         samples = clip.audio(GRID.sample_rate)
         if corrected := self._given.read(clip) if self._given else None:
             aligned = align(samples, self._words_in(corrected, clip), self._model)
-            alignment, score = corrected, aligned[1] if aligned else None
+            alignment, score, misfit = corrected, aligned.score if aligned else None, None
         elif aligned := align(samples, words := words_from_json(clip[WORDS].item()), self._model):
-            alignment, score = aligned
+            alignment, score, misfit = aligned
         else:
             raise ClipError(
                 "unaligned",
                 f"{clip.id} cannot be aligned: its text has {sum(len(x.pronunciations[0]) for x in words):,} phones, "
                 f"which do not fit its {clip.seconds:.1f} s. Check that the transcript is this clip's, and no more.",
             )
-        return {TEXTGRIDS.name: np.array(to_textgrid(alignment, len(samples) / GRID.sample_rate)), SCORE: score}
+        results = {TEXTGRIDS.name: np.array(to_textgrid(alignment, len(samples) / GRID.sample_rate)), SCORE: score}
+        return results if self.misfit_margin is None else results | {MISFIT: misfit}
 
     def _words_in(self, corrected: Alignment, clip: Clip) -> list[Word]:
         """A corrected clip is scored by its corrected phones."""

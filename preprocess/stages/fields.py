@@ -41,6 +41,15 @@ class Field(Output):
     suffix: str = dataclasses.field(default=".txt", init=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Limited(Field):
+    """A number by which a clip is left out, if it is more than ``margin`` above the median of the clip's speaker."""
+
+    margin: float
+    setting: str  # the stage's, which gives the margin
+    meaning: str  # what a reject says of the clip, after its id
+
+
 def field_value(name: str, value: Any) -> Any:
     """``value`` as it will be read back from JSON, so that a stage sees the same whether or not it was just made."""
     if isinstance(value, np.floating):

@@ -1,7 +1,7 @@
 """The kind of stage that learns a file from the corpus before it runs on each clip."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -44,6 +44,10 @@ class FittedStage(Stage, ABC):
         Each clip is read when it is taken from ``clips``, so memory holds only what the stage keeps.
         """
 
+    def is_enough(self, seconds: Sequence[float]) -> bool:
+        """Whether clips of these lengths give a file worth keeping. Until then it follows the corpus."""
+        return True
+
     def adopt(self, path: Path) -> bytes | None:
         """For a stage that checks or converts the file that ``fitted_from`` names: the fitted file's bytes.
 
@@ -65,3 +69,15 @@ class FittedStage(Stage, ABC):
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         return MappingProxyType(self._fitted)
+
+
+class TableStage(FittedStage, ABC):
+    """Its file is a table that grows with the corpus. An addition changes only the clips that lacked it."""
+
+    @abstractmethod
+    def lacking(self, clip: Clip) -> Set[str]:
+        """The clip's symbols that the table does not have. ``clip`` also gives the stage's own outputs."""
+
+    @abstractmethod
+    def extended(self, symbols: Set[str]) -> Mapping[str, Any]:
+        """The table with these too."""

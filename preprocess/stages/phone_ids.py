@@ -1,44 +1,49 @@
 """The ``phone_ids`` stage: each clip's phones as numbers, and with an alignment, the frames under each."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.alignment.durations import phone_durations
+from preprocess.alignment.durations import phone_durations, with_edge_silence
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.dsp.types import Array
 from preprocess.errors import RunError
 from preprocess.stages.align import Align
-from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require
+from preprocess.stages.base import GRID_SETTINGS, ClipStage, Context, Stage, require
 from preprocess.stages.clip import Clip
-from preprocess.stages.fitted import FittedStage
+from preprocess.stages.fitted import TableStage
 from preprocess.stages.given_textgrids import TEXTGRIDS
 from preprocess.stages.pronunciations import WORDS, front_end_of
-from preprocess.store.directory import Directory
 from preprocess.store.info import PHONE_TABLE
 from preprocess.store.output import Output
-from preprocess.store.publisher import Publisher
 from preprocess.text.front_end import phone_sequence
 from preprocess.text.symbols import NOISE, PADDING, PAUSE, PUNCTUATION, SILENCE, UNKNOWN, with_every_stress
 from preprocess.text.word import Word, words_from_json
-from preprocess.wording import counted, some_of
 
 IDS, DURATIONS, PHONES = "phone_ids", "phone_durations", "phones"
 _FIRST_SYMBOLS = (PADDING, UNKNOWN, SILENCE, PAUSE, NOISE, *PUNCTUATION)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PhoneIds(FittedStage, ClipStage):
+class PhoneIds(TableStage, ClipStage):
     """It numbers the aligned phones if the recipe aligns, else those of the text, and with neither it does nothing."""
 
     fitted_file: ClassVar[str | None] = PHONE_TABLE
-    fit_ignores: ClassVar[tuple[str, ...]] = (WORDS, TEXTGRIDS.name, "audio", "punctuation", "braces", *GRID_SETTINGS)
+    fit_ignores: ClassVar[tuple[str, ...]] = (
+        WORDS,
+        TEXTGRIDS.name,
+        "audio",
+        "punctuation",
+        "braces",
+        "edge_silence",
+        *GRID_SETTINGS,
+    )
 
     braces: bool = False  # the line of aligned phones is written as in {HH AY1}
+    edge_silence: bool = True  # aligned phones begin and end with silence, even if that has no frame
     _alphabet: str = ""
     _inputs: tuple[str, ...] = ()
     _punctuation: bool = False
@@ -77,11 +82,11 @@ class PhoneIds(FittedStage, ClipStage):
         )
 
     def fingerprint(self) -> dict[str, Any]:
-        braces = {"braces": self.braces} if self._is_aligned else {}
-        return {"alphabet": self._alphabet, "punctuation": self._punctuation} | braces
+        of_aligned = {"braces": self.braces, "edge_silence": self.edge_silence} if self._is_aligned else {}
+        return {"alphabet": self._alphabet, "punctuation": self._punctuation} | of_aligned
 
     def parts(self) -> Sequence[Stage]:
-        return (self, UnknownPhones(has_line=self._is_aligned)) if self._inputs else ()
+        return (self,) if self._inputs else ()
 
     def fit(self, clips: Sequence[Clip]) -> dict[str, int]:
         phones, marks = set[str](), set[str]()
@@ -103,6 +108,16 @@ class PhoneIds(FittedStage, ClipStage):
             )
         return dict(self.fitted)
 
+    def lacking(self, clip: Clip) -> Set[str]:
+        if self._table[UNKNOWN] not in clip[IDS]:
+            return set()
+        phones = self._aligned(clip)[0] if self._is_aligned else self._unaligned(self._words(clip))
+        return set(phones) - self._table.keys()
+
+    def extended(self, symbols: Set[str]) -> dict[str, int]:
+        numbered = enumerate(sorted(symbols), max(self._table.values()) + 1)
+        return {**self._table, **{symbol: number for number, symbol in numbered}}
+
     def _words(self, clip: Clip) -> list[Word]:
         return words_from_json(clip[WORDS].item()) if WORDS in self._inputs else []
 
@@ -110,39 +125,29 @@ class PhoneIds(FittedStage, ClipStage):
         return np.array([self._table.get(phone, self._table[UNKNOWN]) for phone in phones], np.int64)
 
     def ids_of(self, words: Sequence[Word]) -> Array:
-        """With no audio. Where a model has learned from aligned phones, it is given a pause at each inner mark."""
-        return self._ids(phone_sequence(words, punctuation=self._punctuation, pauses=self._is_aligned))
+        """With no audio."""
+        return self._ids(self._unaligned(words))
+
+    def _unaligned(self, words: Sequence[Word]) -> list[str]:
+        """A model that learns from aligned phones is given silence at the ends, and a pause or a mark at each mark."""
+        phones = phone_sequence(words, punctuation=self._punctuation, pauses=self._is_aligned)
+        if not self._is_aligned or not words:
+            return phones
+        mark_is_silence = self._punctuation and words[-1].punctuation and not self.edge_silence
+        return [SILENCE, *phones] if mark_is_silence else [SILENCE, *phones, SILENCE]
+
+    def _aligned(self, clip: Clip) -> tuple[list[str], Array]:
+        alignment = from_textgrid(clip[TEXTGRIDS.name].item())[0]
+        punctuated = self._words(clip) if self._punctuation else []
+        phones, durations = phone_durations(alignment, punctuated, clip.grid.times(clip.num_samples))
+        if self.edge_silence:
+            ends_in_mark = phones[-1] not in (SILENCE, alignment.phones[-1].label)
+            return with_edge_silence(phones, durations, ends_in_mark=ends_in_mark)
+        return phones, durations
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         if not self._is_aligned:
             return {IDS: self.ids_of(self._words(clip))}
-        alignment = from_textgrid(clip[TEXTGRIDS.name].item())[0]
-        punctuated = self._words(clip) if self._punctuation else []
-        phones, durations = phone_durations(alignment, punctuated, clip.grid.times(clip.num_samples))
+        phones, durations = self._aligned(clip)
         line = "{" + " ".join(phones) + "}" if self.braces else " ".join(phones)
         return {IDS: self._ids(phones), DURATIONS: durations, PHONES: np.array(line)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class UnknownPhones(SummaryStage):
-    """Warns of the phones that the table lacks, since it is not made again when clips are added."""
-
-    has_line: bool
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return IDS, PHONES if self.has_line else WORDS
-
-    def summarize(self, data: Directory, out: Publisher) -> None:
-        table, lacking, clips = data.phone_table(), Counter[str](), 0
-        for index, ids in enumerate(data.load_each(range(len(data)), IDS)):
-            if table[UNKNOWN] in ids:
-                stored = data.load(index, self.inputs[1]).item()
-                phones = stored.strip("{}").split() if self.has_line else phone_sequence(words_from_json(stored))
-                lacking.update(phone for phone in phones if phone not in table)
-                clips += 1
-        if clips:
-            out.warnings.append(
-                f"{PHONE_TABLE} lacks {some_of([phone for phone, _ in lacking.most_common()], 12)}, so {UNKNOWN} "
-                f"stands in {counted(clips, 'clip')}. Add each to the file with a new number, and run again."
-            )

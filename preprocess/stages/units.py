@@ -74,6 +74,9 @@ class Units(FittedStage, ModelStage):
     def min_samples(self, grid: Grid) -> int:
         return self.geometry.min_samples(grid.sample_rate)
 
+    def is_enough(self, seconds: Sequence[float]) -> bool:
+        return self.geometry.rate * sum(seconds) >= _STEPS_FOR_EACH * self.clusters
+
     def fit(self, clips: Sequence[Clip]) -> Mapping[str, Any]:
         expected = self.geometry.rate * sum(clip.seconds for clip in clips)
         share = min(max(_MOST_STEPS, _STEPS_FOR_EACH * self.clusters) / expected, 1.0)

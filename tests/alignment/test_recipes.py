@@ -12,6 +12,7 @@ from praatio import textgrid
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.datasets import OfflineDataset, collate
+from preprocess.text.symbols import PUNCTUATION
 from tests.support import (
     REPO,
     SAMPLE,
@@ -49,12 +50,15 @@ def test_phones_cover_the_mel_and_carry_its_pitch_and_energy(aligned):
     data = OfflineDataset(aligned)
     for item in map(data.__getitem__, range(len(data))):
         durations, pitch = item["phone_durations"].numpy(), item["pitch"].numpy()
-        assert (durations.dtype, durations.sum(), durations.min() > 0) == (np.int64, item["mel"].shape[1], True)
+        assert (durations.dtype, durations.sum()) == (np.int64, item["mel"].shape[1])
+        symbols, has_frames = np.array(item["phones"].split()), durations > 0
+        assert (symbols[0], symbols[-1]) == ("sil", "sil")
+        assert set(symbols[~has_frames]) <= {"sil", *PUNCTUATION}
         assert spelt(aligned, item["phone_ids"]) == item["phones"]
         filled = np.interp(np.arange(len(pitch)), np.flatnonzero(pitch), pitch[pitch > 0])
         for name, frames in (("phone_pitch", filled), ("phone_energy", item["energy"].numpy())):
-            means = [part.mean() for part in np.split(frames, np.cumsum(durations)[:-1])]
-            np.testing.assert_allclose(item[name], means, rtol=1e-4)
+            means = [part.mean() for part in np.split(frames, np.cumsum(durations)[:-1]) if len(part)]
+            np.testing.assert_allclose(item[name][has_frames], means, rtol=1e-4)
     assert "T EH1 N AH1 V K L AH1 B Z" in (aligned / "phones/cards/001.txt").read_text()
     batch = collate([data[0], data[5]])
     assert batch["phone_durations"].sum(1).tolist() == batch["mel_lengths"].tolist()
@@ -77,9 +81,27 @@ def test_a_duration_model_learns(aligned):
 
 def test_an_extractor_gives_a_new_sentence_the_same_ids(aligned):
     extractor = Extractor.from_directory(aligned)
-    assert spelt(aligned, extractor.phone_ids("Oh, 10 clubs!")) == "OW1 sp T EH1 N K L AH1 B Z"
+    assert spelt(aligned, extractor.phone_ids("Oh, 10 clubs!")) == "sil OW1 , T EH1 N K L AH1 B Z ! sil"
+    assert extractor.phone_ids("Ten?").tolist() != extractor.phone_ids("Ten.").tolist()
     with pytest.raises(PreprocessError, match="no phone_ids from text"):
         Extractor.from_directory(aligned, features=["mel"]).phone_ids("Oh")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        ("fastspeech2", "sil T EH1 N AH1 V K L AH1 B Z ? sil"),
+        ("amphion_fastspeech2", "sil T EH1 N AH1 V K L AH1 B Z sil"),
+    ],
+)
+def test_training_and_inference_have_the_same_symbols(corpus, out, borrowed, recipe, expected):
+    samples = load_audio(corpus / "cards/001.flac")
+    write(corpus / "cards/001.flac", np.pad(samples, 4000), 16000)
+    (corpus / "cards/001.txt").write_text("Ten of clubs?")
+    run(corpus / "cards", out, borrowed, recipe=recipe)
+    trained = spelt(out, load(out, "phone_ids", rows(out)[0].get("file_stem", "001")))
+    inferred = spelt(out, Extractor.from_directory(out).phone_ids("Ten of clubs?"))
+    assert trained == inferred == expected
 
 
 def test_vits_phones_from_text_need_no_alignment(corpus, tmp_path, out):
@@ -96,12 +118,26 @@ def test_vits_phones_from_text_need_no_alignment(corpus, tmp_path, out):
     assert spelt(out, load(out, "phone_ids", "cards#001")) == line
 
 
+def test_an_aligner_of_too_little_audio_follows_the_corpus(corpus, tmp_path, out):
+    run(corpus, out, recipe="align")
+    first = (out / "fitted/align.npz").read_bytes()
+    shutil.copytree(corpus / "cards", corpus / "more")
+    assert run(corpus, out, "corpus.limit=2", recipe="align").done == 0
+    assert any("It is now" in x for x in run(corpus, out, recipe="align").cautions)
+    assert first in [x.read_bytes() for x in out.glob(".preprocess/fitted-*.npz")]
+    run(corpus, tmp_path / "clean", recipe="align")
+    assert content(out) == content(tmp_path / "clean")
+    assert run(corpus, out, recipe="align").done == 0
+
+
 def test_added_clips_and_a_lexicon_refit_nothing_and_change_no_other_clip(corpus, tmp_path, out):
+    for number in range(5):  # which makes enough for the aligner
+        shutil.copytree(corpus / "austen", corpus / f"austen{number}")
     run(corpus, out, recipe="fastspeech2")
     before = stamps(out)
     shutil.copytree(corpus / "cards", corpus / "more")
     (corpus / "more/001.txt").write_text("ten of beige clubs")
-    assert run(corpus, out, recipe="fastspeech2").done == 5
+    assert run(corpus, out, "stages.align.misfit_margin=1", recipe="fastspeech2").done == 5
     assert {path for path in rewritten(out, before) if "/more/" not in path} <= {
         *("manifest.jsonl", "dataset.json", "stats.json", "speakers.json", "unknown_words.tsv")
     }
@@ -213,12 +249,35 @@ def test_a_corpus_own_phones_are_used_as_they_are(aligned, tmp_path, out):
         assert load(out, "phone_durations", row["id"]).sum() == row["num_frames"]
 
 
-def test_a_phone_that_the_table_lacks_is_named_and_can_be_added(corpus, out):
+@pytest.mark.parametrize("shards", [1, 2])
+def test_new_phones_get_new_numbers_and_no_other_clip_is_redone(corpus, out, shards):
     settings = "stages.phones.from_text=true", "language=de"
     run(corpus, out, *settings, recipe="amphion_vits")
+    table, before = table_of(out), stamps(out)
     shutil.copy(corpus / "cards/001.flac", corpus / "cards/new.flac")
     (corpus / "cards/new.txt").write_text("Pferd")
-    assert any("phones.json lacks pf" in x for x in run(corpus, out, *settings, recipe="amphion_vits").cautions)
+    for index in range(shards):
+        summary = run(corpus, out, *settings, f"shard.count={shards}", f"shard.index={index}", recipe="amphion_vits")
+    assert summary.finished
+    assert table_of(out).items() > table.items()
+    assert table_of(out)["pf"] >= len(table)
+    assert spelt(out, load(out, "phone_ids", "cards#new")) == (out / "phones/cards#new.phone").read_text().strip()
+    assert not [path for path in rewritten(out, before) if "#" in path and "#new" not in path]
+    assert np.array_equal(Extractor.from_directory(out).phone_ids("Pferd"), load(out, "phone_ids", "cards#new"))
+    assert run(corpus, out, *settings, recipe="amphion_vits").done == 0
+    assert run(None, out, "action=verify", recipe=None).finished
+
+
+def test_a_new_phone_redoes_no_aligned_clip_that_lacks_it(corpus, out, borrowed):
+    run(corpus, out, borrowed, recipe="fastspeech2")
+    table = table_of(out)
+    (out / "phones.json").write_text(json.dumps({phone: n for phone, n in table.items() if phone != "ZH"}))
+    run(corpus, out, borrowed, recipe="fastspeech2")
+    before = stamps(out)
+    (corpus / "cards/002.txt").write_text((corpus / "cards/002.txt").read_text() + " beige")
+    run(corpus, out, borrowed, "stages.align.misfit_margin=1", recipe="fastspeech2")
+    assert "B EY1 ZH" in spelt(out, load(out, "phone_ids", "cards/002"))
+    assert not [path for path in rewritten(out, before) if "/" in path and "cards/002" not in path]
 
 
 def test_the_report_draws_the_phones_of_the_worst_clips(corpus, out, borrowed):

@@ -43,7 +43,17 @@ def test_units_are_the_nearest_centres_and_those_as_good_as_scikit_learns(wav2ve
     assert {x.name for x in out.iterdir() if x.is_dir()} == {".preprocess", "fitted", "units"}
 
 
+def test_centres_from_too_few_steps_follow_the_corpus(small, tmp_path, out):
+    shutil.copytree(SAMPLE / "austen", tmp_path / "in/austen")
+    run(tmp_path / "in", out, *small, recipe="units")
+    shutil.copytree(SAMPLE / "cards", tmp_path / "in/cards")
+    run(tmp_path / "in", out, *small, recipe="units")
+    run(tmp_path / "in", tmp_path / "clean", *small, recipe="units")
+    np.testing.assert_allclose(centres(out), centres(tmp_path / "clean"), atol=1e-4)
+
+
 def test_units_stay_after_adding_clips_and_come_from_the_extractor(small, tmp_path, out):
+    small = *small[:-1], "stages.units.clusters=4"  # for which these clips are enough
     shutil.copytree(SAMPLE / "austen", tmp_path / "in/austen")
     run(tmp_path / "in", out, *small, recipe="units")
     before = stamps(out)

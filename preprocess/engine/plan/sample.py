@@ -1,7 +1,7 @@
 """The clips that a stage is fitted on, and whether its file is still the one to use.
 
 Only a change of the stage or of what it reads calls for a new fit. A change of the corpus does not, so that numbers
-never move.
+never move, unless the corpus was too small for the stage.
 """
 
 import contextlib
@@ -159,6 +159,8 @@ class Sample:
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
         if self.stage.refit and (record["sample"] != self._hash or (record["faults"] and not self._is_sharded)):
             return "refit=true"
+        if record.get("too_small") and not self.clips.corpus.limited and record["sample"] != self._hash:
+            return "its sample was small, and the corpus has changed"
         return None
 
     def read(self) -> FittedFile:

@@ -18,6 +18,7 @@ from preprocess.engine.work.work import Work
 from preprocess.errors import ClipError, RunError, SettingsError, cause_of
 from preprocess.stages.base import DeviceStage
 from preprocess.stages.clip import Clip
+from preprocess.stages.fitted import FittedStage
 from preprocess.store.fits import Fits
 from preprocess.store.fitted import encode_fitted
 from preprocess.store.journal import Journal
@@ -46,6 +47,7 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
         log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         record = sample.record()
         jobs, record["faults"] = _take_sample(sample, work, writer.root)
+        record["too_small"] = _is_too_small(sample.stage, [job.facts["duration"] for job in jobs])
         if record["faults"]:
             failed = counted(record["faults"], "clip")
             cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
@@ -56,6 +58,12 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
     if copy := fits.replace(data, record, writer.scratch):
         cautions.append(f"{sample.file} has changed, so a model trained with the old one needs that. It is now {copy}")
     return cautions
+
+
+def _is_too_small(stage: FittedStage, seconds: list[float]) -> bool:
+    """A sample that has reached the limits of its settings would not grow with the corpus."""
+    is_full = len(seconds) >= stage.sample_clips or sum(seconds) >= 3600 * stage.sample_hours
+    return not is_full and not stage.is_enough(seconds)
 
 
 def _candidates(sample: Sample, work: Work) -> list[Item]:
