@@ -22,6 +22,7 @@ from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.finish.finish import Finish
 from preprocess.engine.finish.keep import rules_of
 from preprocess.engine.finish.mark import UnfinishedMark
+from preprocess.engine.finish.outliers import outlier_rules
 from preprocess.engine.plan.causes import say_what_is_redone
 from preprocess.engine.plan.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.plan.clips import Clips
@@ -39,6 +40,7 @@ from preprocess.engine.resolved import Resolved
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.work.fit import fit
+from preprocess.engine.work.grow import grow_table
 from preprocess.engine.work.results import write_failure
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.work import Work
@@ -61,7 +63,7 @@ class Run:
     """
 
     def __init__(self, settings: Settings, *, anew: bool = False) -> None:
-        self._started = time.monotonic()
+        self._started, self._has_grown = time.monotonic(), False
         self.settings, self.resolved = settings, Resolved(settings)
         self.root, self.shard = self.resolved.root, self.resolved.shard
         require_usable(self.root, settings.corpus)
@@ -79,7 +81,7 @@ class Run:
             languages = languages_of(settings, self.corpus)
             self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root, languages)
             require_in_use(settings, self.recipe.stages)
-            self.rules = rules_of(settings.keep, self.recipe.manifest_fields)
+            self.rules = rules_of(settings.keep, self.recipe.manifest_fields) + outlier_rules(self.recipe.final)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)
         except BaseException:
@@ -100,7 +102,9 @@ class Run:
                 if read_info(self.root).get("features") != mark.info["features"]:
                     mark.set()
                 if self.shard.count == 1:
-                    self._publish(Finish(self.clips, self.recipe, self.rules, writer, mark), mark, summary)
+                    self._publish(Finish(self.clips, self.recipe, self.rules, writer, mark), writer, mark, summary)
+            if self._has_grown:
+                self._do_the_rest(summary, show)
             if self.shard.count > 1 and may_finish:
                 self.finish_if_last(summary, show)
         summary.cautions += say_set_aside(self.root, set_aside)
@@ -156,9 +160,11 @@ class Run:
                 )
                 return
             if not divided:
-                self._publish(finish, mark, summary)
-                return
-        self._finish_from_the_corpus(summary, show)
+                self._publish(finish, writer, mark, summary)
+        if divided:
+            self._finish_from_the_corpus(summary, show)
+        elif self._has_grown:
+            self._do_the_rest(summary, show)
 
     def _finish_from_the_corpus(self, summary: Summary, show: Show) -> None:
         """If that has changed since it was divided, this process does what the shards could not know of."""
@@ -168,9 +174,14 @@ class Run:
             return
         log.info("The corpus has changed since it was divided among the shards, so this process does the rest.")
         del whole
+        self._do_the_rest(summary, show)
+
+    def _do_the_rest(self, summary: Summary, show: Show) -> None:
+        """Alone, whatever the shards."""
         rest = Run(replace(self.settings, shard=ShardSettings(count=1))).execute(show)
         _add_seconds(rest, summary.stage_seconds)
-        rest.done, rest.reused = summary.done + rest.done, summary.reused
+        rest.done = max(summary.done, rest.done) if self._has_grown else summary.done + rest.done
+        rest.reused = summary.reused
         rest.rejected, rest.hours_done = summary.rejected, summary.hours_done + rest.hours_done
         vars(summary).update(vars(rest), cautions=summary.cautions + rest.cautions)
 
@@ -182,9 +193,14 @@ class Run:
             self.recipe.use(sample.step, sample.read())
         return None
 
-    def _publish(self, finish: Finish, mark: UnfinishedMark, summary: Summary) -> None:
+    def _publish(self, finish: Finish, writer: Writer, mark: UnfinishedMark, summary: Summary) -> None:
+        """Unless a fitted table has to grow first, which leaves some clips to be redone."""
         started = time.monotonic()
         self._upstreams.require_unchanged(self.corpus)  # the work may have taken hours
+        if not finish.is_published() and (news := grow_table(self.recipe, self.clips, writer, mark.set_and_withdraw)):
+            log.info("%s", news)
+            self._has_grown = True
+            return
         finish.publish().report_in(summary, self.settings.max_failed)
         mark.record_command()
         remove_state(self.root / DIVIDED)

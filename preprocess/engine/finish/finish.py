@@ -57,6 +57,10 @@ class Finish:
                         self._writer.record([entry])
         return False
 
+    def is_published(self) -> bool:
+        """Whether no clip or setting has changed since the manifest was written."""
+        return read_state(self._root / PUBLISHED).get("made_from") == self._made_from()
+
     def publish(self) -> Totals:
         """Every clip's entry must be current."""
         catalog, before = self._store.catalog(), read_state(self._root / PUBLISHED)

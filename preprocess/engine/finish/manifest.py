@@ -1,6 +1,6 @@
 """Sorting every clip into ``manifest.jsonl`` or ``rejected.jsonl``, and numbering the speakers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.exclusions import Exclusions
 from preprocess.engine.finish.funnel import Funnel
 from preprocess.engine.finish.keep import Rule
+from preprocess.engine.finish.outliers import OutlierRule
 from preprocess.engine.finish.totals import Totals, add_one
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -37,6 +38,14 @@ class Manifest:
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
         # With no text anywhere the clips are kept, since their features may be wanted all the same.
         self._drops_textless = recipe.needs_text and (is_listed or "text" in self._written_fields)
+        for rule in rules:
+            if isinstance(rule, OutlierRule):
+                rule.learn(self._finished_rows())
+
+    def _finished_rows(self) -> Iterator[dict[str, Any]]:
+        for item in self._clips.of(self._recipe.final, self._clips.corpus):
+            if not (entry := self._entry(self._recipe.final, item)).reject:
+                yield self._row(item, entry)
 
     def numbered(self, known: dict[str, int]) -> dict[str, int]:
         """Known speakers keep their numbers, and new ones follow in the order of their names."""
