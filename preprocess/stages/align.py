@@ -96,9 +96,13 @@ class Align(FittedStage, ClipStage):
         outputs = TEXTGRIDS, Field(SCORE, ignores=GRID_SETTINGS)
         if self.misfit_margin is None:
             return outputs
-        meaning = "seems to have a wrong transcript"
         misfit = Limited(
-            MISFIT, ignores=GRID_SETTINGS, margin=self.misfit_margin, setting="misfit_margin", meaning=meaning
+            MISFIT,
+            ignores=GRID_SETTINGS,
+            margin=self.misfit_margin,
+            enough_seconds=_ENOUGH_SECONDS,
+            setting="misfit_margin",
+            meaning="seems to have a wrong transcript",
         )
         return *outputs, misfit
 

@@ -46,6 +46,7 @@ class Limited(Field):
     """A number by which a clip is left out, if it is more than ``margin`` above the median of the clip's speaker."""
 
     margin: float
+    enough_seconds: float  # a stage that learns from less fits the held-out clips worse, so they get twice the margin
     setting: str  # the stage's, which gives the margin
     meaning: str  # what a reject says of the clip, after its id
 

@@ -49,6 +49,11 @@ def test_a_speaker_in_loud_noise_is_kept(data, tmp_path, out):
     assert len({x["id"] for x in noisy} & rejects(out).keys()) <= 1
 
 
+def test_the_held_out_clips_of_a_small_corpus_are_kept(data, out):
+    run(data / "vctk", out, recipe="fastspeech2")
+    assert not rejects(out)
+
+
 def test_the_reject_says_why_and_how_to_keep_the_clip(tmp_path, out, borrowed):
     corpus = shutil.copytree(SAMPLE, tmp_path / "in")
     (corpus / "cards/005.txt").write_text("he was not an ill disposed young man")
@@ -63,6 +68,7 @@ def test_the_reject_says_why_and_how_to_keep_the_clip(tmp_path, out, borrowed):
 def test_each_speaker_is_their_own_measure_unless_they_have_one_clip():
     values = {"clear": [0.02] * 9 + [0.4], "accented": [0.4, 0.5], "lone": [0.6], "corrected": [None]}
     clips = [{"id": f"{who} {x}", "speaker": who, "misfit": x} for who, own in values.items() for x in own]
+    clips = [x | {"split": "train", "duration": 5} for x in clips]
     rule = OutlierRule("margin", "misfit", most=0.22)
     rule.learn(clips)
     assert [x["id"] for x in clips if rule.check(x)] == ["clear 0.4", "lone 0.6"]

@@ -19,14 +19,21 @@ class OutlierRule(Rule):
     """``most`` is the margin over the usual value. A clip without a value passes."""
 
     meaning: str = ""
+    enough_seconds: float = 0.0
+    margins: dict[str, float] = field(default_factory=dict, compare=False)  # by split, where it is another
     usual: dict[_Group, float] = field(default_factory=dict, compare=False)
 
     def learn(self, rows: Iterable[Mapping[str, Any]]) -> None:
         """The corpus's median counts as one more clip of each speaker, so that a lone clip is not its own measure."""
         groups = defaultdict[_Group, list[float]](list)
+        train_seconds = 0.0
         for row in rows:
+            if row["split"] == "train" and VARIANT_OF not in row:
+                train_seconds += row["duration"]
             if row[self.field] is not None:
                 groups[_group(row)].append(row[self.field])
+        if train_seconds < self.enough_seconds:
+            self.margins.update(valid=2 * self.most, test=2 * self.most)
         if not groups:
             return
         of_corpus = median(value for values in groups.values() for value in values)
@@ -34,8 +41,8 @@ class OutlierRule(Rule):
             self.usual[group] = median_low([*values, of_corpus])
 
     def check(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
-        value = row[self.field]
-        if value is None or value <= self.usual[_group(row)] + self.most:
+        value, margin = row[self.field], self.margins.get(row["split"], self.most)
+        if value is None or value <= self.usual[_group(row)] + margin:
             return None
         return self.step, (
             f"{row['id']} {self.meaning}: its {self.field} is {value:.2f}, and {self.usual[_group(row)]:.2f} is usual "
@@ -48,7 +55,14 @@ def outlier_rules(pipeline: Pipeline) -> list[Rule]:
     for product in pipeline.products.values():
         if isinstance(limited := product.output, Limited):
             setting = f"stages.{product.step.name}.{limited.setting}={limited.margin:g}"
-            rules.append(OutlierRule(setting, limited.name, most=limited.margin, meaning=limited.meaning))
+            rule = OutlierRule(
+                setting,
+                limited.name,
+                most=limited.margin,
+                meaning=limited.meaning,
+                enough_seconds=limited.enough_seconds,
+            )
+            rules.append(rule)
     return rules
 
 
