@@ -19,7 +19,7 @@ NO_SPEECH = "no_speech"
 LEFT_OUT = frozenset(
     {
         *("excluded", "too_short", "too_long", "no_segments", FILTERED),
-        *("no_textgrid", "unaligned", "looping", "unsure", NO_SPEECH, NO_TEXT),
+        *("no_textgrid", "unaligned", "other_language", "looping", "unsure", NO_SPEECH, NO_TEXT),
     }
 )
 # Faults that may pass, so every run tries the clip again.
