@@ -4,6 +4,10 @@ sample_rate: 22050
 hop_length: 256
 
 stages:
+  phones:
+    punctuation: true # marks are kept among the phones, so that a question differs from a statement
+  align:
+    misfit_margin: 0.22 # leaves out clips with a wrong transcript; null keeps them
   audio:
     _target_: preprocess.stages.Audio
     trim: false # true cuts silence from both ends, for every feature
