@@ -53,14 +53,16 @@ class Reading:
     def warn(self, subject: str, sentence: str) -> None:
         self.warnings.setdefault(subject, sentence)
 
-    def note_file(self, path: Path, encoding: str | None) -> None:
-        how = "a workbook" if is_workbook(path) else encoding_of(path, encoding)
+    def note_file(self, path: Path, encoding: str | None) -> str:
+        """Returns its encoding."""
+        encoding = encoding_of(path, encoding)
+        how = "a workbook" if is_workbook(path) else encoding
         self.note(f"encoding {how}", f"{path.name} is read as {how}.")
+        return encoding
 
     def lines(self, path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
         """A listing's numbered lines. One that is too long or damaged costs its own row."""
-        self.note_file(path, encoding)
-        for number, line, fault in checked_lines(path, encoding):
+        for number, line, fault in checked_lines(path, self.note_file(path, encoding)):
             if fault:
                 self.bad_rows.append(bad_row(path, number, fault))
             else:

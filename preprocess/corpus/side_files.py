@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from preprocess.corpus import cues
@@ -14,7 +13,7 @@ from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import NAMES, RARER_NAMES, normal
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import encoding_of, read_small_file
+from preprocess.corpus.text import read_small_file
 from preprocess.corpus.walk import without_extension
 from preprocess.errors import CorpusError
 
@@ -147,7 +146,7 @@ def clips_of(item: Item, path: str, transcript: SideText, settings: SourceSettin
 
 def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) -> None:
     """From a plain transcript. One that cannot be read costs its own clip and no other."""
-    note_use(path, settings, reading)
+    note_use(path, reading)
     try:
         transcript = read_transcript(path, settings.encoding)
         item.text = transcript.text if transcript else None
@@ -155,14 +154,5 @@ def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) 
         item.problem = "bad_text", str(error)
 
 
-def note_use(path: str, settings: SourceSettings, reading: Reading) -> None:
-    if (subject := f"side file {path.rpartition('.')[2]}") not in reading.notes:
-        how = _read_as(path, settings.encoding)
-        reading.note(subject, f"Text comes from a file for each recording, such as {path}{how}.")
-
-
-def _read_as(path: str, given: str | None) -> str:
-    try:
-        return f", which is read as {encoding_of(Path(path), given)}"
-    except CorpusError:
-        return ""
+def note_use(path: str, reading: Reading) -> None:
+    reading.note(f"side file {path.rpartition('.')[2]}", f"Text comes from a file for each recording, such as {path}.")

@@ -9,7 +9,6 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -23,11 +22,7 @@ MAX_LINE = 1 << 22  # characters
 MAX_SMALL_FILE = 4 * MAX_LINE  # bytes
 MAX_DOCUMENT = 1 << 28  # characters of a file that must be parsed whole, and of a line that is skipped
 _EXAMINED = 1 << 26  # bytes from which the encoding is told
-# Other single-byte code pages are left out, since a short Western text is often taken for one of them.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
-)
+_LEAST_CONFIDENCE = 0.003  # chardet gives even a single Western word more than this
 _PADDING = re.compile(r'(?<!\0)\0{1,255}(?=[\r\n|\t,;"]|\Z)')  # ends a cell of fixed width; other NULs are damage
 _BAD_BYTE = "\udcff"  # stands for bytes that are not valid in a file's encoding, and is in no valid text
 _MARK_BAD_BYTES = "preprocess.mark"
@@ -41,25 +36,22 @@ class DamagedFileError(CorpusError):
 def encoding_of(path: Path, given: str | None) -> str:
     """``corpus.encoding`` if it is ``given``, else what the file's bytes show."""
     with _opened(path) as file:
-        status = os.stat(path)
-        return given or _encoding_of(path, (status.st_ino, status.st_size, status.st_ctime_ns, file.read(256)))
-
-
-@lru_cache(maxsize=64)
-def _encoding_of(path: Path, version: object) -> str:
-    with _opened(path) as file:
-        return _detected(file.read(_EXAMINED))
+        return given or _detected(file.read(_EXAMINED))
 
 
 def _detected(data: bytes) -> str:
+    """Where chardet has no confidence it is UTF-8, so that the bytes in doubt are refused."""
     import chardet
 
-    found = chardet.detect(data, max_bytes=_EXAMINED, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    return "utf-8" if found in ("ascii", None) else str(found)  # ASCII is UTF-8, and None is no text at all
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_EXAMINED, compat_names=False)
+    name = found["encoding"]
+    return name if name and name != "ascii" and found["confidence"] >= _LEAST_CONFIDENCE else "utf-8"
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Numbered lines without their endings, blank ones too. One that is too long or damaged is an error."""
+    encoding = encoding_of(path, encoding)
+    _say_encoding(path, encoding)
     for number, line, fault in checked_lines(path, encoding):
         if fault:
             raise CorpusError(f"{path}, line {number}: {fault}. Correct or remove the line.")
@@ -76,7 +68,9 @@ def checked_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str, 
         while line := file.readline(MAX_LINE + 1):
             number += 1
             if len(line) > MAX_LINE and not _skip_rest(line, file):
-                raise _too_long(path, f"line {number}", MAX_DOCUMENT)
+                raise CorpusError(
+                    f"{path}: line {number} is over {MAX_DOCUMENT:,} characters, the limit. Check the file."
+                )
             if "\0" in line and len(line) <= MAX_LINE:
                 line = _PADDING.sub("", line)
             yield number, line.rstrip("\n").lstrip("\ufeff"), fault_of(line)
@@ -116,11 +110,12 @@ def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
         return "\n".join(line for _, line in islice(workbook.lines(path), 200))
     try:
         with _opened(path) as file:
-            text = file.read(size).decode(encoding_of(path, encoding), "replace")
+            head = file.read(size)
     except DamagedFileError:
         raise
     except CorpusError:
         return ""
+    text = head.decode(encoding or _detected(head), "replace")
     return _PADDING.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -132,14 +127,11 @@ def read_small_file(path: str, encoding: str | None) -> str:
 
 def decoded(data: bytes, path: str, encoding: str | None) -> str:
     _refuse_pointer(data, path)
-    chosen = encoding or _detected(data)
-    try:
-        text = data.decode(chosen, "strict" if len(data) <= MAX_SMALL_FILE else "replace")
-    except UnicodeError:
-        raise _not_valid(path, chosen) from None
-    if len(text) > MAX_LINE:
-        raise _too_long(path, "its text", MAX_LINE)
-    _warn_if_guessed(path, chosen, encoding)
+    encoding = encoding or _detected(data)
+    _say_encoding(path, encoding)
+    text = data.decode(encoding, _MARK_BAD_BYTES)
+    if fault := fault_of(text.replace("\0", "")):
+        raise CorpusError(f"{path}: {fault}. Correct or remove the file.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -148,25 +140,9 @@ def _refuse_pointer(head: bytes, path: Path | str) -> None:
         raise DamagedFileError(f"{path} {lfs.REMEDY}")
 
 
-def _too_long(path: Path | str, what: str, limit: int) -> CorpusError:
-    return CorpusError(f"{path}: {what} is over {limit:,} characters, the limit. Check that this is the right file.")
-
-
-def _not_valid(where: str, encoding: str) -> CorpusError:
-    return CorpusError(
-        f"{where} is not valid {encoding}. Save the file as UTF-8, or set corpus.encoding to its encoding."
-    )
-
-
-def _warn_if_guessed(path: Path | str, chosen: str, given: str | None) -> None:
-    if not given and not chosen.startswith("utf"):
-        log.warning(
-            "%s is not UTF-8, and is read as %s. If its text looks wrong, save it as UTF-8 or set corpus.encoding, "
-            "as in corpus.encoding=cp1251 for Russian.",
-            path,
-            chosen,
-            extra={"once": f"encoding {chosen}"},
-        )
+def _say_encoding(path: Path | str, encoding: str) -> None:
+    if encoding != "utf-8":
+        log.info("%s is read as %s.", path, encoding, extra={"once": f"encoding {encoding}"})
 
 
 @contextlib.contextmanager
@@ -187,9 +163,8 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 @contextlib.contextmanager
 def _reading(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     chosen = encoding_of(path, encoding)
-    _warn_if_guessed(path, chosen, encoding)
     with _opened(path) as file:
         try:
             yield io.TextIOWrapper(file, chosen, _MARK_BAD_BYTES)
         except UnicodeError:  # UTF-16 without its byte-order mark
-            raise _not_valid(str(path), chosen) from None
+            raise CorpusError(f"{path} is not valid {chosen}. Save it as UTF-8, or set corpus.encoding.") from None

@@ -94,7 +94,7 @@ class Transcripts:
                 return [item]
             if transcript:
                 used.add(path)
-                note_use(path, self._settings, self._reading)
+                note_use(path, self._reading)
                 self._warn_of_rivals(without_extension(item.source), path, transcript, paths)
                 return clips_of(item, path, transcript, self._settings, self._reading)
         return []

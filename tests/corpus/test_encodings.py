@@ -12,6 +12,11 @@ SENTENCES = {
     "euc_jp": ["今日はとても良い天気ですね。", "公園へ散歩に行きましょう。"],
     "euc_kr": ["오늘은 날씨가 아주 좋습니다.", "공원에 산책하러 갑시다."],
     "cp1252": ["Le café est déjà fermé.", "Es gibt süße Äpfel für alle."],
+    "cp1251": ["Съешь же ещё этих мягких булок.", "Сегодня хорошая погода."],
+    "koi8-r": ["Съешь же ещё этих мягких булок.", "Сегодня хорошая погода."],
+    "cp1250": ["Zażółć gęślą jaźń.", "Dzień dobry, jak się masz?"],
+    "cp1253": ["Καλημέρα, τι κάνετε σήμερα;", "Ο καιρός είναι καλός."],
+    "cp1254": ["Bugün hava çok güzel, değil mi?", "Teşekkür ederim."],
     "utf-16": ["Сегодня хорошая погода.", "今天的天气非常好。"],
     "utf-32": ["Сегодня хорошая погода.", "今天的天气非常好。"],
 }
@@ -21,24 +26,32 @@ SENTENCES = {
 def test_listings_and_side_files_are_detected(listing, tree, caplog, encoding):
     first, second = SENTENCES[encoding]
     assert texts(listing("all.txt", f"a|{first}\nb|{second}\n".encode(encoding))) == [first, second]
-    assert any("corpus.encoding" in x for x in warnings(caplog)) != encoding.startswith("utf")
     assert texts(tree("a.wav", {"a.txt": f"{first} {second}".encode(encoding)})) == [f"{first} {second}"]
-
-
-def test_another_code_page_is_told_and_can_be_given(listing, caplog):
-    path = listing("all.txt", "a|Сегодня хорошая погода.\n".encode("cp1251"))
-    assert texts(path, encoding="cp1251") == ["Сегодня хорошая погода."]
     assert not warnings(caplog)
-    texts(path)
-    assert "corpus.encoding=cp1251" in warnings(caplog)[0]
 
 
-def test_a_bad_byte_is_told_and_costs_its_row(listing, caplog):
+@pytest.mark.parametrize("text", ["It\u2019s a fine day.", "Città più bella.", "Grüß Gott!", "It costs 5 €.", "Sí."])
+def test_a_short_western_transcript_is_read(tree, text):
+    assert texts(tree("a.wav", {"a.txt": text.encode("cp1252")})) == [text]
+
+
+@pytest.mark.parametrize("text", ["é", "Да", "Ã©", "a +AOk- b", "~{ab~} x", "GIF89a é", "# coding: latin-1 é"])
+def test_valid_utf_8_is_read_as_that(tree, text):
+    assert texts(tree("a.wav", {"a.txt": text})) == [text]
+
+
+def test_the_encoding_is_said_and_can_be_given(tree, caplog):
+    caplog.set_level("INFO")
+    corpus = tree("a.wav", {"a.txt": "Сегодня хорошая погода.".encode("cp1251")})
+    texts(corpus)
+    assert "a.txt is read as cp1251." in caplog.text
+    assert texts(tree("a.wav", {"a.txt": "Déjà vu.".encode("cp850")}), encoding="cp850") == ["Déjà vu."]
+
+
+def test_a_bad_byte_costs_its_row(listing):
     path = listing("all.csv", "path,text\na,déjà été\nb,".encode() + b"caf\xe9\n")
-    texts(path)
-    assert "all.csv is not UTF-8" in warnings(caplog)[0]
-    assert texts(path, encoding="utf-8") == ["déjà été", None]
-    assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path, encoding="utf-8")[0][1])
+    assert texts(path) == ["déjà été", None]
+    assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path)[0][1])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
