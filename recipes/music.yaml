@@ -2,6 +2,9 @@
 sample_rate: 22050
 hop_length: 512
 
+corpus:
+  speech: false # lyrics and captions keep their notes and brackets
+
 stages:
   mel:
     _target_: preprocess.stages.Mel

@@ -5,6 +5,7 @@ hop_length: 256
 corpus:
   needs_text: true
   cues: true # subtitles or labels beside a recording make a clip of each cue
+  speech: false # a caption keeps its brackets
 
 stages:
   audio:

@@ -35,7 +35,14 @@ class Corpus:
     """A snapshot of every listed clip, with unique ids and splits. A large one spills to a temporary file."""
 
     @naming_real_places()
-    def __init__(self, settings: CorpusSettings, split: SplitSettings, recall: Callable[[], Memory] = Memory) -> None:
+    def __init__(
+        self,
+        settings: CorpusSettings,
+        split: SplitSettings,
+        recall: Callable[[], Memory] = Memory,
+        language: str = "auto",
+    ) -> None:
+        self._language = language
         self.filters = Filters(settings)
         self._excluded = hash_value(sorted(self.filters.ids))
         self.filters_key = hash_value([self._excluded, settings.speakers, settings.exclude_speakers])
@@ -117,7 +124,7 @@ class Corpus:
             return
         with contextlib.suppress(CorpusError):
             for opened in self._opened:
-                yield from (item.source for item in opened.items())
+                yield from (item.source for item in opened.items(Reading(self._language)))
 
     def _hold(self, items: Iterator[Item]) -> tuple[Ids, set[str], int]:
         """Makes these the corpus's clips. Returns their ids, their speakers and how many have text."""
@@ -166,7 +173,7 @@ class Corpus:
             prefix = f"{source.name}/" if settings.sources else ""
             ours = may_list_variants(found.parts[0][1])
             drawn = ours and has_drawn_splits(found.parts[0][1].parent)
-            self._readings.append(reading := Reading())
+            self._readings.append(reading := Reading(self._language))
             for item in opened.items(reading):
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)

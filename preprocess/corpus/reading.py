@@ -19,6 +19,7 @@ FOR_SOME_FORMATS = {
     "columns": "a table",
     "time_unit": "a table with start or end times",
     "transcripts": "a folder of audio files",
+    "speaker_folder": "a folder of audio files",
 }
 
 
@@ -36,6 +37,7 @@ class ListingState:
 class Reading:
     """Notes and warnings are kept by their subject, and of several on one subject the first is said."""
 
+    language: str = "auto"  # the run's, which chooses among subtitles
     notes: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)  # text files beside the audio

@@ -27,12 +27,16 @@ class SourceSettings:
     time_unit: Literal["seconds", "milliseconds", "samples"] | None = None
     transcripts: str | None = None
     cues: bool | Literal["recording"] | None = None
+    speech: bool | None = None
+    speaker_folder: int | None = None
 
     def __post_init__(self) -> None:
         if unknown := sorted(set(self.columns) - set(ROLES)):
             raise SettingsError(f"corpus.columns.{unknown[0]} is not a role. The roles are: {', '.join(ROLES)}.")
         if self.channel is not None and self.channel < 0:
             raise SettingsError(f"corpus.channel={self.channel} must be 0 or more, or null for the mean of all.")
+        if self.speaker_folder is not None and self.speaker_folder < 0:
+            raise SettingsError(f"corpus.speaker_folder={self.speaker_folder} must be 1 or more, or 0 for none.")
         require_plain("corpus.path", self.path)
         require_plain("corpus.root", self.root)
         if self.path is not None and not self.path.strip():

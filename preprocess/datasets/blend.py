@@ -159,7 +159,7 @@ def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: s
         originals = (row for row in data.rows() if VARIANT_OF not in row)  # the sources hold no variant
         listed = ((row, None) for row in originals if row["split"] == (part.split or split))
     else:
-        settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None)
+        settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None, speaker_folder=0)
         require_on_a_disk(settings)
         upstreams = Upstreams(settings)
         corpus = Corpus(settings, SplitSettings() if part.split else SplitSettings(valid=0, test=0))

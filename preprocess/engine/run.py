@@ -69,7 +69,8 @@ class Run:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
             self._upstreams = Upstreams(settings.corpus, self.root)
-            self.corpus = divided or Corpus(settings.corpus, settings.split, partial(memory_of, self.root))
+            recall = partial(memory_of, self.root)
+            self.corpus = divided or Corpus(settings.corpus, settings.split, recall, settings.language)
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
                 self._upstreams.require_unchanged(self.corpus)
                 require_read(settings, self.corpus)

@@ -30,7 +30,7 @@ PASSING = frozenset(
 FAILED = PASSING | {
     *("unreadable", "truncated", "empty", "non_finite_audio", "too_loud", "opposite_phase", "silent", "no_phones"),
     *("overflow", "bad_textgrid", "bad_effect"),
-    *("bad_row", "bad_text", "bad_name", "bad_span", "bad_channel", "unsupported_source"),
+    *("bad_row", "bad_text", "bad_name", "bad_span", "bad_channel", "unsupported_source", "unlisted"),
 }
 
 

@@ -91,7 +91,7 @@ def _key(settings: Settings, count: int) -> str:
     """Relative paths make the current folder one of the settings."""
     excluded = sorted(Filters(settings.corpus).ids)
     told = [dataclasses.asdict(settings.corpus), vars(settings.split), excluded, os.fsencode(os.getcwd()).hex()]
-    return hash_value([__version__, count, told])
+    return hash_value([__version__, count, settings.language, told])
 
 
 class DividedCorpus(Corpus):
