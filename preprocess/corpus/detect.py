@@ -10,6 +10,7 @@ from pathlib import Path
 
 from preprocess.audio.containers import suffix_of
 from preprocess.corpus.format import Format, formats
+from preprocess.corpus.formats import table
 from preprocess.corpus.formats.listing import format_of
 from preprocess.corpus.item import Item
 from preprocess.corpus.listed import listed_clips
@@ -55,10 +56,17 @@ class Found:
         return f"{name} at {self.path}" + (f" ({shown})" if listings else "")
 
     def first_clip(self, settings: SourceSettings) -> Item | None:
-        return next((item for item in self.items(settings) if not item.problem), None)
+        return next((item for item in self._listed(settings, Reading()) if not item.problem), None)
 
     def items(self, settings: SourceSettings, reading: Reading | None = None) -> Iterator[Item]:
-        reading, top = reading or Reading(), self.path if self.path.is_dir() else self.path.parent
+        items = self._listed(settings, reading or Reading())
+        form, first = self.parts[0]
+        return (
+            table.with_unlisted(items, self.path) if form is table.AUDIOFOLDER and first.parent != self.path else items
+        )
+
+    def _listed(self, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+        top = self.path if self.path.is_dir() else self.path.parent
         reading.unused += self.unused
         for form, part in with_time_left(self.parts, "reading the corpus", "files"):
             reading.part = str(part)

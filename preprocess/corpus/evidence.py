@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from preprocess.corpus.reading import Reading
 from preprocess.corpus.times import parse_time
 from preprocess.corpus.values import Kind, are_alike, is_identifier, is_plain, kind_of, repeats
 from preprocess.errors import CorpusError
@@ -19,6 +18,10 @@ from preprocess.wording import shortened
 Roles = dict[str, int]  # role -> column, from 0
 _MANY = 20  # rows, from which a column with no value twice cannot be the speakers
 _MOST_SHOWN = 6  # readings
+
+
+class UnclearColumnsError(CorpusError):
+    """A list has several readings, and the message shows the settings that choose each."""
 
 
 class Evidence:
@@ -30,22 +33,14 @@ class Evidence:
         self._columns = [list(column) for column in zip(*rows, strict=True)]
         self.kinds = [kind_of(column) for column in self._columns]
 
-    def roles(self, reading: Reading) -> Roles:
-        """With the text's column given, nothing more is inferred."""
+    def roles(self) -> Roles:
         readings = [self._known | self._split()]
         for answers in (self._texts, self._spans, self._speakers):
             readings = [roles | answer for roles in readings for answer in answers(roles)]
-        if self._known.get("text") is not None:
-            if more := {role: n for role, n in readings[0].items() if role not in self._known}:
-                reading.warn(
-                    "unmapped columns",
-                    f"{self._listing} has more columns than corpus.columns names. To use them, add {settings_for(more)}"
-                    f"; to leave them, corpus.columns.{next(iter(more))}=null.",
-                )
-            return self._known
+        if len(readings) == 1:
+            readings += self._rivals(readings[0])
         if len(readings) > 1:
-            raise CorpusError(question(self._listing, self._rows, readings))
-        self._warn_of_doubts(readings[0], reading)
+            raise UnclearColumnsError(question(self._listing, self._rows, readings))
         return readings[0]
 
     def _free(self, roles: Roles, *kinds: Kind) -> list[int]:
@@ -167,23 +162,24 @@ class Evidence:
     def _agree(self, first: int, second: int) -> bool:
         return self._decides(first, second) and self._decides(second, first)
 
-    def _warn_of_doubts(self, roles: Roles, reading: Reading) -> None:
-        """Every trainer reads ``path|text`` and ``path|speaker|text`` so, and they are read so whatever they hold."""
+    def _rivals(self, roles: Roles) -> list[Roles]:
+        """Other readings, where the text looks like speakers, or the speakers like names of the clips."""
         text, speaker = roles.get("text"), roles.get("speaker")
-        kind = None if text is None or speaker is not None else self.kinds[text]
-        if text is not None and (kind == Kind.INTEGER or (kind == Kind.LABEL and repeats(self._columns[text]))):
-            reading.warn(
-                "labels as text",
-                f"Column {text + 1} of {self._listing} is taken as the text, but holds labels such as "
-                f"{self._columns[text][0]!r}. If they are speakers, add corpus.columns.speaker={text + 1}; if they "
-                f"are what is said, corpus.columns.text={text + 1}.",
-            )
-        if speaker is not None and "speaker" not in self._given and self._never_repeats(speaker, rows=3):
-            reading.warn(
-                "lone speakers",
-                f"Column {speaker + 1} of {self._listing} is taken as the speaker, though no two rows have the same. "
-                f"To confirm that, add corpus.columns.speaker={speaker + 1}; else corpus.columns.speaker=null.",
-            )
+        if "speaker" in self._given:
+            return []
+        if speaker is not None:
+            is_usual = len(self.kinds) == 3 and (speaker, text) == (1, 2)  # as in VITS
+            if self._never_repeats(speaker, rows=3) and not is_usual:
+                return [{role: n for role, n in roles.items() if role != "speaker"}]
+        elif text is not None and "text" not in self._given and "raw_text" not in roles and self._are_labels(text):
+            return [{"speaker" if role == "text" else role: n for role, n in roles.items()}]
+        return []
+
+    def _are_labels(self, n: int) -> bool:
+        """Whether they are numbers, or words of which a tenth or more have come before."""
+        words = [cell for cell in self._columns[n] if cell]
+        has_repeats = len(set(words)) <= 0.9 * len(words)
+        return self.kinds[n] == Kind.INTEGER or (self.kinds[n] == Kind.LABEL and has_repeats)
 
 
 def settings_for(roles: Roles) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,9 +14,11 @@ from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.roles import NAMES, RARER_NAMES, normal
 from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.spoken import full_name, spoken_cues, spoken_part
 from preprocess.corpus.text import read_small_file
 from preprocess.corpus.walk import without_extension
 from preprocess.errors import CorpusError
+from preprocess.wording import shortened
 
 # After the recording's name, the first to be used first.
 SUFFIXES = (".normalized.txt", ".txt", ".lab", ".original.txt", ".trn", *cues.SUBTITLES, ".stm", ".json", ".tsv")
@@ -55,6 +58,13 @@ def by_owner(names: list[str], stems: set[str]) -> dict[str, list[str]]:
             if owner := next((x for x in owners if x in stems), None):
                 found.setdefault(owner, []).append((rank + len(SUFFIXES) * (owner != stem), name))
     return {owner: [name for _, name in sorted(ranked)] for owner, ranked in found.items()}
+
+
+def language_of(path: str, stem: str) -> str:
+    """The tag in the name of a recording's subtitles, as "en-us" in talk.en-US.vtt, or ""."""
+    name, suffix = os.path.splitext(composed(os.path.basename(path)))
+    is_tagged = suffix.lower() in cues.SUBTITLES and stem not in (name, without_extension(name))
+    return name.rpartition(".")[2].lower() if is_tagged else ""
 
 
 def composed(name: str) -> str:
@@ -120,28 +130,40 @@ def clips_of(item: Item, path: str, transcript: SideText, settings: SourceSettin
         reading.note("cues", f"The times in {path} say where to cut. To use only its words, set corpus.cues=false.")
         item.text, item.unlisted = transcript.text, {CUES: [list(cue) for _, cue in timed]}
         return [item]
+    is_speech = settings.cues is not None if settings.speech is None else settings.speech
     if not (timed and settings.cues):
+        item.text = transcript.text
         if timed:
             reading.note(
                 "cues",
                 f"{path} has times, and its recording is one clip. For a clip of each cue, set corpus.cues=true.",
             )
-        item.text = transcript.text
+            if is_speech and (spoken := list(filter(None, map(spoken_part, transcript.cues)))) != transcript.cues:
+                item.text = _joined(spoken)
         return [item]
     reading.note("cues", f"Each cue of {path} is a clip. For whole recordings, set corpus.cues=false.")
-    return [
-        replace(
-            item,
-            offset=cue.start,
-            duration=round(cue.end - cue.start, 7),
-            text=cue.text,
-            speaker=cue.speaker or item.speaker,
-            fields=dict(item.fields),
-        )
-        if 0 <= cue.start < cue.end < 1e9
-        else bad_row(path, f"cue {number}", "it ends where it starts, or before")
-        for number, cue in timed
-    ]
+    return list(_clips_of_cues(item, path, timed, is_speech=is_speech))
+
+
+def _clips_of_cues(item: Item, path: str, timed: list[tuple[int, Cue]], *, is_speech: bool) -> Iterator[Item]:
+    # Subtitles stay on the screen after their words, while labels and segments overlap only where the speech does.
+    is_on_screen = is_speech and path.lower().endswith(tuple(cues.SUBTITLES))
+    apart = {x.start: x for x in spoken_cues([cue for _, cue in timed]) if x.end > x.start} if is_on_screen else {}
+    for number, cue in timed:
+        if not 0 <= cue.start < cue.end < 1e9:
+            yield bad_row(path, f"cue {number}", "it ends where it starts, or before")
+            continue
+        used = spoken_part(cue) if is_speech else cue
+        if used and is_on_screen:
+            used = apart.pop(cue.start, None)
+        start, end, text, speaker = used or cue
+        clip = replace(item, offset=start, duration=round(end - start, 7), text=text, fields=dict(item.fields))
+        if not used:
+            cause = "is a song, a sound, or a title over other cues. To keep such cues, set corpus.speech=false"
+            clip.problem = "no_speech", f"Cue {number} of {path}, {shortened(text, 40)!r}, {cause}."
+        elif speaker:
+            clip.speaker = full_name(speaker, item.recording)
+        yield clip
 
 
 def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) -> None:

@@ -86,11 +86,6 @@ def _unit_by_evidence(sample: list[Item], listing: Path, reading: Reading) -> st
             for source, end, length in spans[:2]:
                 lines.append(f"  {source} from {(end - length) / units[unit]:.2f} s to {end / units[unit]:.2f} s")
         raise CorpusError("\n".join(lines))
-    reading.warn(
-        "time unit",
-        f"The times in {listing} are taken as {fitting[0]}, since only then do they fit the audio. If that is right, "
-        f"corpus.time_unit={fitting[0]} says so.",
-    )
     return fitting[0]
 
 

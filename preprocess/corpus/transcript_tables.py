@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from preprocess.corpus.evidence import UnclearColumnsError
 from preprocess.corpus.formats.listing import read_any
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import ListingState, Reading
@@ -38,6 +39,8 @@ class TranscriptTable:
         self._rows: dict[str, list[Item]] = {}
         try:
             self._read()
+        except UnclearColumnsError:
+            raise
         except CorpusError as error:
             self._rows = {}
             reading.warn(f"table {path.name}", f"{path} is not used. {error}")
@@ -74,7 +77,7 @@ class TranscriptTable:
             sentence = f"{counted(unmatched, 'row')} of {self.path} gave no clip. The first: {first_cause}"
             self._reading.warn(f"unmatched {self.path.name}", sentence)
 
-    def rows_for(self, item: Item, reading: Reading) -> list[Item]:
+    def rows_for(self, item: Item) -> list[Item]:
         """Of recordings that share a name, a row belongs to those whose folders or speaker it also has."""
         rows = self._rows.get(stem := stem_of(item.source), [])
         if not rows or self._stems[stem] == 1:
@@ -84,13 +87,7 @@ class TranscriptTable:
         exact = [row for row in rows if "/" in (listed := _tidied(row.source)) and path.endswith(f"/{listed}")]
         if exact := exact or [row for row in rows if composed(row.speaker) in folders[1:]]:
             return exact
-        if bare := [row for row in rows if "/" not in _tidied(row.source) and not row.speaker]:
-            reading.warn(
-                f"shared {self.path.name}",
-                f"{self._stems[stem]:,} recordings are called {stem}, and {self.path} does not say which it means. "
-                "All get its text, which is right only if all say the same. If not, give its rows their folders.",
-            )
-        return bare
+        return [row for row in rows if "/" not in _tidied(row.source) and not row.speaker]
 
     def clips_of(self, item: Item, rows: list[Item], reading: Reading) -> list[Item]:
         clips = [

@@ -8,17 +8,19 @@ sub-folders that hold no audio.
 import fnmatch
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from preprocess.corpus.cues import SUBTITLES
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.side_files import SideText, by_owner, clips_of, note_use, read_transcript
+from preprocess.corpus.side_files import SideText, by_owner, clips_of, composed, language_of, note_use, read_transcript
 from preprocess.corpus.transcript_tables import TranscriptTable, stem_of
 from preprocess.corpus.walk import (
     AUDIO_FOLDERS,
@@ -27,7 +29,6 @@ from preprocess.corpus.walk import (
     is_audio_name,
     is_text_name,
     walk,
-    without_extension,
 )
 from preprocess.errors import CorpusError
 from preprocess.wording import shortened
@@ -38,6 +39,8 @@ _FOR_TEXT = re.compile(
 _NO_TABLES = (".lab", ".srt", ".vtt", ".ass", ".ssa", ".textgrid", ".parquet", ".xls", ".ods", ".docx", ".xml", ".eaf")
 _MOST_FOLDERS = 32  # side by side; of more, only those are searched whose names suggest text
 _MOST_MISSES = 64  # files of one folder that turn out to be no listings
+_MOST_SHOWN = 6  # readings
+Offer = TranscriptTable | list[str]  # a listing, or one folder's files for a recording, the first to be used first
 
 
 class Transcripts:
@@ -82,9 +85,13 @@ class Transcripts:
 
     def _from_files(self, item: Item, paths: list[str], used: set[str]) -> list[Item]:
         """From the first that holds a transcript. One that cannot be read costs its own clip and no other."""
-        for path in paths:
+        read: dict[str, SideText] = {}
+        for path in self._in_language(item, paths):
+            if read and not self._is_rival(item, path, *next(iter(read.items()))):
+                continue
             try:
-                transcript = read_transcript(path, self._settings.encoding)
+                if transcript := read_transcript(path, self._settings.encoding):
+                    read[path] = transcript
             except CorpusError as error:
                 if not path.lower().endswith((".txt", ".lab")):  # the recording may still be used without it
                     self._reading.warn("bad side file", str(error))
@@ -92,23 +99,43 @@ class Transcripts:
                 item.problem = "bad_text", str(error)
                 used.add(path)
                 return [item]
-            if transcript:
-                used.add(path)
-                note_use(path, self._reading)
-                self._warn_of_rivals(without_extension(item.source), path, transcript, paths)
-                return clips_of(item, path, transcript, self._settings, self._reading)
-        return []
+        if not read:
+            return []
+        if len({_letters(x.text) for x in read.values()}) > 1:
+            raise _disagreement(item, {_ending(item, path): x.text for path, x in read.items()})
+        path = next((path for path, x in read.items() if x.cues), next(iter(read)))
+        used.update(read)
+        note_use(path, self._reading)
+        return clips_of(item, path, read[path], self._settings, self._reading)
 
-    def _warn_of_rivals(self, owner: str, path: str, transcript: SideText, paths: list[str]) -> None:
-        for other in paths[paths.index(path) + 1 :]:
-            ending = other[len(owner) :]
-            is_subtitles = other.lower().endswith(tuple(SUBTITLES))
-            is_translation = is_subtitles and os.path.splitext(other)[1] == os.path.splitext(path)[1]
-            if is_translation or (is_subtitles and self._settings.cues and not transcript.cues):
-                self._reading.warn(
-                    "rival side files",
-                    f"{path} is used, and not {other}. For the other, set corpus.transcripts='*{ending}'.",
-                )
+    def _in_language(self, item: Item, paths: list[str]) -> list[str]:
+        """Subtitles in the run's language take the place of all others."""
+        wanted = self._reading.language.lower().replace("_", "-")
+        if wanted == "auto":
+            return paths
+        subtitles = {path: language_of(path, stem_of(item.source)) for path in paths if _is_subtitles(path)}
+        own = [path for path, tag in subtitles.items() if tag == wanted]
+        own = own or [path for path, tag in subtitles.items() if tag.partition("-")[0] == wanted.partition("-")[0]]
+        if own:
+            return [path for path in paths if path in own or path not in subtitles]
+        # A tag of three letters may be another code for the same language.
+        foreign = [path for path, tag in subtitles.items() if len(tag.partition("-")[0]) == 2]
+        if paths and foreign == paths and not self._settings.transcripts:
+            raise CorpusError(
+                f"{paths[0]} is named as another language than {wanted}, so it may be a translation. If it is what is "
+                f"said, add corpus.transcripts={_ending(item, paths[0])}; to use no text, corpus.transcripts=none."
+            )
+        return [path for path in paths if path not in foreign] or paths
+
+    def _is_rival(self, item: Item, other: str, path: str, transcript: SideText) -> bool:
+        """Whether ``other`` has times that are wanted and that ``path`` lacks, or is in another language."""
+        if not _is_subtitles(other):
+            return False
+        if not _is_subtitles(path):
+            return bool(self._settings.cues) and not transcript.cues
+        language, other_language = (language_of(x, stem_of(item.source)) for x in (path, other))
+        is_chosen = self._settings.transcripts and not language  # '*.srt' cannot leave out talk.en.srt
+        return language != other_language and not is_chosen
 
     def _from_above(self, item: Item, folder: str) -> list[Item]:
         if next(iter(self._places), None) != folder:
@@ -141,33 +168,45 @@ class Transcripts:
         texts = {where: names for where, names in texts.items() if names}
         return _Place(folder, self._top if is_outside else folder, texts, self._settings, self._reading)
 
-    def _agreed(self, item: Item, offers: list[TranscriptTable | str]) -> list[Item]:
-        """The clips that the first offer makes, unless another says something else."""
-        made = []
+    def _agreed(self, item: Item, offers: list[Offer]) -> list[Item]:
+        """The clips that the first offer makes. Another must say the same."""
+        made: dict[str, list[Item]] = {}  # by the listing, or the folder of the files
         for offer in offers:
-            copy, path = replace(item), offer if isinstance(offer, str) else str(offer.path)
-            if isinstance(offer, str):
-                clips = self._from_files(copy, [offer], set())
+            if isinstance(offer, list):
+                where, clips = os.path.dirname(offer[0]), self._from_files(replace(item), offer, self._used)
             else:
-                clips = offer.clips_of(copy, offer.rows_for(item, self._reading), self._reading)
+                where, clips = str(offer.path), offer.clips_of(replace(item), offer.rows_for(item), self._reading)
+                self._used.add(where)
             if clips:
-                made.append((path, clips))
-        if len({_letters(clips) for _, clips in made}) > 1:
-            lines = [f"Files disagree about the text of {item.source}, so such clips get none. Add one setting."]
-            for path, clips in made[:4]:
-                choice = os.path.relpath(os.path.dirname(path) if path in offers else path, self._top)
-                choice = (
-                    os.path.basename(choice) if len({os.path.basename(x) for x, _ in made}) == len(made) else choice
-                )
-                lines += [f"With corpus.transcripts={choice}:", f"  {shortened(clips[0].text or '', 80)!r}"]
-            self._reading.warn("transcripts disagree", "\n".join(lines))
-            return []
-        self._used.update(path for path, _ in made)
-        return made[0][1] if made else []
+                made[where] = clips
+        said = {where: " ".join(x.text or "" for x in clips) for where, clips in made.items()}
+        if len(set(map(_letters, said.values()))) > 1:
+            names = [os.path.basename(where) for where in said]
+            if len(set(names)) < len(names):
+                names = [os.path.relpath(where, self._top) for where in said]
+            raise _disagreement(item, dict(zip(map(shlex.quote, names), said.values(), strict=True)))
+        return next(iter(made.values()), [])
 
 
-def _letters(clips: list[Item]) -> str:
-    return re.sub(r"\W", "", "".join(clip.text or "" for clip in clips).casefold())
+def _is_subtitles(path: str) -> bool:
+    return path.lower().endswith(tuple(SUBTITLES))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
+
+
+def _ending(item: Item, path: str) -> str:
+    """The value of ``corpus.transcripts`` that chooses the files that are named like ``path``."""
+    return shlex.quote("*" + composed(os.path.basename(path)).removeprefix(stem_of(item.source)))
+
+
+def _disagreement(item: Item, texts: dict[str, str]) -> CorpusError:
+    """``texts`` are by the value of ``corpus.transcripts`` that chooses each."""
+    lines = [f"Files disagree about the text of {item.source}. Add the setting of the right one to the command."]
+    for choice, text in islice(texts.items(), _MOST_SHOWN):
+        lines += [f"With corpus.transcripts={choice}:", f"  {shortened(text, 80)!r}"]
+    return CorpusError("\n".join(lines))
 
 
 class _Place:
@@ -177,19 +216,20 @@ class _Place:
         self, folder: str, audio: str, texts: dict[str, list[str]], settings: SourceSettings, reading: Reading
     ) -> None:
         self.texts, self._folder, self._audio, self._settings, self._reading = texts, folder, audio, settings, reading
+        self._given_to: dict[str | int, str] = {}  # a file, or a row's identity -> the first recording that got it
 
     @cached_property
     def _stems(self) -> Counter[str]:
         return Counter(stem_of(name) for _, _, names in walk(self._audio) for name in names if is_audio_name(name))
 
     @cached_property
-    def _parallel(self) -> dict[str, list[str]]:
-        """For a recording's name, the best file of that name in each folder."""
-        found: dict[str, list[str]] = {}
+    def _parallel(self) -> dict[str, list[list[str]]]:
+        """For a recording's name, the files of that name in each folder."""
+        found: dict[str, list[list[str]]] = {}
         stems = set(self._stems)
         for where, names in self.texts.items():
             for stem, own in by_owner(names, stems).items() if where != self._folder else ():
-                found.setdefault(stem, []).append(os.path.join(where, own[0]))
+                found.setdefault(stem, []).append([os.path.join(where, name) for name in own])
         return found
 
     @cached_property
@@ -204,37 +244,46 @@ class _Place:
                     misses += not table
         return tables
 
-    def offers(self, item: Item) -> list[TranscriptTable | str]:
+    def offers(self, item: Item) -> list[Offer]:
         """The listings and files that have ``item``. Timed labels of phones count only if there is nothing else."""
-        tables = [table for table in self._tables if table.rows_for(item, self._reading)]
+        tables = [table for table in self._tables if table.rows_for(item)]
         files = self._own_files(item)
-        named = [path for path in files if _FOR_TEXT.search(os.path.relpath(os.path.dirname(path), self._folder))]
-        plain: list[TranscriptTable | str] = [*tables, *(path for path in named if not path.lower().endswith(".lab"))]
-        if plain:
-            return plain
-        if not named and files and not self._settings.transcripts:
-            where = os.path.dirname(files[0])
+        named = [own for own in files if _FOR_TEXT.search(os.path.relpath(os.path.dirname(own[0]), self._folder))]
+        if files and not (tables or named or self._settings.transcripts):
             self._reading.warn(
                 "unnamed folder",
-                f"{where} has files of the recordings' names, which are not used. If they are transcripts, set "
-                f"corpus.transcripts={os.path.relpath(where, self._folder).split('/')[0]}.",
+                f"{os.path.dirname(files[0][0])} has files of the recordings' names, which are not used. If they are "
+                f"transcripts, set corpus.transcripts={self._choice(files[0][0])}.",
             )
             return []
-        return [*(named or files)]
+        offers: list[Offer] = [*tables, *(own for own in named if not own[0].lower().endswith(".lab"))]
+        offers = offers or [*(named or files)]
+        if self._stems[stem_of(item.source)] > 1 and not self._settings.transcripts:
+            for offer in offers:
+                self._require_unshared(item, offer)
+        return offers
 
-    def _own_files(self, item: Item) -> list[str]:
+    def _choice(self, path: str) -> str:
+        return shlex.quote(os.path.relpath(path, self._folder).split("/")[0])
+
+    def _require_unshared(self, item: Item, offer: Offer) -> None:
+        """One text fits recordings in several folders only if all say the same, which no name can show."""
+        path = offer[0] if isinstance(offer, list) else str(offer.path)
+        text = path if isinstance(offer, list) else id(offer.rows_for(item)[0])
+        first = self._given_to.setdefault(text, item.source)
+        if os.path.dirname(first) != os.path.dirname(item.source):
+            remedy = "put each transcript beside its recording" if text == path else "give its rows their folders"
+            raise CorpusError(
+                f"{path} does not say whether it means {first} or {item.source}. If all recordings of one name say "
+                f"the same, add corpus.transcripts={self._choice(path)}. If not, {remedy}."
+            )
+
+    def _own_files(self, item: Item) -> list[list[str]]:
         """Of recordings that share a name, a file belongs to those that have all its folders but the ones for text."""
         files = self._parallel.get(stem := stem_of(item.source), [])
         if self._stems[stem] == 1:
             return files
         own = set(os.path.relpath(item.source, self._folder).split("/")[:-1])
-        folders = {path: os.path.relpath(path, self._folder).split("/")[1:-1] for path in files}
-        files = [path for path in files if all(x in own or _FOR_TEXT.search(x) for x in folders[path])]
-        if (matched := [path for path in files if own.intersection(folders[path])]) or not files:
-            return matched
-        self._reading.warn(
-            "shared side file",
-            f"{self._stems[stem]:,} recordings are called {stem}, and all get the text of {files[0]}. That is right "
-            "only if all say the same. If not, put each transcript beside its recording.",
-        )
-        return files
+        folders = {paths[0]: os.path.relpath(paths[0], self._folder).split("/")[1:-1] for paths in files}
+        files = [paths for paths in files if all(x in own or _FOR_TEXT.search(x) for x in folders[paths[0]])]
+        return [paths for paths in files if own.intersection(folders[paths[0]])] or files

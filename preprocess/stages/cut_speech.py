@@ -11,10 +11,11 @@ import numpy as np
 
 from preprocess.corpus.cues import Cue
 from preprocess.corpus.item import CUES
+from preprocess.corpus.spoken import full_name, spoken_cues
 from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, within_limit
 from preprocess.curation.speech import STEPS_PER_SECOND, steps
-from preprocess.curation.subtitles import full_name, snapped, spoken_cues
+from preprocess.curation.subtitles import snapped
 from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError

@@ -15,7 +15,7 @@ SENTENCES = {
     "cp1251": ["Съешь же ещё этих мягких булок.", "Сегодня хорошая погода."],
     "koi8-r": ["Съешь же ещё этих мягких булок.", "Сегодня хорошая погода."],
     "cp1250": ["Zażółć gęślą jaźń.", "Dzień dobry, jak się masz?"],
-    "cp1253": ["Καλημέρα, τι κάνετε σήμερα;", "Ο καιρός είναι καλός."],
+    "cp1253": ["Καλημέρα, τι κάνετε σήμερα;", "Σήμερα έχει καλό καιρό."],
     "cp1254": ["Bugün hava çok güzel, değil mi?", "Teşekkür ederim."],
     "utf-16": ["Сегодня хорошая погода.", "今天的天气非常好。"],
     "utf-32": ["Сегодня хорошая погода.", "今天的天气非常好。"],
@@ -30,7 +30,18 @@ def test_listings_and_side_files_are_detected(listing, tree, caplog, encoding):
     assert not warnings(caplog)
 
 
-@pytest.mark.parametrize("text", ["It\u2019s a fine day.", "Città più bella.", "Grüß Gott!", "It costs 5 €.", "Sí."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It\u2019s a fine day.",
+        "Città più bella.",
+        "Il treno è in ritardo.",
+        "Déjà vu.",
+        "Grüß Gott!",
+        "It costs 5 €.",
+        "Sí.",
+    ],
+)
 def test_a_short_western_transcript_is_read(tree, text):
     assert texts(tree("a.wav", {"a.txt": text.encode("cp1252")})) == [text]
 

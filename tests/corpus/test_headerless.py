@@ -71,9 +71,25 @@ def test_rows_from_all_through_a_sorted_list_count(listing):
     assert (found[1][1:3], found[-1][1:3]) == (("1", "Yes"), ("0", f"{TWO} Take 5999."))
 
 
-def test_labels_in_place_of_text_are_told(listing, caplog):
-    assert texts(listing("all.txt", "a|ann\nb|ann\né|ann\n")) == ["ann"] * 3
-    assert "corpus.columns.speaker=2" in warnings(caplog)[0]
+@pytest.mark.parametrize("labels", ["ann ann ann", "ann bob ann", "3 4 5"])
+def test_labels_may_be_speakers_or_text_and_are_asked_about(listing, labels):
+    labels = labels.split()
+    path = listing("all.txt", "a|{}\nb|{}\né|{}\n".format(*labels))
+    with pytest.raises(PreprocessError, match=r"(?s)corpus\.columns\.text=2.*corpus\.columns\.speaker=2"):
+        items(path)
+    assert [x[1:3] for x in facts(path, columns={"speaker": "2"})] == [(x, None) for x in labels]
+    assert [x[1:3] for x in facts(path, columns={"text": "2"})] == [("default", x) for x in labels]
+
+
+def test_a_column_that_never_repeats_is_the_speaker_only_in_its_usual_place(listing):
+    assert [x[1] for x in facts(listing("all.txt", f"a|3|{ONE}\nb|9|{TWO}\né|5|{THREE}\n"))] == ["3", "9", "5"]
+    with pytest.raises(PreprocessError, match=r"(?s)speaker=3.*speaker=null"):
+        items(listing("all.txt", f"a|{ONE}|312\nb|{TWO}|208\né|{THREE}|455\n"))
+
+
+def test_the_speaker_is_found_when_only_the_text_is_given(listing):
+    path = listing("all.txt", f"a|ann|{ONE}\nb|ann|{TWO}\n")
+    assert [x[1:3] for x in facts(path, columns={"text": "3"})] == [("ann", ONE), ("ann", TWO)]
 
 
 def test_a_speaker_before_an_empty_text_is_no_text(listing):

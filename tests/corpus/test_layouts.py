@@ -102,15 +102,24 @@ def test_singer_song_clip_folders_and_side_files(tmp_path):
     ]
 
 
-def test_vctk_092_keeps_both_microphones_in_one_split(tmp_path):
-    for n in range(20):
+def test_vctk_092_gives_each_utterance_once(tmp_path):
+    for n in range(2):
         for microphone in (1, 2):
             write(tmp_path / f"wav48_silence_trimmed/p225/p225_{n:03}_mic{microphone}.flac", tone(seconds=0.1))
     (tmp_path / "txt/p225").mkdir(parents=True)
     (tmp_path / "txt/p225/p225_001.txt").write_text("Please call Stella.\n")
-    found = items(tmp_path, SplitSettings(valid=0.5))
-    assert (found["p225_001_mic2"].text, found["p225_002_mic1"].text) == ("Please call Stella.", None)
-    assert all(found[f"p225_{n:03}_mic1"].split == found[f"p225_{n:03}_mic2"].split for n in range(20))
+    write(tmp_path / "wav48_silence_trimmed/p225/p225_002_mic2.flac", tone(seconds=0.1))
+    found = {name: item.text for name, item in items(tmp_path).items()}
+    assert found == {"p225_000_mic1": None, "p225_001_mic1": "Please call Stella.", "p225_002_mic2": None}
+    assert list(items(tmp_path, columns={"audio": "mic2"})) == [f"p225_00{n}_mic2" for n in range(3)]
+
+
+def test_the_folders_that_an_audiofolder_leaves_out_are_failures(tree, out):
+    listing = "file_name,text\na.wav,One.\n../audio/b.wav,Two.\n"
+    corpus = tree("train/a.wav audio/b.wav test/c.wav extra/d.wav", {"train/metadata.csv": listing})
+    with pytest.raises(PreprocessError, match="max_failed"):
+        run(corpus, out, recipe="vocoder")
+    assert {name: x["reason"] for name, x in rejects(out).items()} == {"extra/d": "unlisted", "test/c": "unlisted"}
 
 
 def test_an_audiofolder_with_a_folder_for_each_split(tmp_path):

@@ -13,7 +13,7 @@ from preprocess.corpus import text
 from preprocess.corpus.detect import detect
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from tests.corpus.support import facts, items, problems
+from tests.corpus.support import facts, items, problems, warnings
 from tests.support import NO_SSL, rejects, rows, run, stamps, write
 
 
@@ -81,7 +81,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_table_as_people_save_it(listing, caplog, form):
     assert facts(listing("all.csv", SAVED[form])) == EXPECTED
-    assert ("corpus.encoding" in caplog.text) == (form == "cp1252")
+    assert not warnings(caplog)
 
 
 def test_every_row_of_a_file_list_loads_unchanged(listing, tmp_path):

@@ -4,7 +4,11 @@ import json
 
 import pytest
 
+from preprocess import PreprocessError
+from preprocess.corpus.corpus import Corpus
+from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from tests.corpus.support import ONE, THREE, TWO, facts, items, problems, texts, warnings
+from tests.support import NO_SSL, rejects, rows, run
 
 BOTH = "ann/a1.wav bob/b1.wav"
 LAYOUTS = {
@@ -78,11 +82,89 @@ def test_a_json_side_file_gives_the_speaker_and_fields(tree):
     assert (item.id, item.text, item.speaker, item.fields) == ("a", ONE, "S7", {"dnsmos": 3.2})
 
 
-def test_sources_that_disagree_give_no_text_until_one_is_chosen(tree, caplog):
+def test_sources_that_disagree_stop_the_run_until_one_is_chosen(tree):
     corpus = tree("wav/a.wav", {"txt/a.txt": ONE, "labels/a.txt": TWO})
-    assert texts(corpus) == [None]
-    assert all(f"corpus.transcripts={name}" in warnings(caplog)[0] for name in ("txt", "labels"))
+    with pytest.raises(PreprocessError, match=r"(?s)corpus\.transcripts=labels.*corpus\.transcripts=txt"):
+        items(corpus)
     assert (texts(corpus, transcripts="txt"), texts(corpus, transcripts="labels")) == ([ONE], [TWO])
+
+
+@pytest.mark.parametrize(
+    ("audio", "files"),
+    [
+        ("ann/1.wav bob/1.wav", {"txt/1.txt": ONE}),
+        ("ann/1.wav bob/1.wav", {"txt/all.txt": f"1|{ONE}"}),
+        ("wav/ann/x/1.wav wav/ann/y/1.wav wav/bob/2.wav", {"txt/ann/1.txt": ONE}),
+    ],
+)
+def test_one_text_for_recordings_in_two_folders_is_asked_about(tree, audio, files):
+    corpus = tree(audio, files)
+    with pytest.raises(PreprocessError, match=r"does not say whether it means .* corpus\.transcripts=txt\."):
+        items(corpus)
+    assert texts(corpus, transcripts="txt")[:2] == [ONE, ONE]
+
+
+def test_one_recording_in_two_formats_shares_its_text(tree):
+    assert texts(tree("wav/a.wav wav/a.flac", {"txt/a.txt": ONE})) == [ONE, ONE]
+
+
+def test_an_unclear_listing_among_the_audio_stops_the_run(tree):
+    with pytest.raises(PreprocessError, match="unclear what the columns"):
+        items(tree("wav/a.wav wav/b.wav", {"txt/all.txt": "a|ann\nb|ann\n"}))
+
+
+def srt(*lines):
+    return "".join(f"{n + 1}\n00:00:0{n},000 --> 00:00:0{n},900\n{x}\n\n" for n, x in enumerate(lines))
+
+
+@pytest.mark.parametrize("folder", ["", "subs/"])
+def test_the_language_chooses_among_subtitles(tree, folder):
+    corpus = tree("talk.wav", {f"{folder}talk.de.srt": srt("Guten Tag."), f"{folder}talk.en-GB.srt": srt(ONE)})
+
+    def said(language):
+        return [x.text for x in Corpus(CorpusSettings(path=str(corpus)), SplitSettings(), language=language)]
+
+    assert (said("en"), said("de")) == ([ONE], ["Guten Tag."])
+    with pytest.raises(PreprocessError, match=r"(?s)transcripts='\*\.de\.srt'.*transcripts='\*\.en-GB\.srt'"):
+        said("auto")
+    with pytest.raises(PreprocessError, match="may be a translation"):
+        said("fr")
+    assert texts(corpus, transcripts="*.de.srt") == ["Guten Tag."]
+
+
+def test_a_run_gives_its_language_to_the_corpus(tree, out):
+    run(tree("talk.wav", {"talk.de.srt": srt(TWO), "talk.en.srt": srt(ONE)}), out, "language=en", recipe="vocoder")
+    assert [row["text"] for row in rows(out)] == [ONE]
+
+
+def test_subtitles_give_their_times_to_a_text_that_agrees(tree):
+    corpus = tree("talk.wav", {"talk.txt": f"{ONE}\n{TWO}\n", "talk.srt": srt(ONE, TWO)})
+    assert texts(corpus, cues=True) == [ONE, TWO]
+    (corpus / "talk.txt").write_text(THREE)
+    with pytest.raises(PreprocessError, match=r"(?s)transcripts='\*\.txt'.*transcripts='\*\.srt'"):
+        items(corpus, cues=True)
+
+
+MARKED = ["[MUSIC PLAYING]", "\u266a la la la \u266a", "ANN: Hello (laughs) there."]
+
+
+def test_a_recipe_for_speech_takes_only_the_spoken_words_of_cues(tree, out):
+    corpus = tree("talk.wav", {"talk.srt": srt(*MARKED)})
+    run(corpus, out, NO_SSL, "~stages.pitch", recipe="tts")
+    assert [(row["speaker"], row["text"]) for row in rows(out)] == [("ANN", "Hello there.")]
+    assert [x["reason"] for x in rejects(out).values()] == ["no_speech", "no_speech"]
+    assert texts(corpus, cues=False) == ["Hello there."]
+
+
+def test_captions_of_sounds_keep_their_brackets(tree, out):
+    run(tree("talk.wav", {"talk.srt": srt(*MARKED)}), out, recipe="tta")
+    assert [row["text"] for row in rows(out)] == MARKED
+
+
+def test_a_numbered_speaker_is_another_person_in_each_recording(tree):
+    said = [{"start": 0, "end": 2, "text": ONE, "speaker": "SPEAKER_00"}, {"start": 1, "end": 3, "text": TWO}]
+    found = facts(tree("a.wav b.wav", dict.fromkeys(["a.json", "b.json"], json.dumps(said))), cues=True)
+    assert [(x[1], x[4]) for x in found[::2]] == [("a/SPEAKER_00", 2), ("b/SPEAKER_00", 2)]
 
 
 def test_a_folder_of_unknown_meaning_is_named_and_not_used(tree, caplog):
@@ -113,8 +195,34 @@ def test_stm_files_give_times_and_speakers_and_no_clip_for_a_gap(tree):
     assert [x[1:] for x in found] == [("ann", ONE, 0.25, 0.75), ("bob", f"<unk> {TWO}", 1.5, 1.25)]
 
 
-@pytest.mark.parametrize(("folders", "is_doubtful"), [("0 1 2", True), ("01 02", True), ("19 26 103", False)])
-def test_folders_that_count_up_may_be_no_speakers(tree, caplog, folders, is_doubtful):
-    found = facts(tree(" ".join(f"{name}/a{name}.wav" for name in folders.split()), {}))
-    assert {x[1] for x in found} == set(folders.split())
-    assert any("may only number parts" in x for x in warnings(caplog)) == is_doubtful
+@pytest.mark.parametrize(
+    ("folders", "readings"),
+    [
+        ("0 1 2", {1: "0 1 2", 0: "default default default"}),
+        ("train/01 train/02", {1: "01 02"}),
+        ("chapter_1 chapter_2", {0: "default default"}),
+        ("1/ann 2/bob", {1: "1 2", 2: "ann bob"}),
+        ("MyCorpus/ann MyCorpus/bob", {1: "MyCorpus MyCorpus", 2: "ann bob"}),
+        ("data/MyCorpus/wavs/ann data/MyCorpus/wavs/bob", {2: "ann bob"}),
+        ("MyCorpus/test/ann MyCorpus/train/bob", {2: "ann bob"}),
+    ],
+)
+def test_folders_that_may_be_no_speakers_are_asked_about(tree, folders, readings):
+    corpus = tree(" ".join(f"{name}/a.wav" for name in folders.split()), {"notes/about.md": ""})
+    for level, speakers in readings.items():
+        with pytest.raises(PreprocessError, match=rf"With corpus\.speaker_folder={level}"):
+            items(corpus)
+        assert [x[1] for x in facts(corpus, speaker_folder=level)] == speakers.split()
+
+
+@pytest.mark.parametrize(
+    ("folders", "speakers"),
+    [("19 26 103", "103 19 26"), ("ann", "ann"), ("ann/ch1 ann/ch2", "ann ann"), ("spk1 spk2", "spk1 spk2")],
+)
+def test_folders_that_are_plainly_speakers_need_no_setting(tree, folders, speakers):
+    assert [x[1] for x in facts(tree(" ".join(f"{name}/a.wav" for name in folders.split()), {}))] == speakers.split()
+
+
+def test_numbered_folders_are_no_question_where_the_transcripts_name_the_speakers(tree):
+    side = json.dumps({"text": ONE, "speaker": "ann"})
+    assert [x[1] for x in facts(tree("0/a.wav 1/b.wav", {"0/a.json": side, "1/b.json": side}))] == ["ann", "ann"]

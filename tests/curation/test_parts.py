@@ -8,11 +8,11 @@ import pytest
 from preprocess import load_audio
 from preprocess.audio.resample import resample, resampled_pieces
 from preprocess.corpus.cues import Cue
+from preprocess.corpus.spoken import full_name, spoken_cues
 from preprocess.curation import dnsmos, speech
 from preprocess.curation.book import Book
 from preprocess.curation.cutting import Limits, grouped, within_limit
 from preprocess.curation.edits import code_points, edit_distance
-from preprocess.curation.subtitles import full_name, spoken_cues
 from preprocess.dsp.segments import quietest_cuts
 from tests.support import SAMPLE
 

@@ -37,7 +37,7 @@ def _head(path: Path, settings: SourceSettings) -> list[str]:
     damaged = sum("\0" in line or "\ufffd" in line for line in lines)
     if ("\0" in head and 2 * damaged > len(lines)) or _JSON_START.match(head):
         return []
-    if len(head) > _LONG_ROW:  # its last line is cut short, and may be its only one
+    if len(head) > _LONG_ROW and len(lines) <= _HEAD:  # its last line is cut short, and may be its only one
         lines = [line for line in islice(_whole_lines(path, settings), _HEAD) if len(line) <= _LONG_ROW] or lines[:1]
     return [line for line in lines[:_HEAD] if line.strip(' \t|;,"') and "\0" not in line]
 
@@ -220,7 +220,7 @@ def _names(
             raise CorpusError(f"{path} has no header, so corpus.columns.{role} must be a number from 1 to {width}.")
     full = [cells[:width] for cells in rows if len(cells) >= width and cells[audio] and not any(cells[width:])]
     evidence = Evidence(path, full or [[""] * width], {"audio": audio} | dict.fromkeys(settings.columns) | numbers)
-    roles = {n: role for role, n in evidence.roles(reading).items()}
+    roles = {n: role for role, n in evidence.roles().items()}
     names = [roles.get(n, f"column_{n + 1}") for n in range(width)]
     fields = {str(x): names[n] for n, x in enumerate(evidence.kinds) if x in _NAMED_FIELDS and n not in roles}
     meanings = [f"the {roles[n]}" if n in roles else f"a field ({kind})" for n, kind in enumerate(evidence.kinds)]

@@ -1,7 +1,7 @@
 """CSV and TSV tables with a header, and the folder layouts that are built on them."""
 
 import contextlib
-import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,11 +22,10 @@ from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
 from preprocess.corpus.subsets import BESIDE_THE_SPLITS
 from preprocess.corpus.text import read_head
-from preprocess.corpus.walk import entries, first_audio, is_audio_name
+from preprocess.corpus.walk import entries, is_audio_name, walk, without_extension
 from preprocess.corpus.workbook import is_workbook
 from preprocess.errors import CorpusError
 
-log = logging.getLogger(__name__)
 _MOST_TITLE_ROWS, _SAMPLE = 20, 200
 _SUBSETS = ("train", "dev", "test", *BESIDE_THE_SPLITS)
 _LOCALE = re.compile(r"[a-z]{2,3}(-[A-Za-z]+)?")  # as in en, kab, zh-CN and rm-sursilv
@@ -131,12 +130,6 @@ def find_audiofolder(path: Path, settings: SourceSettings) -> list[Path]:
     for folders in ([path], [folder for folder in inner if split_named(folder.name)]):
         files = [folder / name for folder in folders for name in ("metadata.csv", "metadata.jsonl")]
         if found := [x for x in files if x.is_file() and "file_name" in read_head(x, settings.encoding)[:2000].lower()]:
-            for folder in set(folders) - {x.parent for x in found}:
-                log.warning("%s has no metadata file, and is left out.", folder)
-            for folder in (x for x in inner if path not in folders and x not in folders and first_audio(x)):
-                log.warning(
-                    "%s is named after no split, and is left out. To use it, list it in corpus.sources.", folder
-                )
             return found
     return []
 
@@ -150,6 +143,22 @@ def read_audiofolder(path: Path, settings: SourceSettings, reading: Reading) -> 
             names = [item.source for item in islice(reader(path, chosen, Reading()), _SAMPLE) if not item.problem]
             settings = chosen if share_on_disk(path, settings, names) else settings
     return reader(path, settings, reading)
+
+
+def with_unlisted(items: Iterator[Item], top: Path) -> Iterator[Item]:
+    """An audiofolder's clips, and then a reject for each file in a folder of ``top`` that gave none."""
+    start = os.path.join(top, "")
+    listed = set()
+    for item in items:
+        listed.add(item.source.removeprefix(start).partition("/")[0])
+        yield item
+    for name in sorted(set(entries(top)[0]) - listed):
+        cause = "has no metadata file with a file_name column" if split_named(name) else "is named after no split"
+        message = f"{top / name} {cause}. List the folders that you want in corpus.sources."
+        for folder, _, files in walk(top / name):
+            for source in (os.path.join(folder, file) for file in files if is_audio_name(file)):
+                recording = without_extension(source.removeprefix(start))
+                yield Item(source, recording=recording, problem=("unlisted", message))
 
 
 COMMON_VOICE = Format("commonvoice", 20, find_common_voice, read)

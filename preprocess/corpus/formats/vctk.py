@@ -10,9 +10,11 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.side_files import add_text
-from preprocess.corpus.walk import is_audio_name, walk
+from preprocess.corpus.walk import is_audio_name, walk, without_extension
+from preprocess.errors import CorpusError
 
 _AUDIO = ("wav48_silence_trimmed", "wav48")
+_MICROPHONES = ("mic1", "mic2")
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:
@@ -22,14 +24,21 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
+    wanted = settings.columns.get("audio") or _MICROPHONES[0]
+    if wanted not in _MICROPHONES:
+        raise CorpusError(f"corpus.columns.audio={wanted} is no microphone of {path}. Give mic1 or mic2.")
     for folder, _, files in walk(path):
         speaker = Path(folder).name
-        for name in filter(is_audio_name, files):
-            stem = name.rpartition(".")[0]
-            # Both microphones took the same utterance, so they are one recording and share a split.
+        stems = {name: without_extension(name) for name in filter(is_audio_name, files)}
+        present = set(stems.values())
+        for name, stem in stems.items():
             utterance = re.sub(r"_mic\d$", "", stem)
             item = Item(os.path.join(folder, name), stem, speaker=speaker, recording=utterance)
             if utterance != stem:
+                if not stem.endswith(wanted) and f"{utterance}_{wanted}" in present:
+                    reading.used.add("columns")
+                    reading.note("microphone", f"An utterance that both microphones took is read from {wanted}.")
+                    continue
                 item.fields["microphone"] = stem[-4:]
             if os.path.lexists(text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt"):
                 add_text(item, str(text), settings, reading)
