@@ -20,8 +20,8 @@ _MANY = 20  # rows, from which a column with no value twice cannot be the speake
 _MOST_SHOWN = 6  # readings
 
 
-class UnclearColumnsError(CorpusError):
-    """A list has several readings, and the message shows the settings that choose each."""
+class UnclearTextError(CorpusError):
+    """A list that may hold transcripts has several readings. The message shows the settings that choose each."""
 
 
 class Evidence:
@@ -40,7 +40,8 @@ class Evidence:
         if len(readings) == 1:
             readings += self._rivals(readings[0])
         if len(readings) > 1:
-            raise UnclearColumnsError(question(self._listing, self._rows, readings))
+            error = UnclearTextError if any("text" in roles for roles in readings) else CorpusError
+            raise error(question(self._listing, self._rows, readings))
         return readings[0]
 
     def _free(self, roles: Roles, *kinds: Kind) -> list[int]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from preprocess.corpus.evidence import UnclearColumnsError
+from preprocess.corpus.evidence import UnclearTextError
 from preprocess.corpus.formats.listing import read_any
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import ListingState, Reading
@@ -39,8 +39,8 @@ class TranscriptTable:
         self._rows: dict[str, list[Item]] = {}
         try:
             self._read()
-        except UnclearColumnsError:
-            raise
+        except UnclearTextError as error:
+            raise CorpusError(f"{error}\nIf the text is in other files, name those with corpus.transcripts.") from None
         except CorpusError as error:
             self._rows = {}
             reading.warn(f"table {path.name}", f"{path} is not used. {error}")

@@ -113,6 +113,11 @@ def test_an_unclear_listing_among_the_audio_stops_the_run(tree):
         items(tree("wav/a.wav wav/b.wav", {"txt/all.txt": "a|ann\nb|ann\n"}))
 
 
+def test_an_unclear_listing_without_text_does_not_stop_the_run(tree):
+    files = {"txt/all.txt": f"a|{ONE}\nb|{TWO}\n", "txt/segments.txt": "a|1.0|2.9\nb|20.0|21.8\n"}
+    assert texts(tree("wav/a.wav wav/b.wav", files)) == [ONE, TWO]
+
+
 def srt(*lines):
     return "".join(f"{n + 1}\n00:00:0{n},000 --> 00:00:0{n},900\n{x}\n\n" for n, x in enumerate(lines))
 
