@@ -135,7 +135,7 @@ def decoded(data: bytes, path: str, encoding: str | None) -> str:
     encoding = encoding or _detected(data)
     _say_encoding(path, encoding)
     text = data.decode(encoding, _MARK_BAD_BYTES)
-    if fault := fault_of(text.replace("\0", "")):
+    if fault := fault_of(text.replace("\0", " ")):  # a NUL may pad a transcript
         raise CorpusError(f"{path}: {fault}. Correct or remove the file.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
