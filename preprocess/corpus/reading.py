@@ -19,6 +19,7 @@ FOR_SOME_FORMATS = {
     "columns": "a table",
     "time_unit": "a table with start or end times",
     "transcripts": "a folder of audio files",
+    "speaker_folder": "a folder of audio files",
 }
 
 
@@ -36,6 +37,7 @@ class ListingState:
 class Reading:
     """Notes and warnings are kept by their subject, and of several on one subject the first is said."""
 
+    language: str = "auto"  # the run's, which chooses among subtitles
     notes: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)  # text files beside the audio
@@ -53,14 +55,16 @@ class Reading:
     def warn(self, subject: str, sentence: str) -> None:
         self.warnings.setdefault(subject, sentence)
 
-    def note_file(self, path: Path, encoding: str | None) -> None:
-        how = "a workbook" if is_workbook(path) else encoding_of(path, encoding)
+    def note_file(self, path: Path, encoding: str | None) -> str:
+        """Returns its encoding."""
+        encoding = encoding_of(path, encoding)
+        how = "a workbook" if is_workbook(path) else encoding
         self.note(f"encoding {how}", f"{path.name} is read as {how}.")
+        return encoding
 
     def lines(self, path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
         """A listing's numbered lines. One that is too long or damaged costs its own row."""
-        self.note_file(path, encoding)
-        for number, line, fault in checked_lines(path, encoding):
+        for number, line, fault in checked_lines(path, self.note_file(path, encoding)):
             if fault:
                 self.bad_rows.append(bad_row(path, number, fault))
             else:
