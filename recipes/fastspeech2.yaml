@@ -26,5 +26,5 @@ stages:
     _target_: preprocess.stages.PhoneMeans
   stats:
     _target_: preprocess.stages.Stats
-    features: [pitch, energy, phone_pitch, phone_energy]
+    features: [pitch, energy, mel, phone_pitch, phone_energy]
     nonzero: [pitch, phone_pitch]

@@ -24,3 +24,4 @@ stages:
     probability: true
   stats:
     _target_: preprocess.stages.Stats
+    features: [pitch, energy]
