@@ -80,6 +80,7 @@ class ExportSettings:
     audio: Literal["wav", "flac", "none"] | None = None
     sample_rate: int | None = None
     features: list[str] | None = None
+    fields: list[str] | None = None  # by default all but e-mail addresses
     file_megabytes: float = 500.0
 
     def __post_init__(self) -> None:
