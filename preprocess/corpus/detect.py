@@ -14,7 +14,7 @@ from preprocess.corpus.formats.listing import format_of
 from preprocess.corpus.item import Item
 from preprocess.corpus.listed import listed_clips
 from preprocess.corpus.locate import NoFilesError, share_on_disk
-from preprocess.corpus.ours import listing_in
+from preprocess.corpus.ours import ALL_EXPORTED_CLIPS, listing_in
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
@@ -134,6 +134,8 @@ def _containers_in(folder: Path, allowed: list[Format]) -> Found | None:
 
 
 def _here(path: Path, allowed: list[Format], settings: SourceSettings) -> Found | None:
+    if (path / ALL_EXPORTED_CLIPS).is_file() and (found := _here(path / ALL_EXPORTED_CLIPS, allowed, settings)):
+        return replace(found, path=path)
     for form in allowed:
         if form.name != "folder" and (parts := form.find(path, settings)):
             return Found(path, [(form, part) for part in parts])

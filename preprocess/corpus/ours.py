@@ -8,6 +8,8 @@ import orjson
 from preprocess.corpus.walk import EXPORT_FOLDER
 from preprocess.errors import DirectoryError
 
+ALL_EXPORTED_CLIPS = "splits/all.jsonl"  # in an export whose metadata.csv has only the training clips
+
 
 def may_list_variants(listing: Path) -> bool:
     """Whether we wrote it, and not in the first release, where ``variant_of`` could only be a column of the user's."""
