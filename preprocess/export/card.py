@@ -1,13 +1,12 @@
 """The dataset card, README.md, by which Hugging Face's hub and ``datasets`` find the splits."""
 
-import os
-import re
 from typing import Any
 
 import yaml
 
 from preprocess._version import __version__
 from preprocess.export.clips import ExportedClips
+from preprocess.export.private import without_folders
 from preprocess.store.rows import seconds_of
 
 _ON_THE_HUB = {"train": "train", "valid": "validation", "test": "test"}
@@ -39,7 +38,7 @@ def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any
             rate = f"{feature.rate:g}" if feature.rate else ""
             lines.append(f"| `{name}` | {feature.dtype} | {', '.join(feature.axes)} | {rate} |")
     recipe = {
-        name: _without_folders(value) for name, value in info["recipe"].items() if name not in ("corpus", "layout")
+        name: without_folders(value) for name, value in info["recipe"].items() if name not in ("corpus", "layout")
     }
     settings = yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)
     lines += [
@@ -53,14 +52,3 @@ def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any
         *(f"    {line}" for line in settings.splitlines()),  # indented, since a fence could be closed by a setting
     ]
     return ("\n".join(lines) + "\n").encode()
-
-
-def _without_folders(value: Any) -> Any:
-    """A card is published, and this machine's paths are nobody else's business."""
-    if isinstance(value, dict):
-        return {name: _without_folders(x) for name, x in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_folders, value))
-    if isinstance(value, str) and re.match(r"/|~|[A-Za-z]:\\", value):
-        return os.path.basename(value.replace("\\", "/").rstrip("/"))
-    return value

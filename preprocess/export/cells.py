@@ -4,25 +4,21 @@ import re
 
 from preprocess.export.format import one_line
 
-_FORMULA = "=+-@"
+_DIALOGUE_DASH = re.compile(r"^(?:-+ |-{2,}|-(?!\.?\d))+(?=.)")  # one dash right before a number is its sign
 _AFTER_SEPARATOR = re.compile(r"(?<=[,;])(?=\"?[=+@-])")  # where a spreadsheet would begin another cell
+_IN_ENGLISH = {"-": "minus ", "+": "plus ", "=": "equals ", "@": "at "}
+_OTHER_FORMS = {"-": "\N{MINUS SIGN}", "+": "\N{SMALL PLUS SIGN}", "=": "\N{SMALL EQUALS SIGN}"}
+_OTHER_FORMS["@"] = "\N{SMALL COMMERCIAL AT}"
 
 
-def as_cell(text: str | None) -> str:
-    """Some trainers split lines at "|" and others use a CSV reader, so nothing may need quotes."""
+def as_cell(text: str | None, *, is_english: bool = False) -> str:
+    """Some trainers split lines at "|" and others use a CSV reader, so nothing may need quotes.
+
+    A leading sign is spelled out in English, and otherwise takes a form that starts no formula.
+    """
     text = _AFTER_SEPARATOR.sub(" ", one_line((text or "").replace("|", " ").replace("\0", " ")))
+    text = _DIALOGUE_DASH.sub("", text)
     if text.startswith('"'):
         text = re.sub(r'"([^"]*)"', "“\\1”", text).replace('"', "“")
-    return f"'{text}" if text.startswith(tuple(_FORMULA)) else text
-
-
-def is_changed(text: str | None) -> bool:
-    return as_cell(text) != one_line(text)
-
-
-def caution_for(changed: int) -> list[str]:
-    message = (
-        f"{changed:,} of the texts would have broken a list or run as a spreadsheet's formula. In those, '|' became a "
-        "space, opening quotes became curly, or an apostrophe or a space was put before =, +, - or @."
-    )
-    return [message] if changed else []
+    signs = _IN_ENGLISH if is_english else _OTHER_FORMS
+    return one_line(signs.get(text[:1], text[:1]) + text[1:])

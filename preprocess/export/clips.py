@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +15,13 @@ import numpy as np
 from preprocess.addresses import is_address
 from preprocess.audio.file import AudioFile
 from preprocess.audio.load import read_window
-from preprocess.audio.location import container_of
 from preprocess.audio.resample import resample
 from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError, DirectoryError, SettingsError
+from preprocess.export.fields import Fields
+from preprocess.export.private import PublicNames
 from preprocess.hashing import hash_bytes, hash_number
 from preprocess.interrupts import signals_held
 from preprocess.store.command import rerun_command
@@ -29,12 +31,9 @@ from preprocess.store.journal import Journal
 from preprocess.store.rows_on_disk import RowsOnDisk
 from preprocess.store.upstream import Upstream
 
-# These say where a clip lies on this machine. A reader of the export would take them for a span of its audio.
-_LOCAL_FIELDS = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")
-_RATE_FIELDS = ("sampling_rate", "sample_rate", "samplerate", "sr")
-_CHANNEL_FIELDS = ("num_channels", "n_channels", "channels")
 _PLAIN_ID = re.compile(r"[A-Za-z0-9]+([_/-][A-Za-z0-9]+)*")
 _LONGEST_NAME = 100  # characters, with room for a speaker's name before it
+_PROBED_CLIPS = 200  # whose sources decide the commonest rate
 
 
 @dataclass
@@ -61,20 +60,10 @@ def file_name_for(text: str, *, clashes: bool = False) -> str:
     return f"{words or 'x'}___{hash_number(text):016x}"
 
 
-def exported_fields(row: dict[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
-    """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
-    own = {name: value for name, value in row.items() if name not in _LOCAL_FIELDS}
-    if sample_rate:
-        own |= {name: sample_rate for name in own if name.lower() in _RATE_FIELDS}
-        own |= {name: 1 for name in own if name.lower() in _CHANNEL_FIELDS}
-    name = row["source"][container_of(row["source"]).rfind("/") + 1 :]
-    return own | {"duration": seconds, "source_name": name, "source_offset": row["offset"]}
-
-
 class ExportedClips:
     """``audio`` is "wav", "flac" or "none". Stored audio is used if there is any, and else the sources are cut.
 
-    ``features`` is None for all. ``encoding`` is None for that of the stored audio.
+    ``features`` and ``fields`` are None for all. ``encoding`` is None for that of the stored audio.
     """
 
     def __init__(
@@ -83,13 +72,14 @@ class ExportedClips:
         audio: str,
         sample_rate: int | None,
         features: Sequence[str] | None,
+        fields: Sequence[str] | None,
         needs_text: bool,
         encoding: str | None,
     ) -> None:
         upstream.require_clips()
         for name in {MANIFEST, upstream.listing}:
             upstream.require_as_written(name)
-        self._upstream, self.audio, self._rate, self._encoding = upstream, audio, sample_rate, encoding
+        self._upstream, self.audio, self.rate, self._encoding = upstream, audio, sample_rate, encoding
         self.data = data = Directory(upstream.root, upstream.info, on_disk=True)
         self.lists_segments = upstream.listing == SEGMENTS
         self._segments = RowsOnDisk(data.root / SEGMENTS) if self.lists_segments else None
@@ -99,6 +89,8 @@ class ExportedClips:
         self.speakers: set[str] = set()
         self.without_text = self.without_audio = 0
         self.folder_of_recordings: str = self.row(0)["source"]  # the deepest that holds them all
+        self.public = PublicNames(data.root, self._rows)
+        self.fields = Fields(self._rows(), fields)
         self._clashing = self._sort_into_splits(needs_text)
         self._journal: Journal | None = None
         self._file: AudioFile | None = None
@@ -115,7 +107,7 @@ class ExportedClips:
     def _sort_into_splits(self, needs_text: bool) -> set[int]:
         """Gives the hashes of the ids that a disk which ignores letter case would take for one."""
         folded = array("Q")
-        for index, row in enumerate(self._rows()):
+        for index, row in enumerate(map(self.public.applied_to, self._rows())):
             while not row["source"].startswith(f"{self.folder_of_recordings}/") and self.folder_of_recordings:
                 self.folder_of_recordings = self.folder_of_recordings.rpartition("/")[0]
             if self.cuts_sources and VARIANT_OF in row:
@@ -144,8 +136,26 @@ class ExportedClips:
         rows = (row for row in self._rows() if self.cuts_sources or not is_address(row["source"]))
         self._upstream.require_same_recordings((row["id"], row["source"]) for row in rows)
 
-    def name_of(self, row: dict[str, Any]) -> str:
-        return file_name_for(row["id"], clashes=hash_number(row["id"].lower()) in self._clashing)
+    def sample(self, count: int) -> list[dict[str, Any]]:
+        """The rows of at most that many clips, from all through each split."""
+        step = -(-sum(map(len, self.splits.values())) // count)
+        return [self.row(index) for rows in self.splits.values() for index in rows[::step]]
+
+    def settle_on_one_rate(self) -> None:
+        """Stored audio has one already. Of the sources' rates the commonest is taken, and of equals the highest."""
+        if self.rate or not self.cuts_sources:
+            return
+        rates = Counter[int]()
+        for source, clips in Counter(row["source"] for row in self.sample(_PROBED_CLIPS)).items():
+            with contextlib.suppress(ClipError), AudioFile(source) as file:  # cutting it will report the fault
+                rates[file.sample_rate] += clips
+        self.rate = max(rates, key=lambda rate: (rates[rate], rate), default=None)
+
+    def fields_of(self, row: dict[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
+        return self.fields.of(self.public.applied_to(row), seconds, sample_rate)
+
+    def name_for(self, exported_id: str) -> str:
+        return file_name_for(exported_id, clashes=hash_number(exported_id.lower()) in self._clashing)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -160,13 +170,13 @@ class ExportedClips:
         if self.audio != "none":
             sound = self._cut(row) if self.cuts_sources else self._stored_audio(index, row)
         if sound:
-            fields = exported_fields(row, sound.num_samples / sound.sample_rate, sound.sample_rate)
+            fields = self.fields_of(row, sound.num_samples / sound.sample_rate, sound.sample_rate)
         elif self.lists_segments:
-            fields = exported_fields(row, row["duration"])
+            fields = self.fields_of(row, row["duration"])
         else:
-            fields = exported_fields(row, row["num_samples"] / self.data.info["grid"]["sample_rate"])
+            fields = self.fields_of(row, row["num_samples"] / self.data.info["grid"]["sample_rate"])
         features = {name: self._stored(index, name, row) for name in self.features}
-        return ExportedClip(self.name_of(row), fields, sound, features)
+        return ExportedClip(self.name_for(fields["id"]), fields, sound, features)
 
     def _stored(self, index: int, name: str, row: dict[str, Any]) -> Array:
         """The journal has its checksum, unless the directory was copied without one."""
@@ -181,8 +191,8 @@ class ExportedClips:
 
     def _stored_audio(self, index: int, row: dict[str, Any]) -> Sound:
         rate, encoding = self.data.info["grid"]["sample_rate"], self.data.features["audio"].placement.dtype
-        samples = resample(self._stored(index, "audio", row), rate, self._rate or rate)
-        return self._encoded(samples, self._rate or rate, self._encoding or encoding)
+        samples = resample(self._stored(index, "audio", row), rate, self.rate or rate)
+        return self._encoded(samples, self.rate or rate, self._encoding or encoding)
 
     def _cut(self, row: dict[str, Any]) -> Sound:
         """The file stays open, so that the segments of one recording cost one decode."""
@@ -192,7 +202,7 @@ class ExportedClips:
                 self._file = AudioFile(row["source"])
                 # It may have been replaced since the export began.
                 self._upstream.require_same_recordings([(row["id"], row["source"])], self._journal)
-            rate = self._rate or self._file.sample_rate
+            rate = self.rate or self._file.sample_rate
             start, count = round(row["offset"] * rate), max(round(row["duration"] * rate), 1)
             return self._encoded(read_window(self._file, rate, start, count, 1, row.get("channel")), rate, "pcm16")
         except ClipError as error:

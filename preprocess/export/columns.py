@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from preprocess.export.clips import ExportedClips, exported_fields
+from preprocess.export.clips import ExportedClips
 
 _JSON = "json"  # a field whose values are lists, objects or of several types is written as JSON text
 
@@ -16,7 +16,7 @@ def field_types(clips: ExportedClips) -> dict[str, str]:
     sample_rate = None if clips.audio == "none" else 1  # only its type matters
     for indices in clips.splits.values():
         for row in map(clips.row, indices):
-            for name, value in exported_fields(row, 0.0, sample_rate).items():
+            for name, value in clips.fields_of(row, 0.0, sample_rate).items():
                 is_huge = type(value) is int and value >= 2**63
                 seen[name].add(object if is_huge else type(value))
     return {name: _type_of(types - {type(None)}) for name, types in seen.items() if name not in clips.features}

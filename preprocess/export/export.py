@@ -42,13 +42,17 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     root, audio = upstream.root, settings.audio or kind.default_audio
     allow_recorded_buckets(upstream.info)
     wanted = settings.features if kind.has_features else []
-    clips = ExportedClips(upstream, audio, settings.sample_rate, wanted, kind.needs_text, kind.encoding)
+    clips = ExportedClips(
+        upstream, audio, settings.sample_rate, wanted, settings.fields, kind.needs_text, kind.encoding
+    )
     cautions = _cautions(clips, settings)
     if not clips.splits:
         raise DirectoryError(f"{root} has no clip to export. {' '.join(cautions)}".strip())
     clips.require_same_recordings()
-    chosen = [settings.format, audio, settings.sample_rate, settings.file_megabytes, clips.features]
-    key = hash_value([__version__, upstream.state, *chosen])
+    if kind.needs_one_rate:
+        clips.settle_on_one_rate()
+    chosen = [settings.format, audio, clips.rate, settings.file_megabytes, clips.features, clips.fields.names]
+    key = hash_value([__version__, upstream.state, *chosen, sorted(clips.public.folders)])
     origins = [hash_bytes(os.fsencode(x)) for x in (root.resolve(), clips.folder_of_recordings)]
     try:
         place = place_at(str(settings.path), Inputs(root))
@@ -65,10 +69,15 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
             "are finished are kept."
         ) from None
     splits = ", ".join(f"{len(rows):,} {name}" for name, rows in clips.splits.items())
-    details = [
-        f"Exported: {place.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}.",
-        writer.format.how_to_read(writer.parts),
-    ]
+    rate = f", at {clips.rate:,} Hz" if clips.rate else ""
+    details = [f"Exported: {place.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}{rate}."]
+    if kind.has_fields:
+        details.append(f"Its fields are: {', '.join(clips.fields.names)}.")
+    if kind.has_fields and clips.fields.emails:
+        details.append(
+            f"Left out as e-mail addresses, unless export.fields names them: {some_of(clips.fields.emails)}."
+        )
+    details.append(writer.format.how_to_read(writer.parts))
     counts: dict[str, Any] = {"done": writer.done, "reused": writer.reused, "hours": writer.seconds / 3600}
     return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
 
@@ -84,6 +93,8 @@ def _format_of(settings: ExportSettings) -> type[ExportFormat]:
         )
     if settings.features and not kind.has_features:
         raise SettingsError(f"export.format={settings.format} holds no features. Use parquet or webdataset for those.")
+    if settings.fields is not None and not kind.has_fields:
+        raise SettingsError(f"export.format={settings.format} holds no fields. Leave out export.fields.")
     if settings.audio == "none" and (settings.sample_rate or "audio" in (settings.features or ())):
         raise SettingsError("export.audio=none leaves out the audio that another export setting is for. Drop one.")
     _require_readable_at(settings.path, kind, settings.format)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from preprocess.export.clips import ExportedClip, ExportedClips, exported_fields
+from preprocess.export.clips import ExportedClip, ExportedClips
 
 
 class IndexRow(NamedTuple):
@@ -24,6 +24,8 @@ class ExportFormat(ABC):
     default_audio: ClassVar[str] = "wav"
     audio_choices: ClassVar[tuple[str, ...]] = ("wav", "flac")
     has_features: ClassVar[bool] = False
+    has_fields: ClassVar[bool] = True
+    needs_one_rate: ClassVar[bool] = False  # its reader may not look at a file's own
     needs_text: ClassVar[bool] = False
     clips_in_part: ClassVar[int | None] = None
     encoding: ClassVar[str | None] = None  # the only one that its reader takes
@@ -74,8 +76,8 @@ class LooseAudio(ExportFormat):
         """``order`` gives places in the split."""
         for place in range(len(sounds)) if order is None else order:
             row, (rate, length) = self.clips.row(self.clips.splits[split][place]), sounds[place]
-            name = self.clips.name_of(row)
-            fields = exported_fields(row, length / rate, rate)
+            fields = self.clips.fields_of(row, length / rate, rate)
+            name = self.clips.name_for(fields["id"])
             yield IndexRow(name, f"{self.root}/{self._file_of(name)}", fields, rate, length)
 
     def _file_of(self, name: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 
 import datasets
@@ -134,25 +135,26 @@ def test_nemos_rows_have_what_its_datasets_read(made, tmp_path):
         assert "offset" not in row
 
 
-@pytest.mark.parametrize(("form", "cells", "count"), [("ljspeech", 3, 10), ("f5", 2, 8)])
+@pytest.mark.parametrize(("form", "cells", "count"), [("ljspeech", 3, 7), ("f5", 2, 8)])
 def test_lists_read_alike_by_splitting_and_as_csv_and_hold_no_formula(made, tmp_path, form, cells, count):
     export(made, tmp_path / form, form)
     text = (tmp_path / form / "metadata.csv").read_text()
     lines = [line.split("|") for line in text.splitlines()]
     assert lines == list(csv.reader(io.StringIO(text), delimiter="|"))
     assert [len(line) for line in lines] == [cells] * count
-    assert [line[-1] for line in lines[form == "f5" :][:4]] == [
-        *("'=SUM(A1)", "“Quoted,” she said twice", "two lines, +1", "Zoë 你好")
-    ]
+    texts = [line[-1] for line in lines[form == "f5" :]]
+    assert (texts[1], texts[3]) == ("“Quoted,” she said twice", "Zoë 你好")
+    assert not re.search(r'(^|[|,;])"?[=+@-]', text, re.MULTILINE)
     paths = [line[0] for line in lines[1:]] if form == "f5" else [f"{tmp_path}/{form}/wavs/{x[0]}.wav" for x in lines]
     assert len({path.lower() for path in paths if soundfile.info(path).subtype == "PCM_16"}) == len(paths)
 
 
-@pytest.mark.parametrize("form", ["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech"])
+@pytest.mark.parametrize("form", ["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"])
 def test_every_export_is_a_corpus_again(made, tmp_path, out, form):
     expected = export(made, tmp_path / "again", form)
     run(tmp_path / "again", out, NO_SSL, "~stages.pitch")
-    assert sorted(x["num_samples"] for x in rows(out)) == sorted(x["num_samples"] for x in expected.values())
+    again, before = ([(x["num_samples"], x["split"]) for x in found] for found in (rows(out), expected.values()))
+    assert sorted(again) == sorted(before)
     assert {"clip 5", "Zoë 你好"} <= {row["text"] for row in rows(out)}
 
 

@@ -21,6 +21,7 @@ class Kaldi(LooseAudio):
     sorts before all that a speaker's id holds, and the clip's name."""
 
     audio_choices, encoding, needs_a_disk = ("wav",), "pcm16", True
+    has_fields, needs_one_rate = False, True
 
     def __init__(self, clips: ExportedClips, root: str) -> None:
         super().__init__(clips, root)

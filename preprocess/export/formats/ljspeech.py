@@ -1,28 +1,40 @@
 """LJSpeech's layout, which Piper and Coqui read: wavs/ and metadata.csv."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 
-from preprocess.export.cells import as_cell, caution_for, is_changed
-from preprocess.export.format import IndexRow, LooseAudio
+from preprocess.export.cells import as_cell
+from preprocess.export.format import IndexRow
+from preprocess.export.text_lists import TextLists
 from preprocess.hashing import hash_number
+from preprocess.wording import counted
 
 
-class LjSpeech(LooseAudio):
-    """Both take the text from the third column, and Piper takes the speaker from the second."""
+class LjSpeech(TextLists):
+    """Both take the spoken text from the third column. The second is the speaker for Piper, or the written text."""
 
-    audio_choices, needs_text = ("wav",), True
+    _with_digits = 0
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
-        def every_clip() -> Iterator[IndexRow]:
-            return chain.from_iterable(self.listed(split, sounds[split]) for split in sounds)
+        yield from super().index_files(sounds)
+        if self._with_digits:
+            remedy = "If the directory does not state its language, run its recipe again with one, as in language=de."
+            self.cautions.append(
+                f"Numbers could not be spelled out in {counted(self._with_digits, 'text')}. "
+                f"{self.speller.missing_extra or remedy}"
+            )
 
-        self.cautions += caution_for(sum(is_changed(clip.fields["text"]) for clip in every_clip()))
-        yield "metadata.csv", map(self._line, every_clip())
-        for split in sounds if len(sounds) > 1 else ():
-            yield f"splits/{split}.csv", map(self._line, self.listed(split, sounds[split]))
+    def lines(self, clips: Iterable[IndexRow]) -> Iterator[bytes]:
+        for clip in clips:
+            if len(self.clips.speakers) > 1:
+                second = self._speaker_cells[clip.fields["speaker"]]
+            else:
+                second = self.cell(clip, str(clip.fields.get("raw_text") or clip.fields["text"]))
+            spoken = self.cell(clip, self.speller.spelled(clip.fields))
+            self._with_digits += bool(re.search(r"\d", spoken))
+            yield f"{clip.name}|{second}|{spoken}\n".encode()
 
     @cached_property
     def _speaker_cells(self) -> dict[str, str]:
@@ -30,12 +42,7 @@ class LjSpeech(LooseAudio):
         cells = {name: as_cell(name) for name in self.clips.speakers}
         return {name: cell if cell == name else f"{cell}_{hash_number(name):016x}" for name, cell in cells.items()}
 
-    def _line(self, clip: IndexRow) -> bytes:
-        text = as_cell(clip.fields["text"])
-        second = self._speaker_cells[clip.fields["speaker"]] if len(self.clips.speakers) > 1 else text
-        return f"{clip.name}|{second}|{text}\n".encode()
-
-    def how_to_read(self, parts: Mapping[str, int]) -> str:
+    def how_to_train(self) -> str:
         options = ["--data.csv_path", f"{self.root}/metadata.csv", "--data.audio_dir", f"{self.root}/wavs"]
         options += ["--model.num_speakers", str(len(self.clips.speakers))]
         return f"Give that folder to Coqui's formatter ljspeech, or add this to piper.train fit: {shlex.join(options)}"

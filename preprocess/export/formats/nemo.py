@@ -8,6 +8,8 @@ from preprocess.store.serialization import to_json_line
 
 
 class Nemo(LooseAudio):
+    needs_one_rate = True
+
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
         for split in sounds:
             yield f"{split}_manifest.json", (to_json_line(_row(clip)) for clip in self.listed(split, sounds[split]))

@@ -1,0 +1,43 @@
+"""The fields that an export gives each clip."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from preprocess.audio.location import container_of
+from preprocess.corpus.item import VARIANT_OF
+from preprocess.errors import SettingsError
+from preprocess.export.private import is_email, without_folders
+
+# These say where a clip lies on this machine. A reader of the export would take them for a span of its audio.
+_LOCAL = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")
+_ALWAYS = ("id", "speaker", "speaker_id", "text", "split", VARIANT_OF)
+_ADDED = ("duration", "source_name", "source_offset")
+_RATES = ("sampling_rate", "sample_rate", "samplerate", "sr")
+_CHANNELS = ("num_channels", "n_channels", "channels")
+
+
+class Fields:
+    """``wanted`` are those to write beside the ones that every export has. None is all but e-mail addresses."""
+
+    def __init__(self, rows: Iterable[Mapping[str, Any]], wanted: Sequence[str] | None) -> None:
+        with_email: dict[str, bool] = {}
+        for row in rows:
+            for name, value in row.items():
+                with_email[name] = with_email.get(name) or is_email(value)
+        known = [name for name in with_email if name not in (*_LOCAL, *_ADDED)]
+        if unknown := [name for name in wanted or () if name not in (*known, *_ADDED)]:
+            raise SettingsError(f"export.fields names {unknown[0]}, which no clip has. They have: {', '.join(known)}.")
+        self.emails: list[str] = []  # the fields that are left out for holding them
+        if wanted is None:
+            self.emails = [name for name in known if with_email[name] and name not in _ALWAYS]
+            wanted = [name for name in known if name not in self.emails]
+        self.names = [*(name for name in known if name in _ALWAYS or name in wanted), *_ADDED]
+
+    def of(self, row: Mapping[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
+        """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
+        own = {name: x if name in _ALWAYS else without_folders(x) for name, x in row.items() if name in self.names}
+        if sample_rate:
+            own |= {name: sample_rate for name in own if name.lower() in _RATES}
+            own |= {name: 1 for name in own if name.lower() in _CHANNELS}
+        name = row["source"][container_of(row["source"]).rfind("/") + 1 :]
+        return own | {"duration": seconds, "source_name": name, "source_offset": row["offset"]}
