@@ -7,7 +7,7 @@ train:
   austen: {path: ../sample/austen, weight: 0.5, prompt: Transcribe the speech.} # a weight is passes per epoch
   cards: {path: ../sample/cards, weight: 2, prompt: "Which cards are named?"}
 valid:
-  cards: ../sample/cards
+  cards: {path: ../sample/cards, prompt: "Which cards are named?"} # a path under two keys is split between them
 max_eval_items: 64
 
 items:

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,10 @@ from preprocess.errors import ClipError, SettingsError
 from preprocess.store.serialization import to_json_line
 
 log = logging.getLogger(__name__)
+_SLACK = 0.1  # seconds that may be cut from any item, since encoders pad a file
+_WORDS_A_SECOND = 2.0  # of slow speech; a caption or an answer has fewer
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so a few characters count as a word.
+_UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{1,4}|[\u3040-\u30ff\u3400-\u9fff]{1,2}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,7 @@ class ItemSettings:
     """``AudioTextDataset``'s keyword arguments and their defaults, as a file of settings holds them."""
 
     template: str = DEFAULT_TEMPLATE
-    max_tokens: int = 512
+    max_tokens: int | None = None
     sample_rate: int = 16000
     window_seconds: float = 10.0
     overlap_seconds: float = 0.0
@@ -44,8 +49,9 @@ class ItemSettings:
 class AudioTextDataset(Dataset[dict[str, Any] | None]):
     """``items`` is a ``Blend`` or one dataset's path; ``tokenizer`` is a name or a tokenizer, which may gain tokens.
 
-    An item has ``audio`` (windows, samples), ``window_mask``, ``input_ids`` and the fields of the blend's row. An
-    unreadable one raises ``ClipError``; with ``on_error="skip"`` it is None, is logged, and is appended to
+    An item has ``audio`` (windows, samples), ``window_mask``, ``input_ids`` and the fields of the blend's row. It
+    raises ``ClipError`` if it is unreadable, if its transcript outlasts the windows, or if it has more than 512 tokens
+    and no ``max_tokens`` says where to cut. With ``on_error="skip"`` it is then None, is logged, and is appended to
     ``skipped_file``, which a blend's ``exclude`` can take.
     """
 
@@ -55,7 +61,7 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         tokenizer: Any,
         *,
         template: str = ItemSettings.template,
-        max_tokens: int = ItemSettings.max_tokens,
+        max_tokens: int | None = ItemSettings.max_tokens,
         sample_rate: int = ItemSettings.sample_rate,
         window_seconds: float = ItemSettings.window_seconds,
         overlap_seconds: float = ItemSettings.overlap_seconds,
@@ -84,6 +90,7 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         row = self.items[index]
         try:
             samples = self._samples(row)
+            ids = self._template.encode(row["prompt"], row["output"], f"{row['id']} in {row['dataset']}")
         except ClipError as error:
             if not self._skip:
                 raise
@@ -95,7 +102,6 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
             return None
         count = 1 + math.ceil(max(len(samples) - self._window, 0) / self._hop)
         padded = torch.from_numpy(fit(samples, self._window + (count - 1) * self._hop))
-        ids = self._template.encode(row["prompt"], row["output"], f"{row['id']} in {row['dataset']}")
         return row | {
             "audio": padded.unfold(0, self._window, self._hop).clone(),
             "window_mask": torch.ones(count, dtype=torch.long),
@@ -103,17 +109,31 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         }
 
     def _samples(self, row: Mapping[str, Any]) -> Samples:
-        """No more than the windows hold."""
-        most = (self._window + (self._max_windows - 1) * self._hop) / self._rate
-        duration = min(row["duration"] or most, most)
+        """No more than the windows hold. A sound may be cropped under its caption, but not under its transcript."""
+        most = self._window + (self._max_windows - 1) * self._hop
+        seconds = most / self._rate
+        duration = min(row["duration"] or math.inf, seconds + 2 * _SLACK)
         samples = load_audio(
             row["source"], sample_rate=self._rate, offset=row["offset"], duration=duration, channel=row["channel"]
         )
+        is_cropped = len(samples) > most + _SLACK * self._rate
+        if is_cropped and _count_words(row["output"]) > _WORDS_A_SECOND * seconds:
+            raise ClipError(
+                "too_long",
+                f"{row['id']} in {row['dataset']} lasts longer than the {seconds:g} s that its windows hold, and its "
+                "text is as long as a transcript, whose end would not be heard. Raise max_windows, cut the recording "
+                "with +recipe=curate, or leave such items out with on_error='skip'.",
+            )
+        samples = samples[:most]
         if self._peak_scale and (highest := peak(samples)) > 0:
             samples = samples / np.float32(highest)
         if self._quantize:
             samples = np.trunc(np.clip(samples, -1, 1) * np.float32(32767)) / np.float32(32767)
         return samples
+
+
+def _count_words(text: str) -> int:
+    return len(_UNSPACED_WORD.sub(" word ", text).split())
 
 
 class AudioTextCollator:

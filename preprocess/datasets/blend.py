@@ -1,9 +1,10 @@
 """Several audio-language datasets, mixed by how many passes each gets per epoch."""
 
+import logging
 import math
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,12 +13,13 @@ from typing import Any, Literal
 import numpy as np
 
 from preprocess.corpus.corpus import Corpus
-from preprocess.corpus.item import VARIANT_OF
+from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.sources import require_on_a_disk
 from preprocess.corpus.text import read_lines
 from preprocess.corpus.walk import STATE_FOLDER
+from preprocess.datasets.splits import drawn_anew
 from preprocess.dsp.types import Array
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.hashing import hash_number
@@ -28,7 +30,9 @@ from preprocess.store.rows import FAILED
 from preprocess.store.serialization import to_json
 from preprocess.store.shared_arrays import SharedRows
 from preprocess.store.upstream import Upstream, Upstreams
+from preprocess.wording import counted
 
+log = logging.getLogger(__name__)
 _OF_THE_FILE = FAILED - {"bad_span", "bad_channel"}  # any other reason says nothing against the file's other clips
 
 
@@ -47,13 +51,21 @@ class Part:
             raise ValueError(f"weight={self.weight:g} must be above 0. It is passes per epoch.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class SharedPart(Part):
+    """A path from which several ``splits`` are taken, so that it is divided even if it has no splits of its own."""
+
+    splits: list[str]
+
+
 class Blend:
     """``datasets`` maps a name to a path, or to ``{path, weight, split, prompt, root}``.
 
     Each dataset is an endless stream of passes, each in its own seeded order, and epoch e takes positions
     floor(e*n*w) up to floor((e+1)*n*w), for n items and w = ``global_weight`` * weight. ``exclude`` names files of
     known-broken audio: rows as in ``rejected.jsonl``, or one path per line. ``split`` is taken from a dataset that
-    names none, if it is an output directory or has several splits of its own.
+    names none, if it is an output directory or has several splits of its own. Clips that a blend in ``apart_from``
+    holds are left out.
     """
 
     def __init__(
@@ -65,6 +77,7 @@ class Blend:
         data_root: str | os.PathLike[str] | None = None,
         exclude: Sequence[str | os.PathLike[str]] = (),
         split: str = "train",
+        apart_from: Sequence["Blend"] = (),
     ) -> None:
         if not datasets or not global_weight > 0:
             raise SettingsError("A blend needs at least one dataset, and a global_weight above 0.")
@@ -75,17 +88,24 @@ class Blend:
             for path in ([exclude] if isinstance(exclude, str | os.PathLike) else exclude)
             for x in _broken(Path(path))
         }
+        held_out = {_clip_of(blend[index]) for blend in apart_from for index in range(len(blend))}
 
         def all_rows() -> Iterator[dict[str, Any]]:
             first = 0
             for name, given in datasets.items():
-                part, size = _part(name, given), 0
+                part, size, left_out = _part(name, given), 0, 0
                 for row in _rows(part, part.root or data_root, split, broken):
-                    size += 1
-                    yield row | {"dataset": name}
+                    if _clip_of(row) in held_out:
+                        left_out += 1
+                    else:
+                        size += 1
+                        yield row | {"dataset": name}
+                if left_out:
+                    log.warning("%s leaves out %s whose audio is used for evaluation.", name, counted(left_out, "item"))
                 if not size:
                     raise CorpusError(
-                        f"The dataset {name} at {part.path} has no items left. Check its split and exclude."
+                        f"The dataset {name} at {part.path} has no items left for the split {part.split or split}. "
+                        "Check its split and exclude, and give evaluation other recordings than training."
                     )
                 self._parts.append((name, first, size, _exact(global_weight) * _exact(part.weight)))
                 first += size
@@ -141,8 +161,12 @@ class Blend:
 
 def _part(name: str, given: Any) -> Part:
     if isinstance(given, Part):
-        return build(Part, vars(given), name)
+        return build(type(given), vars(given), name)
     return build(Part, dict(given) if isinstance(given, Mapping) else {"path": given}, name)
+
+
+def _clip_of(row: Mapping[str, Any]) -> tuple[str, float]:
+    return row["source"], row["offset"]
 
 
 def _exact(weight: float) -> Fraction:
@@ -162,13 +186,18 @@ def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: s
         settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None)
         require_on_a_disk(settings)
         upstreams = Upstreams(settings)
-        corpus = Corpus(settings, SplitSettings() if part.split else SplitSettings(valid=0, test=0))
+        is_drawn = part.split and not isinstance(part, SharedPart)
+        corpus = Corpus(settings, SplitSettings() if is_drawn else SplitSettings(valid=0, test=0))
         upstreams.require_unchanged(corpus)
-        wanted = part.split or (split if len({x.split for x in corpus if not x.problem}) > 1 else None)
+        has_splits = len({x.split for x in corpus if not x.problem}) > 1
+        items: Iterable[Item] = corpus
+        if isinstance(part, SharedPart) and not has_splits:
+            items, has_splits = drawn_anew(settings, part.splits), True
+        wanted = part.split or (split if has_splits else None)
         names = "id", "source", "offset", "duration", "channel", "text"
         listed = (
             (x.fields | {name: getattr(x, name) for name in names}, x.problem)
-            for x in corpus
+            for x in items
             if wanted in (None, x.split)
         )
     for row, problem in listed:

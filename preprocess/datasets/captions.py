@@ -5,7 +5,7 @@ from typing import Any
 
 from preprocess.datasets.collate import collate
 from preprocess.datasets.offline import OfflineDataset, PathLike
-from preprocess.datasets.tokenizers import load_tokenizer
+from preprocess.datasets.tokenizers import MOST_TOKENS, load_tokenizer
 from preprocess.errors import DirectoryError, SettingsError
 
 
@@ -19,7 +19,7 @@ class CaptionDataset(OfflineDataset):
     def __init__(
         self,
         directory: PathLike | Sequence[PathLike],
-        split: str | None = None,
+        split: str | None = "train",
         features: Sequence[str] | None = None,
         *,
         frames: int = 624,
@@ -50,14 +50,25 @@ class CaptionDataset(OfflineDataset):
 
 
 class CaptionCollator:
-    """``collate``, and the captions as ``input_ids`` and ``attention_mask``. ``tokenizer`` is a name or a tokenizer."""
+    """``collate``, and the captions as ``input_ids`` and ``attention_mask``. ``tokenizer`` is a name or a tokenizer.
 
-    def __init__(self, tokenizer: Any = "google-t5/t5-base", *, max_length: int = 512) -> None:
+    Captions are cut at ``max_length`` tokens. Without it, one is refused if it has more than 512, or than the
+    tokenizer's own limit.
+    """
+
+    def __init__(self, tokenizer: Any = "google-t5/t5-base", *, max_length: int | None = None) -> None:
         self.tokenizer, self._max_length = load_tokenizer(tokenizer), max_length
 
     def __call__(self, items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        batch = collate(items)
+        batch, cuts = collate(items), self._max_length is not None
         tokens = self.tokenizer(
-            batch["caption"], padding=True, truncation=True, max_length=self._max_length, return_tensors="pt"
+            batch["caption"], padding=True, truncation=cuts, max_length=self._max_length, return_tensors="pt"
         )
+        most = self._max_length or min(self.tokenizer.model_max_length, MOST_TOKENS)
+        for item, length in zip(items, tokens["attention_mask"].sum(1).tolist(), strict=True):
+            if length > most:
+                raise SettingsError(
+                    f"The caption of {item.get('id', 'an item')} has {length:,} tokens, which is over the limit of "
+                    f"{most}. Shorten it, or give CaptionCollator the max_length at which captions may be cut."
+                )
         return batch | {name: tokens[name] for name in ("input_ids", "attention_mask")}

@@ -20,7 +20,7 @@ from preprocess.corpus.item import Item
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.sources import require_on_a_disk, sources_of
 from preprocess.datasets.epochs import Epochs
-from preprocess.datasets.offline import require_split
+from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.errors import ClipError, CorpusError, SettingsError
 from preprocess.paths import absolute
 from preprocess.schema import build
@@ -38,6 +38,7 @@ class ChunkDataset(Dataset[dict[str, Any]]):
     ``corpus`` is a path, or a mapping of ``corpus`` settings. With ``shift``, each chunk moves by up to half its
     length either way, as the seed, the item and ``set_epoch`` decide. Songs with ``min_duration`` <= seconds <
     ``max_duration`` that hold a whole chunk are used, and ``rejected`` says why each other one is not.
+    ``split`` is the corpus's own or else drawn as by a run, and "all" or None is every song.
 
     An item has ``audio``, (channels, chunk_length) or for mono (chunk_length,), ``song``, ``start`` in samples, and
     the song's ``id``, ``speaker``, ``text`` and other fields.
@@ -50,7 +51,7 @@ class ChunkDataset(Dataset[dict[str, Any]]):
         *,
         sample_rate: int = 44100,
         channels: int = 2,
-        split: str | None = None,
+        split: str | None = "train",
         min_duration: float | None = None,
         max_duration: float | None = None,
         shift: bool = True,
@@ -59,7 +60,7 @@ class ChunkDataset(Dataset[dict[str, Any]]):
     ) -> None:
         if not isinstance(chunk_length, int) or min(chunk_length, sample_rate, channels) < 1:
             raise SettingsError("chunk_length (a whole number of samples), sample_rate and channels must be 1 or more.")
-        require_split(split)
+        splits = splits_named(split)
         self.chunk_length, self.sample_rate, self.channels = chunk_length, sample_rate, channels
         self._shift, self._epochs = shift, Epochs(seed)
         given = dict(corpus) if isinstance(corpus, Mapping) else {"path": os.fspath(corpus)}
@@ -67,10 +68,13 @@ class ChunkDataset(Dataset[dict[str, Any]]):
         self._settings = settings = build(CorpusSettings, limits | given, "corpus")
         require_on_a_disk(settings)
         upstreams = Upstreams(settings)
-        items = [item for item in Corpus(settings, SplitSettings()) if split in (None, item.split)]
+        listed = Corpus(settings, SplitSettings())
+        paths = [absolute(str(source.path)) for source in sources_of(settings)]
+        items = [item for item in listed if item.split in splits]
+        if not items:
+            raise CorpusError(empty_split(" with ".join(paths), split, (item.split for item in listed)))
         upstreams.require_unchanged(items)
-        name = [absolute(str(source.path)) for source in sources_of(settings)], split
-        lengths = lengths_of((item.source for item in items if not item.problem), name, cache_dir)
+        lengths = lengths_of((item.source for item in items if not item.problem), (paths, split), cache_dir)
         rejected, songs, sizes = [], [], []
         for item in items:
             try:

@@ -7,9 +7,10 @@ import torch
 
 
 class Example(dict[str, Any]):
-    """A dataset's item. ``fixed`` names its tensors that have no time axis, and so get no lengths in a batch."""
+    """A dataset's item, which tells ``collate`` how to batch its tensors."""
 
-    fixed: frozenset[str] = frozenset()
+    fixed: frozenset[str] = frozenset()  # those that have no time axis, and so get no lengths
+    silence: Mapping[str, float] = {}  # what each is padded with
 
 
 def collate(
@@ -18,28 +19,28 @@ def collate(
     pad_values: Mapping[str, float] | None = None,
     float_dtype: torch.dtype | None = None,
 ) -> dict[str, Any]:
-    """Stack items into a batch, padding each tensor's last axis with 0, or with its entry in ``pad_values``.
+    """Stack items into a batch, padding each tensor's last axis with silence, or with its entry in ``pad_values``.
 
     A padded tensor ``x`` comes with ``x_lengths``. Numbers become tensors, and anything else a list, with None for
     an item that lacks the key.
 
-    In a log mel 0 is louder than speech; ``pad_values=dataset.silence`` pads with silence. Fields such as ``offset``
-    become float32, which is several samples off after two hours; ``float_dtype=torch.float64`` keeps them exact.
+    Silence is a log mel's floor, and otherwise 0. Fields such as ``offset`` become ``float_dtype``, by default float64.
     """
     if not items:
         raise ValueError("collate needs at least one item")
     batch: dict[str, Any] = {}
     fixed: frozenset[str] = getattr(items[0], "fixed", frozenset())
+    padding = {**getattr(items[0], "silence", {}), **(pad_values or {})}
     for key in dict.fromkeys(key for item in items for key in item):
         values: list[Any] = [item.get(key) for item in items]
         if all(isinstance(x, torch.Tensor) for x in values):
             if key in fixed or values[0].ndim == 0:
                 batch[key] = torch.stack(values)
             else:
-                batch[key], batch[f"{key}_lengths"] = _padded(key, values, (pad_values or {}).get(key, 0))
+                batch[key], batch[f"{key}_lengths"] = _padded(key, values, padding.get(key, 0))
         elif all(isinstance(x, int | float) and abs(x) < 2**63 for x in values):
             has_floats = any(isinstance(x, float) for x in values)
-            batch[key] = torch.tensor(values, dtype=float_dtype if has_floats else None)
+            batch[key] = torch.tensor(values, dtype=(float_dtype or torch.float64) if has_floats else None)
         else:
             batch[key] = values
     return batch

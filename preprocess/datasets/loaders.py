@@ -1,7 +1,8 @@
 """Audio-language DataLoaders from a YAML file."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
+from preprocess.corpus.item import SPLITS
 from preprocess.datasets.audio_text import AudioTextCollator, AudioTextDataset, ItemSettings
-from preprocess.datasets.blend import Blend, Part
+from preprocess.datasets.blend import Blend, Part, SharedPart
 from preprocess.datasets.epoch_sampler import EpochSampler
 from preprocess.datasets.evaluation import EvaluationSampler
 from preprocess.datasets.ranks import Ranks
@@ -61,7 +63,7 @@ def make_loaders(
     """A train loader over the blend, and a loader for each validation and test set, from YAML or a mapping.
 
     Relative paths in a file start at its folder. In evaluation each item goes to exactly one rank, so ranks may have
-    unequal numbers of batches.
+    unequal numbers of batches. No clip of a validation or test set is trained on.
     """
     home = Path() if isinstance(config, Mapping) else Path(config).expanduser().parent
     settings = build(
@@ -75,22 +77,28 @@ def make_loaders(
     local = isinstance(settings.tokenizer, str) and (home / settings.tokenizer).is_dir()
     tokenizer = load_tokenizer(home / settings.tokenizer if local else settings.tokenizer)
 
-    def dataset(given: Mapping[str, Path | Part], split: str) -> AudioTextDataset:
-        parts = {name: x if isinstance(x, Part) else Part(path=x) for name, x in given.items()}
+    parts = _parts_by_key(settings, placed)
+
+    def dataset(given: Mapping[str, Part], split: str, apart_from: Sequence[Blend] = ()) -> AudioTextDataset:
         blend = Blend(
-            {name: replace(x, path=placed(x.path), root=placed(x.root)) for name, x in parts.items()},
+            given,
             global_weight=settings.global_weight,
             seed=settings.seed,
             data_root=placed(settings.data_root),
             exclude=[placed(path) for path in settings.exclude],
             split=split,
+            apart_from=apart_from,
         )
         return AudioTextDataset(
             blend, tokenizer, **vars(replace(settings.items, skipped_file=placed(settings.items.skipped_file)))
         )
 
+    held_out: list[Blend] = []
+
     def evaluation(name: str, split: str) -> DataLoader[Any]:
-        data = dataset({name: getattr(settings, split)[name]}, split)
+        data = dataset({name: parts[split][name]}, split)
+        if parts[split][name].split != "train":  # which asks for a measure on the training clips
+            held_out.append(data.items)
         # A cap takes a seeded sample, since the first items of a listing are often all of one kind.
         chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(data))[: settings.max_eval_items])
         # Accelerate's gather_for_metrics reads this to tell the last batch's items from those it added as padding.
@@ -98,15 +106,31 @@ def make_loaders(
         own, collator = EvaluationSampler(chosen, ranks), AudioTextCollator(tokenizer)
         return DataLoader(data, settings.batch_size, sampler=own, collate_fn=collator, num_workers=settings.num_workers)
 
+    valid, test = ({name: evaluation(name, split) for name in parts[split]} for split in ("valid", "test"))
     train = None
     if settings.train:
-        data = dataset(settings.train, "train")
+        data = dataset(parts["train"], "train", held_out)
         sampler = EpochSampler(data, settings.batch_size, seed=settings.seed, rank=rank, world_size=world_size)
         train = TrainLoader(
             data, batch_sampler=sampler, collate_fn=AudioTextCollator(tokenizer), num_workers=settings.num_workers
         )
-    valid, test = ({name: evaluation(name, split) for name in getattr(settings, split)} for split in ("valid", "test"))
     return Loaders(train, valid, test, tokenizer)
+
+
+def _parts_by_key(settings: LoaderSettings, placed: Callable[[Path | None], Any]) -> dict[str, dict[str, Part]]:
+    """The datasets under train, valid and test. Those whose path serves several splits say so."""
+    parts: dict[str, dict[str, Part]] = {key: {} for key in SPLITS}
+    splits_of = defaultdict[Path, set[str]](set)
+    for key in SPLITS:
+        for name, given in getattr(settings, key).items():
+            part = given if isinstance(given, Part) else Part(path=given)
+            parts[key][name] = part = replace(part, path=placed(part.path), root=placed(part.root))
+            splits_of[part.path.resolve()].add(part.split or key)
+    for named in parts.values():
+        for name, part in named.items():
+            if len(splits := splits_of[part.path.resolve()]) > 1:
+                named[name] = SharedPart(**vars(part), splits=sorted(splits))
+    return parts
 
 
 def _plain(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,28 +9,32 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from preprocess.corpus.item import SPLITS
 from preprocess.datasets.collate import Example
 from preprocess.datasets.crops import Cropper
 from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.expectations import require_alike, require_expected
 from preprocess.datasets.frames import Expansion, silence_of
+from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
+from preprocess.store.info import REJECTED
 from preprocess.store.shared_arrays import SharedArray
 from preprocess.store.statistics import read_stats
 
 PathLike = str | os.PathLike[str]
+# Each speaker's mean and deviation, and under None the global ones, for speakers with too little pitch.
+Scales = dict[str | None, tuple[float, float]]
+_PITCHES = ("pitch", "phone_pitch")
 
 
 class OfflineDataset(Dataset[dict[str, Any]]):
     """An item is the clip's manifest row and a tensor for each feature, with time as the last axis in every layout.
 
-    ``directory`` may be a list, whose speakers are then numbered one directory after another. ``split=None`` is all
-    clips, and ``features=None`` all features.
+    ``directory`` may be a list, whose speakers are then numbered one directory after another. ``split="all"`` or
+    None is all clips, and ``features=None`` all features.
 
-    - ``normalize_pitch``: voiced pitch becomes (f - mean) / std of its speaker, and unvoiced stays 0.
+    - ``normalize_pitch``: ``pitch`` and ``phone_pitch`` become (f - mean) / std of their speaker; unvoiced stays 0.
     - ``expand_content``: each feature that has durations is repeated by them, so that it has one column per frame.
       A feature that has only a rate stays at that rate.
     - ``crop_frames``: a random span of that many frames, and the audio and other steps under it; features with
@@ -42,7 +46,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     def __init__(
         self,
         directory: PathLike | Sequence[PathLike],
-        split: str | None = None,
+        split: str | None = "train",
         features: Sequence[str] | None = None,
         *,
         normalize_pitch: bool = False,
@@ -51,7 +55,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         seed: int | None = None,
         expect: Mapping[str, Any] | None = None,
     ) -> None:
-        require_split(split)
+        splits = splits_named(split)
         if crop_frames is not None and crop_frames < 1:
             raise SettingsError(f"crop_frames={crop_frames} must be 1 or more.")
         roots = [directory] if isinstance(directory, str | os.PathLike) else directory
@@ -63,6 +67,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             list(first.features) if features is None else [features] if isinstance(features, str) else list(features)
         )
         for part in self._parts:
+            _require_clips(part)
             for name in self.features:
                 part.feature(name)  # refuses an unknown name
             require_expected(part, expect or {})
@@ -78,7 +83,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             else None
             for part, expansion in zip(self._parts, self._expansions, strict=True)
         ]
-        self._pitch = [_pitch_scales(part) for part in self._parts] if normalize_pitch else None
+        self._pitch = [_pitch_scales(part) if normalize_pitch else {} for part in self._parts]
         self.speakers: dict[str, int] = {}
         self._first_speaker = []
         for number, part in enumerate(self._parts):
@@ -89,9 +94,16 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             (number, index, row["num_frames"])
             for number, part in enumerate(self._parts)
             for index, row in enumerate(part.rows())
-            if split in (None, row["split"])
+            if row["split"] in splits
         )
         self._rows = SharedArray(np.fromiter(chosen, np.dtype((np.int64, 3))))
+        if not len(self):
+            present = (row["split"] for part in self._parts for row in part.rows())
+            where = " with ".join(str(part.root) for part in self._parts)
+            raise DirectoryError(
+                f"{empty_split(where, split, present)} To fill it, run the recipe again with other shares in "
+                "split.valid and split.test, and with split.keep_own=false if the corpus has its own splits."
+            )
 
     @property
     def lengths(self) -> Array:
@@ -100,7 +112,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
 
     @cached_property
     def silence(self) -> dict[str, float]:
-        """``pad_values`` for ``collate``: the log of its floor for a log mel, and 0 for other features."""
+        """What each feature is padded with: the log of its floor for a log mel, and 0 for other features."""
         return {name: silence_of(self._parts[0], name) for name in self.features}
 
     def set_epoch(self, epoch: int) -> None:
@@ -114,9 +126,10 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         part = self._parts[number]
         row = part.row(position)
         arrays = {name: part.load(position, name, row) for name in self.features}
-        if self._pitch and "pitch" in arrays:
-            mean, std = self._pitch[number].get(row["speaker"]) or self._pitch[number][None]
-            arrays["pitch"] = np.where(arrays["pitch"] > 0, (arrays["pitch"] - mean) / std, 0).astype(np.float32)
+        for name in arrays.keys() & self._pitch[number].keys():
+            scales, hertz = self._pitch[number][name], arrays[name]
+            mean, std = scales.get(row["speaker"]) or scales[None]
+            arrays[name] = np.where(hertz > 0, (hertz - mean) / std, 0).astype(np.float32)
         expansion, cropper = self._expansions[number], self._croppers[number]
         needed = expansion.inputs | cropper.inputs if cropper else expansion.inputs
         durations = {name: arrays[name] if name in arrays else part.load(position, name, row) for name in needed}
@@ -129,23 +142,32 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             arrays = cropper.apply(arrays, durations, item["crop_start"])
         item |= {name: x.item() if x.dtype.kind == "U" else torch.from_numpy(x) for name, x in arrays.items()}
         item.fixed = frozenset(name for name in arrays if part.features[name].axes == ("channels",))
+        item.silence = self.silence
         return item
 
     def _choose_start(self, index: int, places: int) -> int:
         return int(self._epochs.generator(index).integers(places))
 
 
-def require_split(split: str | None) -> None:
-    if split is not None and split not in SPLITS:
-        raise SettingsError(f"split={split!r} must be one of {', '.join(SPLITS)}, or None for all clips.")
+def _require_clips(data: Directory) -> None:
+    if not len(data):
+        raise DirectoryError(
+            f"{data.root} has no clip, since its run kept none. {data.root / REJECTED} says why. Mend that, or lift "
+            "the keep rule, and run the recipe again."
+        )
 
 
-def _pitch_scales(data: Directory) -> dict[str | None, tuple[float, float]]:
-    """Each speaker's mean and deviation, and under None the global ones, for speakers with too little pitch."""
+def _pitch_scales(data: Directory) -> dict[str, Scales]:
+    """A pitch that has no statistics of its own takes those of the frames' pitch."""
     stats = read_stats(data)
-    if not stats or "pitch" not in stats["global"]:
+    measured = [name for name in _PITCHES if stats and name in stats["global"]]
+    if not stats or not measured:
         raise DirectoryError(f"{data.root} has no pitch statistics. Run its recipe with the pitch and stats stages.")
-    figures = {name: x["pitch"] for name, x in (*stats["speakers"].items(), (None, stats["global"]))}
+    return {name: _scales(stats, name if name in measured else measured[0]) for name in _PITCHES}
+
+
+def _scales(stats: Mapping[str, Any], feature: str) -> Scales:
+    figures = {name: x[feature] for name, x in (*stats["speakers"].items(), (None, stats["global"]))}
     scales = {name: (x["mean"], x["std"]) for name, x in figures.items() if x and x["std"] > 0}
     scales.setdefault(None, (figures[None]["mean"] if figures[None] else 0.0, 1.0))
     return scales

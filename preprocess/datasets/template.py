@@ -6,7 +6,8 @@ import string
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from preprocess.errors import SettingsError
+from preprocess.datasets.tokenizers import MOST_TOKENS
+from preprocess.errors import ClipError, SettingsError
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,9 @@ _SPECIAL = {"sep": "<SEP>", "eos": "<|endoftext|>", "bos": "<|startoftext|>", "p
 class Template:
     """Adds the special tokens that the tokenizer lacks: each ``<marker>`` in the template, and sep, eos and pad."""
 
-    def __init__(self, template: str, tokenizer: Any, max_tokens: int) -> None:
+    def __init__(self, template: str, tokenizer: Any, max_tokens: int | None) -> None:
+        self._cuts = max_tokens is not None
+        max_tokens = MOST_TOKENS if max_tokens is None else max_tokens
         try:
             parsed = list(string.Formatter().parse(template))
         except ValueError as error:
@@ -47,28 +50,27 @@ class Template:
                 self._pieces.append(getattr(tokenizer, f"{field}_token_id") if field in _SPECIAL else (field,))
         if max_tokens <= (markers := sum(isinstance(x, int) for x in self._pieces)):
             raise SettingsError(f"max_tokens={max_tokens} leaves no room beside the template's {markers} markers.")
-        self._room, self._has_warned = max_tokens - markers, False
+        self._room = max_tokens - markers
 
     def encode(self, prompt: str, output: str, item: str) -> list[int]:
-        """Text that spells a special token stays text. Too long a result loses text from its end, and no marker.
+        """Text that spells a special token stays text. ``item`` is named in messages.
 
-        If that would leave nothing of the output, the prompt loses its end first. ``item`` is named in warnings.
+        Too long a result is refused, unless ``max_tokens`` was given. It then loses text from its end, and no marker.
+        If that would leave nothing of the output, the prompt loses its end first.
         """
         values = {"prompt": prompt.strip().lower(), "output": output.strip().lower()}
         runs = self._runs(self._pieces, values)
+        if _text_length(runs) > self._room and not self._cuts:
+            raise ClipError(
+                "too_long",
+                f"The text of {item} has more than {self._max_tokens} tokens. Give the max_tokens at which texts may "
+                "be cut, or leave such items out with on_error='skip'.",
+            )
         if _text_length(runs) > self._room and self._crowds_out_output(values):
             runs = self._with_shorter_prompt(values)
             log.warning(
                 "The prompt of %s leaves no room for its output in max_tokens=%d, so its end is cut off. Raise "
                 "max_tokens, or exclude the item.",
-                item,
-                self._max_tokens,
-            )
-        elif _text_length(runs) > self._room and not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "The text of %s is longer than max_tokens=%d, so its end is cut off. Raise max_tokens to keep it. "
-                "Further such items are not reported.",
                 item,
                 self._max_tokens,
             )

@@ -5,6 +5,8 @@ from typing import Any
 
 from preprocess.errors import SettingsError
 
+MOST_TOKENS = 512  # of a text, where no length is given at which to cut it
+
 
 def load_tokenizer(tokenizer: Any) -> Any:
     if not isinstance(tokenizer, str | os.PathLike):

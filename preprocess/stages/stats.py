@@ -14,7 +14,7 @@ from preprocess.store.statistics import STATS, everything, measure, nonzero, spe
 class Stats(SummaryStage):
     """In the features named by ``nonzero``, 0 means unvoiced and is left out."""
 
-    features: list[str] = field(default_factory=lambda: ["pitch", "energy"])
+    features: list[str] = field(default_factory=lambda: ["pitch", "energy", "mel"])
     nonzero: list[str] = field(default_factory=lambda: ["pitch"])
 
     @property

@@ -91,11 +91,12 @@ def test_an_unreadable_item_raises_or_is_skipped_and_recorded(tmp_path, t5):
 
 
 def test_two_processes_lose_no_item_and_count_none_twice(data, tmp_path, t5):
-    clips = [{"name": str(x), "output": x.stem} for x in sorted(data.glob("captions/esc10/*/*.ogg"))[:29]]
-    listing(tmp_path, *clips)
+    clips = [{"name": str(x), "output": x.stem} for x in sorted(data.glob("captions/esc10/*/*.ogg"))[:30]]
+    listing(tmp_path, *clips[17:]).rename(tmp_path / "valid.json")
+    listing(tmp_path, *clips[:17])
     (tmp_path / "loaders.yaml").write_text(
         f"tokenizer: {t5}\nbatch_size: 4\nmax_eval_items: 11\ntrain:\n  sounds: {{path: x.json, weight: 0.5}}\n"
-        f"valid:\n  sounds: x.json\ntest:\n  music: {data}/music\n"
+        f"valid:\n  sounds: valid.json\ntest:\n  music: {data}/music\n"
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -105,7 +106,7 @@ def test_two_processes_lose_no_item_and_count_none_twice(data, tmp_path, t5):
     assert result.returncode == 0, result.stderr
     seen = json.loads(result.stdout.splitlines()[-1])
     assert {name: Counter(Counter(ids).values()) for name, ids in seen.items()} == {
-        "train": {1: 29},
+        "train": {1: 17},
         "valid/sounds": {1: 11},
         "test/music": {1: 9},
     }
@@ -124,5 +125,27 @@ def test_a_prompt_that_fills_max_tokens_gives_way_to_the_output_with_a_warning(t
     assert long.count("long") == 10
     assert fitting.count("why") == 15
     warnings = [record.getMessage() for record in caplog.records if "max_tokens=23" in record.getMessage()]
-    assert ["no room for its output" in x for x in warnings] == [True, True, False]
+    assert ["no room for its output" in x for x in warnings] == [True, True]
     assert data.items[1]["id"] in warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "output", "refusal"),
+    [
+        (44, "so it goes " * 35, "lasts longer than the 30 s"),
+        (44, "我们今天去公园" * 25, "lasts longer than the 30 s"),
+        (44, "A dog barks twice while rain falls on a tin roof and cars pass in the distance.", None),
+        (30.02, "so it goes " * 30, None),
+        (3, "long " * 600, "more than 512 tokens"),
+    ],
+    ids=["transcript", "unspaced", "caption", "padded", "tokens"],
+)
+def test_only_the_sound_under_a_caption_is_cut(tmp_path, t5, seconds, output, refusal):
+    write(tmp_path / "a.wav", np.full(round(seconds * 1000), 0.5), 1000)
+    path = listing(tmp_path, {"name": "a.wav", "output": output})
+    if refusal:
+        with pytest.raises(ClipError, match=f"a in x.json .*{refusal}"):
+            AudioTextDataset(path, t5)[0]
+        assert AudioTextDataset(path, t5, on_error="skip")[0] is None
+    else:
+        assert AudioTextDataset(path, t5)[0]["audio"].shape == (3, 160_000)

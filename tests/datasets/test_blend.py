@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.datasets import Blend, EpochSampler
-from tests.support import NO_SSL, run, tones, write
+from preprocess.datasets import Blend, EpochSampler, make_loaders
+from tests.support import NO_SSL, REPO, run, tones, write
 
 
 def flamingo(folder, name, count):
@@ -88,3 +88,32 @@ def test_steps_that_must_differ_between_epochs_repeat_nothing_and_warn_lightning
     sampler.set_epoch(1)
     assert len(list(sampler)) == 1
     assert "reload_dataloaders_every_n_epochs=1" in caplog.text
+
+
+def clips_by_key(config):
+    loaders = make_loaders(config)
+    by_key = {"train": [loaders.train], "valid": loaders.valid.values(), "test": loaders.test.values()}
+    blends = {key: [loader.dataset.items for loader in found] for key, found in by_key.items()}
+    return {key: [x[n]["source"] for x in found for n in range(len(x))] for key, found in blends.items()}
+
+
+@pytest.mark.parametrize("count", [5, 40])
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_path_under_several_keys_is_split_between_them(tmp_path, t5, count, listed):
+    path = tones(tmp_path / "in", count)
+    if listed:  # it calls all its clips training clips
+        (path := path / "train.txt").write_text("".join(f"{x}|a tone\n" for x in sorted(tmp_path.glob("in/*/*.wav"))))
+    found = clips_by_key({"tokenizer": t5, **{key: {"x": str(path)} for key in ("train", "valid", "test")}})
+    assert sorted(x for clips in found.values() for x in clips) == sorted(map(str, tmp_path.glob("in/*/*.wav")))
+    assert len(found["train"]) > count / 2
+    assert all(found.values())
+
+
+def test_no_clip_of_an_evaluation_set_is_trained_on(tmp_path, t5):
+    folder = tones(tmp_path / "in")
+    found = clips_by_key({"tokenizer": t5, "train": {"x": str(folder)}, "test": {"x": str(folder / "bob")}})
+    assert sorted(found["train"]) == sorted(map(str, folder.glob("ann/*.wav")))
+    assert len(found["test"]) == 3
+    example = clips_by_key(REPO / "egs/audio_language/loaders.yaml")
+    assert example["valid"]
+    assert set(example["valid"]).isdisjoint(example["train"])

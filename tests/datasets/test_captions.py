@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
+from preprocess import PreprocessError
 from preprocess.datasets import CaptionCollator, CaptionDataset, collate
 from tests.support import run, tone, write
 
@@ -19,19 +20,19 @@ def out(tmp_path_factory, request):
 
 def test_clips_of_any_length_collate_and_no_caption_is_lost(out, t5):
     collator = CaptionCollator(t5)
-    batch = collator(list(CaptionDataset(out, caption_dropout=0)))
+    batch = collator(list(CaptionDataset(out, "all", caption_dropout=0)))
     assert (batch["mel"].shape, batch["audio"].shape) == ((7, 80, 624), (7, 624 * 256))
     assert collator.tokenizer.batch_decode(batch["input_ids"], skip_special_tokens=True) == batch["text"]
     assert len(set(batch["text"])) == 7
     assert torch.allclose(batch["mel"][0, :, 200:], torch.tensor(1e-5).log())
-    assert CaptionDataset(out, frames=700)[0]["audio"].shape == (700 * 256,)
+    assert CaptionDataset(out, "all", frames=700)[0]["audio"].shape == (700 * 256,)
 
 
 @pytest.mark.parametrize("seed", [None, 3])
 def test_dropout_differs_between_workers_and_epochs_and_can_be_repeated(out, seed):
     def blanks():
         torch.manual_seed(0)
-        data = CaptionDataset(out, features=[], caption_dropout=0.5, seed=seed)
+        data = CaptionDataset(out, "all", features=[], caption_dropout=0.5, seed=seed)
         loader = DataLoader(data, 3, num_workers=2, collate_fn=collate, persistent_workers=True, drop_last=True)
         found = []
         for epoch in range(12):
@@ -44,3 +45,10 @@ def test_dropout_differs_between_workers_and_epochs_and_can_be_repeated(out, see
     assert 0.3 < first.float().mean() < 0.7
     assert not torch.equal(first[:, 0], first[:, 1])
     assert not torch.equal(first[:6], first[6:])
+
+
+def test_a_long_caption_is_refused_unless_a_length_is_given(t5):
+    items = [{"id": "short", "caption": "a hum"}, {"id": "essay", "caption": "hum " * 600}]
+    with pytest.raises(PreprocessError, match=r"caption of essay has [\d,]+ tokens.* max_length"):
+        CaptionCollator(t5)(items)
+    assert CaptionCollator(t5, max_length=512)(items)["input_ids"].shape == (2, 512)

@@ -27,19 +27,19 @@ def songs(tmp_path):
 
 
 def test_jukeboxs_chunks(songs):
-    data = ChunkDataset(songs, 100, sample_rate=1000, shift=False)
+    data = ChunkDataset(songs, 100, split="all", sample_rate=1000, shift=False)
     assert [(x["song"], x["start"]) for x in data] == [(0, 0), (0, 100), (0, 150), (1, 0), (2, 20), (2, 120), (2, 220)]
     assert (data[3]["speaker"], data[3]["audio"].shape) == ("artist1", (2, 100))
 
 
 def test_a_song_that_is_only_too_short_draws_no_warning(songs, caplog):
-    assert [row["reason"] for row in ChunkDataset(songs, 200, sample_rate=1000).rejected] == ["too_short"]
+    assert [row["reason"] for row in ChunkDataset(songs, 200, split="all", sample_rate=1000).rejected] == ["too_short"]
     assert "cannot be used" not in caplog.text
 
 
 @pytest.mark.parametrize("size", [1, 99, 100, 129, 130])
 def test_shifted_chunks_never_cross_a_song_and_follow_the_epoch(songs, size):
-    data, starts = ChunkDataset(songs, size, sample_rate=1000, channels=1), []
+    data, starts = ChunkDataset(songs, size, split="all", sample_rate=1000, channels=1), []
     for epoch in [*range(1 if size == 1 else 30), 0]:
         data.set_epoch(epoch)
         starts.append([x["start"] for x in data])
@@ -50,7 +50,7 @@ def test_shifted_chunks_never_cross_a_song_and_follow_the_epoch(songs, size):
 
 
 def test_workers_and_ranks_see_the_chunks_of_the_epoch(songs):
-    data = ChunkDataset(songs, 70, sample_rate=1000)
+    data = ChunkDataset(songs, 70, split="all", sample_rate=1000)
     samplers = [DistributedSampler(data, 2, rank, shuffle=False) for rank in range(2)]
     loaders = [
         DataLoader(data, 5, sampler=x, num_workers=1, persistent_workers=True, collate_fn=collate) for x in samplers
@@ -65,7 +65,7 @@ def test_workers_and_ranks_see_the_chunks_of_the_epoch(songs):
 def test_limits_bad_files_and_the_cache(songs, monkeypatch):
     (songs / "bad.mp3").write_text("no song")
     before = stamps(songs)
-    data = ChunkDataset(songs, 100, sample_rate=1000, min_duration=0.25, max_duration=0.32)
+    data = ChunkDataset(songs, 100, split="all", sample_rate=1000, min_duration=0.25, max_duration=0.32)
     assert [(x["id"], x["reason"]) for x in data.rejected] == [
         ("bad", "unreadable"),
         ("artist1/a", "too_short"),
@@ -74,9 +74,9 @@ def test_limits_bad_files_and_the_cache(songs, monkeypatch):
     assert stamps(songs) == before
     measured, measure = [], lengths._measure
     monkeypatch.setattr(lengths, "_measure", lambda path: measured.append(path) or measure(path))
-    old = ChunkDataset(songs, 100, sample_rate=1000)
+    old = ChunkDataset(songs, 100, split="all", sample_rate=1000)
     write(songs / "artist2/a.wav", np.zeros(120), 1000)
-    assert (len(old), len(ChunkDataset(songs, 100, sample_rate=1000)), measured) == (
+    assert (len(old), len(ChunkDataset(songs, 100, split="all", sample_rate=1000)), measured) == (
         7,
         5,
         [str(songs / "artist2/a.wav")],
@@ -84,7 +84,7 @@ def test_limits_bad_files_and_the_cache(songs, monkeypatch):
     with pytest.raises(ClipError, match="shorter than when"):
         old[6]
     with pytest.raises(PreprocessError, match="No song of 4"):
-        ChunkDataset(songs, 10**6)
+        ChunkDataset(songs, 10**6, split="all")
 
 
 def lag_and_error(chunk, whole, start):
@@ -97,7 +97,7 @@ def lag_and_error(chunk, whole, start):
 
 
 def test_real_music_equals_the_whole_decode_within_each_codecs_tolerance(data):
-    chunks, wholes = ChunkDataset(data / "music", 8192, sample_rate=22050, channels=1), {}
+    chunks, wholes = ChunkDataset(data / "music", 8192, split="all", sample_rate=22050, channels=1), {}
     for index in [*range(0, len(chunks), 9), len(chunks) - 1]:
         x = chunks[index]
         wholes[x["source"]] = wholes.get(x["source"])
@@ -124,7 +124,7 @@ def test_the_end_of_a_song_needs_no_more_decoding_than_its_start(tmp_path, monke
     )
     encode(tmp_path / "in" / name, song[None], 48000, codec)
     data, whole = (
-        ChunkDataset(tmp_path / "in", 24000, sample_rate=48000, channels=1),
+        ChunkDataset(tmp_path / "in", 24000, split="all", sample_rate=48000, channels=1),
         load_audio(tmp_path / "in" / name),
     )
     frames, counted = FfmpegDecoder._frames, []

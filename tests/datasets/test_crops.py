@@ -31,7 +31,7 @@ def timed(tmp_path_factory):
 
 def crops(folder, features, frames):
     """Each crop of several epochs, with the frame at which its mel is found in the whole clip's."""
-    data = OfflineDataset(folder, features=["mel", *features], crop_frames=frames, seed=0)
+    data = OfflineDataset(folder, "all", features=["mel", *features], crop_frames=frames, seed=0)
     for epoch in range(4):
         data.set_epoch(epoch)
         for item in data:
@@ -77,7 +77,7 @@ def test_audio_at_any_rate_is_the_sound_under_the_frames(timed):
 
 
 def test_a_short_clips_tokens_repeat_their_last_step_and_its_audio_is_silent(timed):
-    item = CaptionDataset(timed, features=["mel", "slow", "narrow", "phone_ids"], frames=300)[5]
+    item = CaptionDataset(timed, "all", features=["mel", "slow", "narrow", "phone_ids"], frames=300)[5]
     real = math.ceil(item["duration"] * 12.5)
     assert (item["id"], item["crop_start"], real) == ("cards/001", 0, 14)
     assert item["slow"][1].tolist() == [*range(1, real + 1), *[real] * (40 - real)]
@@ -102,7 +102,7 @@ def test_durations_alone_count_the_frames_inside_the_crop(timed):
 def test_runs_go_with_their_content_and_alone_keep_the_steps_in_the_crop(out, tiny):
     run(SAMPLE / "cards", out, tiny, "stages.ssl.merge_tokens=true", "~stages.pitch")
     assert json.loads((out / "dataset.json").read_text())["features"]["content"]["durations"] == "content_durations"
-    assert not {"content_runs", "content_durations"} & OfflineDataset(out, crop_frames=20)[0].keys()
+    assert not {"content_runs", "content_durations"} & OfflineDataset(out, "all", crop_frames=20)[0].keys()
     for item, start in crops(out, ["content_runs"], 20):
         runs, durations = (load(out, f"content_{name}", item["id"]) for name in ("runs", "durations"))
         steps = np.repeat(np.arange(len(runs)), durations)[start : start + 20]
@@ -111,7 +111,7 @@ def test_runs_go_with_their_content_and_alone_keep_the_steps_in_the_crop(out, ti
 
 
 def test_expansion_leaves_all_but_features_with_durations_as_they_are(timed):
-    whole, expanded = OfflineDataset(timed)[0], OfflineDataset(timed, expand_content=True)[0]
+    whole, expanded = OfflineDataset(timed, "all")[0], OfflineDataset(timed, "all", expand_content=True)[0]
     assert whole.keys() - expanded.keys() == {"phone_durations", "halves_durations"}
     changed = {name for name, x in expanded.items() if torch.is_tensor(x) and x.shape != whole[name].shape}
     assert changed == {"phone_ids", "phone_pitch", "halves"}
@@ -131,13 +131,13 @@ def test_a_name_implies_durations_only_for_steps_and_what_has_no_time_passes_who
 def test_what_cannot_be_cropped_is_refused_when_the_dataset_is_made(timed, name, remedy):
     message = rf"{name} in .* cannot be cropped.*features=\[\.\.\.\], or .*{remedy}"
     with pytest.raises(PreprocessError, match=message):
-        OfflineDataset(timed, features=["mel", name], crop_frames=20)
+        OfflineDataset(timed, "all", features=["mel", name], crop_frames=20)
     with pytest.raises(PreprocessError, match=message):
-        CaptionDataset(timed, features=["mel", name])
+        CaptionDataset(timed, "all", features=["mel", name])
 
 
 def test_a_released_directorys_seeded_crops_stay_in_place(released):
-    whole, cropped = OfflineDataset("native"), OfflineDataset("native", crop_frames=6, seed=3)
+    whole, cropped = OfflineDataset("native", "all"), OfflineDataset("native", "all", crop_frames=6, seed=3)
     assert "durations" not in json.loads((released / "out/native/dataset.json").read_text())["features"]["content"]
     for index, (clip, item) in enumerate(zip(whole, cropped, strict=True)):
         start = np.random.default_rng([3, 0, index]).integers(clip["num_samples"] // 256 - 6 + 1)
@@ -167,7 +167,7 @@ def test_verify_checks_declared_rates_and_durations(timed, out):
     assert "phone_pitch/cards/002.npy: it has 27 steps, and phone_durations has 28" in said
     assert "4 damaged" in said
     with pytest.raises(PreprocessError, match=r"phone_durations of cards/002 .* steps of phone_pitch"):
-        OfflineDataset(out, expand_content=True)[6]
+        OfflineDataset(out, "all", expand_content=True)[6]
 
 
 def test_durations_that_the_directory_lacks_are_named(timed, out):
@@ -175,5 +175,5 @@ def test_durations_that_the_directory_lacks_are_named(timed, out):
     info["features"]["phone_ids"]["durations"] = "lengths"
     (out / "dataset.json").write_text(json.dumps(info))
     with pytest.raises(PreprocessError, match=r"phone_ids in .* declares durations='lengths'"):
-        OfflineDataset(out, features=["phone_ids"], crop_frames=20)
+        OfflineDataset(out, "all", features=["phone_ids"], crop_frames=20)
     assert "its durations, lengths, are no feature" in cli("action=verify", f"output_dir={out}").stdout

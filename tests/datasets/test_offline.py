@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from preprocess import Extractor, PreprocessError
-from preprocess.datasets import OfflineDataset, collate
+from preprocess.datasets import CaptionDataset, ChunkDataset, OfflineDataset, collate
 from tests.support import NO_SSL, SAMPLE, load, rows, run, tones
 
 
@@ -19,7 +19,11 @@ def out(tmp_path_factory, tiny):
 @pytest.mark.parametrize("context", ["fork", "spawn"])
 def test_a_dataloader_with_workers_gives_padded_batches(out, context):
     loader = DataLoader(
-        OfflineDataset(out), 4, num_workers=1 + (context == "fork"), collate_fn=collate, multiprocessing_context=context
+        OfflineDataset(out, "all"),
+        4,
+        num_workers=1 + (context == "fork"),
+        collate_fn=collate,
+        multiprocessing_context=context,
     )
     batches = list(loader)
     assert [name for batch in batches for name in batch["id"]] == [row["id"] for row in rows(out)]
@@ -28,7 +32,7 @@ def test_a_dataloader_with_workers_gives_padded_batches(out, context):
         assert (batch["voiced"].dtype, batch["speaker_id"].dtype) == (torch.bool, torch.int64)
         for name, mel, length in zip(batch["id"], batch["mel"], batch["mel_lengths"], strict=True):
             assert np.array_equal(mel[:, :length], load(out, "mel", name))
-            assert not mel[:, length:].any()
+            assert (mel[:, length:] == np.log(np.float32(1e-5))).all()
 
 
 def test_splits_divide_the_clips(out):
@@ -37,10 +41,43 @@ def test_splits_divide_the_clips(out):
     assert sorted(x for part in parts for x in part) == [row["id"] for row in rows(out)]
 
 
+def test_a_dataset_holds_the_training_clips_unless_all_are_asked_for(out, tmp_path):
+    training = [row["id"] for row in rows(out) if row["split"] == "train"]
+    for kind in OfflineDataset, CaptionDataset:
+        assert [item["id"] for item in kind(out, features=[])] == training
+        assert len(kind(out, "all")) == len(kind(out, None)) == 10 > len(training)
+    assert {item["id"] for item in ChunkDataset(out, 22050, cache_dir=tmp_path)} == set(training)
+
+
+def test_an_empty_split_and_a_directory_without_clips_are_refused(out, tmp_path):
+    run(tones(tmp_path / "in"), other := tmp_path / "other", NO_SSL, "split.valid=0", "split.test=0")
+    with pytest.raises(PreprocessError, match=r"other has no clip in the split valid, only in train\. .* split\.valid"):
+        OfflineDataset(other, "valid")
+    with pytest.raises(PreprocessError, match="other has no clip in the split test, only in train"):
+        ChunkDataset(other, 100, split="test", cache_dir=tmp_path)
+    assert len(OfflineDataset([out, other], "valid", ["mel"])) == len(OfflineDataset(out, "valid"))
+    (other / "manifest.jsonl").write_text("")
+    (other / "dataset.json").write_text(json.dumps(json.loads((other / "dataset.json").read_text()) | {"clips": 0}))
+    with pytest.raises(PreprocessError, match=r"other has no clip, .*rejected\.jsonl says why"):
+        OfflineDataset([out, other], "all", ["mel"])
+
+
+@pytest.mark.parametrize("measured", ["phone_pitch", "pitch"])
+def test_the_pitch_of_phones_is_normalised_too(second_release, measured):
+    stats = json.loads((path := second_release / "out/aligned/stats.json").read_text())
+    if measured == "pitch":
+        del stats["global"]["phone_pitch"]
+        path.write_text(json.dumps(stats))
+    for item in OfflineDataset("aligned", features=["phone_pitch"], normalize_pitch=True):
+        hertz, figures = load("aligned", "phone_pitch", item["id"]), stats["speakers"][item["speaker"]][measured]
+        expected = np.where(hertz > 0, (hertz - figures["mean"]) / figures["std"], 0)
+        np.testing.assert_allclose(item["phone_pitch"], expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("layout", ["layout.format=pt", "layout=packed"])
 def test_other_containers_read_the_same(out, tmp_path, tiny, layout):
     run(SAMPLE, tmp_path, tiny, layout)
-    for ours, theirs in zip(OfflineDataset(out), data := OfflineDataset(tmp_path), strict=True):
+    for ours, theirs in zip(OfflineDataset(out, "all"), data := OfflineDataset(tmp_path, "all"), strict=True):
         for name in data.features:
             torch.testing.assert_close(ours[name], theirs[name], atol=1e-4, rtol=0)
     if "pt" in layout:
@@ -52,7 +89,7 @@ def test_pitch_is_normalised_by_speaker_and_falls_back_to_the_corpus(tmp_path):
     stats = json.loads((out / "stats.json").read_text())
     stats["speakers"]["bob"]["pitch"] = None
     (out / "stats.json").write_text(json.dumps(stats))
-    for item in OfflineDataset(out, normalize_pitch=True):
+    for item in OfflineDataset(out, "all", normalize_pitch=True):
         raw, figures = (
             load(out, "pitch", item["id"]),
             stats["speakers"][item["speaker"]]["pitch"] or stats["global"]["pitch"],
@@ -63,14 +100,14 @@ def test_pitch_is_normalised_by_speaker_and_falls_back_to_the_corpus(tmp_path):
 
 
 def test_content_expands_to_the_mel_grid(out):
-    item = OfflineDataset(out, features=["mel", "content"], expand_content=True)[0]
+    item = OfflineDataset(out, "all", features=["mel", "content"], expand_content=True)[0]
     expected = np.repeat(load(out, "content", item["id"]), load(out, "content_durations", item["id"]), 1)
     assert np.array_equal(item["content"], expected)
     assert item["content"].shape[1] == item["mel"].shape[1]
 
 
 def test_a_crop_cuts_audio_and_frames_to_one_span(out):
-    whole, cropped = OfflineDataset(out), OfflineDataset(out, crop_frames=120, seed=1)
+    whole, cropped = OfflineDataset(out, "all"), OfflineDataset(out, "all", crop_frames=120, seed=1)
     starts = set()
     for epoch in range(3):
         cropped.set_epoch(epoch)
@@ -87,15 +124,15 @@ def test_a_crop_cuts_audio_and_frames_to_one_span(out):
 
 def test_several_directories_are_one_set_only_if_made_alike(out, tmp_path):
     run(tones(tmp_path / "in"), other := tmp_path / "other", NO_SSL)
-    both = OfflineDataset([out, other], features=["mel"])
+    both = OfflineDataset([out, other], "all", features=["mel"])
     assert both.speakers == {"0/austen": 0, "0/cards": 1, "1/ann": 2, "1/bob": 3}
     assert [item["speaker_id"] for item in both] == [0] * 5 + [1] * 5 + [2] * 3 + [3] * 3
     run(tmp_path / "in", other, NO_SSL, "stages.audio.normalize=peak")
     with pytest.raises(PreprocessError, match=r"mel\.audio\.normalize is None"):
-        OfflineDataset([out, other], features=["mel"])
+        OfflineDataset([out, other], "all", features=["mel"])
     run(tmp_path / "in", other, NO_SSL, "stages.mel.fmax=7000")
     with pytest.raises(PreprocessError, match=r"mel\.fmax is 8000\.0 in .* and 7000"):
-        OfflineDataset([out, other], features=["mel"])
+        OfflineDataset([out, other], "all", features=["mel"])
 
 
 @pytest.mark.parametrize(
@@ -110,21 +147,25 @@ def test_several_directories_are_one_set_only_if_made_alike(out, tmp_path):
     ],
 )
 def test_a_directory_that_is_not_as_asked_is_refused(out, arguments, message):
-    assert len(OfflineDataset(out, expect={"mel.preset": "tacotron", "pitch.fmin": 65.406, "sample_rate": 22050})) == 10
+    assert (
+        len(OfflineDataset(out, "all", expect={"mel.preset": "tacotron", "pitch.fmin": 65.406, "sample_rate": 22050}))
+        == 10
+    )
     with pytest.raises(PreprocessError, match=message):
         OfflineDataset(out, **arguments)
 
 
-def test_one_argument_pads_a_mel_with_silence(out):
-    data = OfflineDataset(out)
-    batch = collate([data[0], data[5]], pad_values=data.silence)
+def test_a_mel_is_padded_with_silence(out):
+    data = OfflineDataset(out, "all")
+    batch = collate([data[0], data[5]])
     quiet = Extractor.from_directory(out, features=["mel"])(np.zeros(4096, np.float32), 22050)["mel"]
     assert batch["mel"][1, :, batch["mel_lengths"][1] :].unique().tolist() == np.unique(quiet).tolist()
     assert not batch["audio"][1, batch["audio_lengths"][1] :].any()
+    assert collate([data[0], data[5]], pad_values={"mel": 7})["mel"][1, 0, -1] == 7
 
 
-def test_one_argument_keeps_a_late_offset_exact():
+def test_a_late_offset_stays_exact():
     items = [{"offset": 0, "channel": 1}, {"offset": 7200 + 3 / 22050, "channel": 0}]
-    assert collate(items)["offset"].dtype == torch.float32
-    batch = collate(items, float_dtype=torch.float64)
+    assert collate(items, float_dtype=torch.float32)["offset"].dtype == torch.float32
+    batch = collate(items)
     assert (batch["offset"].tolist(), batch["channel"].dtype) == ([0, 7200 + 3 / 22050], torch.int64)

@@ -44,8 +44,8 @@ def datasets_of(folder, count):
         write(folder / f"in/ann/short{number}.wav", np.ones(5000) / 2)
     run(folder / "in", folder / "out", "layout=packed", recipe="vocoder")
     return {
-        "offline": OfflineDataset(folder / "out", crop_frames=8, seed=0),
-        "chunks": ChunkDataset(folder / "in", 6000, sample_rate=22050, cache_dir=folder),
+        "offline": OfflineDataset(folder / "out", "all", crop_frames=8, seed=0),
+        "chunks": ChunkDataset(folder / "in", 6000, split="all", sample_rate=22050, cache_dir=folder),
         "blend": Blend({"x": folder / "out"}),
     }
 
@@ -129,5 +129,5 @@ def test_a_copys_epoch_reaches_its_persistent_workers_and_not_the_original(datas
 def test_a_song_whose_name_is_not_utf8_is_listed_as_rejected(tmp_path):
     write(tmp_path / "in/good.wav")
     os.link(tmp_path / "in/good.wav", os.fsencode(tmp_path) + b"/in/bad\xff.wav")
-    data = ChunkDataset(tmp_path / "in", 100, cache_dir=tmp_path)
+    data = ChunkDataset(tmp_path / "in", 100, split="all", cache_dir=tmp_path)
     assert ({item["id"] for item in (data[0], data[-1])}, len(data.rejected)) == ({"good"}, 1)

@@ -31,6 +31,7 @@ def test_statistics_cover_all_training_clips_and_only_those(tmp_path):
         assert found == {
             "pitch": figures([x[x > 0] for x in pitch]),
             "energy": figures([load(out, "energy", row["id"]) for row in chosen]),
+            "mel": figures([load(out, "mel", row["id"]).ravel() for row in chosen]),
         }
     assert stats["speakers"]["cy"]["from_training_split"] is False
     assert stats["speakers"]["cy"]["pitch"]["median"] == pytest.approx(330, rel=0.01)
@@ -45,6 +46,6 @@ def test_silence_and_noise_give_finite_features_and_null_pitch_statistics(tmp_pa
     hiss = librosa.pyin(load_audio(tmp_path / "in/train/hiss/noise.wav"), fmin=65.406, fmax=500, frame_length=1024)[1]
     counts = {name: x["pitch"] and x["pitch"]["count"] for name, x in speakers.items()}
     assert counts == {"ann": 44, "hiss": hiss.sum() or None, "mute": None}
-    data = OfflineDataset(out, normalize_pitch=True)
+    data = OfflineDataset(out, "all", normalize_pitch=True)
     assert len(data) == 3
     assert all(item[name].isfinite().all() for item in data for name in data.features)
