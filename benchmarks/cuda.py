@@ -56,7 +56,7 @@ def extract(corpus, out, model, *overrides):
 
 
 def first_clips(out):
-    data = OfflineDataset(out, features=["content", "speaker_embedding"])
+    data = OfflineDataset(out, "all", features=["content", "speaker_embedding"])
     return [{name: data[i][name].numpy() for name in data.features} for i in range(min(len(data), _COMPARED))]
 
 

@@ -192,7 +192,7 @@ def bench_chunks(speech, work, arguments):
     from preprocess.datasets import ChunkDataset
 
     song, size = max(arguments.data.glob("music/*.mp3"), key=os.path.getsize), 262_144
-    data = ChunkDataset(song, size, cache_dir=work)
+    data = ChunkDataset(song, size, split="all", cache_dir=work)
     spent, chunks = best_of(5, lambda: list(data))
     spans = [{"offset": (x["start"] + 0.5) / 44100, "duration": (size + 0.5) / 44100} for x in chunks]
     plain, expected = best_of(5, lambda: [librosa.load(song, sr=44100, mono=False, **span)[0] for span in spans])

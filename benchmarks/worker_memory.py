@@ -45,9 +45,9 @@ def make_corpus(folder, rows):
 
 def open_dataset(kind, folder):
     if kind == "OfflineDataset":
-        return OfflineDataset(folder / "out")
+        return OfflineDataset(folder / "out", "all")
     if kind == "ChunkDataset":
-        return ChunkDataset(folder / "all.jsonl", SAMPLES, sample_rate=RATE, channels=1, cache_dir=folder)
+        return ChunkDataset(folder / "all.jsonl", SAMPLES, split="all", sample_rate=RATE, channels=1, cache_dir=folder)
     blend = Blend({"all": folder / "all.jsonl"})
     if kind == "Blend":
         return blend

@@ -46,7 +46,7 @@ def spelt(out, ids):
 
 
 def test_phones_cover_the_mel_and_carry_its_pitch_and_energy(aligned):
-    data = OfflineDataset(aligned)
+    data = OfflineDataset(aligned, "all")
     for item in map(data.__getitem__, range(len(data))):
         durations, pitch = item["phone_durations"].numpy(), item["pitch"].numpy()
         assert (durations.dtype, durations.sum(), durations.min() > 0) == (np.int64, item["mel"].shape[1], True)
@@ -59,7 +59,7 @@ def test_phones_cover_the_mel_and_carry_its_pitch_and_energy(aligned):
     batch = collate([data[0], data[5]])
     assert batch["phone_durations"].sum(1).tolist() == batch["mel_lengths"].tolist()
     assert batch["phone_ids"].shape == batch["phone_pitch"].shape == (2, batch["phone_ids_lengths"].max())
-    assert OfflineDataset(aligned, crop_frames=32)[0]["phone_ids"].shape == (32,)
+    assert OfflineDataset(aligned, "all", crop_frames=32)[0]["phone_ids"].shape == (32,)
     trained = np.concatenate([load(aligned, "phone_pitch", x["id"]) for x in rows(aligned) if x["split"] == "train"])
     assert json.loads((aligned / "stats.json").read_text())["global"]["phone_pitch"]["mean"] == pytest.approx(
         trained.mean()

@@ -120,7 +120,9 @@ def test_chunks_of_a_chained_ogg_file_are_those_of_the_whole(tmp_path, speech, k
         path.write_bytes(b"".join(files) if kind == "vorbis" else files[0] * 2)
     whole = load_audio(path)
     assert len(whole) / RATE == pytest.approx(14 if kind == "one file twice" else 15, abs=0.05)
-    chunks = ChunkDataset(path.parent, 2 * RATE, sample_rate=RATE, channels=1, cache_dir=tmp_path / "cache")
+    chunks = ChunkDataset(
+        path.parent, 2 * RATE, split="all", sample_rate=RATE, channels=1, cache_dir=tmp_path / "cache"
+    )
     assert len(chunks) == 7
     for chunk in (chunks[index] for index in range(len(chunks))):
         audio = chunk["audio"].numpy().ravel()

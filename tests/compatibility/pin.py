@@ -81,7 +81,8 @@ def digests(directory):
             return value
         return f"{value.dtype} {list(value.shape)} {hashlib.sha256(value.numpy().tobytes()).hexdigest()[:16]}"
 
-    return [{name: plain(value) for name, value in item.items()} for item in OfflineDataset(directory)]
+    clips = OfflineDataset(directory, None)  # which is all of them in every release
+    return [{name: plain(value) for name, value in item.items()} for item in clips]
 
 
 def _write_model(folder):

@@ -29,7 +29,7 @@ def test_no_public_name_argument_setting_or_recipe_has_gone_and_new_ones_are_pin
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_version_1_directory_opens_whole(name):
-    data, extractor = OfflineDataset(V1 / name, normalize_pitch=False), Extractor.from_directory(V1 / name)
+    data, extractor = OfflineDataset(V1 / name, "all", normalize_pitch=False), Extractor.from_directory(V1 / name)
     assert data.features == ["audio", "mel", "energy", "pitch", "voiced"]
     assert [(x["id"], x["speaker_id"], x["text"], x["num_frames"]) for x in data] == [
         ("ann/a", 0, "low", 9),
@@ -39,7 +39,7 @@ def test_a_version_1_directory_opens_whole(name):
         assert item["pitch"].median() == pytest.approx(hertz, rel=0.01)
         for feature, array in extractor(V1 / f"corpus/{item['id']}.wav").items():
             np.testing.assert_allclose(item[feature], array, atol=5e-3, strict=True)
-    assert OfflineDataset(V1 / name, normalize_pitch=True)[0]["pitch"].abs().max() < 3
+    assert OfflineDataset(V1 / name, "all", normalize_pitch=True)[0]["pitch"].abs().max() < 3
     assert run(None, V1 / name, "action=verify", recipe=None).finished
 
 
@@ -87,7 +87,7 @@ def test_the_pinned_directories_cover_every_released_layout():
 
 
 def test_a_version_1_directory_of_amphion_fastspeech2_opens_whole():
-    data = OfflineDataset(V1 / "amphion_fastspeech2")
+    data = OfflineDataset(V1 / "amphion_fastspeech2", "all")
     assert [(x["phones"], x["phone_durations"].tolist(), x["mel"].shape) for x in data] == [
         ("{L OW1}", [4, 5], (80, 9)),
         ("{HH AY1}", [4, 5], (80, 9)),
@@ -110,7 +110,7 @@ def test_corrections_redo_the_clips_whose_audio_they_change_and_no_others(releas
     assert summary.reasons == {"too_loud": 1, "opposite_phase": 1}
     run("../odd corpus", "clean", *overrides, recipe=recipe)
     assert rows(name) == rows("clean")
-    for ours, clean in zip(OfflineDataset(name), OfflineDataset("clean"), strict=True):
+    for ours, clean in zip(OfflineDataset(name, "all"), OfflineDataset("clean", "all"), strict=True):
         np.testing.assert_allclose(ours["audio"], clean["audio"], atol=2e-4)
 
 
@@ -174,8 +174,8 @@ def test_the_released_example_programs_run(released, tiny, t5):
     losses = list(map(float, re.findall(r"loss (\S+)", python("egs/train_tiny/train.py", "out/tts"))))
     assert losses[-1] < losses[0]
     python("-m", "preprocess", "+recipe=egs/own_stage/my_tts.yaml", "~stages.ssl", "output_dir=out/tts", "workers=0")
-    assert OfflineDataset(folder / "out/tts")[0]["centroid"].ndim == 1
+    assert OfflineDataset(folder / "out/tts", "all")[0]["centroid"].ndim == 1
     python("-m", "preprocess", "+recipe=egs/own_network/own_network.yaml", "output_dir=out/own", "workers=0")
     assert python("egs/neighbours/neighbours.py", "out/own").count("cards/001\t") >= 1
     seen = json.loads(python("egs/audio_language/count_items.py", "egs/audio_language/loaders.yaml"))
-    assert (len(seen["train"]), len(seen["valid/cards"])) == (25, 5)
+    assert (len(seen["train"]), len(seen["valid/cards"])) == (21, 1)  # the cards are split between the two

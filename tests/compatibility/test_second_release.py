@@ -45,7 +45,7 @@ def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, n
 
 @pytest.mark.parametrize(("name", "feature"), [("units", "units"), ("float16", "mel"), ("float16_packed", "mel")])
 def test_an_extractor_reproduces_a_directory(second_release, name, feature):
-    item = OfflineDataset(name)[0]
+    item = OfflineDataset(name, "all")[0]
     extracted = Extractor.from_directory(name)(f"../corpus/{item['id']}.flac")
     np.testing.assert_allclose(extracted[feature], item[feature], atol=1e-2)
 
@@ -69,5 +69,5 @@ def test_the_example_programs_run(second_release):
         command = sys.executable, "-m", "preprocess", f"+recipe={recipe}", f"output_dir={out}", "workers=0"
         result = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
-        assert len(OfflineDataset(out)) > 0
+        assert len(OfflineDataset(out, "all")) > 0
     assert len(list(folder.glob("out/*"))) >= 3

@@ -119,7 +119,7 @@ def test_an_export_to_a_bucket_is_a_corpus_whose_rerun_downloads_nothing(s3, tmp
     downloads.clear()
     assert run(f"s3://data/{form}", out, *FAST).reused == 10
     assert not downloads
-    assert len(OfflineDataset(out)) == 10
+    assert len(OfflineDataset(out, "all")) == 10
 
 
 def test_a_changed_object_is_redone_and_a_deleted_one_leaves(s3, tmp_path, out):
@@ -217,4 +217,4 @@ def test_a_refused_read_is_not_remembered_as_damage(s3, tmp_path, out, monkeypat
             run("s3://data/refused", out, *FAST)
     assert run("s3://data/refused", out, *FAST).done == 5
     with pytest.raises(PreprocessError, match="reads only from a disk"):
-        ChunkDataset("s3://data/refused", 1000)
+        ChunkDataset("s3://data/refused", 1000, split="all")

@@ -132,7 +132,7 @@ def test_names_that_nearly_collide_get_their_own_ids_and_files(tmp_path, layout)
     for n, name in enumerate(names):
         write(tmp_path / "in" / name, tone(100 + 40 * n))
     run(tmp_path / "in", out := tmp_path / "out", NO_SSL, f"layout={layout}")
-    pitches = {x["source"]: x["pitch"].median() for x in OfflineDataset(out)}
+    pitches = {x["source"]: x["pitch"].median() for x in OfflineDataset(out, "all")}
     assert [pitches[str(tmp_path / "in" / name)] for name in names] == pytest.approx(
         [100 + 40 * n for n in range(7)], rel=0.01
     )

@@ -88,7 +88,7 @@ def test_chunks_of_members_in_forked_workers(tmp_path, container):
     chunks = []
     for prefix in ("", f"{container}::"):
         listed(tmp_path, *(prefix + x.name for x in songs), prefix + "gone.wav", "bad.tar::a.wav")
-        dataset = ChunkDataset(tmp_path / "list.jsonl", 8000, cache_dir=tmp_path / "cache")
+        dataset = ChunkDataset(tmp_path / "list.jsonl", 8000, split="all", cache_dir=tmp_path / "cache")
         assert [row["reason"] for row in dataset.rejected] == ["missing_file", "unreadable"]
         loader = DataLoader(dataset, None, num_workers=2, multiprocessing_context="fork")
         chunks.append(torch.stack([x["audio"] for x in loader]))

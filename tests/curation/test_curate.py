@@ -80,7 +80,7 @@ def test_segments_have_one_speaker_whole_words_and_their_text(talk, first):
 
 def test_it_feeds_fastspeech2(first, out):
     run(first / "out", out, recipe="fastspeech2")
-    data = OfflineDataset(out, features=["mel", "phone_ids", "phone_durations"])
+    data = OfflineDataset(out, "all", features=["mel", "phone_ids", "phone_durations"])
     batch = collate([data[0], data[1]])
     assert batch["phone_durations"].sum(1).tolist() == batch["mel_lengths"].tolist()
     assert (len(data), batch["text_origin"]) == (len(rows(first / "out")), ["model", "model"])

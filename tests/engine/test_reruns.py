@@ -51,7 +51,7 @@ def test_a_change_redoes_exactly_what_depends_on_it(corpus, out, tiny, tmp_path,
     assert redone(out, before) == expected
     run(corpus, clean := tmp_path / "clean", tiny, *change)
     assert (rows(out), (out / "stats.json").read_text()) == (rows(clean), (clean / "stats.json").read_text())
-    for ours, theirs in zip(data := OfflineDataset(out), OfflineDataset(clean), strict=True):
+    for ours, theirs in zip(data := OfflineDataset(out, "all"), OfflineDataset(clean, "all"), strict=True):
         for name in data.features:
             np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4 * (name in MODEL), rtol=0)
 
@@ -176,7 +176,7 @@ def test_removed_clips_and_stages_keep_their_files_until_pruned(corpus, out, tmp
     fewer = NO_SSL, "~stages.pitch", "~stages.stats"
     run(corpus, out, *fewer)
     assert set(stamps(out)) == before
-    assert OfflineDataset(out).features == ["audio", "mel", "energy"]
+    assert OfflineDataset(out, "all").features == ["audio", "mel", "energy"]
     whole = content(out)
     assert "Deleted 22 files" in run(None, out, "action=prune", recipe=None).details[0]
     assert set(stamps(out)) == {x for x in before if not any(part in x for part in ("bob", "pitch", "voiced", "stats"))}

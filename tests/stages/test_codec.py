@@ -84,7 +84,7 @@ def test_codes_do_not_depend_on_batch_mates_or_the_grid(tiny_mimi, tmp_path, out
 def test_codes_crop_in_step_with_the_mel(tiny_mimi, out, hop):
     mel = "stages.mel._target_=preprocess.stages.Mel"
     run(SAMPLE / "austen/0870.flac", out, f"stages.codec.model={tiny_mimi}", mel, f"hop_length={hop}", recipe="codec")
-    whole, data, starts = OfflineDataset(out)[0], OfflineDataset(out, crop_frames=30), set()
+    whole, data, starts = OfflineDataset(out, "all")[0], OfflineDataset(out, "all", crop_frames=30), set()
     for epoch in range(6):
         data.set_epoch(epoch)
         crop = data[0]

@@ -13,5 +13,5 @@ def test_a_recipe_may_have_two_linear_and_two_phones_stages(tmp_path, out):
     }
     overrides = [f"+stages.{name}.{x}" for name, settings in stages.items() for x in settings.split()]
     run(tmp_path / "in", out, *overrides, recipe="vocoder")
-    item = OfflineDataset(out)[0]
+    item = OfflineDataset(out, "all")[0]
     assert (len(item["linear"]), len(item["short"]), item["phones"], item["sounds"]) == (513, 257, "T EH1 N", "t e n")

@@ -73,7 +73,7 @@ def test_merged_repeats_expand_to_the_same_units_and_need_no_new_fit(small, out)
     assert len(merged) < len(plain)
     assert durations.sum() == rows(out)[-1]["num_frames"]
     assert np.array_equal(durations[1:-1], 2 * runs[1:-1])
-    assert OfflineDataset(out, crop_frames=40)[0]["units"].shape == (40,)
+    assert OfflineDataset(out, "all", crop_frames=40)[0]["units"].shape == (40,)
 
 
 def test_your_own_centres_are_used_and_kept(small, tmp_path, out):

@@ -112,7 +112,7 @@ def test_svc(nested, tmp_path, tiny, whisper):
                 {"mean": v.mean(), "std": v.std(), "median": np.median(v), "min": v.min(), "max": v.max()}
             )
         assert len(statistics) == 4
-    item = OfflineDataset(out, expand_content=True)[0]
+    item = OfflineDataset(out, "all", expand_content=True)[0]
     assert (item["whisper"].shape, item["pitch"].numpy().dtype) == ((384, item["num_frames"]), "float32")
 
 

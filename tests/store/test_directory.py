@@ -39,7 +39,7 @@ def test_a_directory_may_be_only_a_manifest(tmp_path, out, layout):
     info = json.loads((out / "dataset.json").read_text())
     (out / "dataset.json").write_text(json.dumps(info | {"features": {}}))
     (out / "packs/index.npy").unlink(missing_ok=True)
-    assert list(OfflineDataset(out)) == list(Directory(out).rows()) == rows(out)
-    assert collate(list(OfflineDataset(out, crop_frames=8)))["text"] == ["clip 0", "clip 1"]
+    assert list(OfflineDataset(out, "all")) == list(Directory(out).rows()) == rows(out)
+    assert collate(list(OfflineDataset(out, "all", crop_frames=8)))["text"] == ["clip 0", "clip 1"]
     with pytest.raises(DirectoryError, match=r"has no feature mel\. It has only a manifest"):
-        OfflineDataset(out, features=["mel"])
+        OfflineDataset(out, "all", features=["mel"])

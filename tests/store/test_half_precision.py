@@ -15,7 +15,7 @@ def test_features_take_half_the_space_and_are_read_as_float32_but_pitch_is_whole
     run(SAMPLE / "cards", tmp_path / "full", tiny, layout)
     run(SAMPLE / "cards", out, tiny, layout, HALF)
     extractor = Extractor.from_directory(out, features=["mel", "pitch"])
-    for half, full in zip(OfflineDataset(out), OfflineDataset(tmp_path / "full"), strict=True):
+    for half, full in zip(OfflineDataset(out, "all"), OfflineDataset(tmp_path / "full", "all"), strict=True):
         for name in ("mel", "energy", "content", "speaker_embedding"):
             torch.testing.assert_close(half[name], full[name].half().float(), rtol=0, atol=0)
         assert all(torch.equal(half[name], full[name]) for name in ("audio", "pitch", "voiced", "content_durations"))

@@ -50,7 +50,7 @@ def test_fastpitch(nested, tmp_path):
     assert stats["default"] == pytest.approx(
         {"pitch_mean": pitch[pitch > 0].mean().item(), "pitch_std": pitch[pitch > 0].std().item()}
     )
-    assert OfflineDataset(tmp_path)[0]["mel"].shape[0] == 80
+    assert OfflineDataset(tmp_path, "all")[0]["mel"].shape[0] == 80
     with pytest.raises(PreprocessError, match="keep its audio stage"):
         run(nested, tmp_path, "~stages.audio", recipe="nemo_fastpitch")
 

@@ -42,7 +42,7 @@ READERS = {
     "plan": lambda: make("up", "down", "action=plan"),
     "shard": lambda: make("up", "down", "shard.index=0", "shard.count=2"),
     "export": lambda: export("up"),
-    "dataset": lambda: ChunkDataset("up", 1000, cache_dir="cache"),
+    "dataset": lambda: ChunkDataset("up", 1000, split="all", cache_dir="cache"),
 }
 every_reader = pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 

@@ -39,7 +39,7 @@ def test_any_shard_count_finishes_what_another_began(corpus, clean, tmp_path, la
     begun = [shard(corpus, tmp_path, index, 4, layout) for index in (0, 2)]
     assert not any(x.finished for x in begun)
     with pytest.raises(PreprocessError, match="unfinished"):
-        OfflineDataset(tmp_path)
+        OfflineDataset(tmp_path, "all")
     ended = [shard(corpus, tmp_path, index, count, layout) for index in range(count)]
     assert ended[-1].finished
     assert sum(x.done for x in begun + ended) == 10

@@ -25,7 +25,7 @@ def corpus(tmp_path):
 def test_a_field_is_in_the_manifest_and_is_redone_only_with_what_it_comes_from(corpus, out, computed):
     run(corpus, out, *LIGHT, *add("band", "Band"))
     assert [row["band"] for row in rows(out)] == [load(out, "mel", row["id"]).mean(1).argmax() for row in rows(out)]
-    assert OfflineDataset(out)[0]["band"] == rows(out)[0]["band"]
+    assert OfflineDataset(out, "all")[0]["band"] == rows(out)[0]["band"]
     assert not (out / "band").exists()
     computed()
     run(corpus, out, *LIGHT, *add("band", "Band"), "stages.energy.mode=mel")
@@ -77,7 +77,7 @@ def test_the_extractor_makes_the_fields_that_a_feature_needs_or_that_are_named(c
 def test_a_recipe_may_make_only_fields_and_is_then_a_corpus(corpus, tmp_path, layout):
     only = *add("hear", "Hear"), f"layout={layout}"
     run(corpus, first := tmp_path / "first", *only, recipe=None)
-    assert [item["text_origin"] for item in OfflineDataset(first)] == ["corpus"] * 6
+    assert [item["text_origin"] for item in OfflineDataset(first, "all")] == ["corpus"] * 6
     assert run(corpus, first, *only, recipe=None).reused == 6
     for action in ("verify", "report", "prune"):
         assert run(None, first, f"action={action}", recipe=None).finished

@@ -130,7 +130,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(corpus, out, tmp_path, monk
         patch.setattr(files.FileStore, "put", fill_up)
         run(corpus, out, *LIGHT)
     with pytest.raises(PreprocessError, match=r"unfinished.*same command"):
-        OfflineDataset(out)
+        OfflineDataset(out, "all")
     assert run(corpus, out, *LIGHT).reused == 5
     run(corpus, tmp_path / "clean", *LIGHT)
     assert content(out) == content(tmp_path / "clean")
@@ -144,7 +144,7 @@ def test_a_real_write_failure_in_a_worker_is_one_line(corpus, out, layout):
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert "File too large" in result.stderr
     assert cli(*arguments).returncode == 0
-    assert len(list(OfflineDataset(out))) == 8
+    assert len(list(OfflineDataset(out, "all"))) == 8
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_no_worker_outlives_a_stopped_run_and_either_settings_can_follow(corpus,
     assert (process.returncode, len(workers)) == (status, 1)
     until(lambda: liveness._started(workers[0].pid) is None)
     with pytest.raises(PreprocessError, match="unfinished"):
-        OfflineDataset(out)
+        OfflineDataset(out, "all")
     flag.unlink()
     if how == signal.SIGKILL:
         run(corpus, out, *LIGHT)
