@@ -15,7 +15,7 @@ _READ_BACK = ("id", "speaker", "text", "raw_text", "language", "split")
 
 
 class TextLists(LooseAudio):
-    """metadata.csv has only the training clips, and splits/ has the others' lists, and one of every clip."""
+    """metadata.csv has only the training clips, and splits/ has a list for each split, and one of every clip."""
 
     audio_choices, needs_text, has_fields, needs_one_rate = ("wav",), True, False, True
 
@@ -33,9 +33,10 @@ class TextLists(LooseAudio):
         return as_cell(text, is_english=self.speller.is_english(clip.fields))
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+        if "train" in sounds:
+            yield "metadata.csv", self.lines(self.listed("train", sounds["train"]))
         for split in sounds:
-            name = "metadata.csv" if split == "train" else f"splits/{split}.csv"
-            yield name, self.lines(self.listed(split, sounds[split]))
+            yield f"splits/{split}.csv", self.lines(self.listed(split, sounds[split]))
         every_clip = chain.from_iterable(self.listed(split, sounds[split]) for split in sounds)
         yield ALL_EXPORTED_CLIPS, map(_row, every_clip)
 

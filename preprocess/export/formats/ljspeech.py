@@ -15,14 +15,13 @@ from preprocess.wording import counted
 class LjSpeech(TextLists):
     """Both take the spoken text from the third column. The second is the speaker for Piper, or the written text."""
 
-    _with_digits = 0
-
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+        self._with_digits: set[str] = set()
         yield from super().index_files(sounds)
         if self._with_digits:
             remedy = "If the directory does not state its language, run its recipe again with one, as in language=de."
             self.cautions.append(
-                f"Numbers could not be spelled out in {counted(self._with_digits, 'text')}. "
+                f"Numbers could not be spelled out in {counted(len(self._with_digits), 'text')}. "
                 f"{self.speller.missing_extra or remedy}"
             )
 
@@ -33,7 +32,8 @@ class LjSpeech(TextLists):
             else:
                 second = self.cell(clip, str(clip.fields.get("raw_text") or clip.fields["text"]))
             spoken = self.cell(clip, self.speller.spelled(clip.fields))
-            self._with_digits += bool(re.search(r"\d", spoken))
+            if re.search(r"\d", spoken):
+                self._with_digits.add(clip.name)
             yield f"{clip.name}|{second}|{spoken}\n".encode()
 
     @cached_property
