@@ -38,7 +38,7 @@ def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, n
     expected, before = pin.digests(name), stamps(name)
     assert rerun(name).done == 0
     listings = {"dataset.json", "manifest.jsonl", "rejected.jsonl", "segments.jsonl"}  # they name the moved corpus
-    assert rewritten(name, before) <= listings
+    assert rewritten(name, before) <= listings | {"stats.json"}  # which gains the mel
     assert without_sources(pin.digests(name)) == without_sources(expected)
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
 
