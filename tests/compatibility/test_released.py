@@ -178,4 +178,5 @@ def test_the_released_example_programs_run(released, tiny, t5):
     python("-m", "preprocess", "+recipe=egs/own_network/own_network.yaml", "output_dir=out/own", "workers=0")
     assert python("egs/neighbours/neighbours.py", "out/own").count("cards/001\t") >= 1
     seen = json.loads(python("egs/audio_language/count_items.py", "egs/audio_language/loaders.yaml"))
-    assert (len(seen["train"]), len(seen["valid/cards"])) == (21, 1)  # the cards are split between the two
+    assert (len(seen["train"]), len(seen["valid/cards"])) == (17, 1)  # three cards train, and one is drawn for test
+    assert seen["valid/cards"][0] not in seen["train"]
