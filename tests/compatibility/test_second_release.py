@@ -38,7 +38,7 @@ def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, n
     expected, before = pin.digests(name), stamps(name)
     assert rerun(name).done == 0
     listings = {"dataset.json", "manifest.jsonl", "rejected.jsonl", "segments.jsonl"}  # they name the moved corpus
-    assert rewritten(name, before) <= listings
+    assert rewritten(name, before) <= listings | {"stats.json"}  # which gains the mel
     assert without_sources(pin.digests(name)) == without_sources(expected)
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
 
@@ -54,7 +54,7 @@ def test_a_rerun_of_tts_redoes_only_pitch_and_content(second_release):
     [("units", "units"), ("float16", "pitch"), ("float16", "content"), ("float16", "mel"), ("float16_packed", "mel")],
 )
 def test_an_extractor_reproduces_a_directory(second_release, name, feature):
-    item = OfflineDataset(name)[0]
+    item = OfflineDataset(name, "all")[0]
     extracted = Extractor.from_directory(name)(f"../corpus/{item['id']}.flac")
     np.testing.assert_allclose(extracted[feature], item[feature], atol=1e-2)
 
@@ -78,5 +78,5 @@ def test_the_example_programs_run(second_release):
         command = sys.executable, "-m", "preprocess", f"+recipe={recipe}", f"output_dir={out}", "workers=0"
         result = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
-        assert len(OfflineDataset(out)) > 0
+        assert len(OfflineDataset(out, "all")) > 0
     assert len(list(folder.glob("out/*"))) >= 3

@@ -29,6 +29,7 @@ def test_statistics_cover_all_training_clips_and_only_those(tmp_path):
         assert found == {
             "pitch": figures([x[x > 0] for x in pitch]),
             "energy": figures([load(out, "energy", row["id"]) for row in chosen]),
+            "mel": figures([load(out, "mel", row["id"]).ravel() for row in chosen]),
         }
     assert stats["speakers"]["cy"]["from_training_split"] is False
     assert stats["speakers"]["cy"]["pitch"]["median"] == pytest.approx(330, rel=0.01)
@@ -42,6 +43,6 @@ def test_silence_and_noise_give_finite_features_and_null_pitch_statistics(tmp_pa
     speakers = json.loads((out / "stats.json").read_text())["speakers"]
     counts = {name: x["pitch"] and x["pitch"]["count"] for name, x in speakers.items()}
     assert counts == {"ann": 44, "hiss": None, "mute": None}
-    data = OfflineDataset(out, normalize_pitch=True)
+    data = OfflineDataset(out, "all", normalize_pitch=True)
     assert len(data) == 3
     assert all(item[name].isfinite().all() for item in data for name in data.features)
