@@ -11,6 +11,7 @@ from preprocess.export.clips import ExportedClips
 from preprocess.store.command import Command
 from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
+from preprocess.text.language import language_code
 from preprocess.text.tokens import spelling
 
 _SAMPLED_CLIPS, _SAMPLED_CHARACTERS = 200, 1000
@@ -31,7 +32,7 @@ class Speller:
 
     def language_of(self, fields: Mapping[str, Any]) -> str:
         """The clip's own, else the directory's, else ""."""
-        return str(fields.get("language") or self._language).strip().lower().replace("_", "-")
+        return language_code(str(fields.get("language") or self._language)) or ""
 
     def is_english(self, fields: Mapping[str, Any]) -> bool:
         return is_english(self.language_of(fields))

@@ -69,7 +69,12 @@ EXPORTS = {
 _PITCH = ["stages.pitch.gate=false", "stages.pitch.fmax=500"]
 FORMER_DEFAULTS = {
     "tts": [*_PITCH, "stages.ssl.layer=-1"],
-    "fastspeech2": _PITCH,
+    "fastspeech2": [
+        *_PITCH,
+        "stages.phones.punctuation=false",
+        "stages.phone_ids.edge_silence=false",
+        "stages.align.misfit_margin=null",
+    ],
     "amphion_svc": ["stages.pitch.method=pyin", "stages.pitch.gate=false", "stages.contentvec.layer=-1"],
     "clip_embeddings": ["stages.embedding.tail=drop"],
 }

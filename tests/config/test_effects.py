@@ -104,9 +104,9 @@ def test_a_run_refuses_what_it_would_pass_over(made, tmp_path, settings, message
 def test_a_recipe_may_hold_values_for_a_part_that_is_switched_off(made, tmp_path, caplog):
     (tmp_path / "loud.yaml").write_text("defaults: [vocoder]\nstages: {audio: {normalize: loudness, lufs: -16}}")
     with caplog.at_level(logging.WARNING):
-        settings = "stages.audio.normalize=none", "language=de"
+        settings = "stages.audio.normalize=none", "device=cuda"
         assert run(made / "c", tmp_path / "new", *settings, recipe=tmp_path / "loud.yaml").finished
-    assert "language=de changes nothing" in caplog.text
+    assert "device=cuda changes nothing" in caplog.text
 
 
 def test_a_sweep_of_exports_reads_one_directory_and_a_sweep_of_runs_is_exported_job_by_job(made, tmp_path, monkeypatch):

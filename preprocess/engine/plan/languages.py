@@ -3,9 +3,10 @@
 from collections import Counter
 
 from preprocess.corpus.corpus import Corpus
-from preprocess.engine.recipe.idle import may_read_language
+from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
+from preprocess.stages.base import Stage
 from preprocess.stages.languages import AUTO, Languages
 from preprocess.text.language import base_language, language_code
 from preprocess.wording import some_of
@@ -16,7 +17,7 @@ _TEXTS, _CHARACTERS = 100, 300  # of the transcripts that show whether a corpus 
 
 def languages_of(settings: Settings, corpus: Corpus) -> Languages | None:
     """None if no stage depends on the language."""
-    if not any(may_read_language(stage) for stage in settings.stages.values() if stage):
+    if not any(_may_read_language(stage) for stage in settings.stages.values() if stage):
         return None
     columns = [x for name in _COLUMNS for x in sorted(corpus.fields, reverse=True) if x.lower() == name]
     column = columns[0] if columns else None
@@ -30,6 +31,10 @@ def languages_of(settings: Settings, corpus: Corpus) -> Languages | None:
     languages = Languages(settings.language, column, stated, codes[None], texts)
     _require_agreement(languages)
     return languages
+
+
+def _may_read_language(stage: Stage) -> bool:
+    return not is_built_in(type(stage)) or hasattr(stage, "language") or hasattr(stage, "_language")
 
 
 def _require_agreement(languages: Languages) -> None:

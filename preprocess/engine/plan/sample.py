@@ -168,7 +168,7 @@ class Sample:
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
         if self.stage.refit and (record["sample"] not in self._hashes or (record["faults"] and not self._is_sharded)):
             return "refit=true"
-        if record.get("too_small") and not self.clips.corpus.limited and record["sample"] != self._hash:
+        if record.get("too_small") and not self.clips.corpus.limited and record["sample"] not in self._hashes:
             return "its sample was small, and the corpus has changed"
         return None
 

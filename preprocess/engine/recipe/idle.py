@@ -43,13 +43,7 @@ def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
             needed, holds = field.metadata.get("needs", ("", None))
             if holds and is_built_in(type(stage)) and not holds(stage):  # a subclass may have another use for it
                 raise SettingsError(f"{key} has no effect without {needed}. Set that too, or leave it out.")
-    # These two state a fact about the corpus or the machine, which a script may well give to every recipe.
+    # This states a fact about the machine, which a script may well give to every recipe.
     parts = [part for stage in resolved.values() for part in stage.parts()]
-    if command.sets("language") and not any(map(may_read_language, resolved.values())):
-        log.warning("language=%s changes nothing, since no stage of this recipe depends on it.", settings.language)
     if settings.device.startswith("cuda") and not any(isinstance(x, DeviceStage) for x in parts):
         log.warning("device=%s changes nothing, since every stage of this recipe runs on the CPU.", settings.device)
-
-
-def may_read_language(stage: Stage) -> bool:
-    return not is_built_in(type(stage)) or hasattr(stage, "language") or hasattr(stage, "_language")

@@ -20,6 +20,7 @@ class Added(NamedTuple):
 ADDED = (
     Added("0.2.0", "Audio", "remove_offset", False),
     Added("0.2.0", "Linear", "output", "linear"),
+    Added("0.2.0", "PhoneIds", "edge_silence", False),
     Added("0.2.0", "Phones", "output", "phones"),
     Added("0.2.0", "Phones", "from_text", False),
     Added("0.2.0", "Pitch", "gate", False),
