@@ -14,6 +14,7 @@ from preprocess.hashing import hash_bytes
 _FRAME_SECONDS = 0.02
 _SPECTRA = 24  # frames that the bandwidth is judged by
 _FLOOR = 1e-12
+_CLIFF_DB, _CLIFF_BANDS = 22, 4  # the least fall, and the bands over which it may grow steeper
 OUTLINE_POINTS, OUTLINE_STEPS_PER_DB = 48, 4
 NOTABLE_OFFSET = 0.01  # of full scale
 NOTABLE_SHORTFALL_LU = 3.0
@@ -43,17 +44,19 @@ def measure(samples: Samples, rate: int, gain: float = 1.0) -> dict[str, Any]:
         "longest_silence": round(int(gaps.max()) * size / rate, 2),
         "clipped": round(float(_clipped(samples, highest)), 5),
         "over_full_scale": round(float(over), 5),
-        "offset": round(_offset(frames) * gain, 4),
+        "offset": round(constant_offset(frames) * gain, 4),
         "bandwidth": _bandwidth(frames[loud[:: len(loud) // _SPECTRA + 1]], rate),
         "outline": _outline(power),
         "samples_hash": hash_bytes(np.ascontiguousarray(samples).data),
     }
 
 
-def _offset(frames: Array) -> float:
+def constant_offset(samples: Array) -> float:
     """The mean that every quarter of the clip shares. A low note or a thump moves the mean of one part only."""
-    quarter = max(frames.size // 4, 1)
-    parts = frames.ravel()[: 4 * quarter].reshape(-1, quarter)
+    if not samples.size:
+        return 0.0
+    quarter = max(samples.size // 4, 1)
+    parts = samples.ravel()[: 4 * quarter].reshape(-1, quarter)
     with np.errstate(over="ignore", invalid="ignore"):
         means = (parts.sum(1) / quarter).tolist()
     return float(max(min(means), 0) + min(max(means), 0)) if all(map(math.isfinite, means)) else 0.0
@@ -70,7 +73,7 @@ def _clipped(samples: Samples, highest: float) -> float:
 
 
 def _bandwidth(frames: Array, rate: int) -> int:
-    """Where the spectrum falls off a cliff and stays down, else half the rate. Natural sound slopes, and has none."""
+    """Where the spectrum first falls off a cliff and stays down, else half the rate. Natural sound only slopes."""
     if not len(frames) or frames.shape[1] < 128:
         return rate // 2
     spectra = np.abs(np.fft.rfft(frames * _steep_window(frames.shape[1]))) ** 2
@@ -79,9 +82,13 @@ def _bandwidth(frames: Array, rate: int) -> int:
     above = np.maximum.accumulate(bands[::-1])[::-1]
     falls = np.minimum(bands[:-4], bands[1:-3]) - above[4:]  # from two bands to everything 500 Hz further on
     falls[:8] = 0  # a filter under 2 kHz would leave no speech at all, and a low note looks like one
-    if not len(falls) or falls.max() < 22:
+    steep = np.flatnonzero(falls >= _CLIFF_DB)
+    if not len(steep):
         return rate // 2
-    return round((int(falls.argmax()) + 3) * step * rate / len(frames[0]))
+    # The lowest cliff counts. A codec fills the bands above it with faint noise, which may end in a steeper one.
+    first = int(steep[0])
+    edge = first + int(falls[first : first + _CLIFF_BANDS].argmax())
+    return round((edge + 3) * step * rate / len(frames[0]))
 
 
 @lru_cache(maxsize=16)
