@@ -49,7 +49,7 @@ def _checked_array(output: Output, array: Array, frames: int, source: str) -> Ar
     typed = array
     if array.dtype != output.dtype:
         with np.errstate(over="ignore", invalid="ignore"):
-            typed = array.astype(output.dtype)
+            typed = (array.real if np.dtype(output.dtype).kind in "biuf" else array).astype(output.dtype)
     judged = typed if typed.dtype.kind in "fc" else array
     if judged.dtype.kind in "fc" and not np.isfinite(judged).all():
         raise ClipError(
@@ -57,7 +57,22 @@ def _checked_array(output: Output, array: Array, frames: int, source: str) -> Ar
             f"{output.name} of {source} came out as NaN or infinity and was not stored. Check the audio's level "
             "and the stage's settings; with a model, try precision=float32.",
         )
+    if typed is not array and len(changed := _changed_by_cast(array, typed)):
+        raise ValueError(
+            f"{output.name} holds {changed[0]}, which its dtype {output.dtype} cannot hold. Round the values in the "
+            "stage, or give its Output another dtype"
+        )
     return typed
+
+
+def _changed_by_cast(array: Array, typed: Array) -> Array:
+    """Rounding to a float's precision is no change."""
+    if array.dtype.kind not in "biufcO" or typed.dtype.kind not in "biuf":
+        return np.empty(0)
+    if typed.dtype.kind == "f":
+        return array[array.imag != 0] if array.dtype.kind == "c" else np.empty(0)
+    changed: Array = array[array != typed]
+    return changed
 
 
 def as_stored(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[str, Any]:
