@@ -1,0 +1,67 @@
+"""Mending a clip's channels, offset and level. Few clips need it, so it is recorded for each and in no fingerprint."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from preprocess.dsp.level import peak
+from preprocess.dsp.measures import NOTABLE_OFFSET, constant_offset
+from preprocess.dsp.types import Array, Samples
+
+HIGHEST_PEAK = 10.0  # Beyond it, turning a clip down would bury its sound under one wild sample.
+_FULL_SCALE = 1.0001  # with room for rounding
+_CEILING = 0.99
+
+
+@dataclass(frozen=True)
+class Repair:
+    """The clip is ``channel`` of its source, or else the mean, less ``removed_offset`` and times ``applied_gain``."""
+
+    channel: int | None = None
+    removed_offset: float = 0.0
+    applied_gain: float = 1.0
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Self:
+        """From a manifest row, or from ``as_fields``."""
+        return cls(**{x.name: row[x.name] for x in fields(cls) if row.get(x.name) is not None})
+
+    def as_fields(self) -> dict[str, Any]:
+        """Only what was done, for the manifest."""
+        return {x.name: getattr(self, x.name) for x in fields(self) if getattr(self, x.name) != x.default}
+
+    def level(self, samples: Samples) -> Samples:
+        """For samples of the right channel."""
+        if self.removed_offset:
+            samples = samples - np.float32(self.removed_offset)
+        return samples if self.applied_gain == 1 else samples * np.float32(self.applied_gain)
+
+    def followed_by(self, offset: float = 0.0, gain: float = 1.0) -> Self:
+        """With a further offset and gain, which are for the samples that ``level`` gives."""
+        removed_offset = round(self.removed_offset + offset / self.applied_gain, 6)
+        return replace(self, removed_offset=removed_offset, applied_gain=round(self.applied_gain * gain, 6))
+
+
+def offset_to_remove(samples: Array, gain: float = 1.0) -> float:
+    """The mean if it is constant and, after ``gain``, large enough to disturb pitch and energy. Else 0."""
+    if abs(constant_offset(samples)) * gain < NOTABLE_OFFSET:
+        return 0.0
+    return round(float(samples.mean(dtype=np.float64)), 6)
+
+
+def gain_to_fit(highest: float) -> float:
+    """What brings a peak that is over full scale just under it. Else 1."""
+    return math.floor(_CEILING / highest * 1e4) / 1e4 if _FULL_SCALE < highest <= HIGHEST_PEAK else 1.0
+
+
+def with_level_of_stream(repair: Repair, pieces: Iterable[Samples]) -> Repair:
+    """For a recording that is too long to hold. ``pieces`` are of one length, and as ``repair`` leaves them."""
+    means, extremes = [], []
+    for piece in pieces:
+        means.append(piece.mean(dtype=np.float64))
+        extremes += piece.min(), piece.max()
+    offset = offset_to_remove(np.array(means))
+    return repair.followed_by(offset, gain_to_fit(peak(np.array(extremes, np.float32) - np.float32(offset))))
