@@ -28,6 +28,7 @@ keep: # rules on manifest fields, as in keep.min.duration=2
 language: en
 sample_rate: 22050
 hop_length: 256
+repair: true
 stages: {}
 
 workers: auto

@@ -1,6 +1,7 @@
 # The fastspeech2 recipe, laid out for Amphion's FastSpeech 2
 defaults: [fastspeech2, _self_]
 layout: amphion_fastspeech2
+repair: false # the mean of the channels at its own level, as Amphion reads it
 
 keep:
   max:

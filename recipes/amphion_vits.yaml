@@ -1,5 +1,6 @@
 # Amphion's VITS: mel, linear spectrogram, audio, and phones from the corpus or on request from its text
 layout: amphion
+repair: false # the mean of the channels at its own level, as Amphion reads it
 sample_rate: 22050
 hop_length: 256
 

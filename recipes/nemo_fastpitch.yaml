@@ -1,5 +1,6 @@
 # NeMo's FastPitch (TTSDataset): log mel, pitch, voicing, energy and pitch statistics
 layout: nemo_fastpitch
+repair: false # the mean of the channels at its own level, as NeMo reads it
 sample_rate: 22050
 hop_length: 256
 

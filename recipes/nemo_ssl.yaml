@@ -1,5 +1,6 @@
 # NeMo's SSL voice conversion (FastPitchSSLDataset): mel, pitch, merged content and speaker embeddings
 layout: nemo_ssl
+repair: false # the mean of the channels at its own level, as NeMo reads it
 sample_rate: 22050
 hop_length: 256
 

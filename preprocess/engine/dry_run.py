@@ -54,8 +54,8 @@ def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
     lines = []
     if plan.rechecks:
         lines.append(
-            f"A run first decodes {counted(len(plan.rechecks), 'clip')} of an earlier release once more, and redoes "
-            "those that now give other samples. The figures below leave that out."
+            f"A run first decodes {counted(len(plan.rechecks), 'clip')} once more, and redoes those that now give "
+            "other samples. The figures below leave that out."
         )
     return lines + [f"{x.output}: {x.why}, {x.how_many}" for x in causes_of(run.root, pipeline, plan)]
 

@@ -13,6 +13,8 @@ from preprocess.store.ownership.rule import Standing
 
 DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
 _UNDECODED = "truncated", "unreadable"
+_AS_REPAIR_IS_SET = "opposite_phase", "too_loud"
+_REPAIRED = "+"  # in an origin, before the hash of a repair
 
 
 @dataclass(slots=True)
@@ -27,6 +29,7 @@ class Job:
     causes: dict[str, str] = field(default_factory=dict)  # for each stale output, why, or the key that it was made with
     overwrites: bool = False  # the journal still lists something that this job will replace
     retried: bool = False
+    is_recheck: bool = False  # it makes nothing, and only decodes the clip to find out whether what is made still holds
     stages: tuple[str, ...] = ()  # those that will run, for timings
     former: dict[str, Stored] | None = None  # made from other audio; kept if the new audio cannot be decoded
     replaces: dict[int, Standing] | None = None  # the files that are where its outputs go, by their stamps
@@ -38,11 +41,6 @@ class Job:
     for_device: dict[int, Any] = field(default_factory=dict)  # each step's input, and then its results or ClipError
     seconds: dict[str, float] = field(default_factory=dict)  # that a worker spent in each stage
     slow_starts: tuple[str, ...] = ()  # the stages whose first call in that worker was slow, as when they compile
-
-    @property
-    def is_recheck(self) -> bool:
-        """It makes nothing, and only finds out whether what an earlier release made still holds."""
-        return self.entry.revision < REVISION
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -63,9 +61,17 @@ def span_of(item: Item) -> str:
 
 
 def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
-    """The hash of the clip's audio, and of these listed fields."""
+    """The hash of the clip's audio and of these listed fields, and then of any repair that the entry's facts give."""
     origin = hash_bytes(f"{entry.content} {span_of(item)}".encode())
-    return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
+    if fields:
+        origin = hash_value([origin, [item.get(name) for name in fields]])
+    repair = entry.facts and entry.facts.get("repair")
+    return f"{origin}{_REPAIRED}{hash_value(repair)}" if repair else origin
+
+
+def before_repair(origin: str) -> str:
+    """The part that is known without decoding."""
+    return origin.partition(_REPAIRED)[0]
 
 
 def set_reject(item: Item, entry: Entry, pipeline: Pipeline, stage: str, error: ClipError) -> None:
@@ -74,12 +80,16 @@ def set_reject(item: Item, entry: Entry, pipeline: Pipeline, stage: str, error: 
     entry.reject = {"stage": stage, "reason": str(error.reason), "message": message, "key": key}
     if error.reason in _UNDECODED:
         entry.reject["release"] = __version__
+    if error.reason in _AS_REPAIR_IS_SET and pipeline.repairs:
+        entry.reject["repairs"] = True
     if isinstance(error, LengthError) and error.seconds is not None:
         entry.reject["seconds"] = error.seconds
 
 
-def may_decode_now(reject: dict[str, Any]) -> bool:
-    """Whether it was another release that could not decode the file."""
+def may_decode_now(reject: dict[str, Any], pipeline: Pipeline) -> bool:
+    """Whether it was another release that could not decode the file, or a run with another value of ``repair``."""
+    if reject["reason"] in _AS_REPAIR_IS_SET:
+        return ("repairs" in reject) != pipeline.repairs
     return reject["reason"] in _UNDECODED and reject.get("release") != __version__
 
 

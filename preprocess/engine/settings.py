@@ -103,6 +103,7 @@ class Settings:
     language: str = "en"
     sample_rate: int = 22050
     hop_length: int = 256
+    repair: bool = True
     stages: dict[str, Stage | None] = field(default_factory=dict)  # None: dropped on purpose
     layout: Layout = field(default_factory=Native)
     workers: int | Literal["auto"] = "auto"

@@ -15,6 +15,7 @@ from preprocess.addresses import is_address
 from preprocess.audio.file import AudioFile
 from preprocess.audio.load import read_window
 from preprocess.audio.location import container_of
+from preprocess.audio.repair import Repair
 from preprocess.audio.resample import resample
 from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.corpus.item import SPLITS, VARIANT_OF
@@ -26,6 +27,7 @@ from preprocess.store.command import rerun_command
 from preprocess.store.directory import Directory
 from preprocess.store.info import MANIFEST, SEGMENTS
 from preprocess.store.journal import Journal
+from preprocess.store.rows import REPAIR_FIELDS
 from preprocess.store.rows_on_disk import RowsOnDisk
 from preprocess.store.upstream import Upstream
 
@@ -63,7 +65,7 @@ def file_name_for(text: str, *, clashes: bool = False) -> str:
 
 def exported_fields(row: dict[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
     """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
-    own = {name: value for name, value in row.items() if name not in _LOCAL_FIELDS}
+    own = {name: value for name, value in row.items() if name not in (*_LOCAL_FIELDS, *REPAIR_FIELDS)}
     if sample_rate:
         own |= {name: sample_rate for name in own if name.lower() in _RATE_FIELDS}
         own |= {name: 1 for name in own if name.lower() in _CHANNEL_FIELDS}
@@ -194,7 +196,8 @@ class ExportedClips:
                 self._upstream.require_same_recordings([(row["id"], row["source"])], self._journal)
             rate = self._rate or self._file.sample_rate
             start, count = round(row["offset"] * rate), max(round(row["duration"] * rate), 1)
-            return self._encoded(read_window(self._file, rate, start, count, 1, row.get("channel")), rate, "pcm16")
+            samples = read_window(self._file, rate, start, count, 1, row.get("channel"))
+            return self._encoded(Repair.of(row).level(samples), rate, "pcm16")
         except ClipError as error:
             raise DirectoryError(
                 f"The audio of {row['id']} cannot be cut from its source. {error} Or bring the directory up to date, "

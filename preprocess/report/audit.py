@@ -28,7 +28,7 @@ _CHECKS: dict[Check, str] = {
     signal_checks.silence: "Trim with stages.audio.trim=true, cut with +recipe=slice, or exclude the clip.",
     signal_checks.clipping: "Find an unclipped source or exclude the clip. Lowering the level does not mend it.",
     signal_checks.bandwidth: "Exclude the clips, or if they are the rule, lower sample_rate or stages.mel.fmax.",
-    signal_checks.offset: "Run the recipe again with stages.audio.remove_offset=true. There is no need to exclude it.",
+    signal_checks.offset: "Run the recipe again with repair=true. There is no need to exclude it.",
     signal_checks.loudness: "Remove the click from the recording, or lower stages.audio.lufs for all clips.",
 }
 

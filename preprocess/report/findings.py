@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from preprocess.audio.load import load_audio
+from preprocess.audio.repair import Repair
 from preprocess.audio.resample import resample
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.dsp.types import Samples
@@ -76,6 +77,7 @@ def source_audio(
         return None
     try:
         span = {"offset": row["offset"] + skip, "duration": min(row["duration"], seconds)}
-        return load_audio(file or row["source"], sample_rate=rate, channel=row.get("channel"), **span)
+        samples = load_audio(file or row["source"], sample_rate=rate, channel=row.get("channel"), **span)
+        return Repair.of(row).level(samples)
     except ClipError:
         return None

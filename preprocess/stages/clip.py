@@ -49,6 +49,11 @@ class Clip:
         """The rate at which ``audio`` is not resampled."""
         return self._waveform().source_rate
 
+    @property
+    def attenuation(self) -> float:
+        """The factor by which ``audio`` was turned down so as not to pass full scale. For most clips it is 1."""
+        return self._waveform().attenuation
+
     def blocks(self) -> Iterator[tuple[Samples, int]]:
         """The clip in pieces, each with its rate, which is the source's. Unless it is trimmed or scaled, it streams."""
         return self._blocks()

@@ -22,7 +22,7 @@ from preprocess.store.directory import Directory
 from preprocess.store.info import SEGMENTS
 from preprocess.store.output import Output
 from preprocess.store.publisher import Publisher
-from preprocess.store.rows import ROW_FIELDS
+from preprocess.store.rows import REPAIR_FIELDS, ROW_FIELDS
 from preprocess.store.serialization import to_json_line
 from preprocess.wording import counted
 
@@ -137,7 +137,7 @@ class SegmentListing(SummaryStage):
                     continue
                 transcribed += any(value and is_transcript(name) for name, value in row.items())
                 labels = (x for x in row if x not in ROW_FIELDS and not is_transcript(x))
-                kept = {x: row[x] for x in ("speaker", "split", "channel", *labels) if x in row}
+                kept = {x: row[x] for x in ("speaker", "split", *REPAIR_FIELDS, *labels) if x in row}
                 recording = Item(row["source"], row["id"], row["offset"], split=row["split"], drawn=drawn)
                 spans: list[list[Any]] = [
                     [start, end, {}] for start, end in data.load(index, "segments", row).T.tolist()

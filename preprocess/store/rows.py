@@ -6,8 +6,9 @@ from typing import Any
 from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.store import packs
 
+REPAIR_FIELDS = ("channel", "removed_offset", "applied_gain")  # how a clip's samples come of its source's
 ROW_FIELDS = (
-    *("id", "source", "offset", "duration", "channel", "speaker", "speaker_id", "text", "split"),
+    *("id", "source", "offset", "duration", *REPAIR_FIELDS, "speaker", "speaker_id", "text", "split"),
     *("num_samples", "num_frames", "file_stem", "stretched_duration", VARIANT_OF),
 )
 WRITABLE_FIELDS = ("text", "speaker")  # those of ROW_FIELDS that a stage may give
@@ -50,6 +51,7 @@ def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int) -> d
     }
     if item.channel is not None:
         row["channel"] = item.channel
+    row.update(facts.get("repair", ()))
     if stem != item.id:
         row["file_stem"] = stem
     if "stretched_duration" in facts:

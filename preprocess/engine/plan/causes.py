@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from preprocess.engine.plan.assess import NEW
+from preprocess.engine.plan.assess import NEW, REPAIRED
 from preprocess.engine.plan.plan import Plan
 from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -41,7 +41,7 @@ def say_what_is_redone(root: Path, pipeline: Pipeline, plan: Plan) -> None:
         return
     outputs: dict[tuple[str, str], list[str]] = defaultdict(list)
     for cause in causes_of(root, pipeline, plan):
-        if cause.is_recipe_change:
+        if cause.is_recipe_change or cause.why == REPAIRED:
             outputs[cause.why, cause.how_many].append(cause.output)
     for (why, how_many), names in list(outputs.items())[:_MOST_LINES]:
         log.info("Redoing %s for %s: %s.", some_of(names), how_many, shortened(why, 200))

@@ -37,7 +37,7 @@ class ClipHashes:
     """For the inventory: a clip's hash covers all that ``Assessor.assess`` reads, but for the state of its files."""
 
     def __init__(self, corpus: Corpus, pipeline: Pipeline, root: Path) -> None:
-        recipe = pipeline.key, pipeline.facts_key, pipeline.shortest, pipeline.layout.flat
+        recipe = pipeline.key, pipeline.facts_key, pipeline.repairs, pipeline.shortest, pipeline.layout.flat
         # With the corpus's places, no run waits on a disk that the corpus has left.
         self.valid_for = hash_value([__version__, REVISION, str(root), corpus.places, recipe, journal_digest(root)])
         self._fields = pipeline.listed_fields

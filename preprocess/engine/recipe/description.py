@@ -40,6 +40,7 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             "keep": vars(settings.keep),
             "sample_rate": settings.sample_rate,
             "hop_length": settings.hop_length,
+            "repair": settings.repair,
             "stages": recipe.stage_settings(),
             "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
         },
@@ -54,4 +55,4 @@ def run_key(settings: Settings, recipe: Recipe, corpus: Corpus, shards: int) -> 
     given = describe(settings, recipe, corpus)["recipe"]
     fitting = [[stage.get(name) for name in FIT_SETTINGS] for stage in given["stages"].values()]
     made = [pipeline.key for pipeline in recipe.pipelines], recipe.variant_keys, [x for x in fitting if any(x)]
-    return hash_value([made, given["split"], given["keep"], given["layout"], corpus.digest, shards])
+    return hash_value([made, given["split"], given["keep"], given["layout"], given["repair"], corpus.digest, shards])

@@ -51,8 +51,10 @@ class Pipeline:
         number: int,
         limits: tuple[float | None, float | None] = (None, None),
         variant_steps: Sequence[Step] = (),
+        repairs: bool = True,
     ) -> None:
         self.grid, self.layout, self.number, self.limits = grid, layout, number, limits
+        self.repairs = repairs  # in no key, since it enters the origins of the few clips that it changes
         self.cuts = bool(steps) and isinstance(steps[-1].stage, SegmentStage)
         self.variant_steps = {step.name: step for step in variant_steps}
         self.noun = "recordings" if self.cuts else "clips"

@@ -37,7 +37,7 @@ class Recipe:
         plain = Grid(settings.sample_rate, settings.hop_length)
         self.grid, self.layout = _shared_grid(given, plain), settings.layout
         self._limits = settings.corpus.min_duration, settings.corpus.max_duration
-        self._columns = columns or set()
+        self._columns, self._repairs = columns or set(), settings.repair
 
         context = Context(self.grid, given, columns, settings.language, root)
         resolved = {name: context.resolved(name) for name in given}
@@ -139,9 +139,14 @@ class Recipe:
         *cutting, final = self._divided
         shared = self.grid, self.layout, self.fitted_files
         return [
-            *(Pipeline(steps, *shared, number=number) for number, steps in enumerate(cutting)),
+            *(Pipeline(steps, *shared, number=number, repairs=self._repairs) for number, steps in enumerate(cutting)),
             Pipeline(
-                final, *shared, number=len(cutting), limits=self._limits, variant_steps=self._of_kind(VariantStage)
+                final,
+                *shared,
+                number=len(cutting),
+                limits=self._limits,
+                variant_steps=self._of_kind(VariantStage),
+                repairs=self._repairs,
             ),
         ]
 
