@@ -1,6 +1,7 @@
 """The features of a directory, computed for new audio."""
 
 import dataclasses
+import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 import orjson
 
-from preprocess.audio.file import AudioFile, to_mono
+from preprocess.audio.file import AudioFile
+from preprocess.audio.wav import encode_wav
 from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
-from preprocess.dsp.types import Array, Samples
+from preprocess.dsp.types import Array
 from preprocess.engine.plan.shard import Shard
 from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.order import with_feeders
@@ -24,9 +26,8 @@ from preprocess.engine.settings import Settings
 from preprocess.engine.work.decode import ClipAudio, require_long_enough
 from preprocess.engine.work.device import choose_device, load_model
 from preprocess.engine.work.results import as_stored, checked
-from preprocess.engine.work.shaping import condition
 from preprocess.engine.work.threads import one_blas_thread
-from preprocess.errors import ClipError, DirectoryError, SettingsError
+from preprocess.errors import DirectoryError, SettingsError
 from preprocess.schema import build
 from preprocess.stages.base import ClipStage, DeviceStage
 from preprocess.stages.clip import Clip, opened_to
@@ -80,6 +81,7 @@ class Extractor:
             given = {name: recipe[name] for name in ("sample_rate", "hop_length")} | {
                 "language": recipe.get("language", "en")
             }
+            given["repair"] = recipe.get("repair", False)
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DirectoryError(f"{root / INFO} is damaged ({error!r}). Run its recipe again.") from None
@@ -120,7 +122,7 @@ class Extractor:
         channel: int | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """The features of a file, or of float samples, (n,) or (channels, n), at ``sample_rate``.
+        """The features of a file, or of float samples from -1 to 1, (n,) or (channels, n), at ``sample_rate``.
 
         ``offset`` and ``duration`` choose a span in seconds, and ``channel`` another than ``corpus.channel``; give
         it too where a listing's rows chose the channel. ``fields`` gives what stages read from the manifest.
@@ -128,20 +130,14 @@ class Extractor:
         if offset < 0 or (duration is not None and duration <= 0):
             raise ValueError(f"offset must be 0 or more and duration above 0, not {offset} and {duration}")
         channel = self._channel if channel is None else channel
-        if isinstance(audio, str | os.PathLike):
-            source = os.fspath(audio)
-            with AudioFile(source) as file:
-                item = Item(source, offset=offset, duration=duration, channel=channel)
-                waveform = ClipAudio(item, self._pipeline, lambda: file).waveform()
-        else:
-            if not sample_rate or sample_rate < 0:
-                raise ValueError("samples need their rate, as in extractor(samples, 16000)")
-            start = round(offset * sample_rate)
-            samples = _mono(np.asarray(audio), channel)[start:][
-                : None if duration is None else round(duration * sample_rate)
-            ]
-            source, waveform = "the array", condition(Waveform(samples, sample_rate), self._pipeline)
-        return self._compute(waveform, source, fields or {})
+        if not isinstance(audio, str | os.PathLike) and np.ndim(audio) == 1:
+            channel = None
+        source = os.fspath(audio) if isinstance(audio, str | os.PathLike) else _as_file(np.asarray(audio), sample_rate)
+        with AudioFile(source) as file:
+            item = Item(file.path, offset=offset, duration=duration, channel=channel)
+            decoded = ClipAudio(item, self._pipeline, lambda: file)
+            decoded.measures()  # for its refusal of samples on another scale
+            return self._compute(decoded.waveform(), item.source, fields or {})
 
     def phone_ids(self, text: str) -> Array:
         """The ids of a new sentence, by the front end and the table that made the directory's ``phone_ids``."""
@@ -213,9 +209,12 @@ def _makers(names: Sequence[str], stored: Mapping[str, Any]) -> set[str]:
         stages |= feeders
 
 
-def _mono(array: Array, channel: int | None) -> Samples:
+def _as_file(array: Array, sample_rate: int | None) -> io.BytesIO:
+    """So that an array takes the very path of the run's recordings."""
+    if not sample_rate or sample_rate < 0:
+        raise ValueError("samples need their rate, as in extractor(samples, 16000)")
     if array.dtype.kind != "f" or array.ndim not in (1, 2) or (array.ndim == 2 and len(array) > array.shape[1]):
         raise ValueError(f"samples must be floats of shape (n,) or (channels, n), not {array.dtype} {array.shape}")
-    if not np.isfinite(array).all():
-        raise ClipError("non_finite_audio", "The array holds NaN or infinite samples.")
-    return to_mono(np.atleast_2d(array).astype(np.float32), channel if array.ndim == 2 else None, "The array")
+    file = io.BytesIO(encode_wav(array, int(sample_rate), "float32"))
+    file.name = "The array"
+    return file

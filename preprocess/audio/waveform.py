@@ -21,6 +21,7 @@ class Waveform:
     # How many of the source's samples these stand for. It differs from their number where time was stretched.
     source_length: int | None = None
     _resampled: dict[int, Samples] = field(default_factory=dict, repr=False)
+    attenuation: float = 1.0  # the factor in ``gain`` that keeps it under full scale
 
     def cut(self, start: int, stop: int) -> "Waveform":
         samples = self.samples[start:stop]

@@ -33,5 +33,6 @@ class Quality(ClipStage):
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         score = dnsmos.overall_score(clip.audio(dnsmos.RATE))
-        measures = measure(clip.audio(clip.source_rate), clip.source_rate)
+        # A lossy file shows its clipping only by reaching full scale, and turning it down does not mend that.
+        measures = measure(clip.audio(clip.source_rate) / clip.attenuation, clip.source_rate)
         return {"dnsmos": round(score, 3), "clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}

@@ -105,9 +105,9 @@ def test_corrections_redo_the_clips_whose_audio_they_change_and_no_others(releas
         summary = run("../odd corpus", name, *overrides, f"shard.index={index}", f"shard.count={shards}", recipe=recipe)
         assert summary.finished == (index == shards - 1)
     changed = {"late", "late_span", "after_gap", "tracks", "gap", "placeholder"}
-    changed |= {"offset"} if name == "odd_trimmed" else set()
+    changed |= {"opposite", "offset"} if name == "odd_trimmed" else {"opposite"}
     assert {Path(x).stem for x in rewritten(name, before) if x.startswith("mel/")} == changed
-    assert summary.reasons == {"too_loud": 1, "opposite_phase": 1}
+    assert summary.reasons == {"too_loud": 1}
     run("../odd corpus", "clean", *overrides, recipe=recipe)
     assert rows(name) == rows("clean")
     for ours, clean in zip(OfflineDataset(name), OfflineDataset("clean"), strict=True):

@@ -11,7 +11,7 @@ import pytest
 from preprocess import Extractor
 from preprocess.datasets import OfflineDataset
 from tests.compatibility import pin
-from tests.support import environment, exported_files, rewritten, run, stamps
+from tests.support import environment, exported_files, rewritten, rows, run, stamps
 
 
 def rerun(name):
@@ -21,8 +21,8 @@ def rerun(name):
     return run(corpus, name, *overrides, recipe=recipe)
 
 
-def without_sources(items):
-    return [item | {"source": None} for item in items]
+def without_sources(items, but):
+    return [item | {"source": None} for item in items if item["id"] not in but]
 
 
 @pytest.mark.parametrize("name", [*pin.KINDS, "curated"])
@@ -34,12 +34,16 @@ def test_a_directory_opens_whole_and_is_left_as_it_is(second_release, name):
 
 
 @pytest.mark.parametrize("name", pin.KINDS)
-def test_a_rerun_redoes_no_feature_and_leaves_nothing_to_prune(second_release, name):
+def test_a_rerun_redoes_only_a_clipped_clip_and_leaves_nothing_to_prune(second_release, name):
     expected, before = pin.digests(name), stamps(name)
-    assert rerun(name).done == 0
+    done = rerun(name).done
+    turned_down = {row["id"] for row in rows(name) if "applied_gain" in row}  # it passes full scale when resampled
+    assert done == len(turned_down)
+    assert all(clip.startswith("cards/004") for clip in turned_down)
     listings = {"dataset.json", "manifest.jsonl", "rejected.jsonl", "segments.jsonl"}  # they name the moved corpus
-    assert rewritten(name, before) <= listings
-    assert without_sources(pin.digests(name)) == without_sources(expected)
+    others = {x for x in rewritten(name, before) if not turned_down or not ("cards/004" in x or x.startswith("packs/"))}
+    assert others <= listings
+    assert without_sources(pin.digests(name), turned_down) == without_sources(expected, turned_down)
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
 
 

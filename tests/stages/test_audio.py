@@ -101,15 +101,15 @@ def test_a_constant_offset_does_not_defeat_trimming(tmp_path, offset):
     assert (shifted["offset"], shifted["duration"]) == pytest.approx((plain["offset"], plain["duration"]), abs=0.021)
 
 
-def test_an_offset_is_told_by_every_run_and_the_report_and_can_be_removed(tmp_path):
+def test_an_offset_that_is_kept_is_told_by_every_run_and_the_report(tmp_path):
     write(tmp_path / "in/shifted.wav", tone(rate=24000) + 0.1, 24000)
     write(tmp_path / "in/low.wav", tone(30, 0.26, 24000, level=0.5), 24000)  # its mean is not 0 either
     for _ in range(2):
-        (caution,) = run(tmp_path / "in", out := tmp_path / "out", recipe="vocoder").cautions
-        assert caution.startswith("1 clip (shifted) with a constant offset")
+        (caution,) = run(tmp_path / "in", out := tmp_path / "out", "repair=false", recipe="vocoder").cautions
+        assert caution.startswith("1 clip (shifted) with samples over full scale or a constant offset")
     run(None, out, "action=report", recipe=None)
     assert [(x["id"], x["keep"]) for x in rows(out, "audit.jsonl") if x["check"] == "offset"] == [("shifted", True)]
-    assert run(tmp_path / "in", out, "stages.audio.remove_offset=true", recipe="vocoder").cautions == []
+    assert run(tmp_path / "in", out, "repair=false", "stages.audio.remove_offset=true", recipe="vocoder").cautions == []
     np.testing.assert_allclose(load_audio(out / "audio/shifted.wav"), tone(rate=24000), atol=1e-3)
 
 
@@ -133,7 +133,7 @@ def test_audio_that_would_be_destroyed_is_rejected_with_the_setting_that_saves_i
     write(tmp_path / "in/opposite.wav", np.stack([speech, -0.9 * speech], 1), 24000)
     write(tmp_path / "in/one_side.wav", np.stack([speech, 0 * speech], 1), 24000)
     write(tmp_path / "in/hot.wav", 2 * speech / np.abs(speech).max(), 24000, subtype="FLOAT")
-    summary = run(tmp_path / "in", out := tmp_path / "out", "max_failed=1", recipe="vocoder")
+    summary = run(tmp_path / "in", out := tmp_path / "out", "max_failed=1", "repair=false", recipe="vocoder")
     assert {name: x["reason"] for name, x in rejects(out).items()} == {
         "integers": "too_loud",
         "opposite": "opposite_phase",

@@ -6,12 +6,10 @@ from typing import Any
 from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
 from preprocess.wording import counted
 
-_NOTABLE_SHARE = 0.001  # of a clip's samples
 _SENTENCES = {
     "tracks": "from a file with several audio tracks. The default track is used; for another, save it as its own file.",
     "gaps": "with silence where the file has no sound for a time: it starts after the picture, or has a dropout.",
-    "over_full_scale": "with samples over full scale, which integer WAV files clip. Set stages.audio.normalize=peak.",
-    "offset": "with a constant offset, which disturbs pitch and energy. Set stages.audio.remove_offset=true.",
+    "unrepaired": "with samples over full scale or a constant offset, which this recipe keeps. Set repair=true.",
     "uncut_text": "with a transcript of the whole recording, which the segments do not get.",
     "off_rate": "whose {} has more or fewer steps than its Output's rate gives, so crops will be out of step.",
     "loudness": (
@@ -24,11 +22,11 @@ _SENTENCES = {
 def cautions_of(facts: Mapping[str, Any]) -> list[str]:
     """The names of the cautions that hold for a decoded clip."""
     measures = facts["measures"] or {}
+    is_over, has_offset = measures.get("over_full_scale", 0) > 0, abs(measures.get("offset", 0)) >= NOTABLE_OFFSET
     holds = {
         "tracks": facts.get("tracks", 1) > 1,
         "gaps": facts.get("gap_seconds", 0) > 0,
-        "over_full_scale": measures.get("over_full_scale", 0) >= _NOTABLE_SHARE,
-        "offset": abs(measures.get("offset", 0)) >= NOTABLE_OFFSET,
+        "unrepaired": "repair" not in facts and (is_over or has_offset),
         "loudness": measures.get("loudness_shortfall", 0) > NOTABLE_SHORTFALL_LU,
     }
     return [name for name in holds if holds[name]]

@@ -6,7 +6,7 @@ from preprocess.audio.errors import io_error
 from preprocess.audio.location import Location, location_of
 from preprocess.audio.remote import stamp_of_container
 from preprocess.corpus.item import Item
-from preprocess.engine.job import DECODE, WRITE, Job, may_decode_now, origin_of, reject_key, set_reject
+from preprocess.engine.job import DECODE, WRITE, Job, before_repair, may_decode_now, origin_of, reject_key, set_reject
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.store.files import Store
@@ -15,6 +15,8 @@ from preprocess.store.names import file_stem
 from preprocess.store.rows import PASSING
 
 NEW, AUDIO_CHANGED, RETRIED, DAMAGED = "not made yet", "the audio or its span changed", "retried", "missing or damaged"
+REPAIRED = "the repair of the channels, offset or level changed"
+_WHATEVER_THE_SAMPLES = PASSING | {"too_short", "too_long"}  # rejects that no repair would lift
 
 
 class Assessor:
@@ -45,14 +47,17 @@ class Assessor:
         retried = False
         if old_reject and old_reject["key"] == reject_key(item, entry, pipeline):
             # Without the source's content, nothing shows that it is still the one that was rejected.
-            may_pass = old_reject["reason"] in PASSING or not entry.content or may_decode_now(old_reject)
+            may_pass = old_reject["reason"] in PASSING or not entry.content or may_decode_now(old_reject, pipeline)
             retried = self._retry and may_pass
+            if not retried and self._repair_may_lift(old_reject, entry.facts):
+                return entry, Job(item, entry, source_bytes=size, stamp=stamp, is_recheck=True), False
             if not retried:
                 return entry, None, renewed
         entry.reject = None
-        if entry.revision < REVISION and entry.outputs:
-            return entry, Job(item, entry, source_bytes=size, stamp=stamp, retried=retried), False
-        if entry.revision < REVISION:
+        facts_hold = self._facts_hold(entry.facts, before_repair(origin_of(item, entry)))
+        if (entry.revision < REVISION and entry.outputs) or (not facts_hold and self._repair_decides(item, entry)):
+            return entry, Job(item, entry, source_bytes=size, stamp=stamp, retried=retried, is_recheck=True), False
+        if entry.revision < REVISION or not facts_hold:
             entry.facts, entry.revision = None, REVISION
 
         causes: dict[str, str] = {}
@@ -60,7 +65,7 @@ class Assessor:
             renewed |= self._compare(item, entry, causes)
         else:
             causes = dict.fromkeys(pipeline.products, "its file name changed")
-        if not self._facts_hold(entry.facts, origin_of(item, entry)):
+        if not (entry.facts and self._is_within_limits(entry.facts)):
             entry.facts = None
         elif not causes and entry.stem == stem:
             return entry, None, renewed or old_reject is not None
@@ -89,8 +94,10 @@ class Assessor:
                 causes[name] = NEW
             elif stored.key != product.key:
                 causes[name] = stored.key
-            elif stored.origin != (origin_of(item, entry, fields) if fields else audio):
+            elif stored.origin != (origin := origin_of(item, entry, fields) if fields else audio):
                 causes[name] = f"the audio or {' or '.join(fields)} changed" if fields else AUDIO_CHANGED
+                if before_repair(stored.origin) == before_repair(origin):
+                    causes[name] = REPAIRED
             elif placement := self._pipeline.placements.get(name):
                 handle = self._store.check(placement.file(entry.stem), stored.size, stored.checksum, stored.handle)
                 if handle is None:
@@ -100,9 +107,27 @@ class Assessor:
         return renewed
 
     def _facts_hold(self, facts: dict[str, Any] | None, origin: str) -> bool:
-        """If the clip no longer fits the limits, a worker looks at it again, so that one place words every reject."""
-        if facts is None or facts["origin"] != origin or facts["key"] != self._pipeline.facts_key:
+        if facts is None or ("repair" in facts) != self._pipeline.repairs:
             return False
+        return bool(facts["origin"] == origin and facts["key"] == self._pipeline.facts_key)
+
+    def _repair_decides(self, item: Item, entry: Entry) -> bool:
+        """Whether any output holds or not by how the clip is now repaired, which only decoding shows."""
+        for name, product in self._pipeline.products.items():
+            if (stored := entry.outputs.get(name)) and stored.key == product.key:
+                made_from = before_repair(stored.origin)
+                may_differ = self._pipeline.repairs or made_from != stored.origin
+                if may_differ and made_from == before_repair(origin_of(item, entry, product.listed_fields)):
+                    return True
+        return False
+
+    def _repair_may_lift(self, reject: dict[str, Any], facts: dict[str, Any] | None) -> bool:
+        """Whether a stage judged the clip's sound under another value of ``repair``."""
+        judged_sound = reject["stage"] != DECODE and reject["reason"] not in _WHATEVER_THE_SAMPLES
+        return judged_sound and facts is not None and ("repair" in facts) != self._pipeline.repairs
+
+    def _is_within_limits(self, facts: dict[str, Any]) -> bool:
+        """If the clip no longer is, a worker looks at it again, so that one place words every reject."""
         low, high = self._pipeline.limits
         seconds = facts["listed_duration"]
         within = low is high is None if seconds is None else (low or 0) <= seconds <= (high or seconds)

@@ -6,20 +6,23 @@ from typing import Any
 
 from preprocess.audio.downmix import Downmix
 from preprocess.audio.file import AudioFile, join
-from preprocess.audio.resample import resampled_length
+from preprocess.audio.repair import HIGHEST_PEAK, Repair, with_level_of_stream
+from preprocess.audio.resample import resampled_length, resampled_pieces
 from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
+from preprocess.dsp.level import peak
 from preprocess.dsp.measures import measure
 from preprocess.dsp.types import Samples
 from preprocess.engine.job import DECODE, LengthError
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.work.shaping import condition, vary
+from preprocess.engine.work.shaping import condition, condition_and_repair, vary, without_offset
 from preprocess.errors import ClipError
 
 _ROUNDING = 0.1  # seconds by which a listed duration may be below the file's and still mean all of it
 _SETTLING = 0.1  # seconds read past what the stages use, so that the resampler does not take that for the end
 _OVERRUN = 0.5  # seconds by which a listed segment may pass the file's end, as in Kaldi
 _LOUDEST_DB = 6.0  # of the loud parts; a square wave at full scale has 0
+_PIECE = 0.1  # seconds, in which the level of a stream is followed
 
 
 class LastSpan:
@@ -27,7 +30,7 @@ class LastSpan:
 
     def __init__(self) -> None:
         self.key: object = None
-        self.decoded: tuple[Waveform, float | None] | None = None
+        self.decoded: tuple[Waveform, float | None, Repair] | None = None
 
 
 class ClipAudio:
@@ -48,6 +51,7 @@ class ClipAudio:
         self._last = last if pipeline.variant_steps else None
         self._waveform: Waveform | None = None
         self._listed_duration: float | None = None
+        self._repair = Repair()
         self._variant_fields: dict[str, Any] = {}
 
     def waveform(self) -> Waveform:
@@ -58,7 +62,10 @@ class ClipAudio:
                 self._enter(self._item.variant.stage)
                 waveform, self._variant_fields = vary(waveform, self._item, self._pipeline)
                 self._enter(DECODE)
-            self._waveform = condition(waveform, self._pipeline)
+            if self._pipeline.repairs:
+                self._waveform, self._repair = condition_and_repair(waveform, self._repair, self._pipeline)
+            else:
+                self._waveform = condition(waveform, self._pipeline)
             self._enter(stage)
         return self._waveform
 
@@ -69,8 +76,8 @@ class ClipAudio:
         key = self._file(), item.offset, item.duration, item.rounded, item.channel, self._seconds_needed()
         if last.key != key or last.decoded is None:
             last.key, last.decoded = key, None
-            last.decoded = self._read(), self._listed_duration
-        waveform, self._listed_duration = last.decoded
+            last.decoded = self._read(), self._listed_duration, self._repair
+        waveform, self._listed_duration, self._repair = last.decoded
         return waveform
 
     def _seconds_needed(self) -> float | None:
@@ -81,23 +88,40 @@ class ClipAudio:
             return self._pipeline.seconds_read + _SETTLING
         return self._pipeline.conditioner.seconds_needed() if self._pipeline.conditioner else None
 
-    def blocks(self) -> Iterator[tuple[Samples, int]]:
+    def blocks(self, repair: Repair) -> Iterator[tuple[Samples, int]]:
+        """``repair`` is that of the clip's facts, since a stream cannot wait to find it out."""
         if self._pipeline.conditioning or self._item.variant:
             waveform = self.waveform()
             yield waveform.at(waveform.source_rate), waveform.source_rate
             return
         file = self._file()
         start, count = self._streamed_span(file)
+        blocks = file.blocks(start, None if count is None else start + count)
+        if self._pipeline.repairs:
+            channel = self._item.channel if repair.channel is None else repair.channel
+            yield from ((repair.level(file.mono(block, channel)), file.sample_rate) for block in blocks)
+            return
         downmix = Downmix(file, self._item.channel)
-        for block in file.blocks(start, None if count is None else start + count):
-            yield downmix.mono(block), file.sample_rate
+        yield from ((downmix.mono(block), file.sample_rate) for block in blocks)
         downmix.require_no_cancelling()
+
+    def _repair_of_stream(self, file: AudioFile) -> Repair:
+        """It reads the span once, or twice if the plain mean will not do."""
+        rate, (start, count) = file.sample_rate, self._streamed_span(file)
+        downmix, size = Downmix(file, self._item.channel), round(_PIECE * rate)
+        mean = ((downmix.mono(block), rate) for block in file.blocks(start, None if count is None else start + count))
+        of_mean = with_level_of_stream(Repair(), resampled_pieces(mean, rate, size))
+        if (mix := downmix.repair()) == Repair():
+            return of_mean
+        return with_level_of_stream(mix, resampled_pieces(self.blocks(mix), rate, size))
 
     def facts(self) -> dict[str, Any]:
         """What the manifest needs to know."""
         file, pipeline = self._file(), self._pipeline
         streams, stretched = pipeline.streams and not self._item.variant, None
         if streams:
+            if pipeline.repairs:  # first, since it also finds the length of a lossy file
+                self._repair = self._repair_of_stream(file)
             start, count = self._streamed_span(file)
             length = max(file.length() - start, 0)
             length = length if count is None else min(length, count)
@@ -118,8 +142,10 @@ class ClipAudio:
             "duration": length / file.sample_rate,
             "num_samples": samples,
             "listed_duration": self._listed_duration,
-            "measures": None if streams else self._measures(),
+            "measures": None if streams else self.measures(),
         }
+        if pipeline.repairs:
+            facts["repair"] = self._repair.as_fields()
         if stretched is not None:
             facts["stretched_duration"] = stretched
         if self._variant_fields:
@@ -130,16 +156,20 @@ class ClipAudio:
             facts["gap_seconds"] = filled / file.sample_rate
         return facts
 
-    def _measures(self) -> dict[str, Any]:
+    def measures(self) -> dict[str, Any]:
+        """It refuses a clip that is on another scale than -1 to 1."""
         waveform = self.waveform()
         measures = measure(waveform.samples, waveform.source_rate, waveform.gain)
         if waveform.loudness_shortfall:
             measures["loudness_shortfall"] = round(waveform.loudness_shortfall, 1)
-        if waveform.gain > 0 and (level := measures["level_db"] + 20 * math.log10(waveform.gain)) > _LOUDEST_DB:
+        gain = waveform.gain / waveform.attenuation
+        is_loud = gain > 0 and measures["level_db"] + 20 * math.log10(gain) > _LOUDEST_DB
+        highest = peak(waveform.samples) * gain
+        if is_loud or (self._pipeline.repairs and highest > HIGHEST_PEAK):
             raise ClipError(
                 "too_loud",
-                f"{self._item.source} is {level:.0f} dB above full scale, as when integer samples are saved as floats. "
-                "Scale it with stages.audio.normalize=peak, or export it again with samples from -1 to 1.",
+                f"{self._item.source} reaches {highest:.3g} where full scale is 1, as when integer samples are given "
+                "as floats. Scale its samples to lie from -1 to 1, or run the recipe with stages.audio.normalize=peak.",
             )
         return measures
 
@@ -164,9 +194,7 @@ class ClipAudio:
         listed = None if count is None else count + item.rounded * round(_ROUNDING * rate)
         bounds = [math.ceil(x * rate) for x in (longest, needed) if x] + ([] if listed is None else [listed])
         stop = start + min(bounds) + (min(bounds) != count) if bounds else None  # one more shows that it goes on
-        downmix = Downmix(file, item.channel)
-        samples = join([downmix.mono(block) for block in file.blocks(start, stop, keep=count is not None)])
-        downmix.require_no_cancelling()
+        samples = self._mono(file, start, stop, keep=count is not None)
         if expected is not None and expected < len(samples) - _ROUNDING * rate:  # a chained Ogg file states one link
             expected = count
         ended = stop is None or start + len(samples) < stop
@@ -176,7 +204,22 @@ class ClipAudio:
             self._check(file, start, count, len(samples), whole=ended or len(samples) == count)
         elif expected is not None or self._pipeline.limits != (None, None):  # cropped: the rest is only measured
             self._check(file, start, count, file.length() - start if expected is None else expected, whole=True)
-        return Waveform(samples, rate, start, source_length=len(samples))
+        waveform = Waveform(samples, rate, start, source_length=len(samples))
+        if self._pipeline.repairs:  # before any variant, whose noise and room are for the sound alone
+            waveform, self._repair = without_offset(waveform, self._repair)
+        return waveform
+
+    def _mono(self, file: AudioFile, start: int, stop: int | None, *, keep: bool) -> Samples:
+        """One channel is decoded anew where it is better, so that no clip needs the memory for all of them."""
+        downmix = Downmix(file, self._item.channel)
+        samples = join([downmix.mono(block) for block in file.blocks(start, stop, keep=keep)])
+        if not self._pipeline.repairs:
+            downmix.require_no_cancelling()
+            return samples
+        self._repair = downmix.repair()
+        if self._repair.channel is not None:
+            samples = file.read(start, stop, channel=self._repair.channel, keep=keep)
+        return self._repair.level(samples)
 
     def _check(self, file: AudioFile, start: int, count: int | None, length: int, *, whole: bool) -> None:
         source, rate, (low, high) = self._item.source, file.sample_rate, self._pipeline.limits

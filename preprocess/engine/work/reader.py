@@ -7,6 +7,7 @@ from typing import Any
 from preprocess.audio.errors import io_error
 from preprocess.audio.file import AudioFile
 from preprocess.audio.location import location_of
+from preprocess.audio.repair import Repair
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -51,7 +52,7 @@ class Reader:
 
         def blocks() -> Iterator[tuple[Samples, int]]:
             job.seconds_streamed = 0.0
-            for samples, rate in audio.blocks():
+            for samples, rate in audio.blocks(Repair.of(job.facts.get("repair", {}))):
                 self._tick()
                 yield samples, rate
                 job.seconds_streamed += len(samples) / rate

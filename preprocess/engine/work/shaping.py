@@ -6,13 +6,17 @@ from typing import Any, cast
 
 import numpy as np
 
+from preprocess.audio.repair import Repair, gain_to_fit, offset_to_remove
 from preprocess.audio.waveform import Waveform
 from preprocess.corpus.item import Item
+from preprocess.dsp.level import peak
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
 from preprocess.hashing import hash_number
 from preprocess.stages.new_clips import VariantStage, given_fields
+
+_SAFE_PEAK = 0.5  # from which resampling does not overshoot full scale
 
 
 def vary(waveform: Waveform, item: Item, pipeline: Pipeline) -> tuple[Waveform, dict[str, Any]]:
@@ -39,6 +43,29 @@ def condition(waveform: Waveform, pipeline: Pipeline) -> Waveform:
         return waveform
     shaped = pipeline.conditioner.condition(waveform, pipeline.grid)
     return shaped if is_built_in(type(pipeline.conditioner)) else _placed(shaped, waveform)
+
+
+def without_offset(waveform: Waveform, repair: Repair) -> tuple[Waveform, Repair]:
+    """``repair`` is what has been done to the clip, before and after."""
+    if not (offset := offset_to_remove(waveform.samples)):
+        return waveform, repair
+    return waveform.with_samples(waveform.samples - np.float32(offset)), repair.followed_by(offset)
+
+
+def condition_and_repair(waveform: Waveform, repair: Repair, pipeline: Pipeline) -> tuple[Waveform, Repair]:
+    """Normalising may raise an offset that was slight, and resampling may raise a peak over full scale."""
+    shaped = condition(waveform, pipeline)
+    is_as_given = np.may_share_memory(shaped.samples, waveform.samples)  # else an offset is the stage's own doing
+    if pipeline.conditioning and is_as_given and (offset := offset_to_remove(shaped.samples, shaped.gain)):
+        shaped = condition(waveform.with_samples(waveform.samples - np.float32(offset)), pipeline)
+        repair = repair.followed_by(offset)
+    highest = peak(shaped.samples) * shaped.gain
+    if highest > _SAFE_PEAK and not pipeline.streams:
+        resampled = peak(shaped.at(pipeline.grid.sample_rate))
+        highest = max(highest, resampled) if shaped.gain == 1 else resampled  # normalising is for that rate alone
+    if (gain := gain_to_fit(highest)) == 1:
+        return shaped, repair
+    return replace(shaped, gain=shaped.gain * gain, attenuation=gain), repair.followed_by(gain=gain)
 
 
 def _placed(shaped: Waveform, given: Waveform) -> Waveform:

@@ -48,12 +48,12 @@ class Work:
         *,
         few: bool = False,
     ) -> Plan:
-        """Clips of an earlier release are decoded once more first, since that decides what they need."""
+        """Where only decoding shows whether a clip's outputs still hold, it is decoded once more first."""
         arguments = pipeline, self._corpus, self._resolved.root, self._writer
         plan = make_plan(items(), *arguments, is_unchanged=is_unchanged, few=few)
         if plan.rechecks:
             log.info(
-                "Decoding %s of an earlier release once more. Only those that now give other samples are redone.",
+                "Decoding %s once more. Only those that now give other samples are redone.",
                 counted(len(plan.rechecks), "clip"),
             )
             with contextlib.closing(Device(pipeline, set(), self._resolved, self._writer)) as device:

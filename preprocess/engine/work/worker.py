@@ -6,10 +6,11 @@ from typing import Any
 
 from preprocess.audio import remote
 from preprocess.audio.location import container_of
-from preprocess.engine.job import DECODE, WRITE, Job, LengthError
+from preprocess.engine.job import DECODE, WRITE, Job, LengthError, before_repair
 from preprocess.engine.plan.recheck import recheck
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
+from preprocess.engine.work.decode import ClipAudio
 from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.results import as_clip_error, as_stored, checked, checked_segments, store_results
 from preprocess.stages.base import ClipStage, DeviceStage
@@ -54,9 +55,9 @@ class Worker:
         self._trusted = remote.trust(container_of(job.item.source), job.stamp) if job.stamp else None
         entry, audio = job.entry, self._reader.audio(job)
         if job.is_recheck:
-            recheck(entry, audio.facts() | {"origin": job.origin()}, self._reader.file(job), self._pipeline)
+            recheck(entry, _facts(job, audio), self._reader.file(job), self._pipeline)
         if entry.facts is None:
-            entry.facts = audio.facts() | {"origin": job.origin()}
+            entry.facts = _facts(job, audio)
         made: dict[str, Any] = {}
         clip_for = self._reader.clip(job, audio, made)
         for number, step in enumerate(self._pipeline.steps):
@@ -87,6 +88,10 @@ class Worker:
 
     def _tick(self) -> None:
         self._report(self._position, self._stage)
+
+
+def _facts(job: Job, audio: ClipAudio) -> dict[str, Any]:
+    return audio.facts() | {"origin": before_repair(job.origin())}
 
 
 def is_due(step: Step, missing: set[str]) -> bool:
