@@ -70,7 +70,7 @@ def test_loudness_is_lufs_and_never_clips(tmp_path):
     assert peaks == pytest.approx({"sine": 0.1, "brief": 0.1, "spiky": 0.95, "silent": 0}, rel=0.01)
 
 
-def test_a_full_scale_square_wave_neither_wraps_nor_changes_level(tmp_path):
+def test_a_full_scale_square_wave_is_turned_down_or_saturates_and_never_wraps(tmp_path):
     square = np.where(np.arange(48000) % 240 < 120, 32767 / 32768, -1.0)
     for subtype in ("PCM_16", "PCM_24", "FLOAT"):
         write(tmp_path / f"in/{subtype}.wav", square, 48000, subtype=subtype)
@@ -79,7 +79,9 @@ def test_a_full_scale_square_wave_neither_wraps_nor_changes_level(tmp_path):
     expected = librosa.resample(square, orig_sr=48000, target_sr=22050)
     assert expected.max() > 1.1
     for name in ("PCM_16", "PCM_24", "FLOAT", "stereo"):
-        np.testing.assert_allclose(stored(out, name), expected.clip(-1, 1), atol=1e-4)
+        np.testing.assert_allclose(stored(out, name), expected * 0.99 / np.abs(expected).max(), atol=2e-4)
+    run(tmp_path / "in", out, NO_SSL, "repair=false")
+    np.testing.assert_allclose(stored(out, "PCM_16"), expected.clip(-1, 1), atol=1e-4)
 
 
 def test_cropping_and_padding_give_one_length(tmp_path):
