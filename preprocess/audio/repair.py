@@ -59,9 +59,10 @@ def gain_to_fit(highest: float) -> float:
 
 def with_level_of_stream(repair: Repair, pieces: Iterable[Samples]) -> Repair:
     """For a recording that is too long to hold. ``pieces`` are of one length, and as ``repair`` leaves them."""
-    means, extremes = [], []
+    means: list[float] = []
+    extremes: list[float] = []
     for piece in pieces:
-        means.append(piece.mean(dtype=np.float64))
-        extremes += piece.min(), piece.max()
+        means.append(float(piece.mean(dtype=np.float64)))
+        extremes += float(piece.min()), float(piece.max())
     offset = offset_to_remove(np.array(means))
     return repair.followed_by(offset, gain_to_fit(peak(np.array(extremes, np.float32) - np.float32(offset))))

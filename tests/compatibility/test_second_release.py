@@ -37,7 +37,8 @@ def test_a_directory_opens_whole_and_is_left_as_it_is(second_release, name):
 def test_a_rerun_redoes_only_a_clipped_clip_and_leaves_nothing_to_prune(second_release, name):
     expected, before = pin.digests(name), stamps(name)
     done = rerun(name).done
-    turned_down = {row["id"] for row in rows(name) if "applied_gain" in row}  # it passes full scale when resampled
+    made = rows(name) + [x["row"] for x in rows(name, "rejected.jsonl") if "row" in x]
+    turned_down = {row["id"] for row in made if "applied_gain" in row}  # it passes full scale when resampled
     assert done == len(turned_down)
     assert all(clip.startswith("cards/004") for clip in turned_down)
     listings = {"dataset.json", "manifest.jsonl", "rejected.jsonl", "segments.jsonl"}  # they name the moved corpus
