@@ -28,6 +28,7 @@ keep: # rules on manifest fields, as in keep.min.duration=2
 language: auto # the corpus's own, else what Whisper detects, else English
 sample_rate: 22050
 hop_length: 256
+repair: true
 stages: {}
 
 workers: auto

@@ -15,6 +15,7 @@ import numpy as np
 from preprocess.addresses import is_address
 from preprocess.audio.file import AudioFile
 from preprocess.audio.load import read_window
+from preprocess.audio.repair import Repair
 from preprocess.audio.resample import resample
 from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.corpus.item import SPLITS, VARIANT_OF
@@ -204,7 +205,8 @@ class ExportedClips:
                 self._upstream.require_same_recordings([(row["id"], row["source"])], self._journal)
             rate = self.rate or self._file.sample_rate
             start, count = round(row["offset"] * rate), max(round(row["duration"] * rate), 1)
-            return self._encoded(read_window(self._file, rate, start, count, 1, row.get("channel")), rate, "pcm16")
+            samples = read_window(self._file, rate, start, count, 1, row.get("channel"))
+            return self._encoded(Repair.of(row).level(samples), rate, "pcm16")
         except ClipError as error:
             raise DirectoryError(
                 f"The audio of {row['id']} cannot be cut from its source. {error} Or bring the directory up to date, "

@@ -7,9 +7,11 @@ from preprocess.audio.location import container_of
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.errors import SettingsError
 from preprocess.export.private import is_email, without_folders
+from preprocess.store.rows import REPAIR_FIELDS
 
 # These say where a clip lies on this machine. A reader of the export would take them for a span of its audio.
-_LOCAL = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")
+_PLACE = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")
+_LOCAL = (*_PLACE, *REPAIR_FIELDS)  # the exported audio is already repaired
 _ALWAYS = ("id", "speaker", "speaker_id", "text", "split", VARIANT_OF)
 _ADDED = ("duration", "source_name", "source_offset")
 _RATES = ("sampling_rate", "sample_rate", "samplerate", "sr")

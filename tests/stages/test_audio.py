@@ -70,7 +70,7 @@ def test_loudness_is_lufs_and_never_clips(tmp_path):
     assert peaks == pytest.approx({"sine": 0.1, "brief": 0.1, "spiky": 0.95, "silent": 0}, rel=0.01)
 
 
-def test_a_full_scale_square_wave_neither_wraps_nor_changes_level(tmp_path):
+def test_a_full_scale_square_wave_is_turned_down_or_saturates_and_never_wraps(tmp_path):
     square = np.where(np.arange(48000) % 240 < 120, 32767 / 32768, -1.0)
     for subtype in ("PCM_16", "PCM_24", "FLOAT"):
         write(tmp_path / f"in/{subtype}.wav", square, 48000, subtype=subtype)
@@ -79,7 +79,9 @@ def test_a_full_scale_square_wave_neither_wraps_nor_changes_level(tmp_path):
     expected = librosa.resample(square, orig_sr=48000, target_sr=22050)
     assert expected.max() > 1.1
     for name in ("PCM_16", "PCM_24", "FLOAT", "stereo"):
-        np.testing.assert_allclose(stored(out, name), expected.clip(-1, 1), atol=1e-4)
+        np.testing.assert_allclose(stored(out, name), expected * 0.99 / np.abs(expected).max(), atol=2e-4)
+    run(tmp_path / "in", out, NO_SSL, "repair=false")
+    np.testing.assert_allclose(stored(out, "PCM_16"), expected.clip(-1, 1), atol=1e-4)
 
 
 def test_cropping_and_padding_give_one_length(tmp_path):
@@ -101,15 +103,15 @@ def test_a_constant_offset_does_not_defeat_trimming(tmp_path, offset):
     assert (shifted["offset"], shifted["duration"]) == pytest.approx((plain["offset"], plain["duration"]), abs=0.021)
 
 
-def test_an_offset_is_told_by_every_run_and_the_report_and_can_be_removed(tmp_path):
+def test_an_offset_that_is_kept_is_told_by_every_run_and_the_report(tmp_path):
     write(tmp_path / "in/shifted.wav", tone(rate=24000) + 0.1, 24000)
     write(tmp_path / "in/low.wav", tone(30, 0.26, 24000, level=0.5), 24000)  # its mean is not 0 either
     for _ in range(2):
-        (caution,) = run(tmp_path / "in", out := tmp_path / "out", recipe="vocoder").cautions
-        assert caution.startswith("1 clip (shifted) with a constant offset")
+        (caution,) = run(tmp_path / "in", out := tmp_path / "out", "repair=false", recipe="vocoder").cautions
+        assert caution.startswith("1 clip (shifted) with samples over full scale or a constant offset")
     run(None, out, "action=report", recipe=None)
     assert [(x["id"], x["keep"]) for x in rows(out, "audit.jsonl") if x["check"] == "offset"] == [("shifted", True)]
-    assert run(tmp_path / "in", out, "stages.audio.remove_offset=true", recipe="vocoder").cautions == []
+    assert run(tmp_path / "in", out, "repair=false", "stages.audio.remove_offset=true", recipe="vocoder").cautions == []
     np.testing.assert_allclose(load_audio(out / "audio/shifted.wav"), tone(rate=24000), atol=1e-3)
 
 
@@ -133,7 +135,7 @@ def test_audio_that_would_be_destroyed_is_rejected_with_the_setting_that_saves_i
     write(tmp_path / "in/opposite.wav", np.stack([speech, -0.9 * speech], 1), 24000)
     write(tmp_path / "in/one_side.wav", np.stack([speech, 0 * speech], 1), 24000)
     write(tmp_path / "in/hot.wav", 2 * speech / np.abs(speech).max(), 24000, subtype="FLOAT")
-    summary = run(tmp_path / "in", out := tmp_path / "out", "max_failed=1", recipe="vocoder")
+    summary = run(tmp_path / "in", out := tmp_path / "out", "max_failed=1", "repair=false", recipe="vocoder")
     assert {name: x["reason"] for name, x in rejects(out).items()} == {
         "integers": "too_loud",
         "opposite": "opposite_phase",

@@ -46,7 +46,7 @@ class Recipe:
         plain = Grid(settings.sample_rate, settings.hop_length)
         self.grid, self.layout = _shared_grid(given, plain), settings.layout
         self._limits = settings.corpus.min_duration, settings.corpus.max_duration
-        self._columns = columns or set()
+        self._columns, self._repairs = columns or set(), settings.repair
 
         self.languages = languages or Languages(settings.language)
         context = Context(self.grid, given, columns, self.languages.code, root, self.languages)
@@ -157,6 +157,7 @@ class Recipe:
 
     def _pipeline(self, steps: list[Step], **keywords: Any) -> Pipeline:
         arguments = steps, self.grid, self.layout, self.fitted_files
+        keywords["repairs"] = self._repairs
         pipeline = Pipeline(*arguments, **keywords)
         pipeline.formers = [FormerPipeline(x, self.unnamed, *arguments, **keywords) for x in since_each_release()]
         return pipeline
