@@ -19,7 +19,8 @@ COMMAND = "_command"  # the key under which a configuration carries its ``Comman
 def build_settings(config: dict[str, Any]) -> Settings:
     settings = build(Settings, {key: value for key, value in config.items() if key != COMMAND}, "")
     default = Path("sup_data", corpus_name(settings.corpus), settings.name) if settings.output_dir is None else None
-    return dataclasses.replace(settings, output_dir=str(default or settings.output_dir), _command=config.get(COMMAND))
+    settings = dataclasses.replace(settings, _command=config.get(COMMAND), _has_default_dir=default is not None)
+    return dataclasses.replace(settings, output_dir=str(default or settings.output_dir))
 
 
 def command_of(settings: Settings, overrides: Sequence[Override], options: Sequence[str]) -> Command:

@@ -24,7 +24,7 @@ def listing_in(directory: Path) -> str:
 
 def has_drawn_splits(directory: Path) -> bool:
     """Whether all its splits came from a hash. A directory that does not say may have its corpus's own."""
-    return _info(directory).get("splits") in ("drawn", "inherited")
+    return _info(directory).get("splits") in ("drawn", "by_time", "inherited")
 
 
 def unfinished_export(folder: object) -> DirectoryError:

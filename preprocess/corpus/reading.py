@@ -1,7 +1,7 @@
 """How a corpus was understood. Readers note it as they go, and every run says it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -44,6 +44,7 @@ class Reading:
     bad_rows: list[Item] = field(default_factory=list)  # that no reader saw, and that are yet to be yielded
     rows_in: dict[str, int] = field(default_factory=dict)  # of each container, as far as it can be read
     used: set[str] = field(default_factory=set)  # those of ``FOR_SOME_FORMATS`` that a reader has looked at
+    name_of: Callable[[str, str], str] | None = None  # names an absolute path, given the corpus's folder
     example: Item | None = None
     textless: int = 0
 

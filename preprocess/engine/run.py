@@ -63,13 +63,14 @@ class Run:
         self._started = time.monotonic()
         self.settings, self.resolved = settings, Resolved(settings)
         self.root, self.shard = self.resolved.root, self.resolved.shard
-        require_usable(self.root, settings.corpus)
+        require_usable(self.root, settings)
         self.unchanged = UnchangedClips(settings, self.resolved)  # it looks at the files while the corpus is read
         try:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
             self._upstreams = Upstreams(settings.corpus, self.root)
-            self.corpus = divided or Corpus(settings.corpus, settings.split, partial(memory_of, self.root))
+            roots = info.get("roots") if (info := read_info(self.root)) else {}
+            self.corpus = divided or Corpus(settings.corpus, settings.split, partial(memory_of, self.root), roots)
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
                 self._upstreams.require_unchanged(self.corpus)
                 require_read(settings, self.corpus)
@@ -183,10 +184,11 @@ class Run:
     def _publish(self, finish: Finish, mark: UnfinishedMark, summary: Summary) -> None:
         started = time.monotonic()
         self._upstreams.require_unchanged(self.corpus)  # the work may have taken hours
-        finish.publish().report_in(summary, self.settings.max_failed)
+        finish.publish().report_in(summary, self.settings)
         mark.record_command()
         remove_state(self.root / DIVIDED)
         summary.left, summary.stage_seconds["finish"] = finish.left, time.monotonic() - started
+        summary.cautions += finish.moves
 
     @contextlib.contextmanager
     def _writing(self, role: int | str) -> Iterator[tuple[Writer, UnfinishedMark]]:

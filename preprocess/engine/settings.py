@@ -114,6 +114,7 @@ class Settings:
     timeout: float = 600.0
     prune_absent: bool = False
     _command: Command | None = field(default=None, repr=False, compare=False)  # that gave these settings
+    _has_default_dir: bool = field(default=False, repr=False, compare=False)  # no output_dir was given
 
     def __post_init__(self) -> None:
         if self.action != "export" and (self.export.format or self.export.path):

@@ -142,7 +142,7 @@ class SegmentListing(SummaryStage):
                 spans: list[list[Any]] = [
                     [start, end, {}] for start, end in data.load(index, "segments", row).T.tolist()
                 ]
-                for x in segments_of(recording, spans, split):
+                for x in segments_of(recording, spans, split, by_time=data.info["splits"] == "by_time"):
                     count, seconds = count + 1, seconds + (x.duration or 0)
                     listed = {"id": x.id, "source": x.source, "offset": x.offset, "duration": x.duration}
                     file.write(to_json_line(listed | kept | {"split": x.split}))

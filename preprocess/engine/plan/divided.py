@@ -45,6 +45,7 @@ _DESCRIBED = (
     "filters_key",
     "places",
     "splits",
+    "roots",
     "has_text",
     "description",
     "is_in_bucket",

@@ -33,6 +33,7 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             if step.fitted_file
         },
         "splits": corpus.splits,
+        "roots": corpus.roots,
         "recipe": {
             "name": settings.name,
             "corpus": dataclasses.asdict(settings.corpus),
