@@ -4,8 +4,6 @@ language: auto # or the corpus's, such as en
 
 corpus:
   cues: recording # subtitles beside a recording say where to cut it, and give the text
-split:
-  by: segment
 
 keep: # a new threshold computes nothing, and null lifts one
   min:

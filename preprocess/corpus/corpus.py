@@ -2,11 +2,14 @@
 
 import contextlib
 import logging
+import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from itertools import compress, islice
+from types import MappingProxyType
+from typing import Any
 
 from preprocess.corpus.filters import Filters
 from preprocess.corpus.hidden import HiddenClips, Memory
@@ -18,10 +21,12 @@ from preprocess.corpus.opened import OpenedCorpus
 from preprocess.corpus.ours import has_drawn_splits, may_list_variants
 from preprocess.corpus.reading import FOR_SOME_FORMATS, Reading
 from preprocess.corpus.repeats import Repeats
+from preprocess.corpus.roots import Roots, Survey
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.side_files import composed
+from preprocess.corpus.small import SmallCorpus
 from preprocess.corpus.sources import allow_addresses_in, sources_of
-from preprocess.corpus.splits import draw_split
+from preprocess.corpus.splits import HELD_OUT_BY_TIME, draw_split
 from preprocess.corpus.spool import Spool
 from preprocess.errors import CorpusError
 from preprocess.hashing import hash_value
@@ -35,7 +40,16 @@ class Corpus:
     """A snapshot of every listed clip, with unique ids and splits. A large one spills to a temporary file."""
 
     @naming_real_places()
-    def __init__(self, settings: CorpusSettings, split: SplitSettings, recall: Callable[[], Memory] = Memory) -> None:
+    def __init__(
+        self,
+        settings: CorpusSettings,
+        split: SplitSettings,
+        recall: Callable[[], Memory] = Memory,
+        roots: Mapping[str, Any] | None = MappingProxyType({}),
+    ) -> None:
+        """``recall`` and ``roots`` come from the output directory. ``roots`` has what each source's ``Roots`` knew."""
+        self._known_roots = roots
+        self.roots = dict(roots or {})
         self.filters = Filters(settings)
         self._excluded = hash_value(sorted(self.filters.ids))
         self.filters_key = hash_value([self._excluded, settings.speakers, settings.exclude_speakers])
@@ -46,8 +60,9 @@ class Corpus:
         self.is_in_bucket = any(opened.is_in_bucket for opened in self._opened)
         self.read_from = {path: seen for opened in self._opened for path, seen in opened.signatures().items()}
         self.limited = settings.limit is not None
-        # "corpus" if it chose any clip's split itself, else "inherited" if an earlier run drew any, else "drawn".
-        self.splits = "drawn"
+        # "corpus" if it chose any clip's split itself, else "inherited" if an earlier run drew any, else "drawn", or
+        # "by_time" if the recordings are so few that the end of each is held out when they are cut.
+        self.splits, self._draws = "drawn", False
         self._found: list[str] = []
         self._readings: list[Reading] = []
         self._repeats = Repeats()
@@ -72,6 +87,7 @@ class Corpus:
         for name in sorted(labels.unused):
             log.warning("corpus.labels.%s has no effect, since no clip has that field.", name)
         self._renamed = ids.settle(self._spool)
+        self._small = self._settle_splits()
         self.unused_settings = set(FOR_SOME_FORMATS).difference(*(reading.used for reading in self._readings))
         self.has_text = bool(with_text)
         who = counted(len(forms), "speaker") if self._names_speakers else "no speakers named"
@@ -85,11 +101,28 @@ class Corpus:
             reading.say()
         if self._repeats.warning:
             log.warning("%s", self._repeats.warning)
+        if self._small and any(blocks.valid < math.inf for blocks in self._small.blocks.values()):
+            log.info("%s", HELD_OUT_BY_TIME)
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Item]:
+        return map(self._small.apply, self._named()) if self._small else self._named()
+
+    def _settle_splits(self) -> SmallCorpus | None:
+        """None if every draw stands."""
+        if not self._draws or self._split.by == "segment":
+            return None
+        small = SmallCorpus(self._named(), self._split)
+        if small.is_divided_when_cut and self.splits == "drawn":
+            self.splits = "by_time"
+        if not small.moved and not small.blocks:
+            return None
+        self.content = hash_value([self.content, sorted(small.moved.items())])
+        return small
+
+    def _named(self) -> Iterator[Item]:
         if not self._renamed and not self._respelt and not self.filters.any:
             yield from self._spool
             return
@@ -143,6 +176,7 @@ class Corpus:
         for item in items:
             if not item.split or not split.keep_own or (item.drawn and split.by == "segment"):
                 item.split, item.drawn = draw_split(item, split), True
+                self._draws = True
             else:
                 self.splits = "inherited" if item.drawn and self.splits != "corpus" else "corpus"
                 item.drawn = False
@@ -166,11 +200,16 @@ class Corpus:
             prefix = f"{source.name}/" if settings.sources else ""
             ours = may_list_variants(found.parts[0][1])
             drawn = ours and has_drawn_splits(found.parts[0][1].parent)
-            self._readings.append(reading := Reading())
+            known = None if self._known_roots is None else self._known_roots.get(prefix, {})
+            roots = Roots(known, partial(_survey, opened))
+            # Our own listings give each clip its id, and corpus.root is the root that the user wants.
+            self._readings.append(reading := Reading(name_of=None if ours or source.root else roots.name))
             for item in opened.items(reading):
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)
                     continue
+                if roots.known:
+                    self.roots[prefix] = roots.known
                 item.drawn = drawn
                 if source.pattern:
                     apply_pattern(item, source.pattern)
@@ -189,6 +228,14 @@ class Corpus:
                     self._repeats.note_damage(item)
                 self._repeats.note(reading.part, "" if drawn else item.split)
                 yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
+
+
+def _survey(opened: OpenedCorpus) -> Survey:
+    """Of all the rows that can be read, so that corpus.limit changes no id."""
+    survey = Survey()
+    with contextlib.suppress(CorpusError):
+        deque(opened.items(Reading(name_of=survey.name)), maxlen=0)
+    return survey
 
 
 def _check_named_speakers(settings: CorpusSettings, speakers: set[str]) -> None:

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from preprocess.audio.containers import SEPARATOR, split_source, suffix_of
-from preprocess.audio.location import file_of
+from preprocess.audio.location import file_of, real_source
 from preprocess.corpus.item import Item
 from preprocess.corpus.listed_paths import cleaned, joined, source_named
 from preprocess.corpus.reading import Reading
+from preprocess.corpus.roots import name_from
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
 from preprocess.corpus.walk import AUDIO_EXTENSIONS, AUDIO_FOLDERS, entries, is_audio_name, walk, without_extension
@@ -72,7 +73,7 @@ def locate(
             raise _no_files(held, listing, settings)
         return
     reading.listed.speakers_from_folders = _are_speakers(rule.folders or {})
-    place = _placer(rule, top, settings)
+    place = _placer(rule, top, settings, reading)
     yield from map(place, held)
     yield from _by_folder(
         items, lambda item: place(cleaned(item, listing, settings)), lambda x: _decides_alone(x, rule, settings)
@@ -122,7 +123,7 @@ def _decides_alone(folder: str, rule: _Rule, settings: SourceSettings) -> bool:
     return not rule.folders and not (prefix.startswith(listed) and prefix != listed)
 
 
-def _placer(rule: _Rule, top: Path, settings: SourceSettings) -> Callable[[Item], Item]:
+def _placer(rule: _Rule, top: Path, settings: SourceSettings, reading: Reading) -> Callable[[Item], Item]:
     """What applies ``rule`` to a cleaned item."""
     # Listings in the sub-folders of one corpus may each have a 1.wav, so there the sub-folder is part of the name.
     below = os.path.relpath(rule.base, top) if rule.base.startswith(os.path.join(top, "")) else ""
@@ -136,7 +137,8 @@ def _placer(rule: _Rule, top: Path, settings: SourceSettings) -> Callable[[Item]
             if member:
                 name = split_source(name)[0]
             if name.startswith("/"):
-                name = name[len(anchor) :] if name.startswith(anchor) else os.path.relpath(name, anchor)
+                is_on_a_disk = real_source(name) == name  # a mirror's folder differs from run to run
+                name = reading.name_of(name, anchor) if reading.name_of and is_on_a_disk else name_from(anchor, name)
             elif prefix:
                 name = prefix + name
             while name.startswith("../"):

@@ -1,14 +1,14 @@
 """The clips that a recording is cut into."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN, Item
 from preprocess.corpus.roles import normal
 from preprocess.corpus.settings import SplitSettings
-from preprocess.corpus.splits import draw_split
+from preprocess.corpus.splits import Blocks, draw_split, drawn_by
 
 _TRANSCRIPT_WORDS = {
     *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens", "heard"),
@@ -17,9 +17,15 @@ _TRANSCRIPT_WORDS = {
 _LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  # as in text_language or phone_model
 
 
-def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSettings) -> Iterator[Item]:
+def segments_of(
+    recording: Item, spans: Sequence[Sequence[Any]], split: SplitSettings, *, by_time: bool
+) -> Iterator[Item]:
     """Each span is (start, end, fields), in seconds from the recording's offset. A segment is named after its start
-    in the file, in milliseconds, so one that stays where it is keeps its id whatever becomes of the others."""
+    in the file, in milliseconds, so one that stays where it is keeps its id whatever becomes of the others.
+
+    ``by_time`` holds out the last ones, in a corpus that has no whole recording to spare.
+    """
+    blocks = Blocks.of((start for start, _, _ in spans), split) if by_time else None
     seen = Counter[str]()
     labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
     whole = recording.text or recording.get(RECORDING_TEXT)
@@ -39,7 +45,9 @@ def segments_of(recording: Item, spans: Iterable[Sequence[Any]], split: SplitSet
             unlisted=unlisted,
         )
         set_fields(segment, fields)
-        if segment.drawn:
+        if blocks:
+            segment.split = blocks.split_at(start)
+        elif segment.drawn and drawn_by(segment, split) != drawn_by(recording, split):
             segment.split = draw_split(segment, split)
         yield segment
 

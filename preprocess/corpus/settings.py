@@ -89,3 +89,7 @@ class SplitSettings:
                 f"split.valid={self.valid:g} and split.test={self.test:g} must be shares that sum to at most 1, "
                 "such as 0.05, and split.seed must not be negative."
             )
+
+    @property
+    def train(self) -> float:
+        return 1 - (self.valid + self.test)

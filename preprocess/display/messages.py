@@ -90,8 +90,9 @@ def print_summary(summary: Summary) -> None:
     if summary.splits:
         splits = ", ".join(f"{summary.splits.get(name, 0):,} {name}" for name in ("train", "valid", "test"))
         ready = "Ready, but with NO TEXT" if summary.lacks_text else "Ready"
+        holds = f"{summary.output_dir} holds {summary.hours:,.3f} h ({splits})."
         lines += _what_was_made(summary.output_dir)
-        lines.append(f"{ready}: {summary.output_dir} holds {summary.hours:,.3f} h ({splits}).")
+        lines.append(f"Failed: {holds}" if summary.problem else f"{ready}: {holds}")
         where = shlex.quote(f"output_dir={summary.output_dir}")
         lines.append(f"Look before you train: python -m preprocess action=report {where}")
     print(printable("\n".join(lines)), flush=True)

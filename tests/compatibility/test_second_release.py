@@ -16,6 +16,7 @@ from tests.support import environment, exported_files, rewritten, run, stamps
 
 def rerun(name):
     corpus, recipe, *overrides = pin.KINDS[name]
+    overrides.append("split.valid=0")  # none of these few clips was drawn for it
     if corpus in pin.KINDS:  # it names the recordings where they lay before they were unpacked here
         rerun(corpus)
     return run(corpus, name, *overrides, recipe=recipe)
@@ -59,6 +60,13 @@ def test_an_export_is_finished_or_renewed_by_the_same_command(second_release, na
     folder.rename("../earlier")
     run(None, "variants", *pin.export_settings(name), recipe=None)
     assert ours == exported_files(folder) | {"LICENSE": b"mine"}
+
+
+def test_a_rerun_fills_an_empty_valid_and_says_so(second_release):
+    corpus, recipe, *overrides = pin.KINDS["float16_packed"]
+    summary = run(corpus, "float16_packed", *overrides, recipe=recipe)
+    assert (summary.done, summary.splits["valid"]) == (0, 1)
+    assert "1 from train to valid" in "".join(summary.cautions)
 
 
 def test_the_example_programs_run(second_release):

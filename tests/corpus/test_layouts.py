@@ -33,7 +33,7 @@ REAL = {
 @pytest.mark.parametrize("name", REAL)
 def test_every_real_corpus_runs_with_only_its_path(data, tmp_path, name):
     clips, speakers, clip, speaker, text = REAL[name]
-    summary = run(data / name, tmp_path, NO_SSL, "~stages.pitch", "~stages.audio")
+    summary = run(data / name, tmp_path, NO_SSL, "~stages.pitch", "~stages.audio", "corpus.needs_text=false")
     found = {row["id"]: row for row in rows(tmp_path)}
     assert (len(found), len({row["speaker"] for row in found.values()})) == (clips, speakers)
     assert (found[clip]["speaker"][:12], found[clip]["text"]) == (speaker, text)

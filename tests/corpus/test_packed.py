@@ -209,7 +209,7 @@ def test_damaged_and_cut_tables_cost_only_their_own_rows(tmp_path, out):
 def test_no_members_name_becomes_a_path_outside_the_output(tmp_path, suffix):
     members = dict.fromkeys(("../../up.flac", f"{tmp_path}/root.flac", "a/../../../b.flac"), CLIPS[5]["bytes"])
     archive = pack(tmp_path / f"a/b/odd{suffix}", members | {"../../up.txt": b"words"})
-    assert run(archive, out := tmp_path / "a/b/out", *FAST).done == 3
+    assert run(archive, out := tmp_path / "a/b/out", *FAST, "corpus.needs_text=false").done == 3
     assert [x for x in tmp_path.rglob("*") if x.is_file() and out not in x.parents] == [archive]
 
 

@@ -220,3 +220,10 @@ def test_shards_give_what_one_run_gives(model, tmp_path):
     assert len(cuts(tmp_path / "one")) == 2
     assert cuts(tmp_path / "two") == cuts(tmp_path / "one")
     assert [x["text"] for x in segments(tmp_path / "two")] == [x["text"] for x in segments(tmp_path / "one")]
+
+
+def test_a_single_talk_holds_out_one_block_at_its_end(first, out):
+    run(first / "in/talk.mp3", out, *ONLY_CUTS, recipe="curate")
+    splits = [row["split"] for row in rows(out)]
+    assert splits == sorted(splits, key=["train", "valid", "test"].index)
+    assert splits.count("train") > splits.count("valid") > 0

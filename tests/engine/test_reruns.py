@@ -123,7 +123,8 @@ def test_growing_and_shrinking_a_corpus_moves_no_id_number_or_split(tmp_path, ou
         return {row["id"]: (row["speaker_id"], row["split"]) for row in rows(out)}
 
     first = places()
-    tones(corpus, 3, ("1",))
+    for n in range(3):
+        write(corpus / f"1/{n}.wav", tone(300 + n)).with_suffix(".txt").write_text("added")
     second = places()
     assert (len(second), {name: second[name] for name in first}) == (15, first)
     shutil.rmtree(corpus / "10")

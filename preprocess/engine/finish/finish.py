@@ -6,9 +6,11 @@ from typing import IO, Any
 
 from preprocess._version import __version__
 from preprocess.corpus.item import Item
+from preprocess.corpus.splits import HELD_OUT_BY_TIME
 from preprocess.engine.finish.departures import Departures
-from preprocess.engine.finish.empty_splits import empty_splits
+from preprocess.engine.finish.empty_splits import empty_splits, lists_segments_apart
 from preprocess.engine.finish.keep import Rule
+from preprocess.engine.finish.leaks import Moves
 from preprocess.engine.finish.manifest import Manifest
 from preprocess.engine.finish.mark import UnfinishedMark
 from preprocess.engine.finish.summaries import Summaries
@@ -42,6 +44,7 @@ class Finish:
         self._out.reserved = set(recipe.fitted_files)
         self._unmarked = Publisher(self._owner, writer.scratch, Kind.SUMMARY)  # its changes leave the mark as it is
         self.left: dict[str, int] = {}  # why clips have left the manifest -> how many
+        self.moves: list[str] = []  # what this run must say of the clips that have changed split
 
     def outstanding(self, listed: Iterable[Item]) -> bool:
         """Whether any of these clips, or of those that come of them, still has work to be done."""
@@ -68,17 +71,20 @@ class Finish:
         remove_state(self._root / PARTIAL)
         departures = Departures(self._root, self._clips, cuts=len(self._recipe.pipelines) > 1)
         departures.record_sources(self._writer)
+        info, moves = self._mark.info, Moves(self._root)
+        needs_text = info["recipe"]["corpus"]["needs_text"] or self._recipe.needs_text
         with Journal(self._root) as journal, self._unmarked.open(INVENTORY) as inventory:
-            manifest = Manifest(self._clips, self._recipe, self._rules, journal, self._root)
-            totals = self._write_rows(manifest, catalog, inventory, departures)
+            manifest = Manifest(self._clips, self._recipe, self._rules, journal, self._root, needs_text=needs_text)
+            totals = self._write_rows(manifest, catalog, inventory, departures, moves)
             whereabouts = departures.whereabouts(before, journal)
-        totals.warnings += empty_splits(
-            totals.splits, self._mark.info, for_trainer=self._recipe.layout.has_index, has_segments=totals.has_segments
-        )
-        totals.needs_text = self._mark.info["recipe"]["corpus"]["needs_text"] or self._recipe.needs_text
+        totals.warnings += empty_splits(totals.splits, info, for_trainer=self._recipe.layout.has_index)
+        totals.needs_text, self.moves = needs_text, moves.warnings()
+        totals.needs_train = info["splits"] == "inherited"
+        if info["splits"] == "by_time" and (len(totals.splits) > 1 or lists_segments_apart(info)):
+            totals.hints.append(HELD_OUT_BY_TIME)
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
-        info = self._mark.info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)
+        info = info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         for done in summaries.values():
             totals.hints += done.get("hints", [])
@@ -108,7 +114,9 @@ class Finish:
         parts = self._mark.info, self._clips.content, self._summaries.recipes, journal_state(self._root)
         return hash_value([__version__, REVISION, str(self._root), *parts])
 
-    def _write_rows(self, manifest: Manifest, catalog: Catalog, inventory: IO[bytes], departures: Departures) -> Totals:
+    def _write_rows(
+        self, manifest: Manifest, catalog: Catalog, inventory: IO[bytes], departures: Departures, moves: Moves
+    ) -> Totals:
         final, features = self._recipe.final, self._recipe.final.placements
         hashes = ClipHashes(self._clips.corpus, final, self._root)
         inventory.write(header_line(hashes.valid_for, [placement.path for placement in features.values()]))
@@ -122,6 +130,7 @@ class Finish:
 
         def on_kept(row: dict[str, Any], line: bytes, entry: Entry) -> None:
             self._summaries.note(row, line, entry)
+            moves.note(row["id"], row["split"])
             catalog.add(entry.outputs[name] for name in features)
 
         speakers = self._write_speakers(manifest)

@@ -10,6 +10,7 @@ from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.exclusions import Exclusions
 from preprocess.engine.finish.funnel import Funnel
 from preprocess.engine.finish.keep import Rule
+from preprocess.engine.finish.leaks import Copies
 from preprocess.engine.finish.totals import Totals, add_one
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -26,7 +27,9 @@ from preprocess.wording import counted
 class Manifest:
     """Every clip's entry in ``journal`` must be current."""
 
-    def __init__(self, clips: Clips, recipe: Recipe, rules: Sequence[Rule], journal: Journal, root: Path) -> None:
+    def __init__(
+        self, clips: Clips, recipe: Recipe, rules: Sequence[Rule], journal: Journal, root: Path, *, needs_text: bool
+    ) -> None:
         self._clips, self._recipe, self._rules, self._journal, self._root = clips, recipe, rules, journal, root
         self._written_fields = recipe.final.written_fields
         # A rule on one of these chooses among the variants that have it, and leaves the originals alone.
@@ -36,7 +39,7 @@ class Manifest:
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
         # With no text anywhere the clips are kept, since their features may be wanted all the same.
-        self._drops_textless = recipe.needs_text and (is_listed or "text" in self._written_fields)
+        self._drops_textless = needs_text and (is_listed or "text" in self._written_fields)
 
     def numbered(self, known: dict[str, int]) -> dict[str, int]:
         """Known speakers keep their numbers, and new ones follow in the order of their names."""
@@ -63,7 +66,8 @@ class Manifest:
         """A finished clip has all its outputs, whether or not it is kept. ``on_kept`` gets its row, also as written."""
         totals, funnel = Totals(), Funnel(self._recipe, self._rules)
         unseen = {rule: set(rule.allowed) for rule in self._rules if rule.allowed}
-        exclusions = Exclusions(self._clips.corpus, self._root)
+        exclusions, copies = Exclusions(self._clips.corpus, self._root), Copies(self._clips, self._journal)
+        needs_held_out = self._clips.split.train > 0 and not self._keeps_a_training_clip()
         with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
 
             def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str, **more: Any) -> None:
@@ -89,6 +93,7 @@ class Manifest:
                     continue
                 on_finished(item, entry)
                 row = self._row(item, entry)
+                row["split"] = "train" if needs_held_out and item.drawn else copies.split_of(item, entry)
                 for rule, values in unseen.items():
                     values.difference_update(rule.matches(row))
                 if broken := self._broken_rule(row):
@@ -96,7 +101,7 @@ class Manifest:
                     funnel.count(pipeline, item, seconds_of(row), step=broken[0])
                     continue
                 if self._lacks_text(row):
-                    message = f"{item.id} has no text, which the trainer needs. Add its transcript."
+                    message = f"{item.id} has no text, which this recipe needs. Add its transcript."
                     leave_out(pipeline, item, "layout", NO_TEXT, message)
                     funnel.count(pipeline, item, seconds_of(row), NO_TEXT)
                     continue
@@ -113,11 +118,18 @@ class Manifest:
             totals.warnings += [f"No clip has {rule.field}={x}, which {rule.name} allows." for x in sorted(values)]
         return totals
 
+    def _keeps_a_training_clip(self) -> bool:
+        for pipeline, item in self._clips.walk(self._clips.corpus):
+            if item.split == "train" and not pipeline.cuts and not (entry := self._entry(pipeline, item)).reject:
+                row = self._row(item, entry)
+                if not self._broken_rule(row) and not self._lacks_text(row):
+                    return True
+        return False
+
     def _count_kept(self, totals: Totals, item: Item, entry: Entry, row: dict[str, Any]) -> None:
-        add_one(totals.splits, item.split)
+        add_one(totals.splits, row["split"])
         self._kept_speakers.add(row["speaker"])
         totals.textless += not row["text"]
-        totals.has_segments = totals.has_segments or item.offset > 0
         totals.hours += seconds_of(row) / 3600
         for caution in cautions_of(entry.facts or {}):
             totals.count_caution(caution, item.id)

@@ -8,6 +8,7 @@ import orjson
 import xxhash
 
 from preprocess.corpus.item import RECORDING_TEXT, Item
+from preprocess.engine.finish.empty_splits import lists_segments_apart
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
 from preprocess.hashing import hash_value, holds
@@ -29,8 +30,8 @@ class Summaries:
             name = f"stages.{step.name}"
             self._work[name] = cast(SummaryStage, step.stage).summarize, step.inputs, step.fields
             self.recipes[name] = hash_value([step.code, step.stage.fingerprint(), step.inputs, vars(recipe.grid)])
-            if (split := info["recipe"]["split"])["by"] == "segment":  # a summary may list segments, with their splits
-                self.recipes[name] = hash_value([self.recipes[name], split, info["splits"]])
+            if lists_segments_apart(info):
+                self.recipes[name] = hash_value([self.recipes[name], info["recipe"]["split"], info["splits"]])
         if layout.has_index:
             keys = [recipe.final.products[name].key for name in recipe.final.placements]
             self._work["layout"] = layout.write_index, tuple(recipe.final.placements), ("*",)

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.engine.finish import cautions
+from preprocess.engine.finish.losses import loss_in
 from preprocess.engine.result import Summary
+from preprocess.engine.settings import Settings
 from preprocess.store.info import REJECTED
 from preprocess.store.rows import FAILED, FILTERED
 
@@ -24,11 +26,11 @@ class Totals:
     first_reject: str | None = None  # for saved totals that have no first_messages
     first_messages: dict[str, str] = field(default_factory=dict)  # by reason
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
-    has_segments: bool = False
     warnings: list[str] = field(default_factory=list)
     funnel: list[dict[str, Any]] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     needs_text: bool = False
+    needs_train: bool = False  # an earlier run drew the splits, so an empty train is no choice of the corpus
     textless: int = 0  # of the clips that are kept
 
     def count_reject(self, noun: str, reason: str, message: str, clips: int) -> None:
@@ -42,7 +44,7 @@ class Totals:
     def count_caution(self, name: str, clip_id: str) -> None:
         self.cautions.setdefault(name, [0, clip_id])[0] += 1
 
-    def report_in(self, summary: Summary, max_failed: float) -> None:
+    def report_in(self, summary: Summary, settings: Settings) -> None:
         summary.finished, summary.hours, summary.funnel = True, self.hours, self.funnel
         summary.splits, summary.reasons = self.splits, self.reasons
         summary.cautions += [cautions.sentence(name, *found) for name, found in self.cautions.items()]
@@ -51,9 +53,10 @@ class Totals:
         if self.needs_text and self.textless:
             summary.lacks_text = self.textless == sum(self.splits.values())
             summary.cautions.append(cautions.about_missing_text(self.textless, in_all=summary.lacks_text))
-        summary.problem = self._problem(max_failed, summary.output_dir / REJECTED)
+        summary.problem = self._problem(settings, summary.output_dir / REJECTED)
 
-    def _problem(self, max_failed: float, rejected: Path) -> str | None:
+    def _problem(self, settings: Settings, rejected: Path) -> str | None:
+        max_failed = settings.max_failed
         if not self.splits:
             return f"No clip is usable; {rejected} says why. {self._commonest_reject()}"
         for noun, failed in self.failed.items():
@@ -62,6 +65,17 @@ class Totals:
                     f"{failed:,} of {tried:,} {noun} failed, more than max_failed={max_failed:g} allows. The rest can "
                     f"be used; {rejected} says why these failed. The first: {self.first_failure}"
                 )
+        if loss := loss_in(self.funnel, settings):
+            sentence, reason = loss
+            return (
+                f"{sentence} {rejected} lists them. To use the rest all the same, set max_failed=1. The first: "
+                f"{self.first_messages.get(reason, self.first_reject)}"
+            )
+        if self.needs_train and settings.split.train > 0 and "train" not in self.splits:
+            return (
+                f"No clip of {rejected.parent} is in train. To train on those that are held out, set split.valid=0 "
+                "split.test=0 split.keep_own=false."
+            )
         return None
 
     def _commonest_reject(self) -> str:

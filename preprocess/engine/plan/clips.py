@@ -63,7 +63,8 @@ class Clips:
     def _segments(self, item: Item, pipeline: Pipeline, journal: Journal) -> Iterator[Item]:
         entry = journal.get(pipeline.entry_prefix + item.id)
         if entry and not entry.reject and (found := entry.outputs.get(result_name(pipeline.steps[-1].name))):
-            for segment in segments_of(item, found.value, self.split):
+            by_time = self.corpus.splits == "by_time" and pipeline.number == 0
+            for segment in segments_of(item, found.value, self.split, by_time=by_time):
                 self.corpus.filters.apply(segment)
                 yield segment
 

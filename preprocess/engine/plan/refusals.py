@@ -8,6 +8,8 @@ from pathlib import Path
 from preprocess import resources
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings
+from preprocess.corpus.sources import sources_of
+from preprocess.engine.settings import Settings
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.store.info import MANIFEST, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
 from preprocess.store.ownership.rule import identity
@@ -15,12 +17,32 @@ from preprocess.store.ownership.rule import identity
 log = logging.getLogger(__name__)
 
 
-def require_usable(root: Path, corpus: CorpusSettings) -> None:
+def require_usable(root: Path, settings: Settings) -> None:
     require_ours(root)
     read_speakers(root / SPEAKERS)
-    if corpus.path is None and not corpus.sources:
+    if settings.corpus.path is None and not settings.corpus.sources:
         _require_no_other_corpus(root)
         log.info("No corpus.path was given, so this is the bundled sample corpus.")
+    elif settings._has_default_dir:
+        _require_same_corpus(root, settings.corpus)
+
+
+def _require_same_corpus(root: Path, corpus: CorpusSettings) -> None:
+    """Corpora of one name, such as a/wavs and b/wavs, have one default directory."""
+    if not (made_from := read_info(root).get("recipe", {}).get("corpus")):
+        return
+    given = [str(source.path) for source in sources_of(corpus)]
+    for source in made_from.get("sources") or [made_from]:
+        path = source if isinstance(source, str) else source["path"] or str(resources.SAMPLE)
+        if _place(path) not in map(_place, given):
+            raise SettingsError(
+                f"{root} was made from {path}, and this run would replace that with {', '.join(given)}. Choose "
+                f"another output_dir. If it is the same corpus, add {shlex.quote(f'output_dir={root}')}"
+            )
+
+
+def _place(path: str) -> object:
+    return identity(os.path.expanduser(path)) or path.rstrip("/")
 
 
 def _require_no_other_corpus(root: Path) -> None:

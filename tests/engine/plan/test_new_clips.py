@@ -39,7 +39,7 @@ def test_one_command_gives_what_slicing_and_then_a_recipe_give(takes, tmp_path, 
     run(tmp_path / "sliced", tmp_path / "two", *LIGHT)
     assert content(out) == content(tmp_path / "two")
     assert [(x["step"], x["clips"]) for x in summary.funnel] == [("found", 1), ("cut by stages.slice", 5), ("kept", 5)]
-    assert len(summary.splits) == (2 if split else 1)
+    assert len(summary.splits) == 2
     row = rows(out)[2]
     found = Extractor.from_directory(out)(row["source"], offset=row["offset"], duration=row["duration"])
     assert np.array_equal(found["mel"], load(out, "mel", row["id"]))
@@ -48,10 +48,9 @@ def test_one_command_gives_what_slicing_and_then_a_recipe_give(takes, tmp_path, 
 def test_segments_are_divided_on_request_unless_the_corpus_chose_their_split(takes, tmp_path, out, caplog):
     shares = "split.valid=0.4", "split.test=0.3"
     run(takes, sliced := tmp_path / "sliced", recipe="slice")
-    assert len(run(sliced, out, *shares, recipe="amphion_vocoder").splits) == 1
-    assert "Set split.by=segment or split.keep_own=false" in caplog.text
-    assert len(run(sliced, out, *shares, "split.keep_own=false", recipe="amphion_vocoder").splits) == 1
-    assert "to divide them, set split.by=segment" in caplog.text
+    assert run(sliced, out, *shares, recipe="amphion_vocoder").splits == {"train": 4, "valid": 1}
+    assert "to draw them anew, set split.keep_own=false" in caplog.text
+    assert len(run(sliced, out, *shares, "split.keep_own=false", recipe="amphion_vocoder").splits) == 3
     assert len(run(sliced, out, *shares, "split.by=segment", recipe="amphion_vocoder").splits) > 1
     run(takes, sliced, *shares, "split.by=segment", recipe="slice")
     assert [x["split"] for x in rows(sliced, "segments.jsonl")] == [x["split"] for x in rows(out)]

@@ -72,7 +72,7 @@ def test_a_changed_corpus_refits_nothing_until_that_is_asked_for(corpus, out, tm
     run(corpus, out, *FITTING)
     first = fitted(out)
     for n in range(20):
-        write(corpus / f"cy/{n}.wav", tone(200 + n))
+        write(corpus / f"cy/{n}.wav", tone(200 + n)).with_suffix(".txt").write_text("added")
     (corpus / f"{first[1][0]}.wav").unlink()
     computed()
     assert run(corpus, out, *FITTING, "keep.min.duration=0.35").done == 20
