@@ -119,7 +119,7 @@ class Corpus:
             self.splits = "by_time"
         if not small.moved and not small.blocks:
             return None
-        self.content = hash_value([self.content, sorted(small.moved.items())])
+        self.content: str = hash_value([self.content, sorted(small.moved.items())])
         return small
 
     def _named(self) -> Iterator[Item]:

@@ -172,7 +172,14 @@ def patchy(tmp_path_factory):
         "stages.speed.speeds=[0.9]",
         "stages.speed.splits=test",
     )
-    run(folder / "list.jsonl", folder / "out", NO_SSL, "stages.audio.encoding=float32", *variants)
+    run(
+        folder / "list.jsonl",
+        folder / "out",
+        NO_SSL,
+        "corpus.needs_text=false",
+        "stages.audio.encoding=float32",
+        *variants,
+    )
     return folder / "out"
 
 

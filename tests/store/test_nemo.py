@@ -84,10 +84,8 @@ def test_ssl_reports_clips_out_of_range_and_a_speaker_without_pitch(tmp_path, ti
     write(tmp_path / "in/train/mute/a.wav", np.zeros(22050))
     write(tmp_path / "in/train/mute/brief.wav", np.zeros(5000))
     write(tmp_path / "in/train/mute/long.wav", np.zeros(17 * 22050))
-    assert run(tmp_path / "in", out := tmp_path / "out", *ssl_models(tiny), recipe="nemo_ssl").reasons == {
-        "too_short": 1,
-        "too_long": 1,
-    }
+    summary = run(tmp_path / "in", out := tmp_path / "out", *ssl_models(tiny), "max_failed=1", recipe="nemo_ssl")
+    assert summary.reasons == {"too_short": 1, "too_long": 1}
     assert json.loads((out / "sup_data/speaker_pitch_stats.json").read_text())["0"]["valid"] is False
     assert "Speaker mute has no usable pitch" in caplog.text
 
