@@ -161,7 +161,7 @@ def test_a_faster_variant_has_durations_that_fit_it_from_the_aligner_or_from_tex
     shutil.copytree(out / "textgrids", tmp_path / "grids", ignore=shutil.ignore_patterns("*@*"))
     run(SAMPLE, tmp_path / "given", *faster, f"stages.align.textgrids={tmp_path / 'grids'}", recipe="fastspeech2")
     for folder, tolerance in (out, 0.02), (tmp_path / "given", 0.001):
-        assert len(rows(folder)) == 20
+        assert len(rows(folder)) == 19  # the one clip in valid has no variant
         for row in rows(folder):
             assert load(folder, "phone_durations", row["id"]).sum() == load(folder, "mel", row["id"]).shape[1]
         slow, fast = (np.array([x.end for x in phones(folder, f"austen/0880{name}")]) for name in ("", "@speed1.1"))

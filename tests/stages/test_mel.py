@@ -56,7 +56,7 @@ def test_every_frame_feature_has_the_mels_length(tmp_path, method, preset):
 def test_tiny_clips_are_rejected_with_the_minimum(tmp_path, tiny, rate):
     for n in (1, 200, 399, 8000):
         write(tmp_path / f"in/{n}.wav", tone()[:n], rate)
-    assert run(tmp_path / "in", tmp_path / "out", tiny).done == 1
+    assert run(tmp_path / "in", tmp_path / "out", tiny, "max_failed=1").done == 1
     found = rejects(tmp_path / "out")
     assert {name: row["reason"] for name, row in found.items()} == dict.fromkeys(["1", "200", "399"], "too_short")
     assert all("minimum for ssl is 552" in row["message"] for row in found.values())

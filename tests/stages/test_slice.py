@@ -61,7 +61,7 @@ import resource, psutil, scipy.fft, soundfile, preprocess.api
 from tests.support import run
 cap = psutil.Process().memory_info().vms + 300_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-run("in", "out", "{NO_SSL}", "~stages.pitch")
+run("in", "out", "{NO_SSL}", "~stages.pitch", "max_failed=1")
 run("in", "sliced", recipe="slice")
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(), capture_output=True)

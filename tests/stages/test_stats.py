@@ -20,7 +20,7 @@ def test_statistics_cover_all_training_clips_and_only_those(tmp_path):
     tones(tmp_path / "in/train", 120)
     write(tmp_path / "in/test/ann/high.wav", tone(480))
     write(tmp_path / "in/test/cy/only.wav", tone(330))
-    run(tmp_path / "in", out := tmp_path / "out", NO_SSL)
+    run(tmp_path / "in", out := tmp_path / "out", NO_SSL, "corpus.needs_text=false")
     stats = json.loads((out / "stats.json").read_text())
     training = [row for row in rows(out) if row["split"] == "train"]
     for found, chosen in [

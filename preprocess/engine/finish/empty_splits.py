@@ -13,7 +13,7 @@ def empty_splits(counts: Mapping[str, int], info: Mapping[str, Any], *, for_trai
     shares = {"train": split.train, "valid": split.valid, "test": split.test}
     expected = set(SPLITS) if for_trainer else set()
     if not for_trainer and not lists_segments_apart(info):
-        expected = {"train", "valid"} if info["splits"] == "drawn" or info["uncut"] else {"train"}
+        expected = {"train", "valid"} if info["uncut"] else {"train"}
         expected = {x for x in SPLITS if shares[x] > 0 and (x in expected or split != SplitSettings())}
     empty = [name for name in SPLITS if name in expected and name not in counts]
     if not empty or not counts:
