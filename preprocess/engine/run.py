@@ -66,14 +66,15 @@ class Run:
         self._started, self._has_grown = time.monotonic(), False
         self.settings, self.resolved = settings, Resolved(settings)
         self.root, self.shard = self.resolved.root, self.resolved.shard
-        require_usable(self.root, settings.corpus)
+        require_usable(self.root, settings)
         self.unchanged = UnchangedClips(settings, self.resolved)  # it looks at the files while the corpus is read
         try:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
             self._upstreams = Upstreams(settings.corpus, self.root)
+            roots = info.get("roots") if (info := read_info(self.root)) else {}
             recall = partial(memory_of, self.root)
-            self.corpus = divided or Corpus(settings.corpus, settings.split, recall, settings.language)
+            self.corpus = divided or Corpus(settings.corpus, settings.split, recall, roots, settings.language)
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
                 self._upstreams.require_unchanged(self.corpus)
                 require_read(settings, self.corpus)
@@ -202,10 +203,11 @@ class Run:
             log.info("%s", news)
             self._has_grown = True
             return
-        finish.publish().report_in(summary, self.settings.max_failed)
+        finish.publish().report_in(summary, self.settings)
         mark.record_command()
         remove_state(self.root / DIVIDED)
         summary.left, summary.stage_seconds["finish"] = finish.left, time.monotonic() - started
+        summary.cautions += finish.moves
 
     @contextlib.contextmanager
     def _writing(self, role: int | str) -> Iterator[tuple[Writer, UnfinishedMark]]:

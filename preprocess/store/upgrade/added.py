@@ -28,6 +28,8 @@ ADDED = (
     Added("0.2.0", "World", "pitch", "pitch"),
     Added("0.2.0", "World", "output", "spectral_envelope"),
 )
+# The recipe's settings that are in no fingerprint, by their dotted keys.
+UNHASHED = {"repair": False}
 
 
 def since_each_release() -> Iterator[Sequence[Added]]:

@@ -15,9 +15,10 @@ def fill_in_recipe(info: dict[str, Any]) -> None:
         for name, stage in info["recipe"]["stages"].items():
             for setting, value in added.stage_values(_built_in_class(info, name)).items():
                 stage.setdefault(setting, value)
-        for row in (x for x in added.ADDED if x.owner == added.RECIPE):
-            section, _, setting = row.name.rpartition(".")
-            (info["recipe"][section] if section else info["recipe"]).setdefault(setting, row.value)
+        of_recipe = {row.name: row.value for row in added.ADDED if row.owner == added.RECIPE}
+        for key, value in (of_recipe | added.UNHASHED).items():
+            section, _, setting = key.rpartition(".")
+            (info["recipe"][section] if section else info["recipe"]).setdefault(setting, value)
 
 
 def filled_made(info: dict[str, Any], name: str) -> dict[str, Any]:
