@@ -203,11 +203,10 @@ class Corpus:
             ours = may_list_variants(found.parts[0][1])
             drawn = ours and has_drawn_splits(found.parts[0][1].parent)
             known = None if self._known_roots is None else self._known_roots.get(prefix, {})
-            roots = Roots(known, partial(_survey, opened))
+            roots = Roots(known, partial(_survey, opened, self._language))
             # Our own listings give each clip its id, and corpus.root is the root that the user wants.
-            self._readings.append(
-                reading := Reading(self._language, name_of=None if ours or source.root else roots.name)
-            )
+            name_of = None if ours or source.root else roots.name
+            self._readings.append(reading := Reading(self._language, name_of=name_of))
             for item in opened.items(reading):
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)
@@ -234,11 +233,11 @@ class Corpus:
                 yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
 
 
-def _survey(opened: OpenedCorpus) -> Survey:
+def _survey(opened: OpenedCorpus, language: str) -> Survey:
     """Of all the rows that can be read, so that corpus.limit changes no id."""
     survey = Survey()
     with contextlib.suppress(CorpusError):
-        deque(opened.items(Reading(name_of=survey.name)), maxlen=0)
+        deque(opened.items(Reading(language, name_of=survey.name)), maxlen=0)
     return survey
 
 
