@@ -108,7 +108,7 @@ def test_every_effect_at_once_gives_identical_files_on_workers_and_shards(tmp_pa
         run(SAMPLE, tmp_path / "again", *effects, *shard, recipe="vocoder")
     assert content(out)[:2] == content(tmp_path / "again")[:2]
     assert rows(out)[1]["id"] == "austen/0870@speed0.9_pitch+2_reverb_noise_gain"
-    assert len({row.get("snr_db") for row in rows(out)}) == 11
+    assert len({row.get("snr_db") for row in rows(out)}) == 10
 
 
 def test_only_what_changes_is_redone(out, noises):

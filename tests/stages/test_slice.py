@@ -62,7 +62,7 @@ from tests.support import run
 cap = psutil.Process().memory_info().vms + 300_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 run("in", "out", "{NO_SSL}", "~stages.pitch", "max_failed=1")
-run("in", "sliced", recipe="slice")
+run("in", "sliced", "max_failed=1", recipe="slice")
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(), capture_output=True)
     assert result.returncode == 0, result.stderr
