@@ -29,7 +29,7 @@ class WindowModel:
         spans: Sequence[Sequence[slice]],
         *,
         normalize: bool,
-        weighted: bool,
+        weighted: bool = False,
         batch_seconds: float,
     ) -> list[Array]:
         """The mean vector of each clip's windows, which are batched across clips. A span past the end gets zeros.

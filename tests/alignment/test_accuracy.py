@@ -81,9 +81,8 @@ def test_ljspeech_lies_near_mfa_whose_textgrids_import(data, tmp_path):
         expected = [x for x in tier(original, "phones") if x.label not in ("sil", "sp")]
         labels = (theirs / f"phones/{row['id']}.txt").read_text().split()
         ends = np.cumsum(np.load(theirs / f"phone_durations/{row['id']}.npy"))
-        spoken = [
-            (label, end * 256 / 22050) for label, end in zip(labels, ends, strict=True) if label not in ("sil", "sp")
-        ]
+        timed = zip(labels, ends * 256 / 22050, strict=True)
+        spoken = [(label, end) for label, end in timed if label not in ("sil", "sp") and label[0].isalpha()]
         assert [label for label, _ in spoken] == [x.label for x in expected]
         np.testing.assert_allclose([end for _, end in spoken], [x.end for x in expected], atol=256 / 22050)
         assert ends[-1] == row["num_frames"]

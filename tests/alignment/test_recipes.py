@@ -133,7 +133,7 @@ def test_an_aligner_of_too_little_audio_follows_the_corpus(corpus, tmp_path, out
 def test_added_clips_and_a_lexicon_refit_nothing_and_change_no_other_clip(corpus, tmp_path, out):
     for number in range(5):  # which makes enough for the aligner
         shutil.copytree(corpus / "austen", corpus / f"austen{number}")
-    run(corpus, out, recipe="fastspeech2")
+    run(corpus, out, "stages.align.misfit_margin=1", recipe="fastspeech2")  # copies teach it no new word
     before = stamps(out)
     shutil.copytree(corpus / "cards", corpus / "more")
     (corpus / "more/001.txt").write_text("ten of beige clubs")
