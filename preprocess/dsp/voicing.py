@@ -17,6 +17,8 @@ _LOUD_PERCENTILE = 95  # of the voiced frames; the other levels are in dB below 
 _QUIET_DB = 25
 _NOTE_DB, _NOTE_CORRELATION, _HUM_HZ = 45, 0.95, 130.0  # a soft note is kept if it is pure and above the mains' hum
 _NO_CANDIDATE, _UNDOUBTED_DB = 0.0101, 12  # pYIN's probability where it found no period, which a loud frame outweighs
+HIGHEST_SPOKEN_HZ = 500.0
+_SUNG_CORRELATION, _NOISY_CORRELATION = 0.9, 0.75  # of a true pitch above that: a few such frames, and most of a clip
 
 
 def without_offset(samples: Samples) -> Samples:
@@ -24,6 +26,24 @@ def without_offset(samples: Samples) -> Samples:
     centred, end = samples.copy(), len(samples) - int(np.argmax(samples[::-1] != 0))
     centred[:end] -= centred[:end].mean(dtype=np.float64)
     return centred
+
+
+def without_rumble(samples: Samples, sample_rate: int, fmin: float) -> Samples:
+    """Mains hum just below the range repeats so well that pYIN would follow it and never find the voice."""
+    from scipy.signal import butter, sosfiltfilt
+
+    steep = butter(8, 1.1 * fmin, "highpass", fs=sample_rate, output="sos")
+    return np.asarray(sosfiltfilt(steep, samples, padtype=None), np.float32)
+
+
+def follows_a_formant(f0: Array, samples: Samples, sample_rate: int, times: Array) -> bool:
+    """Whether the frames above the range of speech are a formant's ringing, which repeats less well than a voice."""
+    high = np.flatnonzero(f0 > HIGHEST_SPOKEN_HZ)
+    if not len(high):
+        return False
+    correlation, _ = _repetition_at(high, f0, samples, sample_rate, times)
+    is_high_voice = len(high) > np.count_nonzero(f0) / 2
+    return bool(np.median(correlation) < (_NOISY_CORRELATION if is_high_voice else _SUNG_CORRELATION))
 
 
 def gated(f0: Array, samples: Samples, sample_rate: int, times: Array, probability: Array | None = None) -> Array:
@@ -34,10 +54,7 @@ def gated(f0: Array, samples: Samples, sample_rate: int, times: Array, probabili
     if not len(voiced):
         return f0
     filtered = sosfilt(butter(2, _RUMBLE_HZ, "highpass", fs=sample_rate, output="sos"), samples)
-    periods, window = sample_rate / f0[voiced].astype(np.float64), _WINDOW_SECONDS * sample_rate
-    margin = int(window + 2 * periods.max())
-    centres = np.rint(times[voiced] * sample_rate).astype(np.int64) + margin
-    correlation, power = _repetition(np.pad(filtered, margin), centres, periods, window)
+    correlation, power = _repetition_at(voiced, f0, filtered, sample_rate, times)
     level = 10 * np.log10(power + 1e-20)
     below = np.percentile(level, _LOUD_PERCENTILE) - level
 
@@ -48,6 +65,13 @@ def gated(f0: Array, samples: Samples, sample_rate: int, times: Array, probabili
     kept = f0.copy()
     kept[voiced[~is_voice]] = 0
     return kept
+
+
+def _repetition_at(frames: Array, f0: Array, samples: Array, sample_rate: int, times: Array) -> tuple[Array, Array]:
+    periods, window = sample_rate / f0[frames].astype(np.float64), _WINDOW_SECONDS * sample_rate
+    margin = int(window + 2 * periods.max())
+    centres = np.rint(times[frames] * sample_rate).astype(np.int64) + margin
+    return _repetition(np.pad(samples.astype(np.float64, copy=False), margin), centres, periods, window)
 
 
 @kernel

@@ -32,10 +32,14 @@ class Pitch(ClipStage):
     """``frame_length`` (pYIN only) defaults to the least power of two that holds two periods of ``fmin``.
 
     ``gate`` defaults to on, but for SwiftF0. That hears a voice in loud noise, where the gate would take it away.
+    ``guard`` keeps gated pYIN from following mains hum or a formant, and defaults to on.
     """
 
     method: Literal["pyin", "swiftf0", "dio", "harvest"] = "pyin"
     gate: bool | None = None
+    guard: bool | None = only_with(
+        "method=pyin and the gate", lambda x: x.method == "pyin" and x.gate is not False, None
+    )
     fmin: float = 65.40639132514966  # C2
     fmax: float = 1100.0  # just above C6
     frame_length: int | None = only_with("method=pyin", lambda x: x.method == "pyin", None)
@@ -62,7 +66,8 @@ class Pitch(ClipStage):
             require(not self.probability, f"method={self.method} gives no probability; set probability=false")
             world.require_installed()
         gate = self.method != "swiftf0" if self.gate is None else self.gate
-        return replace(self, frame_length=length, gate=gate)
+        guard = gate and self.method == "pyin" and self.guard is not False
+        return replace(self, frame_length=length, gate=gate, guard=guard)
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -79,7 +84,8 @@ class Pitch(ClipStage):
         return usual_name if self.output == "pitch" else self.output + _ENDINGS[usual_name]
 
     def fingerprint(self) -> dict[str, Any]:
-        names = ["method", "gate", "fmin", "fmax", *(("frame_length", "resolution") if self.method == "pyin" else ())]
+        names = ["method", "gate", "guard", "fmin", "fmax"]
+        names += ["frame_length", "resolution"] if self.method == "pyin" else []
         settings = {name: getattr(self, name) for name in names}
         if self.method == "swiftf0":
             settings["weights"] = swiftf0.weights_digest()
@@ -94,10 +100,12 @@ class Pitch(ClipStage):
             f0, probability = swiftf0.track(samples, times, fmin=self.fmin, fmax=self.fmax)
             if self.gate:
                 f0 = voicing.gated(f0, samples, swiftf0.RATE, times)
+        elif self.guard:
+            f0, probability = self._guarded_pyin(fit(_without_offset(clip, grid.sample_rate), clip.num_samples), grid)
         else:
             samples = fit(_without_offset(clip, grid.sample_rate), clip.num_samples) if self.gate else clip.audio()
             if self.method == "pyin":
-                f0, probability = self._pyin(samples, grid)
+                f0, probability = self._pyin(samples, grid, self.fmax)
             else:
                 f0 = probability = world.track(samples, grid, self.method, fmin=self.fmin, fmax=self.fmax)
             if self.gate:
@@ -109,14 +117,30 @@ class Pitch(ClipStage):
             results |= {"pitch_interpolated": filled, "log_pitch": np.log(filled) if len(voiced) else f0}
         return {self._name_for(name): values for name, values in results.items()}
 
-    def _pyin(self, samples: Samples, grid: Grid) -> tuple[Array, Array]:
+    def _guarded_pyin(self, samples: Samples, grid: Grid) -> tuple[Array, Array]:
+        """A clip whose high frames are no voice is tracked again, within the range of speech."""
+        from preprocess.dsp import voicing
+
+        rate, times = grid.sample_rate, grid.times(len(samples))
+        samples = voicing.without_rumble(samples, rate, self.fmin)
+
+        def track(fmax: float) -> tuple[Array, Array]:
+            f0, probability = self._pyin(samples, grid, fmax)
+            return voicing.gated(f0, samples, rate, times, probability), probability
+
+        found = track(self.fmax)
+        if 2 * self.fmin < voicing.HIGHEST_SPOKEN_HZ and voicing.follows_a_formant(found[0], samples, rate, times):
+            return track(voicing.HIGHEST_SPOKEN_HZ)
+        return found
+
+    def _pyin(self, samples: Samples, grid: Grid, fmax: float) -> tuple[Array, Array]:
         length = int(self.frame_length or 0)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # a frame under two periods is the user's own choice
             f0, _, probability = pyin(
                 grid.pad(samples, length),
                 fmin=self.fmin,
-                fmax=self.fmax,
+                fmax=fmax,
                 sr=grid.sample_rate,
                 frame_length=length,
                 hop_length=grid.hop_length,

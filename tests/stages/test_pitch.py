@@ -176,3 +176,20 @@ def test_the_gate_keeps_a_soft_note_and_drops_hum_of_its_level(tmp_path, out):
 def test_a_range_that_swiftf0_cannot_hear_is_refused(tmp_path):
     with pytest.raises(PreprocessError, match=r"swiftf0 hears 47 to 2094 Hz.*method=pyin"):
         run(SAMPLE, tmp_path, NO_SSL, *TRACKERS["swiftf0"], "stages.pitch.fmin=2500", "stages.pitch.fmax=4000")
+
+
+@pytest.mark.parametrize("clips", ["librispeech/*/19/*/*.flac", "librispeech/*/1737/*/*.flac", "fsdd/**/*_jackson_*"])
+def test_neither_a_formant_nor_mains_hum_leads_the_default_track(data, tmp_path, out, clips):
+    (tmp_path / "list.txt").write_text("\n".join(map(str, data.glob(clips))))
+    second = "stages.net._target_=preprocess.stages.Pitch", "stages.net.method=swiftf0", "stages.net.output=net"
+    run(tmp_path / "list.txt", out, NO_SSL, *second)
+    tracks = (np.concatenate([np.load(x) for x in (out / name).rglob("*.npy")]) for name in ("pitch", "net"))
+    ours, reference = (track[track > 0] for track in tracks)
+    assert ours.mean() == pytest.approx(reference.mean(), rel=0.1)
+    assert ours.std() == pytest.approx(reference.std(), rel=0.3)
+
+
+def test_a_silent_clip_with_a_text_is_rejected(tmp_path, out):
+    for name, samples in ("sound", tone()), ("silence", np.zeros(11025, np.float32)):
+        write(tmp_path / f"in/{name}.wav", samples).with_suffix(".txt").write_text("Hello.")
+    assert run(tmp_path / "in", out, NO_SSL, "max_failed=0.5").reasons == {"silent": 1}

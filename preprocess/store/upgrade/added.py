@@ -24,6 +24,7 @@ ADDED = (
     Added("0.2.0", "Phones", "output", "phones"),
     Added("0.2.0", "Phones", "from_text", False),
     Added("0.2.0", "Pitch", "gate", False),
+    Added("0.2.0", "Pitch", "guard", False),
     Added("0.2.0", "Pitch", "output", "pitch"),
     Added("0.2.0", "World", "pitch", "pitch"),
     Added("0.2.0", "World", "output", "spectral_envelope"),
