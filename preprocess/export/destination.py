@@ -38,6 +38,7 @@ class Destination:
         self._records: list[str] = []
         self._parts = defaultdict[str, dict[str, Any]](dict)  # part -> its records that have this key, by their names
         self._kept: set[str] = set()  # the files and records of this export so far
+        self.removed = 0  # files of an earlier export
         self._mark: dict[str, Any] = {}
         self._shows_unfinished = False
         self._apart: set[str] = set()  # the folders that are known to lie outside the corpus
@@ -139,6 +140,7 @@ class Destination:
         ours = sorted(name for name, standing in unused.items() if standing is Standing.OURS)
         records = [name for name in self._records if name not in self._kept]
         self._change([*ours, *records], {}, finished=True)
+        self.removed = len(ours)
         return sorted(name for name, standing in unused.items() if standing not in (None, Standing.OURS))
 
     def _holds(self, name: str, state: State) -> bool:

@@ -18,9 +18,10 @@ from preprocess.export.format import ExportFormat, LooseAudio
 from preprocess.hashing import hash_bytes, hash_value
 from preprocess.paths import absolute
 from preprocess.stages.slice import CUT_OVERRIDE
-from preprocess.store.info import allow_recorded_buckets
+from preprocess.store.info import PUBLISHED, REJECTED, allow_recorded_buckets
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import is_hub_repository, place_at
+from preprocess.store.serialization import read_state
 from preprocess.store.upstream import Upstream
 from preprocess.wording import counted, some_of
 
@@ -78,6 +79,8 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
             f"Left out as e-mail addresses, unless export.fields names them: {some_of(clips.fields.emails)}."
         )
     details.append(writer.format.how_to_read(writer.parts))
+    if destination.removed:
+        details.insert(0, f"Removed {counted(destination.removed, 'file')} of the earlier export.")
     counts: dict[str, Any] = {"done": writer.done, "reused": writer.reused, "hours": writer.seconds / 3600}
     return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
 
@@ -124,6 +127,8 @@ def _require_readable_at(path: str, kind: type[ExportFormat], name: str) -> None
 
 def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
     cautions = []
+    if failed := sum(read_state(clips.data.root / PUBLISHED).get("totals", {}).get("failed", {}).values()):
+        cautions.append(f"The export lacks {counted(failed, 'clip')} that failed. See {clips.data.root / REJECTED}")
     if clips.without_text:
         cautions.append(
             f"{settings.format} needs text, so it leaves out {counted(clips.without_text, 'clip')} with none."

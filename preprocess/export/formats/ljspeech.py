@@ -19,9 +19,10 @@ class LjSpeech(TextLists):
         self._with_digits: set[str] = set()
         yield from super().index_files(sounds)
         if self._with_digits:
-            remedy = "If the directory does not state its language, run its recipe again with one, as in language=de."
+            remedy = "Spell them out in the corpus, or if it states no language, run its recipe with one: language=de."
             self.cautions.append(
-                f"Numbers could not be spelled out in {counted(len(self._with_digits), 'text')}. "
+                f"Numbers could not be spelled out in {counted(len(self._with_digits), 'text')}, such as that of "
+                f"{min(self._with_digits)}. "
                 f"{self.speller.missing_extra or remedy}"
             )
 
