@@ -11,6 +11,7 @@ from preprocess.dsp.types import Array
 
 class EvaluationSampler(DistributedSampler[int]):
     """Each of ``indices`` goes to exactly one rank, and none is repeated to make the ranks' shares equal.
+    With fewer of them than ranks, every rank has all, which leaves their mean as it is.
 
     Lightning divides the items of any other class of sampler a second time.
     """
@@ -28,4 +29,6 @@ class EvaluationSampler(DistributedSampler[int]):
 
     def _chosen(self) -> Array:
         rank, world_size = self._ranks.find()
-        return self._indices if accelerate.dealing_ranks() else self._indices[rank::world_size]
+        if accelerate.dealing_ranks() or len(self._indices) < world_size:  # Lightning refuses a rank with no item
+            return self._indices
+        return self._indices[rank::world_size]

@@ -49,6 +49,8 @@ seen = {name: [] for name in ("loader", "crop_loader", "chunk_loader", "blend_lo
 for name, batches in seen.items():
     run_section(heading, page | {"loader": page[name], "Model": functools.partial(Recorder, batches)})
 
+config = {"tokenizer": "google-t5/t5-small", "valid": {"cards": "egs/sample/cards"}, "batch_size": 2}
+cards = page["make_loaders"](config).valid["cards"]
 if heading == "Lightning":  # with its default settings, which add a DistributedSampler where they find none
     import lightning
 
@@ -57,16 +59,19 @@ if heading == "Lightning":  # with its default settings, which add a Distributed
             seen["valid"] += batch["id"]
 
     seen["valid"] = []
-    lightning.Trainer(devices=2, logger=False).validate(Validated(), page["loaders"].valid["cards"])
+    lightning.Trainer(devices=2, logger=False).validate(Validated(), page["loaders"].valid["cards"])  # of one item
+    assert len(seen["valid"]) == 1
+    seen["valid"] = []
+    lightning.Trainer(devices=2, logger=False).validate(Validated(), cards)
 elif heading == "Accelerate":
     from accelerate import Accelerator
 
     accelerator = Accelerator()
-    prepared = accelerator.prepare(page["loaders"].valid["cards"])
+    prepared = accelerator.prepare(cards)
     gathered = [name for batch in prepared for name in accelerator.gather_for_metrics(batch["id"])]
     seen["valid"] = gathered if rank == 0 else []
 else:
-    seen["valid"] = [name for batch in page["loaders"].valid["cards"] for name in batch["id"]]
+    seen["valid"] = [name for batch in cards for name in batch["id"]]
 
 Path(f"rank{rank}.json").write_text(json.dumps(seen))
 if torch.distributed.is_initialized():

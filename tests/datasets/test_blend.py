@@ -102,7 +102,9 @@ def clips_by_key(config):
 def test_a_path_under_several_keys_is_split_between_them(tmp_path, t5, count, listed):
     path = tones(tmp_path / "in", count)
     if listed:  # it calls all its clips training clips
-        (path := path / "train.txt").write_text("".join(f"{x}|a tone\n" for x in sorted(tmp_path.glob("in/*/*.wav"))))
+        (path := path / "train.txt").write_text(
+            "".join(f"{x}|This is tone {x.stem}.\n" for x in sorted(tmp_path.glob("in/*/*.wav")))
+        )
     found = clips_by_key({"tokenizer": t5, **{key: {"x": str(path)} for key in ("train", "valid", "test")}})
     assert sorted(x for clips in found.values() for x in clips) == sorted(map(str, tmp_path.glob("in/*/*.wav")))
     assert len(found["train"]) > count / 2

@@ -74,8 +74,7 @@ def test_two_ranks_set_up_as_in_the_manual_see_every_item_once_in_each_epoch(tra
 
     clips, crops = OfflineDataset(out), OfflineDataset(out, crop_frames=32, seed=0)
     chunks = ChunkDataset(SAMPLE, 44100, cache_dir=tmp_path / "lengths")
-    loaders = make_loaders(REPO / "egs/audio_language/loaders.yaml")
-    blend, valid = loaders.train.dataset.items, loaders.valid["cards"].dataset.items
+    blend = make_loaders(REPO / "egs/audio_language/loaders.yaml").train.dataset.items
     assert len(clips) % 2 == len(BucketSampler(clips.lengths, max_frames=1000)) % 2 == 1
     assert len(blend.epoch(0)) != len(blend.epoch(1))
     expected = {
@@ -93,7 +92,7 @@ def test_two_ranks_set_up_as_in_the_manual_see_every_item_once_in_each_epoch(tra
             epochs.append([item for batch in first[span] + second[span] for item in batch])
             assert sorted(epochs[-1]) == sorted(wanted[epoch]), (name, epoch)
         assert epochs[0] != epochs[1] != epochs[2] != epochs[0], name
-    assert sorted(ranks[0]["valid"] + ranks[1]["valid"]) == [valid[n]["id"] for n in range(len(valid))]
+    assert sorted(ranks[0]["valid"] + ranks[1]["valid"]) == ["001", "002", "003", "004", "005"]
 
 
 def fit(loader, folder, epochs, resume=None):
