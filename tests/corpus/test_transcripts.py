@@ -155,7 +155,7 @@ MARKED = ["[MUSIC PLAYING]", "\u266a la la la \u266a", "ANN: Hello (laughs) ther
 
 def test_a_recipe_for_speech_takes_only_the_spoken_words_of_cues(tree, out):
     corpus = tree("talk.wav", {"talk.srt": srt(*MARKED)})
-    run(corpus, out, NO_SSL, "~stages.pitch", recipe="tts")
+    run(corpus, out, NO_SSL, "~stages.pitch", "max_failed=1", recipe="tts")
     assert [(row["speaker"], row["text"]) for row in rows(out)] == [("ANN", "Hello there.")]
     assert [x["reason"] for x in rejects(out).values()] == ["no_speech", "no_speech"]
     assert texts(corpus, cues=False) == ["Hello there."]

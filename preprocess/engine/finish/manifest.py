@@ -24,6 +24,8 @@ from preprocess.store.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_
 from preprocess.store.serialization import to_json_line
 from preprocess.wording import counted
 
+_SILENT_DB = -85.0  # of the loud parts, which is about the dither of 16 bits
+
 
 class Manifest:
     """Every clip's entry in ``journal`` must be current."""
@@ -114,6 +116,12 @@ class Manifest:
                     leave_out(pipeline, item, "layout", NO_TEXT, message)
                     funnel.count(pipeline, item, seconds_of(row), NO_TEXT)
                     continue
+                if self._drops_textless and _is_silent(entry):
+                    message = f"{item.source} is silent, although it has a text. Check the file and its channel."
+                    leave_out(pipeline, item, "layout", "silent", message)
+                    funnel.count(pipeline, item, seconds_of(row), "silent")
+                    totals.passed[noun] -= 1
+                    continue
                 row["speaker_id"] = speakers[row["speaker"]]
                 manifest.write(line := to_json_line(row))
                 on_kept(row, line, entry)
@@ -176,6 +184,11 @@ class Manifest:
             if broken := rule.check(row):
                 return broken
         return None
+
+
+def _is_silent(entry: Entry) -> bool:
+    measures = entry.facts and entry.facts["measures"]
+    return bool(measures and measures["level_db"] < _SILENT_DB)
 
 
 def _seconds(item: Item, entry: Entry) -> float | None:
