@@ -56,7 +56,7 @@ def require_effect(settings: Settings) -> None:
     if (info := read_info(root := output_root(settings))).get("finished"):  # else the action says that it is not
         made = Command.of(root)
         for key, value in command.settings.items():
-            if not command.sets(key) and value == usual.get(key, _UNKNOWN):
+            if not command.sets(key) and (key == "name" or value == usual.get(key, _UNKNOWN)):
                 continue
             agrees = _is_as_commanded(key, command, made) if made else _is_as_described(key, command, info["recipe"])
             if not agrees and not _is_for_reading(key, value):
@@ -67,7 +67,7 @@ def _is_for_reading(key: str, value: Any) -> bool:
     """Whether an action that reads a finished directory has a use for it, or does as it says anyway."""
     if key in _PLACES and is_address(value or ""):  # it lets recordings be read from there
         return True
-    return key.partition(".")[0] in ("name", *_OF_ONE_ACTION) or value in _ONE_PROCESS.get(key, ())
+    return key.partition(".")[0] in _OF_ONE_ACTION or value in _ONE_PROCESS.get(key, ())
 
 
 def _is_as_commanded(key: str, command: Command, made: Command) -> bool:

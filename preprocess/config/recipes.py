@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from preprocess import resources
+from preprocess.config.overrides import literal
 from preprocess.errors import SettingsError
 from preprocess.hashing import hash_value
 from preprocess.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
 _SUFFIXES = (".yaml", ".yml")
+_RECORDED = "dataset.json"
 
 
 def search_path(folders: Sequence[str | Path] = ()) -> list[Path]:
@@ -41,7 +43,8 @@ def headline(path: Path) -> str:
 
 def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
     """A recipe by name, or by the path of its file."""
-    files = [Path(name).expanduser(), *(folder / name for folder in folders)] if name.endswith(_SUFFIXES) else []
+    is_file = name.endswith((*_SUFFIXES, _RECORDED))
+    files = [Path(name).expanduser(), *(folder / name for folder in folders)] if is_file else []
     files += [folder / (name + suffix) for folder in (*folders, Path()) for suffix in _SUFFIXES]
     if found := next((x for x in files if x.is_file() and x.resolve() not in skip), None):
         return found.resolve()
@@ -55,8 +58,10 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
 
 def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> str:
     """Store a recipe, and those that it extends, with Hydra. Returns its name, a hash of all their content."""
-    from hydra.core.config_store import ConfigStore
+    if path.name == _RECORDED:
+        from preprocess.config.recorded import recorded_recipe
 
+        return _stored(_as_text(recorded_recipe(path)))
     content, chain = read_yaml(path), [*extended_by, path]
     defaults: list[Any] = []
     for base in content.get("defaults") or ():
@@ -69,6 +74,21 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     content["defaults"] = [*defaults, *(() if "_self_" in defaults else ["_self_"]), *overrides]
     if path.parent != resources.RECIPES.resolve() and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for a stage of the user's that lies beside the recipe
+    return _stored(content)
+
+
+def _as_text(value: Any) -> Any:
+    """In what was recorded, ${...} is no reference."""
+    if isinstance(value, dict):
+        return {name: _as_text(x) for name, x in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return literal(value) if isinstance(value, str) else value
+
+
+def _stored(content: dict[str, Any]) -> str:
+    from hydra.core.config_store import ConfigStore
+
     name = f"r{hash_value(repr(content))}"
     ConfigStore.instance().store(name, content, group="recipe", package="_global_")
     return name

@@ -11,14 +11,19 @@ _TARGETS = {f"preprocess.stages.{name}" for name in built_in.__all__}
 
 
 def require_built_in(stages: dict[str, dict[str, Any]], source: Path) -> None:
+    if risk := risk_in(stages, source):
+        raise SettingsError(
+            f"{risk} If you trust the directory, pass trust_code=True; or leave its features out with features=[...]."
+        )
+
+
+def risk_in(stages: dict[str, dict[str, Any]], source: Path) -> str | None:
     for name, stage in stages.items():
         risks = [f"imports {x}" for x in _targets(stage) if x not in _TARGETS]
         risks += ["loads pickled weights"] * bool(stage.get("allow_pickle"))
         if risks:
-            raise SettingsError(
-                f"The stage {name} in {source} {risks[0]}, which can run any code. If you trust the directory, pass "
-                "trust_code=True; or leave its features out with features=[...]."
-            )
+            return f"The stage {name} in {source} {risks[0]}, which can run any code."
+    return None
 
 
 def _targets(value: Any) -> Iterator[str]:

@@ -39,9 +39,10 @@ def dry_run(run: Run) -> Summary:
             items, few = run.own_clips(pipeline, pending), run.shard.count > 1
             plan = make_plan(items, pipeline, run.corpus, run.root, None, is_unchanged=is_unchanged, few=few)
             summary.details += _causes(run, pipeline, plan)
-            summary.reused, summary.rejected = plan.reused + len(plan.rechecks), summary.rejected + plan.rejected
-            to_do = counted(len(plan.jobs), pipeline.noun.removesuffix("s"))
-            lines.append(f"{to_do} to do, {plan.reused:,} up to date, {plan.rejected:,} rejected.")
+            reused = plan.reused + len(plan.rechecks) - plan.stale_rechecks
+            summary.reused, summary.rejected = reused, summary.rejected + plan.rejected
+            to_do = counted(len(plan.jobs) + plan.stale_rechecks, pipeline.noun.removesuffix("s"))
+            lines.append(f"{to_do} to do, {reused:,} up to date, {plan.rejected:,} rejected.")
             if plan.jobs:
                 lines.append(_estimate(run, pipeline, plan.jobs, pending if pipeline.cuts else None))
             if plan.jobs and pipeline.cuts:
@@ -55,7 +56,7 @@ def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
     if plan.rechecks:
         lines.append(
             f"A run first decodes {counted(len(plan.rechecks), 'clip')} once more, and redoes those that now give "
-            "other samples. The figures below leave that out."
+            "other samples too. The figures below leave that out."
         )
     return lines + [f"{x.output}: {x.why}, {x.how_many}" for x in causes_of(run.root, pipeline, plan)]
 

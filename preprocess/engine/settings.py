@@ -120,7 +120,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.action != "export" and (self.export.format or self.export.path):
-            raise SettingsError("The export settings have no effect in a run. Export afterwards, with action=export.")
+            raise SettingsError("The export settings have no effect without action=export, which follows the run.")
         if is_address(self.output_dir or ""):
             raise SettingsError(
                 "output_dir must be a folder on a disk. To fill a bucket, use action=export afterwards."

@@ -48,12 +48,9 @@ def command_with(root: Path, *arguments: str) -> str:
 
 
 def rerun_command(root: Path, info: dict[str, Any]) -> str:
-    """For a shell. ``info`` is the directory's dataset.json, from which a command that is not recorded is sketched."""
+    """For a shell. Where no command is recorded, the settings in ``info``, its dataset.json, stand in for it."""
     command = Command.of(root)
     if command is None or not os.path.isdir(command.folder):
-        recipe = info.get("recipe", {})
-        given = {"+recipe": recipe.get("name"), "corpus.path": recipe.get("corpus", {}).get("path")}
-        sketch = command_with(root, *(f"{key}={value}" for key, value in given.items() if value))
-        return f"{sketch}  # with any other settings that it had"
+        return command_with(root, f"+recipe={root / 'dataset.json'}" if info else "+recipe=...")
     line = command_with(root, *command.arguments)
     return line if command.folder == os.getcwd() else f"(cd {shlex.quote(command.folder)} && {line})"

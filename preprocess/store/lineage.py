@@ -97,6 +97,7 @@ class Lineage:
         paths = [x if isinstance(x, str) else x["path"] for x in corpus.get("sources", ())] or [corpus.get("path")]
         read = Path(next(iter(self.listings), None) or next(self._listed_recordings(), ""))
         for folder in Path.cwd(), *self.root.parents, *read.parents:
-            if any(read.is_relative_to(os.path.normpath(folder / path)) for path in paths if path):
+            places = (Path(os.path.normpath(folder / path)) for path in paths if path)
+            if any(read.is_relative_to(place) and place.exists() for place in places):
                 return folder
         return Path.cwd()

@@ -78,7 +78,7 @@ def test_an_export_is_finished_or_renewed_by_the_same_command(second_release, na
 
 def test_a_rerun_fills_an_empty_valid_and_says_so(second_release):
     corpus, recipe, *overrides = pin.KINDS["float16_packed"]
-    summary = run(corpus, "float16_packed", *overrides, recipe=recipe)
+    summary = run(corpus, "float16_packed", *overrides, "repair=false", recipe=recipe)
     assert (summary.done, summary.splits["valid"]) == (0, 1)
     assert "1 from train to valid" in "".join(summary.cautions)
 
@@ -93,3 +93,20 @@ def test_the_example_programs_run(second_release):
         assert result.returncode == 0, result.stderr
         assert len(OfflineDataset(out, "all")) > 0
     assert len(list(folder.glob("out/*"))) >= 3
+
+
+def test_a_plan_names_what_the_new_defaults_redo(second_release):
+    corpus, recipe, *overrides = pin.KINDS["float16"]
+    said = "\n".join(run(corpus, "float16", *overrides, "action=plan", recipe=recipe).details)
+    assert "pitch: gate False -> True" in said
+    assert "mel:" not in said
+    assert "3 clips to do, 0 up to date" in said
+
+
+@pytest.mark.parametrize("name", ["float16", "float16_packed", "variants", "segments", "sliced", "aligned", "units"])
+def test_a_directorys_recorded_settings_make_it_again(second_release, name):
+    expected, before = json.loads(Path(name, "dataset.json").read_text()), stamps(name)
+    run(None, name, "split.valid=0", recipe=f"{name}/dataset.json")
+    found = json.loads(Path(name, "dataset.json").read_text())
+    assert (found["clips"], found["recipe"]["name"]) == (expected["clips"], expected["recipe"]["name"])
+    assert not redone(name, before)

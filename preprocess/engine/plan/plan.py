@@ -9,7 +9,7 @@ from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.engine.plan.assess import Assessor
+from preprocess.engine.plan.assess import NEW, Assessor
 from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.plan.recheck import drop_uncheckable
 from preprocess.engine.plan.targets import Targets
@@ -25,6 +25,7 @@ _MOST_LOOKED_UP = 50_000  # clips that are held, so as to read only their entrie
 class Plan:
     jobs: Jobs
     rechecks: Jobs = field(default_factory=Jobs)  # these come first, and may then turn into jobs
+    stale_rechecks: int = 0  # those that need work whatever their samples prove to be
     reused: int = 0
     rejected: int = 0
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)  # (output, cause) -> clips
@@ -70,6 +71,9 @@ def make_plan(
             if job and job.is_recheck:
                 drop_uncheckable(job.entry, known(), pipeline)
                 plan.rechecks.add(job)
+                if not writer:  # a run plans again once it has decoded them
+                    plan.causes.update(stale := _stale_anyway(job.entry, pipeline))
+                    plan.stale_rechecks += bool(stale)
             elif job:
                 plan.jobs.add(job)
                 plan.causes.update(job.causes.items())
@@ -87,6 +91,12 @@ def make_plan(
     plan.rechecks.end()
     plan.jobs.end()
     return plan
+
+
+def _stale_anyway(entry: Entry, pipeline: Pipeline) -> list[tuple[str, str]]:
+    """The outputs that a change of the recipe has made stale, each with its cause."""
+    keys = {name: entry.outputs[name].key if name in entry.outputs else NEW for name in pipeline.products}
+    return [(name, key) for name, key in keys.items() if key != pipeline.products[name].key and not entry.reject]
 
 
 def _not_known_unchanged(items: Iterable[Item], is_unchanged: Callable[[Item], bool], plan: Plan) -> Iterator[Item]:
