@@ -51,8 +51,16 @@ def write_corpus(speech, folder, hours):
 
 def extract(corpus, out, model, *overrides):
     shutil.rmtree(out, ignore_errors=True)
-    others = "~stages.audio", "~stages.mel", "~stages.energy", "~stages.pitch", "max_failed=0"
-    return run("tts", corpus, out, [*others, f"stages.ssl.model={model}", *overrides], quiet=True)
+    others = (
+        "~stages.audio",
+        "~stages.mel",
+        "~stages.energy",
+        "~stages.pitch",
+        "max_failed=0",
+        "corpus.needs_text=false",
+    )
+    encoder = f"stages.ssl.model={model}", "stages.ssl.layer=-1"  # the layer that the stock loop keeps
+    return run("tts", corpus, out, [*others, *encoder, *overrides], quiet=True)
 
 
 def first_clips(out):
@@ -120,7 +128,7 @@ def time_runs(work, model, device, seconds, expected):
     failures = []
     print(f"\n{seconds / 3600:.1f} h of audio, in multiples of real time, with loading the model")
     for precision in ["float32"] if device == "cpu" else TOLERANCE:
-        settings = f"device={device}", f"stages.ssl.precision={precision}", "stages.ssl.layer=-1"  # as the loop
+        settings = f"device={device}", f"stages.ssl.precision={precision}"
         stock = stock_loop(work / "in", work / "stock", model, device, precision)
         busy, summary = busy_share(partial(extract, work / "in", work / "out", model, *settings), device)
         error = relative_error(first_clips(work / "out"), expected)

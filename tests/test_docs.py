@@ -75,9 +75,9 @@ def test_commands_and_snippets_run(tmp_path, page, wav2vec2, whisper, t5, mimi):
     if page.name == "recipes.md":
         table, ids = (
             np.load(tmp_path / "out/vectors/embeddings/train.npy"),
-            [x["id"] for x in rows(tmp_path / "out/vectors")],
+            [x["id"] for x in rows(tmp_path / "out/vectors") if x["split"] == "train"],
         )
-        nearest = (cdist(table - table.mean(0), table - table.mean(0), "cosine") + 9 * np.eye(10)).argmin(1)
+        nearest = (cdist(table - table.mean(0), table - table.mean(0), "cosine") + 9 * np.eye(9)).argmin(1)
         assert re.findall(r"^(\S+)\t(\S+)\t", result.stdout, re.MULTILINE) == [
             (x, ids[n]) for x, n in zip(ids, nearest, strict=True)
         ]

@@ -118,7 +118,7 @@ def test_growing_and_shrinking_a_corpus_moves_no_id_number_or_split(tmp_path, ou
     corpus = tones(tmp_path / "in", 12, ("2", "10"))
 
     def places():
-        run(corpus, out, NO_SSL, "split.valid=0.3", "split.test=0.3")
+        run(corpus, out, NO_SSL, "split.valid=0.3", "split.test=0.3", "corpus.speaker_folder=1")
         return {row["id"]: (row["speaker_id"], row["split"]) for row in rows(out)}
 
     first = places()

@@ -17,12 +17,13 @@ from tests.own_stages import add
 from tests.support import NO_SSL, content, environment, run, tones
 
 SETTINGS = NO_SSL, "~stages.pitch", *add("spread", "Spread")
-ON_TWO = """import signal, sys
+ON_TWO = """import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in jobs in the background
+from preprocess.cli.ending import run_and_exit
 from preprocess.cli.main import main
 from preprocess.launch import gpus
 gpus.visible_gpus = lambda: ["cpu", "cpu"]
-sys.exit(main())"""
+run_and_exit(main)"""
 
 
 def start(tmp_path, out, *settings):

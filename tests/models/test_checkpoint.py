@@ -136,7 +136,7 @@ def test_an_8_khz_model_that_was_saved_with_its_processor_hears_8_khz(tmp_path):
     extractor = transformers.Wav2Vec2FeatureExtractor(sampling_rate=8000, do_normalize=False)
     transformers.Wav2Vec2Processor(extractor, transformers.Wav2Vec2CTCTokenizer(vocabulary)).save_pretrained(folder)
     assert not (folder / PREPROCESSOR).exists()
-    settings = f"stages.ssl.model={folder}", "stages.ssl.normalize=false", "~stages.pitch"
+    settings = f"stages.ssl.model={folder}", "stages.ssl.normalize=false", "stages.ssl.layer=-1", "~stages.pitch"
     run(SAMPLE / "cards", tmp_path / "out", *settings, "sample_rate=16000")
     samples = torch.tensor(load_audio(SAMPLE / "cards/001.flac", sample_rate=8000))
     with torch.no_grad():

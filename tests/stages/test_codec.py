@@ -16,7 +16,7 @@ from preprocess.models.checkpoint import locate
 from preprocess.models.loading import load_pretrained
 from preprocess.store.directory import Directory
 from tests import tiny_models
-from tests.support import SAMPLE, load, redone, rows, run, stamps, write
+from tests.support import SAMPLE, load, rewritten, rows, run, stamps, write
 
 SPEECH = SAMPLE / "austen/0880.flac"
 
@@ -29,6 +29,12 @@ def stock_codes(model, samples, **options):
     with torch.inference_mode():
         codes = model.encode(torch.tensor(samples)[None, None], **options).audio_codes
     return codes.reshape(-1, codes.shape[-1]).numpy()
+
+
+def heard(row, rate):
+    """The source, with the repair that its row states."""
+    samples = load_audio(row["source"], sample_rate=rate)
+    return (samples - np.float32(row.get("removed_offset", 0))) * np.float32(row.get("applied_gain", 1))
 
 
 def players(out):
@@ -50,7 +56,7 @@ def test_mimis_codes_are_transformers_own_and_the_report_plays_them(mimi, out):
     for row in rows(out):
         codes = load(out, "codes", row["id"])
         assert (codes.shape, codes.dtype) == ((8, -(-row["num_samples"] // 1920)), np.int64)
-        equal.append(codes == stock_codes(model, load_audio(row["source"], sample_rate=24000), num_quantizers=8))
+        equal.append(codes == stock_codes(model, heard(row, 24000), num_quantizers=8))
     assert np.concatenate(equal, 1).mean() >= 0.998
     sounds = players(out)
     assert len(sounds) == 6
@@ -75,9 +81,11 @@ def test_codes_do_not_depend_on_batch_mates_or_the_grid(tiny_mimi, tmp_path, out
     run(SAMPLE, out, model, "stages.codec.batch_seconds=100", recipe="codec")
     run(SPEECH, tmp_path / "alone", model, recipe="codec")
     assert np.array_equal(load(out, "codes", "austen/0880"), load(tmp_path / "alone", "codes", "0880"))
-    before = stamps(out)
+    before, gains = stamps(out), {row["id"]: row.get("applied_gain") for row in rows(out)}
     run(SAMPLE, out, model, "sample_rate=22050", "hop_length=256", recipe="codec")
-    assert redone(out, before) == set()
+    peaks_anew = {f"codes/{row['id']}.npy" for row in rows(out) if row.get("applied_gain") != gains[row["id"]]}
+    assert {path for path in rewritten(out, before) if "/" in path} == peaks_anew
+    assert all(path.startswith("codes/cards/") for path in peaks_anew)  # which pass full scale when resampled
 
 
 @pytest.mark.parametrize("hop", [320, 256])
@@ -108,7 +116,7 @@ def test_codes_crop_in_step_with_the_mel(tiny_mimi, out, hop):
 def test_other_codecs_give_their_own_codes(tmp_path, out, name, settings, rate, stride, codebooks, options):
     folder = tiny_models.codec(tmp_path / "model", name, **settings)
     source = write(tmp_path / "a.wav", load_audio(SPEECH)[:-77] / 0.5, 16000, subtype="FLOAT")
-    run(source, out, f"stages.codec.model={folder}", recipe="codec")
+    run(source, out, f"stages.codec.model={folder}", "repair=false", recipe="codec")
     samples = load_audio(source, sample_rate=rate)
     if name in ("Dac", "Xcodec"):
         extractor = transformers.DacFeatureExtractor(sampling_rate=rate, hop_length=stride)
