@@ -28,6 +28,7 @@ def run_and_exit(command: Callable[[], int]) -> NoReturn:
         status = INTERRUPTED
         said.set()
         sys.stderr.write(_MESSAGE)
+        exec("")  # Python would die by the signal if that had cut its last exec short, as in making a dataclass
     if any(thread.name == "preprocess-device" for thread in threading.enumerate()):
         sys.stdout.flush()
         os._exit(status)  # shutting the interpreter down under a model that is still running would abort

@@ -20,6 +20,8 @@ def press(where):
             signal.raise_signal(signal.SIGINT)
         except KeyboardInterrupt as error:
             raise SystemError("CPUDispatcher returned a result with an exception set") from error
+    elif where == "exec":  # as when a dataclass is being made
+        exec("signal.raise_signal(signal.SIGINT)")
     elif where == "caught":  # and the work goes on
         with contextlib.suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)

@@ -33,7 +33,7 @@ def test_a_press_that_a_library_loses_still_stops_the_run(tmp_path, out, monkeyp
     assert not rejects(out)
 
 
-@pytest.mark.parametrize("where", ["callback", "kernel", "endless"])
+@pytest.mark.parametrize("where", ["callback", "kernel", "exec", "endless"])
 def test_the_command_ends_with_130_and_one_line(tmp_path, out, where):
     settings = "+recipe=vocoder", f"corpus.path={tones(tmp_path / 'c', 3)}", f"output_dir={out}", STAGE, "workers=0"
     done = cli(*settings, PRESS_IN_FIT=where)
