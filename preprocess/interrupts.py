@@ -102,6 +102,9 @@ def starting_processes() -> Iterator[None]:
     """Ctrl-C reaches the whole process group. A process that is started here never gets it, and is ended by us."""
     with signals_held(), contextlib.ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
+            from multiprocessing import resource_tracker
+
+            resource_tracker.ensure_running()  # now, since starting it unblocks the signal
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

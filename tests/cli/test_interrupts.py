@@ -3,6 +3,7 @@
 import io
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -84,3 +85,12 @@ def test_an_export_that_is_interrupted_in_a_callback_is_mended_by_a_rerun(tmp_pa
         patched.setattr(module, "io", PressingIo)
         export("x")
     assert export("x") == export("clean")
+
+
+def test_the_first_worker_too_starts_with_ctrl_c_blocked():
+    program = """import signal
+from joblib.externals.loky import ProcessPoolExecutor
+from preprocess.interrupts import starting_processes
+with ProcessPoolExecutor(1) as executor, starting_processes():
+    print(signal.SIGINT in executor.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result())"""
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment(), text=True) == "True\n"
