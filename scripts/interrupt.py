@@ -16,9 +16,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from tests.support import SAMPLE, command, content, environment, exported_files
 
-_PYTHONS_OWN_START = 0.15  # seconds, before which none of our code has run
 _RUNS = {
     "run": ["+recipe=tts", "~stages.ssl", "workers=2"],
     "run in one process": ["+recipe=tts", "~stages.ssl", "workers=0", "layout=packed"],
@@ -61,7 +62,9 @@ class Work:
 def press(work: Work, chance: random.Random, seconds: float) -> tuple[int, str, float]:
     """Once, or several times as an impatient user does. Gives the status, the output and the time to stop."""
     process = work.start()
-    time.sleep(chance.uniform(_PYTHONS_OWN_START, seconds))
+    while psutil.Process(process.pid).num_threads() == 1:  # Python itself is still starting
+        time.sleep(0.002)
+    time.sleep(chance.uniform(0, seconds))
     pressed = time.monotonic()
     for _ in range(chance.choice([1, 1, 5])):
         if process.poll() is None:

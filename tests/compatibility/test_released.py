@@ -103,7 +103,7 @@ def test_a_rerun_of_tts_redoes_only_pitch_and_content_and_says_so_first(released
         run("../corpus", name, *overrides, *pin.SPLITS, recipe=recipe)
     assert redone(name, before) == {"pitch", "voiced", "content", "content_durations"}
     assert [message for message in caplog.messages if message.startswith("Redoing")] == [
-        "Redoing pitch, voiced for 3 clips: gate False -> True, fmax 500 -> 1100.",
+        "Redoing pitch, voiced for 3 clips: gate False -> True, guard False -> True, fmax 500 -> 1100.",
         "Redoing content for 3 clips: layer 4 -> 2.",
         "Redoing content_durations for 3 clips: its input content changed.",
     ]

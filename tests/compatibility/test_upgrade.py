@@ -190,7 +190,7 @@ def test_another_value_than_the_older_one_is_redone_and_named(corpus, out, caplo
     assert redone(out, before) - {"fitted"} == {"pitch", "voiced", "centred"}
     with caplog.at_level("INFO", "preprocess"):
         run(corpus, plain, NO_SSL)
-    assert "Redoing pitch, voiced for 6 clips: gate False -> True." in caplog.messages
+    assert "Redoing pitch, voiced for 6 clips: gate False -> True, guard False -> True." in caplog.messages
 
 
 def test_an_older_directory_and_a_new_one_are_alike_and_share_a_fitted_file(corpus, out, tmp_path):
