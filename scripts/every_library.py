@@ -16,7 +16,8 @@ def main():
     source = resources.SAMPLE / "cards/005.flac"
     pitch = "stages.pitch._target_=preprocess.stages.Pitch", "stages.pitch.method=swiftf0"
     shift = "stages.shift._target_=preprocess.stages.Augment", "stages.shift.semitones=[3]"
-    recipe = "+recipe=music", f"corpus.path={source}", "output_dir=music", "max_failed=0", *pitch, *shift
+    as_librosa = "repair=false"  # this clip passes full scale when it is resampled
+    recipe = "+recipe=music", f"corpus.path={source}", "output_dir=music", "max_failed=0", as_librosa, *pitch, *shift
     subprocess.run([sys.executable, "-m", "preprocess", *recipe], check=True, stdout=subprocess.DEVNULL)
     y = load_audio(source, sample_rate=22050)
     expected = {
