@@ -17,6 +17,7 @@ import soxr
 from preprocess import load_audio, run
 
 RATE = 16000
+LEFT_OUT = {"silent": "silence", "no_text": "speaking_rate"}  # the faults that the run itself finds, before any report
 UNTOUCHED = (
     "librispeech",
     "ljspeech",
@@ -89,7 +90,12 @@ def audited(corpus, out):
     """The findings for a corpus, and its number of clips. Content is not needed, so only three layers are run."""
     summary = run("tts", corpus, out, ["stages.ssl.output=null", "stages.pitch.fmax=500"], quiet=True)
     run(output_dir=out, overrides=["action=report"], quiet=True)
-    return [json.loads(line) for line in (out / "audit.jsonl").read_text().splitlines()], sum(summary.splits.values())
+    findings, rejected = (
+        [json.loads(line) for line in (out / f"{name}.jsonl").read_text().splitlines()]
+        for name in ("audit", "rejected")
+    )
+    findings += [{"check": LEFT_OUT[x["reason"]], "id": x["id"]} for x in rejected if x["reason"] in LEFT_OUT]
+    return findings, sum(summary.splits.values())
 
 
 def main(data, work):

@@ -76,7 +76,10 @@ def test_the_variants_example_raises_pitch_and_shortens_by_its_speed(out):
     frames = {row["id"]: row["num_frames"] for row in rows(out)}
     for row in (x for x in rows(out) if "speed" in x):
         ours, original = (load(out, "pitch", name) for name in (row["id"], row["variant_of"]))
-        assert np.median(ours[ours > 0]) / np.median(original[original > 0]) == pytest.approx(row["speed"], rel=0.04)
+        original = original[np.linspace(0, len(original) - 1, len(ours)).round().astype(int)]
+        both = (ours > 0) & (original > 0)
+        assert both.sum() > 0.8 * np.count_nonzero(original)
+        assert np.median(ours[both] / original[both]) == pytest.approx(row["speed"], rel=0.01)
         assert row["num_frames"] == pytest.approx(frames[row["variant_of"]] / row["speed"], abs=1.5)
     summary = run(SAMPLE / "austen", out, *settings, "stages.speed.speeds=[0.9,1.1,1.2]", recipe=recipe)
     assert (summary.done, summary.reused) == (5, 15)
