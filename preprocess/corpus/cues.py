@@ -22,6 +22,10 @@ class Cue(NamedTuple):
     speaker: str = ""
 
 
+def is_subtitles(path: str) -> bool:
+    return path.lower().endswith(tuple(SUBTITLES))
+
+
 def subtitles(content: str, suffix: str) -> list[Cue]:
     """Raises ``ValueError``."""
     import pysubs2

@@ -147,7 +147,7 @@ def clips_of(item: Item, path: str, transcript: SideText, settings: SourceSettin
 
 def _clips_of_cues(item: Item, path: str, timed: list[tuple[int, Cue]], *, is_speech: bool) -> Iterator[Item]:
     # Subtitles stay on the screen after their words, while labels and segments overlap only where the speech does.
-    is_on_screen = is_speech and path.lower().endswith(tuple(cues.SUBTITLES))
+    is_on_screen = is_speech and cues.is_subtitles(path)
     apart = {x.start: x for x in spoken_cues([cue for _, cue in timed]) if x.end > x.start} if is_on_screen else {}
     for number, cue in timed:
         if not 0 <= cue.start < cue.end < 1e9:

@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from preprocess.corpus.cues import SUBTITLES
+from preprocess.corpus.cues import is_subtitles
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
@@ -113,7 +113,7 @@ class Transcripts:
         wanted = self._reading.language.lower().replace("_", "-")
         if wanted == "auto":
             return paths
-        subtitles = {path: language_of(path, stem_of(item.source)) for path in paths if _is_subtitles(path)}
+        subtitles = {path: language_of(path, stem_of(item.source)) for path in paths if is_subtitles(path)}
         own = [path for path, tag in subtitles.items() if tag == wanted]
         own = own or [path for path, tag in subtitles.items() if tag.partition("-")[0] == wanted.partition("-")[0]]
         if own:
@@ -129,9 +129,9 @@ class Transcripts:
 
     def _is_rival(self, item: Item, other: str, path: str, transcript: SideText) -> bool:
         """Whether ``other`` has times that are wanted and that ``path`` lacks, or is in another language."""
-        if not _is_subtitles(other):
+        if not is_subtitles(other):
             return False
-        if not _is_subtitles(path):
+        if not is_subtitles(path):
             return bool(self._settings.cues) and not transcript.cues
         language, other_language = (language_of(x, stem_of(item.source)) for x in (path, other))
         is_chosen = self._settings.transcripts and not language  # '*.srt' cannot leave out talk.en.srt
@@ -186,10 +186,6 @@ class Transcripts:
                 names = [os.path.relpath(where, self._top) for where in said]
             raise _disagreement(item, dict(zip(map(shlex.quote, names), said.values(), strict=True)))
         return next(iter(made.values()), [])
-
-
-def _is_subtitles(path: str) -> bool:
-    return path.lower().endswith(tuple(SUBTITLES))
 
 
 def _letters(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from preprocess.audio.cell_values import RATE_NAMES
 from preprocess.audio.location import container_of
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.errors import SettingsError
@@ -14,7 +15,6 @@ _PLACE = ("source", "offset", "duration", "num_samples", "channel", "stretched_d
 _LOCAL = (*_PLACE, *REPAIR_FIELDS)  # the exported audio is already repaired
 _ALWAYS = ("id", "speaker", "speaker_id", "text", "split", VARIANT_OF)
 _ADDED = ("duration", "source_name", "source_offset")
-_RATES = ("sampling_rate", "sample_rate", "samplerate", "sr")
 _CHANNELS = ("num_channels", "n_channels", "channels")
 
 
@@ -39,7 +39,7 @@ class Fields:
         """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
         own = {name: x if name in _ALWAYS else without_folders(x) for name, x in row.items() if name in self.names}
         if sample_rate:
-            own |= {name: sample_rate for name in own if name.lower() in _RATES}
+            own |= {name: sample_rate for name in own if name.lower() in RATE_NAMES}
             own |= {name: 1 for name in own if name.lower() in _CHANNELS}
         name = row["source"][container_of(row["source"]).rfind("/") + 1 :]
         return own | {"duration": seconds, "source_name": name, "source_offset": row["offset"]}
