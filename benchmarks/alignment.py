@@ -23,7 +23,7 @@ from preprocess import load_audio
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.store.info import TIMINGS
+from preprocess.store.format.info import TIMINGS
 
 ALL_TRAIN = "split.valid=0", "split.test=0", "split.keep_own=false"
 # The default has far more parameters than a few minutes of speech can fit.

@@ -159,7 +159,9 @@ def main():
         raise SystemExit("PyTorch sees no GPU here. --device cpu --small runs the same steps on the CPU.")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    logging.getLogger("preprocess.models.speaker").setLevel(logging.ERROR)  # random weights have no speaker constants
+    logging.getLogger("preprocess.models.encoders.speaker").setLevel(
+        logging.ERROR
+    )  # random weights have no speaker constants
     card = "no GPU" if device == "cpu" else torch.cuda.get_device_name(device)
     print(f"{machine()}, {card}, PyTorch {torch.__version__}, transformers {transformers.__version__}")
 

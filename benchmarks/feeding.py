@@ -13,8 +13,9 @@ import numpy as np
 import soundfile
 
 from benchmarks.harness import machine, repeated
-from preprocess import load_audio, resources, run
+from preprocess import load_audio, run
 from preprocess.stages import DeviceStage, Output
+from preprocess.util import resources
 
 WIDTH, RATE, SAMPLE_RATE, CLIP_SECONDS = 768, 50, 16000, 10
 

@@ -20,11 +20,12 @@ from dataclasses import replace
 import soundfile
 
 from benchmarks.harness import machine, ours, parser_for, run_benches, timed
-from preprocess import load_audio, resources
+from preprocess import load_audio
 from preprocess.corpus.item import Item
 from preprocess.engine.job import origin_of
 from preprocess.store.directory import Directory
-from preprocess.store.journal import RECORDS, Journal, writer_folders
+from preprocess.store.journal.journal import RECORDS, Journal, writer_folders
+from preprocess.util import resources
 
 SETTINGS = "~stages.ssl", "layout=packed"
 MEL_ONLY = *SETTINGS, "~stages.pitch", "stages.audio.write=false", "sample_rate=16000"  # with energy and statistics

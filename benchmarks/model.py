@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.harness import JOBS, mean_seconds, row
 from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.models.checkpoint import locate
-from preprocess.models.content import ContentModel
-from preprocess.models.linear import Linear
+from preprocess.models.encoders.content import ContentModel
+from preprocess.models.kernels.linear import Linear
 
 _SIZE = 2048  # of the square matrices that the ceiling is measured with
 _RATE = 16000

@@ -14,7 +14,8 @@ from pathlib import Path
 import soundfile
 
 from benchmarks.harness import machine, ours
-from preprocess import load_audio, resources, run
+from preprocess import load_audio, run
+from preprocess.util import resources
 
 SECONDS = 0.25
 

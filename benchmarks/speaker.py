@@ -16,7 +16,7 @@ import librosa
 import numpy as np
 
 from preprocess import Extractor, load_audio, run
-from preprocess.models.speaker import BUNDLED
+from preprocess.models.encoders.speaker import BUNDLED
 
 RATE = 16000
 

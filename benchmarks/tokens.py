@@ -18,9 +18,9 @@ import torch
 from benchmarks.harness import machine, parser_for, peak_mb, run_benches
 from preprocess import load_audio, run
 from preprocess.models.checkpoint import locate
-from preprocess.models.codec import CodecEncoder
+from preprocess.models.codecs.codec import CodecEncoder
+from preprocess.models.encoders.units import UnitModel
 from preprocess.models.loading import load_pretrained
-from preprocess.models.units import UnitModel
 
 
 def bench_mimi(data, work, arguments):

@@ -20,8 +20,8 @@ from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings
 from preprocess.errors import RunError, SettingsError
-from preprocess.interrupts import interruptible, stop_if_interrupted
 from preprocess.upkeep.prune import prune
+from preprocess.util.interrupts import interruptible, stop_if_interrupted
 
 
 def run(

@@ -11,33 +11,33 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
-from preprocess.audio.wav import encode_wav
 from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Array
-from preprocess.engine.plan.shard import Shard
 from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.settings import Settings
+from preprocess.engine.shards.shard import Shard
 from preprocess.engine.work.decode import ClipAudio, require_long_enough
 from preprocess.engine.work.device import choose_device, load_model
 from preprocess.engine.work.results import as_stored, checked
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import DirectoryError, SettingsError
-from preprocess.schema import build
-from preprocess.stages.base import ClipStage, DeviceStage
-from preprocess.stages.clip import Clip, opened_to
-from preprocess.stages.phone_ids import PhoneIds
-from preprocess.stages.pronunciations import Pronunciations
-from preprocess.store import codec
-from preprocess.store.fitted import read_fitted
-from preprocess.store.info import INFO, finished_info
+from preprocess.io.wav import encode_wav
+from preprocess.stages.api.base import ClipStage, DeviceStage
+from preprocess.stages.api.clip import Clip, opened_to
+from preprocess.stages.phones.phone_ids import PhoneIds
+from preprocess.stages.phones.pronunciations import Pronunciations
+from preprocess.store.format import codec
+from preprocess.store.format.fitted import read_fitted
+from preprocess.store.format.info import INFO, finished_info
+from preprocess.store.format.output import Placement
 from preprocess.store.layouts.native import Native
-from preprocess.store.output import Placement
+from preprocess.util.schema import build
 
 
 class Extractor:

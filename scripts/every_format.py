@@ -10,8 +10,9 @@ import numpy as np
 import soundfile
 from scipy.signal import correlate
 
-from preprocess import load_audio, resources
+from preprocess import load_audio
 from preprocess.audio.resample import resample
+from preprocess.util import resources
 
 RATE = 48000
 BY_SOUNDFILE = {"wav": "WAV", "flac": "FLAC", "aiff": "AIFF", "au": "AU", "caf": "CAF", "sph": "NIST", "ogg": "OGG"}

@@ -8,8 +8,9 @@ from pathlib import Path
 import librosa
 import numpy as np
 
-from preprocess import load_audio, resources
+from preprocess import load_audio
 from preprocess.dsp.kmeans import centres_of
+from preprocess.util import resources
 
 
 def main():

@@ -16,8 +16,8 @@ from preprocess import load_audio
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.models.checkpoint import locate
-from preprocess.models.content import ContentModel
-from preprocess.models.geometry import geometry_of
+from preprocess.models.encoders.content import ContentModel
+from preprocess.models.encoders.geometry import geometry_of
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import soundfile
 from playwright.sync_api import sync_playwright
 
-from preprocess import load_audio, resources, run
+from preprocess import load_audio, run
+from preprocess.util import resources
 
 PICTURE = Path(__file__).resolve().parent.parent / "docs/report.png"
 

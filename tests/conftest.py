@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from preprocess import load_audio
-from preprocess.datasets.tokenizers import load_tokenizer
+from preprocess.datasets.audio_language.tokenizers import load_tokenizer
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
 from tests import tiny_models

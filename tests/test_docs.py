@@ -15,9 +15,9 @@ from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.engine.settings import ExportSettings, KeepSettings, LauncherSettings, Settings, ShardSettings
-from preprocess.stages.fitted import FIT_SETTINGS
-from preprocess.stages.spectral import STFT_SETTINGS
-from preprocess.store.rows import FAILED, LEFT_OUT
+from preprocess.stages.api.fitted import FIT_SETTINGS
+from preprocess.stages.signal.spectral import STFT_SETTINGS
+from preprocess.store.format.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, only_in_ci, rows
 
 PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted(REPO.glob("docs/**/*.md"))]

@@ -34,7 +34,7 @@ def test_an_installed_copy_runs_the_recipe_from_another_folder(tmp_path, way):
     assert len(made) == 10
     assert made[0]["source"].startswith(str(tmp_path / "site"))
     assert (tmp_path / "site/preprocess/_data/egs/sample/LICENSE").exists()
-    assert (tmp_path / "site/preprocess/models/speaker_constants.json").exists()
+    assert (tmp_path / "site/preprocess/models/encoders/speaker_constants.json").exists()
 
 
 def test_the_sample_is_under_a_megabyte():

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
 
-from preprocess.corpus.side_files import composed
-from preprocess.corpus.walk import is_audio_name, walk, without_extension
+from preprocess.corpus.files.walk import is_audio_name, walk, without_extension
+from preprocess.corpus.side_files.own_file import composed
 from preprocess.errors import ClipError
-from preprocess.store.names import file_stem
+from preprocess.store.format.names import file_stem
 
 _SUFFIX = ".textgrid"
 

@@ -16,9 +16,9 @@ from preprocess.alignment.features import GRID, WIDTH
 from preprocess.alignment.graph import Graph, window_around
 from preprocess.alignment.model import BLOCK, FIRST_PHONES, STATES, Model, moments
 from preprocess.dsp.types import Array, Samples
-from preprocess.pace import with_time_left
 from preprocess.text.symbols import is_pause, without_stress
 from preprocess.text.word import Word
+from preprocess.util.pace import with_time_left
 
 _SCALES = np.geomspace(0.05, 0.25, 12)  # of the acoustic scores, in the rounds with one Gaussian for each state
 _FLAT_ROUNDS = 6  # in which all phones share their variances, and the path is not yet known

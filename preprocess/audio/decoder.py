@@ -1,13 +1,9 @@
-"""What a decoder offers, and the limits on what is decoded."""
+"""What a decoder offers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 from preprocess.dsp.types import Samples
-
-MAX_CHANNELS = 64
-MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 1_000, 768_000
-MAX_GAP_HOURS = 6  # of silence that a file's timestamps may call for
 
 
 class Decoder(ABC):

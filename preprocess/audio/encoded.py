@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TypeAlias
 
-from preprocess.audio.errors import io_error
-from preprocess.audio.location import Location, PlainFile, location_of
-from preprocess.audio.window import borrow, size_of
-from preprocess.interrupts import signals_held
+from preprocess.io.errors import io_error
+from preprocess.io.location import Location, PlainFile, location_of
+from preprocess.io.window import borrow, size_of
+from preprocess.util.interrupts import signals_held
 
 Readable: TypeAlias = str | os.PathLike[str] | Location | BinaryIO
 

@@ -4,7 +4,7 @@ import re
 import struct
 from typing import BinaryIO
 
-from preprocess.audio.window import size_of
+from preprocess.io.window import size_of
 
 _PCM_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"NIST_1A", b"fLaC", b"caff")
 # Programs that write to a pipe cannot know the size. They state 0 or a large round number, which they may then lower

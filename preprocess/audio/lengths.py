@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from preprocess.audio.errors import io_error
 from preprocess.audio.file import AudioFile
-from preprocess.audio.location import location_of
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_value
-from preprocess.paths import cache_folder, write_cache
+from preprocess.io.errors import io_error
+from preprocess.io.location import location_of
+from preprocess.util.hashing import hash_value
+from preprocess.util.paths import cache_folder, write_cache
 
 _VERSION = 3  # raised when decoding gives other lengths
 _BATCH = 2000  # files measured between saves, so that an interrupted first scan is not lost

@@ -8,8 +8,8 @@ import soundfile
 
 from preprocess.audio.decoder import Decoder
 from preprocess.audio.encoded import Encoded
-from preprocess.audio.errors import truncated, unreadable
 from preprocess.dsp.types import Samples
+from preprocess.io.errors import truncated, unreadable
 
 _BLOCK_VALUES = 1 << 21
 _UNKNOWN_LENGTH = 1 << 62

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from preprocess.interrupts import interruptible
+from preprocess.util.interrupts import interruptible
 
 INTERRUPTED = 130
 _MESSAGE = "\nInterrupted. Finished work is kept; run the same command again to go on.\n"

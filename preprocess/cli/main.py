@@ -12,7 +12,7 @@ from preprocess.cli.help import help_text
 from preprocess.config.compose import compose
 from preprocess.config.overrides import Override, parse
 from preprocess.errors import PreprocessError
-from preprocess.interrupts import stop_if_interrupted
+from preprocess.util.interrupts import stop_if_interrupted
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,8 +10,8 @@ from preprocess.config.effects import leaves
 from preprocess.config.overrides import Override
 from preprocess.corpus.sources import corpus_name
 from preprocess.engine.settings import Settings
-from preprocess.schema import build
-from preprocess.store.command import Command
+from preprocess.store.provenance.command import Command
+from preprocess.util.schema import build
 
 COMMAND = "_command"  # the key under which a configuration carries its ``Command`` to the jobs of a cluster
 

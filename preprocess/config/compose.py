@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-from preprocess import resources
 from preprocess.config import recipes
 from preprocess.config.overrides import Override
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_file
+from preprocess.util import resources
+from preprocess.util.hashing import hash_file
 
 
 def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -> dict[str, Any]:

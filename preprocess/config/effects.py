@@ -5,16 +5,16 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from preprocess.addresses import is_address
 from preprocess.engine.recipe.identity import target_of
 from preprocess.engine.resolved import output_root
 from preprocess.engine.settings import LauncherSettings, Settings
 from preprocess.errors import SettingsError
-from preprocess.paths import absolute
-from preprocess.stages.base import settings_of
-from preprocess.store.command import Command
-from preprocess.store.info import read_info
-from preprocess.targets import Targeted
+from preprocess.io.addresses import is_address
+from preprocess.stages.api.base import settings_of
+from preprocess.store.format.info import read_info
+from preprocess.store.provenance.command import Command
+from preprocess.util.paths import absolute
+from preprocess.util.targets import Targeted
 
 _OF_ONE_ACTION = {"export": "export", "prune_absent": "prune"}  # a setting or a section -> the action that reads it
 # The other actions run in this one process on the CPU, so these values hold for them.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from preprocess import resources
 from preprocess.config.overrides import literal
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_value
-from preprocess.yaml_file import read_yaml
+from preprocess.util import resources
+from preprocess.util.hashing import hash_value
+from preprocess.util.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
 _SUFFIXES = (".yaml", ".yml")

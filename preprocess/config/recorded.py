@@ -5,7 +5,7 @@ from typing import Any
 
 from preprocess.config.trust import risk_in
 from preprocess.errors import SettingsError
-from preprocess.store.lineage import Lineage
+from preprocess.store.provenance.lineage import Lineage
 
 
 def recorded_recipe(path: Path) -> dict[str, Any]:

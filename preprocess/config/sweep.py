@@ -5,7 +5,7 @@ from typing import Any
 
 from preprocess.config.build import build_settings
 from preprocess.engine.resolved import output_root
-from preprocess.store.lineage import is_output_directory
+from preprocess.store.provenance.lineage import is_output_directory
 
 _NOT_OF_A_RUN = ("action", "export", "prune_absent")
 

@@ -7,7 +7,7 @@ from typing import Any
 from preprocess import stages as built_in
 from preprocess.errors import SettingsError
 
-_TARGETS = {f"preprocess.stages.{name}" for name in built_in.__all__}
+_TARGETS = {f"preprocess.stages.{name}" for name in dir(built_in)}
 
 
 def require_built_in(stages: dict[str, dict[str, Any]], source: Path) -> None:

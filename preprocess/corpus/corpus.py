@@ -12,25 +12,25 @@ from types import MappingProxyType
 from typing import Any
 
 from preprocess.corpus.filters import Filters
-from preprocess.corpus.hidden import HiddenClips, Memory
 from preprocess.corpus.ids import Ids, path_id
 from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_MARK, VARIANT_OF, Item
 from preprocess.corpus.labels import Labels, apply_pattern
-from preprocess.corpus.mirror import naming_real_places
-from preprocess.corpus.opened import OpenedCorpus
-from preprocess.corpus.ours import has_drawn_splits, may_list_variants
+from preprocess.corpus.locating.roots import Roots, Survey
+from preprocess.corpus.opening.mirror import naming_real_places
+from preprocess.corpus.opening.opened import OpenedCorpus
+from preprocess.corpus.opening.ours import has_drawn_splits, may_list_variants
+from preprocess.corpus.overlap.repeats import Repeats
+from preprocess.corpus.packed.hidden import HiddenClips, Memory
 from preprocess.corpus.reading import FOR_SOME_FORMATS, Reading
-from preprocess.corpus.repeats import Repeats
-from preprocess.corpus.roots import Roots, Survey
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.corpus.side_files import composed
-from preprocess.corpus.small import SmallCorpus
+from preprocess.corpus.side_files.own_file import composed
+from preprocess.corpus.small_splits import SmallCorpus
 from preprocess.corpus.sources import allow_addresses_in, sources_of
 from preprocess.corpus.splits import HELD_OUT_BY_TIME, draw_split
 from preprocess.corpus.spool import Spool
 from preprocess.errors import CorpusError
-from preprocess.hashing import hash_value
-from preprocess.wording import counted, some_of
+from preprocess.util.hashing import hash_value
+from preprocess.util.wording import counted, some_of
 
 log = logging.getLogger(__name__)
 _SURROGATE = re.compile("[\ud800-\udfff]")

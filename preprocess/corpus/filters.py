@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
+from preprocess.corpus.files.text import read_lines
 from preprocess.corpus.item import Item
-from preprocess.corpus.json_text import parse_json
 from preprocess.corpus.settings import CorpusSettings
-from preprocess.corpus.side_files import composed
-from preprocess.corpus.text import read_lines
+from preprocess.corpus.side_files.own_file import composed
+from preprocess.corpus.tables.json_text import parse_json
 from preprocess.errors import CorpusError
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from preprocess.audio.containers import SEPARATOR
 from preprocess.corpus.item import Item
-from preprocess.hashing import hash_number
+from preprocess.io.containers import SEPARATOR
+from preprocess.util.hashing import hash_number
 
 
 def path_id(item: Item, extension: str = "") -> str:

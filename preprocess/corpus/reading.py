@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from preprocess.corpus.files.text import checked_lines, encoding_of
+from preprocess.corpus.files.workbook import is_workbook
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.text import checked_lines, encoding_of
-from preprocess.corpus.workbook import is_workbook
-from preprocess.wording import shortened, some_of
+from preprocess.util.wording import shortened, some_of
 
 log = logging.getLogger(__name__)
 _MOST_NOTES = 8

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN, Item
-from preprocess.corpus.roles import normal
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import Blocks, draw_split, drawn_by
+from preprocess.corpus.tables.roles import normal
 
 _TRANSCRIPT_WORDS = {
     *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens", "heard"),

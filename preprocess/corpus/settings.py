@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from preprocess.addresses import require_plain
 from preprocess.errors import SettingsError
+from preprocess.io.addresses import require_plain
 
 ROLES = ("audio", "id", "text", "speaker", "split", "offset", "end", "duration", "channel")
 

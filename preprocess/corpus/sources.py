@@ -3,9 +3,10 @@
 import dataclasses
 from pathlib import Path
 
-from preprocess import addresses, resources
 from preprocess.corpus.settings import CorpusSettings, SourceSettings
 from preprocess.errors import CorpusError
+from preprocess.io import addresses
+from preprocess.util import resources
 
 
 def allow_addresses_in(settings: CorpusSettings) -> None:

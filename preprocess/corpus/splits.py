@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from preprocess.corpus.item import Item
 from preprocess.corpus.settings import SplitSettings
-from preprocess.hashing import hash_number
+from preprocess.util.hashing import hash_number
 
 FEWEST = {"clip": 3, "speaker": 2}  # recordings or speakers, of which one can be held out
 HELD_OUT_BY_TIME = "There are too few recordings to hold one out, so the last segments of each are held out."

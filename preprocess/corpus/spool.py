@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import starmap
 
 from preprocess.corpus.item import Item
-from preprocess.hashing import hash_bytes
+from preprocess.util.hashing import hash_bytes
 
 _LISTED = [field.name for field in dataclasses.fields(Item) if field.name not in ("variant", "side_inputs")]
 listed_values = operator.attrgetter(*_LISTED)

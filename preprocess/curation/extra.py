@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from preprocess.extras import require_extra
+from preprocess.util.extras import require_extra
 
 
 def packaged_model(package: str, name: str) -> Path:

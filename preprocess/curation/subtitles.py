@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from preprocess.corpus.cues import Cue
+from preprocess.corpus.side_files.cues import Cue
 from preprocess.curation.speech import steps
 from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array

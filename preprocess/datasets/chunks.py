@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from preprocess.audio.errors import truncated
 from preprocess.audio.file import AudioFile
 from preprocess.audio.lengths import Length, lengths_of
 from preprocess.audio.load import read_window
@@ -19,14 +18,15 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.corpus.sources import require_on_a_disk, sources_of
-from preprocess.datasets.epochs import Epochs
+from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.errors import ClipError, CorpusError, SettingsError
-from preprocess.paths import absolute
-from preprocess.schema import build
-from preprocess.store.rows import LEFT_OUT, rejected_row
+from preprocess.io.errors import truncated
+from preprocess.store.format.rows import LEFT_OUT, rejected_row
+from preprocess.store.provenance.upstream import Upstreams
 from preprocess.store.shared_arrays import SharedArray, SharedRows
-from preprocess.store.upstream import Upstreams
+from preprocess.util.paths import absolute
+from preprocess.util.schema import build
 
 log = logging.getLogger(__name__)
 _SEEK_SLACK = 0.02  # seconds by which an inexact seek may leave a song's last chunk short

@@ -10,7 +10,7 @@ from preprocess.datasets.frames import silence_of
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store.directory import Directory
-from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, has_time
+from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, has_time
 
 # Starts further apart than this would give a clip too few different crops.
 _WIDEST_SPACING_SECONDS = 0.5

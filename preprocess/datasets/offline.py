@@ -11,14 +11,14 @@ from torch.utils.data import Dataset
 
 from preprocess.datasets.collate import Example
 from preprocess.datasets.crops import Cropper
-from preprocess.datasets.epochs import Epochs
 from preprocess.datasets.expectations import require_alike, require_expected
 from preprocess.datasets.frames import Expansion, silence_of
+from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
-from preprocess.store.info import REJECTED
+from preprocess.store.format.info import REJECTED
 from preprocess.store.shared_arrays import SharedArray
 from preprocess.store.statistics import read_stats
 

@@ -6,7 +6,7 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import SPLITS, Item
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_number
+from preprocess.util.hashing import hash_number
 
 
 def splits_named(split: str | None) -> tuple[str, ...]:

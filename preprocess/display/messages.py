@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.engine.result import Summary
-from preprocess.store.info import REJECTED, read_info
-from preprocess.wording import counted
+from preprocess.store.format.info import REJECTED, read_info
+from preprocess.util.wording import counted
 
 _MOST_REASONS = 6
 

@@ -5,7 +5,7 @@ import time
 from typing import Any, Self
 
 from preprocess.engine.work.tally import Tally
-from preprocess.pace import LINE_SECONDS, time_left
+from preprocess.util.pace import LINE_SECONDS, time_left
 
 
 class Progress:

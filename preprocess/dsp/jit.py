@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from preprocess.hashing import hash_value
+from preprocess.util.hashing import hash_value
 
 F = TypeVar("F", bound=Callable[..., Any])
 

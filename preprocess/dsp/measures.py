@@ -9,7 +9,7 @@ import numpy as np
 
 from preprocess.dsp.level import peak
 from preprocess.dsp.types import Array, Samples
-from preprocess.hashing import hash_bytes
+from preprocess.util.hashing import hash_bytes
 
 _FRAME_SECONDS = 0.02
 _SPECTRA = 24  # frames that the bandwidth is judged by

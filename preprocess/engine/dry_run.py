@@ -15,14 +15,14 @@ from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import ClipError, DirectoryError
-from preprocess.hashing import hash_number, holds
-from preprocess.stages.base import DeviceStage
-from preprocess.store import codec
+from preprocess.stages.api.base import DeviceStage
 from preprocess.store.directory import Directory
+from preprocess.store.format import codec
+from preprocess.store.format.info import MANIFEST, PUBLISHED, TIMINGS, read_info
+from preprocess.store.format.serialization import read_state
 from preprocess.store.hash_set import HashSet
-from preprocess.store.info import MANIFEST, PUBLISHED, TIMINGS, read_info
-from preprocess.store.serialization import read_state
-from preprocess.wording import counted
+from preprocess.util.hashing import hash_number, holds
+from preprocess.util.wording import counted
 
 _PROBED = 100  # files opened to learn how many seconds a byte of this corpus holds
 

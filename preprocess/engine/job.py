@@ -7,9 +7,9 @@ from preprocess._version import __version__
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_bytes, hash_value
-from preprocess.store.journal import REVISION, Entry, Stored
+from preprocess.store.journal.journal import REVISION, Entry, Stored
 from preprocess.store.ownership.rule import Standing
+from preprocess.util.hashing import hash_bytes, hash_value
 
 DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timings
 _UNDECODED = "truncated", "unreadable"

@@ -3,9 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
-from preprocess.engine.plan.shard import find_shard, usable_cpus
 from preprocess.engine.settings import Settings
-from preprocess.paths import absolute
+from preprocess.engine.shards.shard import find_shard, usable_cpus
+from preprocess.util.paths import absolute
 
 
 class Resolved:

@@ -18,19 +18,17 @@ from functools import partial
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
-from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.finish.finish import Finish
 from preprocess.engine.finish.keep import rules_of
 from preprocess.engine.finish.mark import UnfinishedMark
 from preprocess.engine.finish.outliers import outlier_rules
+from preprocess.engine.fit.fit import fit
+from preprocess.engine.fit.grow import grow_table
+from preprocess.engine.fit.sample import samples_to_fit
 from preprocess.engine.plan.causes import say_what_is_redone
-from preprocess.engine.plan.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.plan.clips import Clips
-from preprocess.engine.plan.divided import DIVIDED, DividedCorpus, save_divided
 from preprocess.engine.plan.languages import languages_of
 from preprocess.engine.plan.refusals import require_other_listing, require_usable
-from preprocess.engine.plan.sample import samples_to_fit
-from preprocess.engine.plan.shard import Division
 from preprocess.engine.plan.unchanged import UnchangedClips
 from preprocess.engine.recipe.description import describe, run_key
 from preprocess.engine.recipe.idle import require_in_use, require_read
@@ -39,18 +37,20 @@ from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import Settings, ShardSettings
-from preprocess.engine.work.fit import fit
-from preprocess.engine.work.grow import grow_table
+from preprocess.engine.shards.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
+from preprocess.engine.shards.divided import DIVIDED, DividedCorpus, save_divided
+from preprocess.engine.shards.shard import Division
 from preprocess.engine.work.results import write_failure
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.work import Work
 from preprocess.errors import CorpusError, SettingsError
-from preprocess.store.info import read_info
-from preprocess.store.memory import memory_of
+from preprocess.store.format.info import read_info
+from preprocess.store.journal.memory import memory_of
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
 from preprocess.store.ownership.state import remove_state
-from preprocess.store.upstream import Upstreams
-from preprocess.store.writer import Writer
+from preprocess.store.provenance.upstream import Upstreams
+from preprocess.util.paths import STATE_FOLDER
 
 log = logging.getLogger(__name__)
 Show = Callable[[Tally], None]

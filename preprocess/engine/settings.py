@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from preprocess.addresses import is_address, require_plain
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.errors import SettingsError
-from preprocess.stages.base import Stage
-from preprocess.store.command import Command
+from preprocess.io.addresses import is_address, require_plain
+from preprocess.stages.api.base import Stage
 from preprocess.store.layouts.native import Layout, Native
+from preprocess.store.provenance.command import Command
 
 ExportFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
 MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000

@@ -7,7 +7,7 @@ import yaml
 from preprocess._version import __version__
 from preprocess.export.clips import ExportedClips
 from preprocess.export.private import without_folders
-from preprocess.store.rows import seconds_of
+from preprocess.store.format.rows import seconds_of
 
 _ON_THE_HUB = {"train": "train", "valid": "validation", "test": "test"}
 

@@ -12,25 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.addresses import is_address
 from preprocess.audio.file import AudioFile
 from preprocess.audio.load import read_window
 from preprocess.audio.repair import Repair
 from preprocess.audio.resample import resample
-from preprocess.audio.wav import decode_wav, encode_wav
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.export.fields import Fields
 from preprocess.export.private import PublicNames
-from preprocess.hashing import hash_bytes, hash_number
-from preprocess.interrupts import signals_held
-from preprocess.store.command import rerun_command
+from preprocess.io.addresses import is_address
+from preprocess.io.wav import decode_wav, encode_wav
 from preprocess.store.directory import Directory
-from preprocess.store.info import MANIFEST, SEGMENTS
-from preprocess.store.journal import Journal
+from preprocess.store.format.info import MANIFEST, SEGMENTS
+from preprocess.store.journal.journal import Journal
+from preprocess.store.provenance.command import rerun_command
+from preprocess.store.provenance.upstream import Upstream
 from preprocess.store.rows_on_disk import RowsOnDisk
-from preprocess.store.upstream import Upstream
+from preprocess.util.hashing import hash_bytes, hash_number
+from preprocess.util.interrupts import signals_held
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9]+([_/-][A-Za-z0-9]+)*")
 _LONGEST_NAME = 100  # characters, with room for a speaker's name before it

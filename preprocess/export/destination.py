@@ -13,15 +13,15 @@ from typing import Any
 
 import orjson
 
-from preprocess.corpus.walk import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED
 from preprocess.errors import NotOursError
-from preprocess.hashing import hash_value
-from preprocess.interrupts import stop_if_interrupted
 from preprocess.store.ownership.ledger import is_below_root
 from preprocess.store.ownership.places import Place, State
 from preprocess.store.ownership.rule import Standing
 from preprocess.store.ownership.state import remove_state
-from preprocess.wording import some_of
+from preprocess.util.hashing import hash_value
+from preprocess.util.interrupts import stop_if_interrupted
+from preprocess.util.paths import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED
+from preprocess.util.wording import some_of
 
 _PARTS = f"{EXPORT_FOLDER}/parts/"
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from preprocess import addresses
 from preprocess._version import __version__
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import ExportFormatName, ExportSettings
@@ -15,15 +14,16 @@ from preprocess.errors import DirectoryError, RunError, SettingsError
 from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.destination import Destination
 from preprocess.export.format import ExportFormat, LooseAudio
-from preprocess.hashing import hash_bytes, hash_value
-from preprocess.paths import absolute
-from preprocess.stages.slice import CUT_OVERRIDE
-from preprocess.store.info import PUBLISHED, REJECTED, allow_recorded_buckets
+from preprocess.io import addresses
+from preprocess.stages.cutting.cut import CUT_OVERRIDE
+from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets
+from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import is_hub_repository, place_at
-from preprocess.store.serialization import read_state
-from preprocess.store.upstream import Upstream
-from preprocess.wording import counted, some_of
+from preprocess.store.provenance.upstream import Upstream
+from preprocess.util.hashing import hash_bytes, hash_value
+from preprocess.util.paths import absolute
+from preprocess.util.wording import counted, some_of
 
 Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
 _TAR_PADDING = 10240  # bytes with which a part may end

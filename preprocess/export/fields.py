@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from preprocess.audio.cell_values import RATE_NAMES
-from preprocess.audio.location import container_of
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.errors import SettingsError
 from preprocess.export.private import is_email, without_folders
-from preprocess.store.rows import REPAIR_FIELDS
+from preprocess.io.cell_values import RATE_NAMES
+from preprocess.io.location import container_of
+from preprocess.store.format.rows import REPAIR_FIELDS
 
 # These say where a clip lies on this machine. A reader of the export would take them for a span of its audio.
 _PLACE = ("source", "offset", "duration", "num_samples", "channel", "stretched_duration", "file_stem", "audio")

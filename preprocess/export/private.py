@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.audio.location import container_of
-from preprocess.hashing import hash_number
-from preprocess.store.lineage import Lineage, directory_holding
+from preprocess.io.location import container_of
+from preprocess.store.provenance.lineage import Lineage, directory_holding
+from preprocess.util.hashing import hash_number
 
 # The first folder has two characters or more, unlike that of AudioSet's label /m/09x0r. Text follows it, unlike /IPA/.
 _ROOT = r"(?:(?:file://)?/[\w.-]{2,}/|~(?:[a-z]\w*)?/|\.\./[^/\s]+/|[A-Za-z]:[\\/]|\\\\)(?=[\w.])"

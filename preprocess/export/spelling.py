@@ -8,7 +8,7 @@ from typing import Any
 
 from preprocess.errors import SettingsError
 from preprocess.export.clips import ExportedClips
-from preprocess.store.command import Command
+from preprocess.store.provenance.command import Command
 from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
 from preprocess.text.language import language_code

@@ -4,12 +4,12 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
-from preprocess.corpus.ours import ALL_EXPORTED_CLIPS
+from preprocess.corpus.opening.ours import ALL_EXPORTED_CLIPS
 from preprocess.export.cells import as_cell
 from preprocess.export.clips import ExportedClips
 from preprocess.export.format import IndexRow, LooseAudio
 from preprocess.export.spelling import Speller
-from preprocess.store.serialization import to_json_line
+from preprocess.store.format.serialization import to_json_line
 
 _READ_BACK = ("id", "speaker", "text", "raw_text", "language", "split")
 

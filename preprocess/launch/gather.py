@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.engine.result import Summary
 from preprocess.launch.jobs import FINISH
 from preprocess.launch.requeue import OUT_OF_TIME
-from preprocess.store import liveness
-from preprocess.store.info import read_info
-from preprocess.store.journal import writer_folders
-from preprocess.store.serialization import read_state
+from preprocess.store.format.info import read_info
+from preprocess.store.format.serialization import read_state
+from preprocess.store.journal import liveness
+from preprocess.store.journal.journal import writer_folders
+from preprocess.util.paths import STATE_FOLDER
 
 
 def new_log_folder(root: Path, kind: str) -> Path:

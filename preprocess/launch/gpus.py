@@ -12,11 +12,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from preprocess.engine.plan.divided import save_divided
-from preprocess.engine.plan.shard import find_shard
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
+from preprocess.engine.shards.divided import save_divided
+from preprocess.engine.shards.shard import find_shard
 from preprocess.engine.work.processes import die_with
 from preprocess.errors import SettingsError
 from preprocess.launch.gather import gather, new_log_folder, show_progress

@@ -15,15 +15,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from preprocess.engine.plan.divided import save_divided
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
+from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import SettingsError
-from preprocess.extras import require_extra
 from preprocess.launch.gather import gather, new_log_folder, show_progress
 from preprocess.launch.submit import Submission, submit
-from preprocess.wording import counted
+from preprocess.util.extras import require_extra
+from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _CLIPS_PER_SHARD, _MOST_SHARDS = 5000, 100  # where shard.count is not given

@@ -7,8 +7,8 @@ import numpy as np
 
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.report.findings import Examined, Finding, NotChecked
-from preprocess.stages.align import SCORE
-from preprocess.stages.given_textgrids import TEXTGRIDS
+from preprocess.stages.phones.align import SCORE
+from preprocess.stages.phones.given_textgrids import TEXTGRIDS
 from preprocess.store.directory import Directory
 
 _TIMES_THE_MEDIAN = 2.5  # scores are negative, and their scale depends on the corpus

@@ -8,8 +8,8 @@ from preprocess.corpus.item import VARIANT_OF
 from preprocess.report import alignment, duplicates, model_checks, pitch_checks, signal_checks, speaker_checks
 from preprocess.report.findings import Examined, Finding, NotChecked
 from preprocess.store.directory import Directory
-from preprocess.store.journal import Journal
-from preprocess.store.rows import seconds_of
+from preprocess.store.format.rows import seconds_of
+from preprocess.store.journal.journal import Journal
 
 Check = Callable[[Directory, Sequence[Examined]], Iterator[Finding]]
 _DUPLICATE_ADVICE = "Keep one copy. A copy in another split makes evaluation look better than it is."

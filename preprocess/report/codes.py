@@ -6,7 +6,7 @@ from typing import Any
 from preprocess.audio.resample import resample
 from preprocess.errors import PreprocessError
 from preprocess.models.checkpoint import locate
-from preprocess.models.codec_shape import codec_shape
+from preprocess.models.codecs.shape import codec_shape
 from preprocess.report import media
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
@@ -30,7 +30,7 @@ def comparisons(data: Directory, clips: Sequence[Examined]) -> list[dict[str, An
 
 def _pairs(data: Directory, name: str, stage: dict[str, Any], clips: Sequence[Examined]) -> list[dict[str, Any]]:
     """Pickled weights are never loaded here, since the directory may be a stranger's."""
-    from preprocess.models.codec import decode
+    from preprocess.models.codecs.codec import decode
 
     checkpoint = locate(stage["model"], stage["revision"])
     if checkpoint.digest != data.info["features"][name]["made"]["settings"]["weights"]:

@@ -12,10 +12,10 @@ from itertools import groupby
 
 import numpy as np
 
-from preprocess.audio.containers import SEPARATOR
-from preprocess.audio.location import location_of
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
+from preprocess.io.containers import SEPARATOR
+from preprocess.io.location import location_of
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
 

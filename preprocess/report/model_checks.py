@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from preprocess.report.findings import Examined, Finding, NotChecked
-from preprocess.stages.fields import how_to_get
+from preprocess.stages.api.fields import how_to_get
 from preprocess.store.directory import Directory
-from preprocess.wording import shortened
+from preprocess.util.wording import shortened
 
 _MOST_TEXT_ERROR = 0.4
 _LEAST_DNSMOS = 2.5  # below curate's rule, which short clean clips can break

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.dsp import accompaniment as mixes
-from preprocess.dsp import voicing
 from preprocess.dsp.grid import Grid
-from preprocess.dsp.pyin import pyin
+from preprocess.dsp.pitch import accompaniment as mixes
+from preprocess.dsp.pitch import voicing
+from preprocess.dsp.pitch.pyin import pyin
 from preprocess.dsp.types import Array, Samples
 from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
 from preprocess.report.hearing import heard

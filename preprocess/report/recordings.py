@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from preprocess.stages.unmatched import UNMATCHED
+from preprocess.stages.transcription.unmatched import UNMATCHED
 from preprocess.store.directory import Directory
 
 MOST_RECORDINGS = 50

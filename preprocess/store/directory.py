@@ -14,13 +14,14 @@ import orjson
 
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
-from preprocess.paths import absolute
-from preprocess.store import codec, packs
-from preprocess.store.fitted import read_fitted
-from preprocess.store.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
-from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, Placement, holds_counts
+from preprocess.store import packs
+from preprocess.store.format import codec
+from preprocess.store.format.fitted import read_fitted
+from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
+from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, Placement, holds_counts
 from preprocess.store.rows_on_disk import RowsOnDisk
 from preprocess.store.shared_arrays import SharedArray, SharedRows
+from preprocess.util.paths import absolute
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4

@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from preprocess.hashing import hash_file
-from preprocess.store.journal import Stored
+from preprocess.store.journal.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing
 from preprocess.store.raw_io import open_to_write, write_and_close
+from preprocess.util.hashing import hash_file
 
 
 class Store(Protocol):

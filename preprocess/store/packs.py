@@ -13,12 +13,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from preprocess.hashing import hash_bytes
 from preprocess.store.files import Catalog
-from preprocess.store.journal import Stored
+from preprocess.store.journal.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge
+from preprocess.util.hashing import hash_bytes
 
 FOLDER = "packs"
 INDEX = f"{FOLDER}/index.npy"  # int64 (clips, features, 3): pack number, offset and size

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import IO
 
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_file, holds
+from preprocess.store.format.serialization import to_json
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.state import remove_state
-from preprocess.store.serialization import to_json
+from preprocess.util.hashing import hash_file, holds
 
 
 class Publisher:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from preprocess.corpus.delimited import split_line
-from preprocess.corpus.text import read_lines
+from preprocess.corpus.files.text import read_lines
+from preprocess.corpus.tables.delimited import split_line
 from preprocess.text.symbols import ARPABET, NOISE, SILENCE
 from preprocess.text.tokens import spelling
 from preprocess.text.word import Pronunciation

@@ -7,22 +7,22 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio.location import file_of
-from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.engine.plan.claim import claim
 from preprocess.engine.result import Summary
+from preprocess.engine.shards.claim import claim
 from preprocess.errors import DirectoryError
+from preprocess.io.location import file_of
 from preprocess.store import packs
 from preprocess.store.directory import Directory
-from preprocess.store.info import INFO, finished_info
-from preprocess.store.journal import UNCUT, Entry, Journal, known_features
+from preprocess.store.format.info import INFO, finished_info
+from preprocess.store.journal.journal import UNCUT, Entry, Journal, known_features
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import SET_ASIDE, Owner, files_set_aside
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge, status_at
-from preprocess.store.writer import Writer
 from preprocess.upkeep.waiting import Waiting
-from preprocess.wording import counted
+from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.wording import counted
 
 _MOST_NAMED = 5
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from preprocess.dsp.types import Array
-from preprocess.engine.plan.claim import claim
 from preprocess.engine.result import Summary
+from preprocess.engine.shards.claim import claim
 from preprocess.errors import DirectoryError
-from preprocess.hashing import hash_bytes, holds
-from preprocess.store import codec
 from preprocess.store.directory import Directory
-from preprocess.store.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
-from preprocess.store.journal import Entry, Journal
-from preprocess.store.output import FRAMES, NOT_TIME, SAMPLES, fits_rate
+from preprocess.store.format import codec
+from preprocess.store.format.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
+from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, fits_rate
+from preprocess.store.format.serialization import read_state
+from preprocess.store.journal.journal import Entry, Journal
 from preprocess.store.packs import INDEX
-from preprocess.store.serialization import read_state
+from preprocess.util.hashing import hash_bytes, holds
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 100

@@ -8,15 +8,15 @@ from typing import Any
 
 import orjson
 
-from preprocess.audio.containers import is_table
-from preprocess.audio.location import container_of, file_of
-from preprocess.store.absence import Absences, why_damaged
+from preprocess.io.containers import is_table
+from preprocess.io.location import container_of, file_of
 from preprocess.store.directory import Directory
-from preprocess.store.info import PUBLISHED, REJECTED
-from preprocess.store.journal import Entry
-from preprocess.store.memory import listed_id, origins_of
-from preprocess.store.rows import FAILED, FILTERED, tells_of_damage
-from preprocess.store.serialization import read_state
+from preprocess.store.format.info import PUBLISHED, REJECTED
+from preprocess.store.format.rows import FAILED, FILTERED, tells_of_damage
+from preprocess.store.format.serialization import read_state
+from preprocess.store.journal.journal import Entry
+from preprocess.store.journal.memory import listed_id, origins_of
+from preprocess.store.provenance.absence import Absences, why_damaged
 
 
 class Waiting:

@@ -12,7 +12,7 @@ import pytest
 from preprocess import ClipError, Location, load_audio
 from preprocess.audio import encoded
 from preprocess.audio.file import AudioFile
-from preprocess.audio.location import location_of
+from preprocess.io.location import location_of
 from tests.audio.packing import pack_tar, pack_zip
 from tests.support import SAMPLE, encode, write
 

@@ -9,11 +9,11 @@ import zipfile
 import pytest
 
 from preprocess import ClipError
-from preprocess.audio import member
-from preprocess.audio.containers import zip as zip_kind
-from preprocess.audio.containers.tar import TarMember
-from preprocess.audio.location import container_of, location_of
-from preprocess.hashing import hash_bytes, hash_file, signature
+from preprocess.io import member
+from preprocess.io.containers import zip as zip_kind
+from preprocess.io.containers.tar import TarMember
+from preprocess.io.location import container_of, location_of
+from preprocess.util.hashing import hash_bytes, hash_file, signature
 from tests.audio.packing import overwrite, pack, pack_tar, pack_zip
 
 MEMBERS = {f"ann/{n}.wav": random.Random(n).randbytes(3000 + n) for n in range(4)}

@@ -8,7 +8,7 @@ import pytest
 
 from preprocess import ClipError, Extractor, load_audio
 from preprocess.dsp.measures import measure
-from preprocess.store.rows import REPAIR_FIELDS
+from preprocess.store.format.rows import REPAIR_FIELDS
 from tests.support import SAMPLE, encode, load, rejects, rewritten, rows, run, stamps, write
 
 RATE = 24000  # that of the vocoder recipe

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from preprocess.audio import wav
 from preprocess.export import clips
+from preprocess.io import wav
 from tests.support import cli, command, environment, exported_files, load, rejects, rows, run, tone, tones
 
 STAGE = "stages.mark._target_=tests.cli.interrupting.Pressed"
@@ -90,7 +90,7 @@ def test_an_export_that_is_interrupted_in_a_callback_is_mended_by_a_rerun(tmp_pa
 def test_the_first_worker_too_starts_with_ctrl_c_blocked():
     program = """import signal
 from joblib.externals.loky import ProcessPoolExecutor
-from preprocess.interrupts import starting_processes
+from preprocess.util.interrupts import starting_processes
 with ProcessPoolExecutor(1) as executor, starting_processes():
     print(signal.SIGINT in executor.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result())"""
     assert subprocess.check_output([sys.executable, "-c", program], env=environment(), text=True) == "True\n"

@@ -147,7 +147,7 @@ def _write_inputs_b0fd714(folder):
 def make(name, recipe, *overrides, corpus="../corpus"):
     """This and the two below run with the release's code."""
     from preprocess import run
-    from preprocess.store import liveness
+    from preprocess.store.journal import liveness
 
     liveness.this_process = lambda: {"host": "host", "machine": "machine", "pid": 1, "started": 0.0}
     run(recipe, corpus, name, [*overrides, "workers=0", "device=cpu"], quiet=True)
@@ -155,7 +155,7 @@ def make(name, recipe, *overrides, corpus="../corpus"):
 
 def _write_directories_f602ab3():
     from preprocess import run
-    from preprocess.store import writer
+    from preprocess.store.journal import writer
 
     for name, settings in LAYOUTS.items():
         make(name, *settings, *SPLITS)

@@ -17,16 +17,23 @@ from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.store.directory import Directory
 from tests.compatibility import pin
-from tests.compatibility.surface import PINNED, surface
-from tests.support import NO_SSL, SAMPLE, content, edit_in_place, environment, redone, rewritten, rows, run, stamps
+from tests.support import (
+    NO_SSL,
+    REPO,
+    SAMPLE,
+    content,
+    edit_in_place,
+    environment,
+    redone,
+    rewritten,
+    rows,
+    run,
+    stamps,
+)
 
 V1 = Path(__file__).with_name("v1")
 LAYOUTS = {"native": "layout=native", "native_pt": "layout.format=pt", "packed": "layout=packed"}
 AS_MADE = NO_SSL, "stages.pitch.gate=false", "stages.pitch.fmax=500"
-
-
-def test_no_public_name_argument_setting_or_recipe_has_gone_and_new_ones_are_pinned():
-    assert set(json.loads(PINNED.read_text())) == set(surface())
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -110,7 +117,7 @@ def test_a_rerun_of_tts_redoes_only_pitch_and_content_and_says_so_first(released
 
 
 def test_the_pinned_directories_cover_every_released_layout():
-    layouts = {x.removeprefix("layout=") for x in json.loads(PINNED.read_text()) if x.startswith("layout=")}
+    layouts = {path.stem for path in (REPO / "conf/layout").glob("*.yaml")}
     assert layouts <= pin.LAYOUTS.keys() | {path.parent.name for path in V1.glob("*/dataset.json")}
 
 

@@ -12,14 +12,15 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.datasets.expectations import require_alike
+from preprocess.engine.fit import fit
 from preprocess.engine.recipe.former import FormerPipeline
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
-from preprocess.engine.work import decode, fit
+from preprocess.engine.work import decode
 from preprocess.store.directory import Directory
-from preprocess.store.info import read_info
+from preprocess.store.format.info import read_info
+from preprocess.store.journal.writer import Writer
 from preprocess.store.upgrade import added
-from preprocess.store.writer import Writer
 from tests.support import NO_SSL, content, load, redone, rejects, rows, run, stamps, tones
 
 STAGES = """

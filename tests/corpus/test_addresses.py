@@ -8,8 +8,9 @@ from fsspec.asyn import AsyncFileSystem
 from fsspec.implementations.ftp import FTPFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from preprocess import PreprocessError, addresses
+from preprocess import PreprocessError
 from preprocess.corpus.settings import CorpusSettings
+from preprocess.io import addresses
 from tests.support import rows, run, stamps, tones
 
 DISK = LocalFileSystem()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from preprocess.corpus.text import MAX_LINE
+from preprocess.corpus.files.text import MAX_LINE
 from tests.corpus.support import items
 
 TEXTS = ["Le café est fermé.", "Close the gate, please.", "Nobody heard the bell ring.", "Ein süßer Apfel fällt."]

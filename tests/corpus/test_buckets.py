@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from preprocess import PreprocessError, addresses, load_audio
-from preprocess.audio import remote
+from preprocess import PreprocessError, load_audio
 from preprocess.datasets import ChunkDataset, OfflineDataset
+from preprocess.io import addresses, remote
 from tests.audio.packing import pack
 from tests.corpus.support import items
 from tests.s3_server import SECRET, S3Server
@@ -71,7 +71,7 @@ def without_sources(out):
 
 
 def forget_what_this_process_has_read():
-    from preprocess.audio import member
+    from preprocess.io import member
 
     member._indexes.clear()
     remote._block.cache_clear()

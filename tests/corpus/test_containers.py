@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from preprocess.audio.location import location_of
+from preprocess.io.location import location_of
 from tests.audio.packing import overwrite, pack, pack_tar
 from tests.corpus import own_kind
 from tests.support import NO_SSL, REPO, cli, content, load, rejects, rewritten, rows, run, stamps, tone, write

@@ -14,8 +14,9 @@ import pytest
 import soundfile
 from pyarrow import parquet
 
-from preprocess import PreprocessError, addresses
-from preprocess.audio.location import location_of
+from preprocess import PreprocessError
+from preprocess.io import addresses
+from preprocess.io.location import location_of
 from tests.audio.packing import overwrite, pack, pack_tar
 from tests.support import content, rejects, rewritten, rows, run, stamps, tone, write
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from preprocess.corpus.text import read_lines
+from preprocess.corpus.files.text import read_lines
 from tests.corpus.support import problems, texts, warnings
 
 SENTENCES = {

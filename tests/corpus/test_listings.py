@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from preprocess import PreprocessError, load_audio
-from preprocess.corpus import text
-from preprocess.corpus.detect import detect
+from preprocess.corpus.files import text
+from preprocess.corpus.opening.detect import detect
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from tests.corpus.support import facts, items, problems, warnings

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from preprocess.corpus import locate
-from preprocess.corpus.detect import detect
+from preprocess.corpus.locating import locate
+from preprocess.corpus.opening.detect import detect
 from preprocess.corpus.settings import SourceSettings
 
 NAMES = "a.wav", "ab.wav", "b.WAV", "a..wav", ".wav", "a.b.flac", "é.wav", "a", "c", "x\\a.wav", "a\0.wav"

@@ -11,7 +11,7 @@ import soundfile
 from pyarrow import parquet
 
 from preprocess import PreprocessError, load_audio
-from preprocess.corpus.text import MAX_LINE
+from preprocess.corpus.files.text import MAX_LINE
 from tests.audio.packing import pack
 from tests.corpus.support import items
 from tests.support import rejects, rows, run, tone

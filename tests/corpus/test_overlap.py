@@ -12,7 +12,7 @@ import pytest
 import soundfile
 from pyarrow import parquet
 
-from preprocess.corpus import sameness
+from preprocess.corpus.overlap import sameness
 from preprocess.errors import CorpusError
 from tests.corpus.support import items, warnings
 

@@ -16,8 +16,8 @@ import webdataset
 from pyarrow import parquet
 
 from preprocess import PreprocessError, load_audio
-from preprocess.audio.containers import parquet as parquet_cells
-from preprocess.audio.location import location_of
+from preprocess.io.containers import parquet as parquet_cells
+from preprocess.io.location import location_of
 from tests.audio.packing import overwrite, pack, pack_tar
 from tests.corpus.support import items, problems, warnings
 from tests.support import NO_SSL, SAMPLE, cli, content, load, rejects, rows, run

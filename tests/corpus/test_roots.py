@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from preprocess.corpus.roots import Roots, Survey
+from preprocess.corpus.locating.roots import Roots, Survey
 from tests.corpus.support import items
 from tests.support import rows, run, tones, write
 

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.corpus import text, workbook
+from preprocess.corpus.files import text, workbook
 from tests.corpus.support import ONE, TWO, facts, items, problems, texts, warnings
 from tests.support import tone, write
 

@@ -7,9 +7,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from preprocess import PreprocessError, addresses, load_audio
-from preprocess.audio import remote
-from preprocess.protocols import web
+from preprocess import PreprocessError, load_audio
+from preprocess.io import addresses, remote
+from preprocess.io.protocols import web
 from tests.audio.packing import pack
 from tests.hub_server import Hub
 from tests.support import cli, load, rejects, rows, run, stamps, tone, tones, write

@@ -7,8 +7,8 @@ import pytest
 
 from preprocess import load_audio
 from preprocess.audio.resample import resample, resampled_pieces
-from preprocess.corpus.cues import Cue
-from preprocess.corpus.spoken import full_name, spoken_cues
+from preprocess.corpus.side_files.cues import Cue
+from preprocess.corpus.side_files.spoken import full_name, spoken_cues
 from preprocess.curation import dnsmos, speech
 from preprocess.curation.book import Book
 from preprocess.curation.cutting import Limits, grouped, within_limit

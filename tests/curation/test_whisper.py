@@ -10,8 +10,8 @@ import transformers
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate
-from preprocess.models.recognizer import Heard, Recognizer, ends_in_loop
-from preprocess.models.whisper_vocabulary import FILES
+from preprocess.models.recognition.recognizer import Heard, Recognizer, ends_in_loop
+from preprocess.models.recognition.whisper_vocabulary import FILES
 from tests.support import SAMPLE, rejects, rows, run, write
 from tests.talks import word_errors
 

@@ -7,7 +7,7 @@ from tests.support import REPO
 
 SCRIPT = """
 import numpy as np
-from preprocess.dsp.pyin.difference import Difference, _curves as kernel
+from preprocess.dsp.pitch.pyin.difference import Difference, _curves as kernel
 curves = Difference(1024, 256, 4, 9, 5, np.float64)(np.sin(np.arange(2048.0)))
 print(curves[0].argmin() + 4, sum(kernel.stats.cache_hits.values()))
 """

@@ -4,7 +4,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from preprocess import load_audio, pyin
-from preprocess.dsp.pyin import difference, fourier, viterbi
+from preprocess.dsp.pitch.pyin import difference, fourier, viterbi
 from preprocess.dsp.simd import LANES
 from tests.support import SAMPLE, tone
 

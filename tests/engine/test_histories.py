@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from preprocess.store import files, writer
+from preprocess.store import files
+from preprocess.store.journal import writer
 from tests.engine.history import History
 from tests.support import only_in_ci, run
 

@@ -17,8 +17,8 @@ import pytest
 from preprocess import PreprocessError
 from preprocess.engine.settings import ExportFormatName
 from preprocess.errors import NotOursError
+from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.records import generation_of
-from preprocess.store.serialization import read_state
 from tests.engine.test_histories import run_and_die
 from tests.support import NO_SSL, content, exported_files, run, tones
 

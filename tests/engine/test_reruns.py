@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from preprocess import Extractor, PreprocessError
-from preprocess.audio.errors import truncated
 from preprocess.datasets import OfflineDataset
 from preprocess.engine.work import worker
+from preprocess.io.errors import truncated
 from tests import tiny_models
 from tests.own_stages import Loudest, add
 from tests.support import NO_SSL, content, load, redone, rewritten, rows, run, stamps, tone, tones, write

@@ -181,7 +181,7 @@ def on_cluster_a_shell_is_one_shard_and_the_steps_that_it_starts_have_ranks(tmp_
     (tmp_path / "tell.py").write_text(
         "import sys\n"
         "from preprocess.engine.settings import ShardSettings\n"
-        "from preprocess.engine.plan.shard import find_shard\n"
+        "from preprocess.engine.shards.shard import find_shard\n"
         "shard = find_shard(ShardSettings())\n"
         f"print([shard.index, shard.count], file=open({str(tmp_path)!r} + '/' + sys.argv[1], 'a'))\n"
     )

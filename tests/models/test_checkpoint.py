@@ -14,10 +14,11 @@ from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
 
-from preprocess import Extractor, PreprocessError, load_audio, pace
-from preprocess.hashing import hash_file, hash_value
+from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate, pinned
 from preprocess.stages import Embedding
+from preprocess.util import pace
+from preprocess.util.hashing import hash_file, hash_value
 from tests import tiny_models
 from tests.support import NO_SSL, SAMPLE, load, run
 

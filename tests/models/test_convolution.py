@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from preprocess.models import linear
-from preprocess.models.convolution import convolution
+from preprocess.models.kernels import linear
+from preprocess.models.kernels.convolution import convolution
 
 SHAPES = [
     {"kernel_size": 3, "stride": 2, "bias": False},
@@ -33,7 +33,7 @@ def test_on_a_gpu_wav2vec2s_convolutions_are_right_without_cudnn(monkeypatch, dt
     torch.manual_seed(0)
     conv, x = torch.nn.Conv1d(16, 16, **shape).requires_grad_(False), torch.randn(301, 16)
     expected = torch.nn.functional.gelu(conv(x.T).T)
-    monkeypatch.setattr("preprocess.models.linear.has_onednn", lambda weight: False)
+    monkeypatch.setattr("preprocess.models.kernels.linear.has_onednn", lambda weight: False)
     monkeypatch.setattr(torch.nn.functional, "conv2d", None)
     found = convolution(conv, dtype, gelu=True)(x.to(dtype))
     assert found.dtype == dtype

@@ -4,11 +4,11 @@ import transformers
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from preprocess import load_audio
-from preprocess.models import linear, transformer
 from preprocess.models.checkpoint import locate
+from preprocess.models.encoders.wav2vec2 import StockFrontEnd, Wav2Vec2Encoder
+from preprocess.models.encoders.wav2vec2_tuned import TunedFrontEnd
+from preprocess.models.kernels import linear, transformer
 from preprocess.models.loading import inference
-from preprocess.models.wav2vec2 import StockFrontEnd, Wav2Vec2Encoder
-from preprocess.models.wav2vec2_tuned import TunedFrontEnd
 from tests import tiny_models
 from tests.support import SAMPLE
 

@@ -3,10 +3,10 @@ import torch
 
 from benchmarks import random_models
 from preprocess import load_audio
-from preprocess.models import transformer
 from preprocess.models.checkpoint import locate
+from preprocess.models.encoders.whisper import WhisperEncoder
+from preprocess.models.kernels import transformer
 from preprocess.models.loading import inference
-from preprocess.models.whisper import WhisperEncoder
 from tests.support import SAMPLE
 
 

@@ -10,8 +10,8 @@ import soundfile
 from pyarrow import parquet
 
 from preprocess import load_audio
-from preprocess.audio.cell import Stretch
-from preprocess.audio.containers.zip import ZipMember
+from preprocess.io.cell import Stretch
+from preprocess.io.containers.zip import ZipMember
 from preprocess.report.audit import audit, examine
 from preprocess.store.directory import Directory
 from tests.audio.packing import pack_zip
@@ -46,7 +46,7 @@ def save(folder, kind):
 
 @pytest.mark.parametrize("kind", ["parquet", "arrow", "zip"])
 def test_each_check_reads_a_container_once(tmp_path, out, monkeypatch, kind):
-    monkeypatch.setattr("preprocess.audio.containers.parquet._BATCH_ROWS", 2)
+    monkeypatch.setattr("preprocess.io.containers.parquet._BATCH_ROWS", 2)
     run(save(tmp_path, kind), out, NO_SSL, "stages.audio.write=false", "stages.pitch.gate=false")
     starts = Counter()
 

@@ -10,9 +10,9 @@ import transformers
 
 from preprocess import PreprocessError, load_audio
 from preprocess.datasets import OfflineDataset
-from preprocess.models import codec
-from preprocess.models import mimi as streaming
 from preprocess.models.checkpoint import locate
+from preprocess.models.codecs import codec
+from preprocess.models.codecs import mimi as streaming
 from preprocess.models.loading import load_pretrained
 from preprocess.store.directory import Directory
 from tests import tiny_models

@@ -89,7 +89,7 @@ def test_tts_does_not_import_what_other_recipes_need(out):
         f"[{NO_SSL!r}, 'workers=0']); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
-    assert "preprocess.stages.music" in modules
+    assert "preprocess.stages.signal.music" in modules
     assert {"librosa", "sklearn", "onnxruntime", "swift_f0", "python_stretch"}.isdisjoint(modules)
 
 

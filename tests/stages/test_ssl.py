@@ -9,7 +9,7 @@ import transformers
 from benchmarks.planted import plant
 from benchmarks.speaker import equal_error_rate
 from preprocess import Extractor, PreprocessError, load_audio
-from preprocess.models.speaker import BUNDLED
+from preprocess.models.encoders.speaker import BUNDLED
 from preprocess.store.directory import Directory
 from tests import tiny_models
 from tests.support import SAMPLE, load, rows, run, tone, write

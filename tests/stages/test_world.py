@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from preprocess import PreprocessError, load_audio
-from preprocess.dsp.world import library
+from preprocess.dsp.pitch.world import library
 from tests.support import SAMPLE, load, run, tone, write
 
 

@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from preprocess.store import codec
-from preprocess.store.output import Placement
+from preprocess.store.format import codec
+from preprocess.store.format.output import Placement
 
 
 def saved(array, **options):

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from preprocess.store.names import file_stem
+from preprocess.store.format.names import file_stem
 
 PIECES = [*"aA/./.\\%#~ :*\n\0é歌", "e\u0301", "..", "%41", "%+/", "con", ".npy/", "x" * 120, "歌" * 70]
 

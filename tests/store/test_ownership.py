@@ -13,9 +13,9 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.errors import NotOursError
-from preprocess.store import liveness
+from preprocess.store.journal import liveness
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.records import generation_of
-from preprocess.store.writer import Writer
 from tests.own_stages import add
 from tests.support import REPO, content, need, rows, run, stamps, tone, tones, write
 
@@ -301,7 +301,7 @@ def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
         "paths.py",  # the user's cache folder
-        "datasets/blend.py",  # the file that its caller names
+        "datasets/audio_language/blend.py",  # the file that its caller names
     }
     found = set()
     for path in REPO.glob("preprocess/**/*.py"):

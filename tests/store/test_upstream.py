@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from preprocess.datasets import ChunkDataset
-from preprocess.engine.plan.claim import claim
+from preprocess.engine.shards.claim import claim
 from preprocess.engine.work.work import Work
 from preprocess.errors import DirectoryError
 from preprocess.export.clips import ExportedClips
 from preprocess.store.directory import Directory
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.places import Folder
-from preprocess.store.writer import Writer
 from tests.support import content, edit_in_place, environment, exported_files, rows, run, tone, tones, write
 
 CUT = "stages.slice._target_=preprocess.stages.Cut"

@@ -7,7 +7,7 @@ from typing import Any
 import av
 
 from preprocess.audio.encoded import Encoded
-from preprocess.audio.errors import truncated, unreadable
+from preprocess.io.errors import truncated, unreadable
 
 # FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
 _ONLY_LOCAL_AUDIO = {

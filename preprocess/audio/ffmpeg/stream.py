@@ -14,11 +14,11 @@ import numpy as np
 from preprocess.audio import headers
 from preprocess.audio.decoder import Decoder
 from preprocess.audio.encoded import Encoded
-from preprocess.audio.errors import truncated, unreadable
 from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
 from preprocess.audio.ffmpeg.samples import to_samples
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
 from preprocess.dsp.types import Samples
+from preprocess.io.errors import truncated, unreadable
 
 _BLOCK = 1 << 19  # samples gathered before they are converted and handed on
 _CODEC_SLACK = 0.1  # seconds by which encoder delay and padding may make a header overstate the length

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from preprocess.audio.decoder import MAX_GAP_HOURS
-from preprocess.audio.errors import unreadable
+from preprocess.io.errors import unreadable
+from preprocess.io.limits import MAX_GAP_HOURS
 
 TIMED_FORMATS = ("mov", "matroska", "ogg", "asf")  # in the others, timestamps are counted from the frames
 TOLERANCE = 0.04  # seconds by which timestamps are rounded or jitter without any sound being absent

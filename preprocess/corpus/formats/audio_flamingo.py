@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from preprocess.corpus.columns import Columns
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.json_text import fault_in, read_json
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
+from preprocess.corpus.tables.columns import Columns
+from preprocess.corpus.tables.json_text import fault_in, read_json
 from preprocess.errors import CorpusError
 
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
 
+from preprocess.corpus.files.text import checked_lines, read_head
+from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row
 from preprocess.corpus.reading import Reading
-from preprocess.corpus.roles import is_known
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import checked_lines, read_head
-from preprocess.corpus.walk import is_audio_name
+from preprocess.corpus.tables.roles import is_known
 from preprocess.errors import CorpusError
 
 _ROW = re.compile(r"([^\t]+)\t\d+")

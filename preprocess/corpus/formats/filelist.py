@@ -7,20 +7,20 @@ from functools import partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
-from preprocess.corpus.columns import Columns
-from preprocess.corpus.delimited import Row, split_line, with_leading_space
-from preprocess.corpus.evidence import Evidence, Roles, question
-from preprocess.corpus.folder_names import level_of_speakers
+from preprocess.corpus.files.text import checked_lines, read_head
+from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import table
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.line_forms import WHOLE_LINE, LineForm, delimited, line_forms
-from preprocess.corpus.locate import ShareFound, locate, share_on_disk
+from preprocess.corpus.locating.folder_names import level_of_speakers
+from preprocess.corpus.locating.locate import ShareFound, locate, share_on_disk
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import checked_lines, read_head
-from preprocess.corpus.values import Kind, are_alike, kind_of
-from preprocess.corpus.walk import is_audio_name
+from preprocess.corpus.tables.columns import Columns
+from preprocess.corpus.tables.delimited import Row, split_line, with_leading_space
+from preprocess.corpus.tables.evidence import Evidence, Roles, question
+from preprocess.corpus.tables.line_forms import WHOLE_LINE, LineForm, delimited, line_forms
+from preprocess.corpus.tables.values import Kind, are_alike, kind_of
 from preprocess.errors import CorpusError
 
 _HEAD = 200  # rows that decide how lines are divided

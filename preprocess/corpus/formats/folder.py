@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from preprocess.corpus.folder_names import are_people, split_and_speaker
+from preprocess.corpus.files.walk import entries, first_audio, is_audio_name, walk
 from preprocess.corpus.format import Format, formats
 from preprocess.corpus.item import Item
+from preprocess.corpus.locating.folder_names import are_people, split_and_speaker
+from preprocess.corpus.locating.speaker_folders import question
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.speaker_folders import question
+from preprocess.corpus.side_files.transcripts import Transcripts
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.transcripts import Transcripts
-from preprocess.corpus.walk import entries, first_audio, is_audio_name, walk
 from preprocess.errors import CorpusError
 
 

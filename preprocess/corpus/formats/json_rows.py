@@ -7,15 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.text import MAX_SMALL_FILE, checked_lines, fault_of, read_head
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.json_text import array_entries, fault_in, parse_json, read_json
-from preprocess.corpus.locate import ShareFound
+from preprocess.corpus.locating.locate import ShareFound
 from preprocess.corpus.reading import Reading
-from preprocess.corpus.roles import is_known, roles_of
-from preprocess.corpus.rows import clips_of_rows
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import MAX_SMALL_FILE, checked_lines, fault_of, read_head
+from preprocess.corpus.tables.json_text import array_entries, fault_in, parse_json, read_json
+from preprocess.corpus.tables.object_rows import clips_of_rows
+from preprocess.corpus.tables.roles import is_known, roles_of
 
 _LONG_VALUE = 1 << 14  # characters
 _KEY, _VALUE = re.compile(r'"([^"\\]{1,80})"\s*:'), re.compile(r':\s*"([^"\\]{1,300})"')

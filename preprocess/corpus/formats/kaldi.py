@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from preprocess.corpus.commands import item_for_command
+from preprocess.corpus.files.text import checked_lines
+from preprocess.corpus.files.walk import entries
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row, unsupported
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.text import checked_lines
-from preprocess.corpus.walk import entries
+from preprocess.corpus.tables.commands import item_for_command
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:

@@ -6,16 +6,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio.containers import SEPARATOR
-from preprocess.corpus.commands import item_for_command
-from preprocess.corpus.container_rows import members_by_stem
+from preprocess.corpus.files.walk import entries
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys, json_rows
 from preprocess.corpus.item import Item, bad_row, unsupported
+from preprocess.corpus.packed.container_rows import members_by_stem
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.walk import entries
+from preprocess.corpus.tables.commands import item_for_command
 from preprocess.errors import CorpusError
+from preprocess.io.containers import SEPARATOR
 
 _TAKEN = ("id", "recording_id", "start", "duration", "channel", "text", "speaker", "custom")
 _ROUNDING, _LEAST_WORD = 2e-3, 0.1  # seconds

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from preprocess.corpus.files.walk import entries, is_audio_name, walk
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.side_files import add_text
+from preprocess.corpus.side_files.own_file import add_text
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.walk import entries, is_audio_name, walk
 
 _SUBSET = re.compile(r"(train|dev|test)[-_](clean|other)\b.*")
 

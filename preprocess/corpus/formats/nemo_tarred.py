@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
-from preprocess.audio.containers import SEPARATOR
-from preprocess.corpus.container_rows import members_by_stem, name_in_corpus, split_of
+from preprocess.corpus.files.walk import entries, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import json_rows
 from preprocess.corpus.item import Item
+from preprocess.corpus.packed.container_rows import members_by_stem, name_in_corpus, split_of
 from preprocess.corpus.reading import ListingState, Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.walk import entries, without_extension
+from preprocess.io.containers import SEPARATOR
 
 _MANIFEST = re.compile(r"tarred_audio_manifest(?:_version_(\d+))?\.jsonl?")
 _FURTHER_ROW = re.compile(r"-sub\d+$")  # ends the name in each row but the first that one member has

@@ -10,25 +10,25 @@ from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio import lfs
-from preprocess.audio.cell import as_damage, require_pyarrow
-from preprocess.audio.containers.arrow import checked, open_arrow
-from preprocess.audio.containers.parquet import batches_of, chunks_of, open_parquet
-from preprocess.audio.location import Location, location_of
-from preprocess.audio.window import size_of
-from preprocess.corpus.arrow_schema import TableSchema
-from preprocess.corpus.container_rows import ContainerRow, as_reject, clips_in_container, lost, rows_of, split_of
+from preprocess.corpus.files.walk import entries, files_ending_in, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
-from preprocess.corpus.listed import listed_clips
-from preprocess.corpus.locate import NoFilesError
+from preprocess.corpus.locating.locate import NoFilesError
+from preprocess.corpus.packed.arrow_schema import TableSchema
+from preprocess.corpus.packed.container_rows import ContainerRow, as_reject, clips_in_container, lost, rows_of, split_of
 from preprocess.corpus.reading import Reading
-from preprocess.corpus.rows import clips_of_rows
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.walk import entries, files_ending_in, without_extension
+from preprocess.corpus.tables.listed_clips import listed_clips
+from preprocess.corpus.tables.object_rows import clips_of_rows
 from preprocess.errors import ClipError
-from preprocess.paths import absolute
+from preprocess.io import lfs
+from preprocess.io.cell import as_damage, require_pyarrow
+from preprocess.io.containers.arrow import checked, open_arrow
+from preprocess.io.containers.parquet import batches_of, chunks_of, open_parquet
+from preprocess.io.location import Location, location_of
+from preprocess.io.window import size_of
+from preprocess.util.paths import absolute
 
 METADATA = "metadata.parquet"
 _START, _END = b"PAR1\x15", b"PAR1"  # the magic, and at the start the first field of a page's header

@@ -9,21 +9,21 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from preprocess.corpus.columns import Columns
-from preprocess.corpus.delimited import DELIMITER_NAMES, DELIMITERS, records, split_line, with_leading_space
+from preprocess.corpus.files.text import read_head
+from preprocess.corpus.files.walk import entries, is_audio_name, walk, without_extension
+from preprocess.corpus.files.workbook import is_workbook
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import json_rows
-from preprocess.corpus.headers import settle
 from preprocess.corpus.item import Item, bad_row
-from preprocess.corpus.locate import ShareFound, share_on_disk
+from preprocess.corpus.locating.locate import ShareFound, share_on_disk
+from preprocess.corpus.opening.subsets import BESIDE_THE_SPLITS
 from preprocess.corpus.reading import Reading
-from preprocess.corpus.roles import is_known, naming_audio, roles_of, with_column
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
-from preprocess.corpus.subsets import BESIDE_THE_SPLITS
-from preprocess.corpus.text import read_head
-from preprocess.corpus.walk import entries, is_audio_name, walk, without_extension
-from preprocess.corpus.workbook import is_workbook
+from preprocess.corpus.tables.columns import Columns
+from preprocess.corpus.tables.delimited import DELIMITER_NAMES, DELIMITERS, records, split_line, with_leading_space
+from preprocess.corpus.tables.headers import settle
+from preprocess.corpus.tables.roles import is_known, naming_audio, roles_of, with_column
 from preprocess.errors import CorpusError
 
 _MOST_TITLE_ROWS, _SAMPLE = 20, 200

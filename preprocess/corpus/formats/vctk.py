@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from preprocess.corpus.files.walk import is_audio_name, walk, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.side_files import add_text
-from preprocess.corpus.walk import is_audio_name, walk, without_extension
+from preprocess.corpus.side_files.own_file import add_text
 from preprocess.errors import CorpusError
 
 _AUDIO = ("wav48_silence_trimmed", "wav48")

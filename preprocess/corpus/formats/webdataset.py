@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio.containers import SEPARATOR
-from preprocess.audio.containers.tar import KINDS as TAR_KINDS
-from preprocess.audio.location import Location
-from preprocess.audio.member import Contents, without_number
-from preprocess.corpus.container_rows import ContainerRow, clips_in_container, lost, rows_of
-from preprocess.corpus.folder_names import split_and_speaker
+from preprocess.corpus.files.text import MAX_SMALL_FILE, decoded
+from preprocess.corpus.files.walk import is_audio_name, is_hidden, is_text_name, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
-from preprocess.corpus.json_text import parse_json
+from preprocess.corpus.locating.folder_names import split_and_speaker
+from preprocess.corpus.packed.container_rows import ContainerRow, clips_in_container, lost, rows_of
+from preprocess.corpus.packed.member_groups import Sample, ambiguity, key_of, samples_of_reused_keys
 from preprocess.corpus.reading import Reading
-from preprocess.corpus.samples import Sample, ambiguity, key_of, samples_of_reused_keys
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.text import MAX_SMALL_FILE, decoded
-from preprocess.corpus.walk import is_audio_name, is_hidden, is_text_name, without_extension
+from preprocess.corpus.tables.json_text import parse_json
 from preprocess.errors import ClipError, CorpusError
+from preprocess.io.containers import SEPARATOR
+from preprocess.io.containers.tar import KINDS as TAR_KINDS
+from preprocess.io.location import Location
+from preprocess.io.member import Contents, without_number
 
 log = logging.getLogger(__name__)
 

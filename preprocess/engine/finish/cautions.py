@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
-from preprocess.wording import counted
+from preprocess.util.wording import counted
 
 _SENTENCES = {
     "tracks": "from a file with several audio tracks. The default track is used; for another, save it as its own file.",

@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from preprocess.addresses import is_address
-from preprocess.audio.containers import SEPARATOR
-from preprocess.audio.location import file_of
 from preprocess.corpus.item import Item
 from preprocess.engine.finish.listings import state_of_listings
 from preprocess.engine.plan.clips import Clips
-from preprocess.hashing import hash_number, hash_value
-from preprocess.store.absence import Absences, mount_points, why_damaged
+from preprocess.io.addresses import is_address
+from preprocess.io.containers import SEPARATOR
+from preprocess.io.location import file_of
+from preprocess.store.format.info import MANIFEST
 from preprocess.store.hash_set import HashSet
-from preprocess.store.info import MANIFEST
-from preprocess.store.journal import UNCUT, Journal
-from preprocess.store.memory import origins_of, rows_in
-from preprocess.store.writer import Writer
+from preprocess.store.journal.journal import UNCUT, Journal
+from preprocess.store.journal.memory import origins_of, rows_in
+from preprocess.store.journal.writer import Writer
+from preprocess.store.provenance.absence import Absences, mount_points, why_damaged
+from preprocess.util.hashing import hash_number, hash_value
 
 
 class Departures:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import VARIANT_MARK, Item
-from preprocess.store.info import AUDIT
-from preprocess.wording import counted
+from preprocess.store.format.info import AUDIT
+from preprocess.util.wording import counted
 
 
 class Exclusions:

@@ -19,17 +19,17 @@ from preprocess.engine.plan.assess import Assessor, is_current
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.plan.unchanged import ClipHashes
 from preprocess.engine.recipe.recipe import Recipe
-from preprocess.hashing import hash_bytes, hash_file, hash_value, holds
 from preprocess.store.files import Catalog
-from preprocess.store.info import INFO, PUBLISHED, SPEAKERS, read_speakers
-from preprocess.store.inventory import INVENTORY, clip_line, header_line
-from preprocess.store.journal import REVISION, Entry, Journal, journal_state
+from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers
+from preprocess.store.format.serialization import read_state, to_json
+from preprocess.store.journal.inventory import INVENTORY, clip_line, header_line
+from preprocess.store.journal.journal import REVISION, Entry, Journal, journal_state
+from preprocess.store.journal.partial import PARTIAL
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.state import remove_state, write_state
-from preprocess.store.partial import PARTIAL
 from preprocess.store.publisher import Publisher
-from preprocess.store.serialization import read_state, to_json
-from preprocess.store.writer import Writer
+from preprocess.util.hashing import hash_bytes, hash_file, hash_value, holds
 
 
 class Finish:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from preprocess.corpus.roles import normal
+from preprocess.corpus.tables.roles import normal
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import SettingsError
-from preprocess.stages.fields import how_to_get
-from preprocess.store.rows import seconds_of
+from preprocess.stages.api.fields import how_to_get
+from preprocess.store.format.rows import seconds_of
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from preprocess.corpus.item import SPLITS, Item
 from preprocess.engine.plan.clips import Clips
-from preprocess.hashing import hash_number
+from preprocess.store.format.info import MANIFEST
 from preprocess.store.hash_set import HashSet
-from preprocess.store.info import MANIFEST
-from preprocess.store.journal import Entry, Journal
-from preprocess.store.memory import rows_in
-from preprocess.wording import counted
+from preprocess.store.journal.journal import Entry, Journal
+from preprocess.store.journal.memory import rows_in
+from preprocess.util.hashing import hash_number
+from preprocess.util.wording import counted
 
 
 class Copies:

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from preprocess.audio.containers import is_table
-from preprocess.corpus.text import read_head
-from preprocess.corpus.workbook import is_workbook
+from preprocess.corpus.files.text import read_head
+from preprocess.corpus.files.workbook import is_workbook
 from preprocess.errors import CorpusError
+from preprocess.io.containers import is_table
 
 _KALDI_LISTINGS = ("wav.scp", "segments")
 _LINE_ENDS = (b"\n", b"\r", b"\n\0")

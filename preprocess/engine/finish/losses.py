@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from preprocess import resources
 from preprocess.corpus.settings import CorpusSettings
 from preprocess.engine.settings import Settings
-from preprocess.store.rows import FILTERED, LEFT_OUT
+from preprocess.store.format.rows import FILTERED, LEFT_OUT
+from preprocess.util import resources
 
 _MOST_UNFIT = 0.5  # the share that may be of no use to the recipe, as a clip is whose text is missing or wrong
 _LIMITS = {"too_long": "corpus.max_duration", "too_short": "corpus.min_duration"}

@@ -17,12 +17,12 @@ from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import RunError
-from preprocess.store.info import MANIFEST, REJECTED
-from preprocess.store.journal import Entry, Journal
+from preprocess.store.format.info import MANIFEST, REJECTED
+from preprocess.store.format.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
+from preprocess.store.format.serialization import to_json_line
+from preprocess.store.journal.journal import Entry, Journal
 from preprocess.store.publisher import Publisher
-from preprocess.store.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
-from preprocess.store.serialization import to_json_line
-from preprocess.wording import counted
+from preprocess.util.wording import counted
 
 _SILENT_DB = -85.0  # of the loud parts, which is about the dither of 16 bits
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from preprocess.store.command import Command
-from preprocess.store.info import INFO
+from preprocess.store.format.info import INFO
+from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
+from preprocess.store.provenance.command import Command
 from preprocess.store.publisher import Publisher
-from preprocess.store.writer import Writer
 
 
 class UnfinishedMark:

@@ -9,7 +9,7 @@ from typing import Any
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.engine.finish.keep import Rule
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.stages.fields import Limited
+from preprocess.stages.api.fields import Limited
 
 _Group = tuple[str, bool]
 

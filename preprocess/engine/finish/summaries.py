@@ -11,13 +11,13 @@ from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.engine.finish.empty_splits import lists_segments_apart
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
-from preprocess.hashing import hash_value, holds
-from preprocess.stages.base import SummaryStage, settings_of
+from preprocess.stages.api.base import SummaryStage, settings_of
 from preprocess.store.directory import Directory
-from preprocess.store.journal import Entry
+from preprocess.store.journal.journal import Entry
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.publisher import Publisher
+from preprocess.util.hashing import hash_value, holds
 
 
 class Summaries:

@@ -8,8 +8,8 @@ from preprocess.engine.finish import cautions
 from preprocess.engine.finish.losses import loss_in
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import Settings
-from preprocess.store.info import REJECTED
-from preprocess.store.rows import FAILED, FILTERED
+from preprocess.store.format.info import REJECTED
+from preprocess.store.format.rows import FAILED, FILTERED
 
 
 @dataclass

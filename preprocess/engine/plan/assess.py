@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from preprocess.audio.errors import io_error
-from preprocess.audio.location import Location, location_of
-from preprocess.audio.remote import stamp_of_container
 from preprocess.corpus.item import Item
 from preprocess.engine.job import DECODE, WRITE, Job, before_repair, may_decode_now, origin_of, reject_key, set_reject
 from preprocess.engine.plan.renew import renew_keys
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
+from preprocess.io.errors import io_error
+from preprocess.io.location import Location, location_of
+from preprocess.io.remote import stamp_of_container
 from preprocess.store.files import Store
-from preprocess.store.journal import REVISION, Entry
-from preprocess.store.names import file_stem
-from preprocess.store.rows import PASSING
+from preprocess.store.format.names import file_stem
+from preprocess.store.format.rows import PASSING
+from preprocess.store.journal.journal import REVISION, Entry
 
 NEW, AUDIO_CHANGED, RETRIED, DAMAGED = "not made yet", "the audio or its span changed", "retried", "missing or damaged"
 REPAIRED = "the repair of the channels, offset or level changed"

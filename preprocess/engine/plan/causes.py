@@ -9,8 +9,8 @@ from preprocess.engine.plan.assess import NEW, REPAIRED
 from preprocess.engine.plan.plan import Plan
 from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.store.journal import known_features
-from preprocess.wording import counted, shortened, some_of
+from preprocess.store.journal.journal import known_features
+from preprocess.util.wording import counted, shortened, some_of
 
 log = logging.getLogger(__name__)
 _MOST_LINES = 3

@@ -16,10 +16,10 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, CorpusError, RunError, cause_of
-from preprocess.hashing import hash_number, hash_value
-from preprocess.stages.fields import field_value
-from preprocess.stages.new_clips import VariantStage, given_fields
-from preprocess.store.journal import Journal
+from preprocess.stages.api.fields import field_value
+from preprocess.stages.api.new_clips import VariantStage, given_fields
+from preprocess.store.journal.journal import Journal
+from preprocess.util.hashing import hash_number, hash_value
 
 _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
-from preprocess.audio.location import container_of, location_of
 from preprocess.engine.job import Job
 from preprocess.errors import ClipError
+from preprocess.io.location import container_of, location_of
 
 BATCH = 20_000  # jobs, of about 2 kB each
 

@@ -6,10 +6,10 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.base import Stage
-from preprocess.stages.languages import AUTO, Languages
+from preprocess.stages.api.base import Stage
+from preprocess.stages.api.languages import AUTO, Languages
 from preprocess.text.language import base_language, language_code
-from preprocess.wording import some_of
+from preprocess.util.wording import some_of
 
 _COLUMNS = ("language", "lang", "locale")  # the first that the corpus has counts
 _TEXTS, _CHARACTERS = 100, 300  # of the transcripts that show whether a corpus is English, and of each

@@ -15,8 +15,8 @@ from preprocess.engine.plan.recheck import drop_uncheckable
 from preprocess.engine.plan.targets import Targets
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import CorpusError
-from preprocess.store.journal import Entry, Journal, known_features
-from preprocess.store.writer import Writer
+from preprocess.store.journal.journal import Entry, Journal, known_features
+from preprocess.store.journal.writer import Writer
 
 _MOST_LOOKED_UP = 50_000  # clips that are held, so as to read only their entries
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.store.journal import REVISION, Entry
+from preprocess.store.journal.journal import REVISION, Entry
 
 
 def recheck(entry: Entry, facts: dict[str, Any], file: AudioFile, pipeline: Pipeline) -> None:

@@ -5,14 +5,14 @@ import os
 import shlex
 from pathlib import Path
 
-from preprocess import resources
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.settings import CorpusSettings
 from preprocess.corpus.sources import sources_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import CorpusError, SettingsError
-from preprocess.store.info import MANIFEST, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
+from preprocess.store.format.info import MANIFEST, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
 from preprocess.store.ownership.rule import identity
+from preprocess.util import resources
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ the line before it is renewed in the same way by the next run.
 from preprocess.corpus.item import Item
 from preprocess.engine.job import reject_key
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.store.journal import Entry
+from preprocess.store.journal.journal import Entry
 
 
 def renew_keys(item: Item, entry: Entry, pipeline: Pipeline) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from preprocess.audio.location import file_of
 from preprocess.corpus.corpus import Corpus
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import NotOursError
+from preprocess.io.location import file_of
 from preprocess.store import packs
 from preprocess.store.ownership.owner import require_replaceable
 from preprocess.store.ownership.records import Kind

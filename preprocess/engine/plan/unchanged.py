@@ -24,10 +24,10 @@ from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.settings import Settings
-from preprocess.hashing import hash_bytes, hash_value
-from preprocess.store import inventory
 from preprocess.store.hash_set import HashSet
-from preprocess.store.journal import REVISION, journal_digest
+from preprocess.store.journal import inventory
+from preprocess.store.journal.journal import REVISION, journal_digest
+from preprocess.util.hashing import hash_bytes, hash_value
 
 _BYTES_PER_HELPER = 6 << 20  # of the inventory: about 25,000 clips
 _MOST_HELPERS = 8  # not the number of cores, since on a cold or remote disk they mostly wait

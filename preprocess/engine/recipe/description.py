@@ -8,11 +8,11 @@ import orjson
 from preprocess.corpus.corpus import Corpus
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.settings import Settings
-from preprocess.hashing import hash_value
-from preprocess.stages.base import settings_of
-from preprocess.stages.fitted import FIT_SETTINGS
-from preprocess.store.info import FORMAT, FORMAT_VERSION
+from preprocess.stages.api.base import settings_of
+from preprocess.stages.api.fitted import FIT_SETTINGS
+from preprocess.store.format.info import FORMAT, FORMAT_VERSION
 from preprocess.store.upgrade.described import UNNAMED
+from preprocess.util.hashing import hash_value
 
 
 def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:

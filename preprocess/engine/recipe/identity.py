@@ -6,9 +6,9 @@ from typing import Any
 import orjson
 
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_value
-from preprocess.stages.base import Stage
-from preprocess.targets import source_of
+from preprocess.stages.api.base import Stage
+from preprocess.util.hashing import hash_value
+from preprocess.util.targets import source_of
 
 
 def is_built_in(cls: type) -> bool:

@@ -9,7 +9,7 @@ from preprocess.corpus.reading import FOR_SOME_FORMATS
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.base import DeviceStage, Stage
+from preprocess.stages.api.base import DeviceStage, Stage
 
 log = logging.getLogger(__name__)
 

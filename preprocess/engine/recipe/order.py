@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 
 from preprocess.engine.recipe.steps import Step
 from preprocess.errors import SettingsError
-from preprocess.stages.base import SummaryStage, settings_of
-from preprocess.stages.fields import Field
-from preprocess.stages.new_clips import SegmentStage, VariantStage
-from preprocess.store.output import Output, holds_counts
+from preprocess.stages.api.base import SummaryStage, settings_of
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.new_clips import SegmentStage, VariantStage
+from preprocess.store.format.output import Output, holds_counts
 
 log = logging.getLogger(__name__)
 

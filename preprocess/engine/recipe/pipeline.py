@@ -10,15 +10,15 @@ from preprocess.engine.recipe.identity import is_built_in, plain_settings
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_value
-from preprocess.stages.base import ConditioningStage, settings_of
-from preprocess.stages.fields import Field
-from preprocess.stages.fitted import FIT_SETTINGS, FittedStage
-from preprocess.stages.new_clips import SegmentStage
-from preprocess.store.fitted import FittedFile
-from preprocess.store.journal import UNCUT
+from preprocess.stages.api.base import ConditioningStage, settings_of
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.fitted import FIT_SETTINGS, FittedStage
+from preprocess.stages.api.new_clips import SegmentStage
+from preprocess.store.format.fitted import FittedFile
+from preprocess.store.format.output import FRAMES, Output, Placement
+from preprocess.store.journal.journal import UNCUT
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.output import FRAMES, Output, Placement
+from preprocess.util.hashing import hash_value
 
 DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see journal.REVISION
 

@@ -15,15 +15,15 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step, step_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_value
-from preprocess.stages.base import ClipStage, Context, DeviceStage, Stage, SummaryStage, settings_of
-from preprocess.stages.fields import Field
-from preprocess.stages.languages import Languages
-from preprocess.stages.new_clips import SegmentStage, VariantStage
-from preprocess.store.fitted import FittedFile
-from preprocess.store.rows import ROW_FIELDS, column_name
+from preprocess.stages.api.base import ClipStage, Context, DeviceStage, Stage, SummaryStage, settings_of
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.languages import Languages
+from preprocess.stages.api.new_clips import SegmentStage, VariantStage
+from preprocess.store.format.fitted import FittedFile
+from preprocess.store.format.rows import ROW_FIELDS, column_name
 from preprocess.store.upgrade.added import since_each_release
 from preprocess.store.upgrade.described import unnamed_stages
+from preprocess.util.hashing import hash_value
 
 log = logging.getLogger(__name__)
 

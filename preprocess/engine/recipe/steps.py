@@ -9,14 +9,14 @@ from typing import cast
 from preprocess.corpus.item import LISTED_FIELDS, SPLITS
 from preprocess.engine.recipe.identity import code_identity, is_built_in
 from preprocess.errors import SettingsError
-from preprocess.stages.base import ClipStage, ConditioningStage, DeviceStage, Stage, SummaryStage
-from preprocess.stages.fields import Field
-from preprocess.stages.fitted import FittedStage
-from preprocess.stages.new_clips import SegmentStage, VariantStage
-from preprocess.store.fitted import SUFFIXES
-from preprocess.store.info import INFO, SPEAKERS
-from preprocess.store.output import Output
-from preprocess.store.rows import RESERVED_NAMES, WRITABLE_FIELDS
+from preprocess.stages.api.base import ClipStage, ConditioningStage, DeviceStage, Stage, SummaryStage
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.fitted import FittedStage
+from preprocess.stages.api.new_clips import SegmentStage, VariantStage
+from preprocess.store.format.fitted import SUFFIXES
+from preprocess.store.format.info import INFO, SPEAKERS
+from preprocess.store.format.output import Output
+from preprocess.store.format.rows import RESERVED_NAMES, WRITABLE_FIELDS
 
 log = logging.getLogger(__name__)
 _KINDS = ClipStage, DeviceStage, SummaryStage, SegmentStage, VariantStage

@@ -8,7 +8,6 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from typing import Any
 
-from preprocess.addresses import is_address
 from preprocess.engine.job import DECODE, WRITE, Job
 from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -19,8 +18,9 @@ from preprocess.engine.work.storing import Storing
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.tasks import TaskQueue, take_later_half
 from preprocess.errors import ClipError, PreprocessError, RunError
-from preprocess.store.rows import PASSING
-from preprocess.store.writer import Writer
+from preprocess.io.addresses import is_address
+from preprocess.store.format.rows import PASSING
+from preprocess.store.journal.writer import Writer
 
 _POLL_SECONDS = 0.25
 _START_SECONDS = 300.0  # that a worker may take to start, however short the timeout

@@ -14,13 +14,13 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from preprocess import addresses
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.engine.work.worker import Worker
-from preprocess.interrupts import starting_processes
+from preprocess.io import addresses
 from preprocess.store.files import Store
+from preprocess.util.interrupts import starting_processes
 
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"], "1"

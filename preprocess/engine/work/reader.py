@@ -4,9 +4,7 @@ import errno
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from preprocess.audio.errors import io_error
 from preprocess.audio.file import AudioFile
-from preprocess.audio.location import location_of
 from preprocess.audio.repair import Repair
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.job import Job
@@ -14,10 +12,12 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.work.decode import ClipAudio, LastSpan
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_bytes
-from preprocess.stages.clip import Clip, opened_to
-from preprocess.store import codec
+from preprocess.io.errors import io_error
+from preprocess.io.location import location_of
+from preprocess.stages.api.clip import Clip, opened_to
 from preprocess.store.files import Store
+from preprocess.store.format import codec
+from preprocess.util.hashing import hash_bytes
 
 
 class Reader:

@@ -11,13 +11,13 @@ from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, NotOursError, RunError, cause_of
-from preprocess.hashing import hash_bytes
-from preprocess.stages.fields import Field, field_value
-from preprocess.stages.new_clips import Segment, given_fields
-from preprocess.store import codec
+from preprocess.stages.api.fields import Field, field_value
+from preprocess.stages.api.new_clips import Segment, given_fields
 from preprocess.store.files import Store
-from preprocess.store.journal import Stored
-from preprocess.store.output import FRAMES, NOT_TIME, Output, fits_rate, has_time
+from preprocess.store.format import codec
+from preprocess.store.format.output import FRAMES, NOT_TIME, Output, fits_rate, has_time
+from preprocess.store.journal.journal import Stored
+from preprocess.util.hashing import hash_bytes
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)
 _SEGMENT_OVERRUN = 0.1  # seconds by which a segment may pass the end, as a last frame does

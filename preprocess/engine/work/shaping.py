@@ -13,8 +13,8 @@ from preprocess.dsp.level import peak
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import ClipError
-from preprocess.hashing import hash_number
-from preprocess.stages.new_clips import VariantStage, given_fields
+from preprocess.stages.api.new_clips import VariantStage, given_fields
+from preprocess.util.hashing import hash_number
 
 _SAFE_PEAK = 0.5  # from which resampling does not overshoot full scale
 

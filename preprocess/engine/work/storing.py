@@ -13,7 +13,7 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.device import Batch
 from preprocess.engine.work.results import as_clip_error, as_stored, checked, store_results
 from preprocess.errors import ClipError
-from preprocess.store.writer import Writer
+from preprocess.store.journal.writer import Writer
 
 _MOST_THREADS = 8
 

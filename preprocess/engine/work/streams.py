@@ -8,10 +8,10 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.work.reader import Reader
 from preprocess.errors import RunError
-from preprocess.hashing import hash_value
-from preprocess.stages.clip import Clip
-from preprocess.store.partial import PartialResults
-from preprocess.store.writer import Writer
+from preprocess.stages.api.clip import Clip
+from preprocess.store.journal.partial import PartialResults
+from preprocess.store.journal.writer import Writer
+from preprocess.util.hashing import hash_value
 
 
 class Streams:

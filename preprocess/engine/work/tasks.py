@@ -3,9 +3,9 @@
 from collections import deque
 from itertools import groupby
 
-from preprocess.audio.location import container_of
 from preprocess.engine.job import Job
 from preprocess.engine.plan.jobs import Jobs
+from preprocess.io.location import container_of
 
 # A task is large enough to hide the cost of sending it, and small enough that a kill loses little.
 _MOST_JOBS, _MOST_BYTES = 32, 8 << 20

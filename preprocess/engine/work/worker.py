@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from preprocess.audio import remote
-from preprocess.audio.location import container_of
 from preprocess.engine.job import DECODE, WRITE, Job, LengthError, before_repair
 from preprocess.engine.plan.recheck import recheck
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -13,8 +11,10 @@ from preprocess.engine.recipe.steps import Step
 from preprocess.engine.work.decode import ClipAudio
 from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.results import as_clip_error, as_stored, checked, checked_segments, store_results
-from preprocess.stages.base import ClipStage, DeviceStage
-from preprocess.stages.new_clips import SegmentStage
+from preprocess.io import remote
+from preprocess.io.location import container_of
+from preprocess.stages.api.base import ClipStage, DeviceStage
+from preprocess.stages.api.new_clips import SegmentStage
 from preprocess.store.files import Store
 
 _START_UP_SECONDS = 0.5

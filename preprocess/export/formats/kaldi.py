@@ -6,7 +6,7 @@ from itertools import groupby
 
 from preprocess.export.clips import ExportedClips, file_name_for
 from preprocess.export.format import IndexRow, LooseAudio, one_line
-from preprocess.wording import counted
+from preprocess.util.wording import counted
 
 _FILES: dict[str, Callable[[IndexRow], str]] = {
     "wav.scp": lambda clip: clip.path,

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from preprocess.addresses import is_address
 from preprocess.export.format import IndexRow, LooseAudio
-from preprocess.store.serialization import to_json_line
+from preprocess.io.addresses import is_address
+from preprocess.store.format.serialization import to_json_line
 
 _OWN = ("text", "speaker", "language", "gender")  # a supervision has these, and any others go in its ``custom``
 _GZIP = 31  # zlib's name for that container

@@ -8,8 +8,8 @@ from functools import cached_property
 from preprocess.export.cells import as_cell
 from preprocess.export.format import IndexRow
 from preprocess.export.text_lists import TextLists
-from preprocess.hashing import hash_number
-from preprocess.wording import counted
+from preprocess.util.hashing import hash_number
+from preprocess.util.wording import counted
 
 
 class LjSpeech(TextLists):

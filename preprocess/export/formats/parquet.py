@@ -13,7 +13,7 @@ from preprocess.export.card import dataset_card
 from preprocess.export.clips import ExportedClip
 from preprocess.export.columns import field_types, typed
 from preprocess.export.format import ExportFormat
-from preprocess.extras import require_extra
+from preprocess.util.extras import require_extra
 
 _GROUP_ROWS, _GROUP_BYTES = 100, 32 << 20  # of a row group, which readers hold whole
 

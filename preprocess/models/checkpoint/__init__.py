@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.errors import SettingsError
-from preprocess.hashing import hash_file, hash_value
 from preprocess.models.checkpoint import feature_extractor, hub, pinned
 from preprocess.models.checkpoint.files import CONFIG, PICKLED, SAFE, read_json, weight_files
+from preprocess.util.hashing import hash_file, hash_value
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from huggingface_hub.utils.tqdm import tqdm
 
-from preprocess.pace import Pace
+from preprocess.util.pace import Pace
 
 _MEGABYTE = 1_000_000
 

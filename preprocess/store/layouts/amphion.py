@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from preprocess.audio.location import file_of
 from preprocess.corpus.item import SPLITS, VARIANT_OF
 from preprocess.dsp.types import Array
+from preprocess.io.location import file_of
 from preprocess.store.directory import Directory
-from preprocess.store.info import PHONE_TABLE
+from preprocess.store.format.info import PHONE_TABLE
+from preprocess.store.format.output import Output, Placement
+from preprocess.store.format.rows import seconds_of
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.output import Output, Placement
 from preprocess.store.publisher import Publisher
-from preprocess.store.rows import seconds_of
 from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
 from preprocess.text.symbols import ARPABET, NOISE, PADDING, PAUSE, SILENCE
-from preprocess.wording import some_of
+from preprocess.util.wording import some_of
 
 _FILES = {
     "mel": Placement("mels/{}.npy", "npy", "float32"),

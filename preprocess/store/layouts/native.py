@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal
 from preprocess.errors import SettingsError
 from preprocess.store.directory import Directory
 from preprocess.store.files import FileStore, Store
-from preprocess.store.output import Output, Placement
+from preprocess.store.format.output import Output, Placement
 from preprocess.store.packs import PackStore
 from preprocess.store.publisher import Publisher
-from preprocess.targets import Targeted
+from preprocess.util.targets import Targeted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from preprocess import addresses
-from preprocess.corpus.walk import entries, walk
+from preprocess.corpus.files.walk import entries, walk
 from preprocess.errors import CorpusError, NotOursError
-from preprocess.store.lineage import Lineage, is_output_directory
+from preprocess.io import addresses
 from preprocess.store.ownership.rule import identity
+from preprocess.store.provenance.lineage import Lineage, is_output_directory
 
 
 class Inputs:

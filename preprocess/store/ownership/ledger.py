@@ -14,14 +14,14 @@ from pathlib import Path
 
 import orjson
 
-from preprocess.corpus.walk import STATE_FOLDER
-from preprocess.store import liveness
-from preprocess.store.journal import ABOUT, RECORDS, writer_folders
-from preprocess.store.ownership import before_ledger
+from preprocess.store.format.serialization import read_state
+from preprocess.store.journal import liveness
+from preprocess.store.journal.journal import ABOUT, RECORDS, writer_folders
 from preprocess.store.ownership.records import Kind, Record, stamp_of
 from preprocess.store.ownership.state import remove_state, rename_state, write_state
 from preprocess.store.raw_io import open_to_write, write_and_close
-from preprocess.store.serialization import read_state
+from preprocess.store.upgrade import before_ledger
+from preprocess.util.paths import STATE_FOLDER
 
 # "last_writer" is the last whose older records were taken in. Files from before "until", in ns, may be ours although
 # they have no record.

@@ -8,14 +8,14 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from preprocess.corpus.walk import STATE_FOLDER
 from preprocess.errors import NotOursError
-from preprocess.hashing import hash_bytes, hash_file, holds
-from preprocess.interrupts import stop_if_interrupted
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
 from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge, status_at
-from preprocess.wording import counted
+from preprocess.util.hashing import hash_bytes, hash_file, holds
+from preprocess.util.interrupts import stop_if_interrupted
+from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.wording import counted
 
 SET_ASIDE = f"{STATE_FOLDER}/set-aside"
 _NOT_FEATURES = (Kind.TRAINER, Kind.SUMMARY, Kind.REPORT)

@@ -16,16 +16,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from preprocess import addresses
-from preprocess.corpus.walk import EXPORT_FOLDER
 from preprocess.errors import DirectoryError, NotOursError
-from preprocess.hashing import hash_file, hash_stream
-from preprocess.paths import absolute
+from preprocess.io import addresses
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.owner import copied_beside
 from preprocess.store.ownership.records import Record, generation_of
 from preprocess.store.ownership.rule import Reads, Standing, judge_one
 from preprocess.store.ownership.state import remove_state
+from preprocess.util.hashing import hash_file, hash_stream
+from preprocess.util.paths import EXPORT_FOLDER, absolute
 
 log = logging.getLogger(__name__)
 _HUB_COMMITS = 120  # in an hour, of the 128 that the hub allows

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from preprocess.hashing import hash_number
+from preprocess.util.hashing import hash_number
 
 _FS_IOC_GETVERSION = 0x80087601
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from preprocess.hashing import hash_bytes, hash_file
 from preprocess.store.hash_set import HashSet
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
+from preprocess.util.hashing import hash_bytes, hash_file
 
 
 class Standing(Enum):

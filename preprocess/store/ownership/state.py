@@ -10,8 +10,8 @@ from typing import IO
 
 import orjson
 
-from preprocess.corpus.walk import EXPORT_FOLDER, STATE_FOLDER
-from preprocess.interrupts import stop_if_interrupted
+from preprocess.util.interrupts import stop_if_interrupted
+from preprocess.util.paths import EXPORT_FOLDER, STATE_FOLDER
 
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:

@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
-from preprocess.hashing import hash_value
 from preprocess.store.upgrade import added
+from preprocess.util.hashing import hash_value
 
 UNNAMED = "unnamed_stages"
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from preprocess.corpus import opened
-from preprocess.engine.plan import divided, jobs, plan
-from preprocess.store import journal
+from preprocess.corpus.opening import opened
+from preprocess.engine.plan import jobs, plan
+from preprocess.engine.shards import divided
+from preprocess.store.journal import journal
 from tests.support import NO_SSL, content, run, tone, tones, write
 
 FAST = NO_SSL, "~stages.pitch"

@@ -9,8 +9,8 @@ import pytest
 from preprocess import PreprocessError
 from preprocess.engine.plan import unchanged
 from preprocess.engine.plan.assess import Assessor
-from preprocess.store import inventory
 from preprocess.store.files import FileStore
+from preprocess.store.journal import inventory
 from tests.own_stages import add
 from tests.support import NO_SSL, content, edit_in_place, run, tone, tones, write
 

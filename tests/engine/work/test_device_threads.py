@@ -7,7 +7,7 @@ import torch
 
 from preprocess.engine.work import device
 from preprocess.engine.work.device_threads import DeviceThreads
-from preprocess.models.content import ContentModel
+from preprocess.models.encoders.content import ContentModel
 from preprocess.stages import Ssl
 from tests import tiny_models
 from tests.own_stages import Spread, add

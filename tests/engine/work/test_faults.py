@@ -14,8 +14,9 @@ import torch
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.engine.work import processes
-from preprocess.store import files, liveness
-from preprocess.store.writer import Writer
+from preprocess.store import files
+from preprocess.store.journal import liveness
+from preprocess.store.journal.writer import Writer
 from tests.own_stages import add
 from tests.support import NO_SSL, REPO, cli, command, content, environment, load, rejects, rows, run, tone, tones, write
 

@@ -1,0 +1,9 @@
+from ._version import __version__ as __version__
+from .api import run as run
+from .audio.load import load_audio as load_audio
+from .dsp.pitch.pyin import pyin as pyin
+from .errors import ClipError as ClipError
+from .errors import PreprocessError as PreprocessError
+from .extractor import Extractor as Extractor
+from .io.location import Location as Location
+from .io.member import Member as Member

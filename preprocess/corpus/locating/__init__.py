@@ -1,0 +1,1 @@
+"""From the paths that a listing spells to files, and what those paths say."""

@@ -1,0 +1,139 @@
+"""Filling the mirror of a folder on the web, which cannot be listed, by asking for the files that a listing names."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from preprocess.corpus.files.walk import AUDIO_EXTENSIONS, AUDIO_FOLDERS, is_audio_name, without_extension
+from preprocess.corpus.format import formats
+from preprocess.corpus.formats.any_listing import read_any
+from preprocess.corpus.item import Item
+from preprocess.corpus.locating.locate import share_on_disk
+from preprocess.corpus.locating.spelling import cleaned
+from preprocess.corpus.opening.mirror import KALDI_FILES, Mirror, is_plain_name, stopping_at_faults
+from preprocess.corpus.opening.ours import listing_in
+from preprocess.corpus.reading import Reading
+from preprocess.corpus.settings import SourceSettings
+from preprocess.errors import CorpusError
+from preprocess.io import addresses
+from preprocess.io.containers import suffix_of
+from preprocess.io.location import container_of
+from preprocess.util.paths import STATE_FOLDER
+
+_TRIED, _TRIED_FOR_TEXT = 3, 32  # rows that show how a listing's files are named
+_EXTENSIONS = AUDIO_EXTENSIONS[:6]  # for a name that has none
+_TRANSCRIPTS = (".normalized.txt", ".txt", ".lab")
+_TIMED_TEXTS = (".srt", ".vtt", ".json", ".TextGrid")
+_ABSENT = (errno.ENOENT, errno.EACCES)  # a bucket that may not be listed refuses the names that it lacks
+
+
+class _Spelling(NamedTuple):
+    dropped: int  # leading folders of the listed path that are left out
+    folder: str
+    extension: str
+
+    def of(self, name: str) -> str:
+        path = os.path.join(self.folder, name.split("/", self.dropped)[-1])
+        return path if _is_complete(path) else path + self.extension
+
+
+def ask_for_listed_files(mirror: Mirror, listing: Path, settings: SourceSettings) -> None:
+    """``mirror`` is that of the root, or else of the listing's folder."""
+    if listing.is_dir() and not settings.root:  # its index pages have shown all
+        return
+    if (listing / STATE_FOLDER).is_dir():
+        listing /= listing_in(listing)
+    with stopping_at_faults(mirror.real):
+        folder = _WebFolder(mirror, listing, settings)
+        if not settings.root:
+            folder.ask(_companions(listing.name))
+        if not _is_complete(listing.name):
+            folder.ask_for_rows()
+
+
+def _is_complete(name: str) -> bool:
+    return is_audio_name(name) or bool(suffix_of(name))
+
+
+def _companions(name: str) -> list[str]:
+    """The files that a format may read beside the one that is given."""
+    if is_audio_name(name):
+        return [without_extension(name) + suffix for suffix in (*_TRANSCRIPTS, *_TIMED_TEXTS)]
+    if name in KALDI_FILES:
+        return [*KALDI_FILES, "text"]
+    if name.endswith(".tsv"):
+        return [name.removesuffix(".tsv") + ".wrd"]
+    return [name.replace("recordings", "supervisions"), name.replace("supervisions", "recordings")]
+
+
+class _WebFolder:
+    def __init__(self, mirror: Mirror, listing: Path, settings: SourceSettings) -> None:
+        self._mirror, self._listing, self._settings = mirror, listing, settings
+        self._asked = {address.removeprefix(mirror.real) for address in mirror.stamps}
+
+    def ask(self, names: Sequence[str]) -> list[str]:
+        """Gives those that exist, which are then in the mirror."""
+        real = self._mirror.real
+        new = [name for name in dict.fromkeys(names) if name not in self._asked and is_plain_name(name)]
+        new = [name for name in new if addresses.is_within(real + name, real[:-1])]
+        self._asked.update(new)
+        self._mirror.add_objects(addresses.stamps_of(real[:-1], new, _ABSENT))
+        return [name for name in names if real + name in self._mirror.stamps]
+
+    def ask_for_rows(self) -> None:
+        names, has_text = [], False
+        with contextlib.suppress(CorpusError):  # it is raised again when the corpus is read
+            for item in self._rows():
+                names.append(item.source)
+                has_text |= item.text is not None
+        found = self._ask_for_audio(names)
+        stems = [without_extension(name) for name in found if not has_text and is_audio_name(name)]
+        for suffix in _TRANSCRIPTS:
+            if self.ask([stem + suffix for stem in stems[:_TRIED_FOR_TEXT]]):
+                self.ask([stem + suffix for stem in stems])
+                break
+
+    def _rows(self) -> Iterator[Item]:
+        listing, settings = self._listing, self._settings
+        with contextlib.suppress(CorpusError):  # this only fetches what the formats tell the audio's column by
+            next(read_any(listing, settings, Reading(), self._share_found), None)
+        rows = read_any(listing, settings, Reading(), self._share_found)
+        for form in formats().values():
+            if form.listed and settings.format in (None, form.name) and (parts := form.find(listing, settings)):
+                rows = (item for part in parts for item in form.read(part, settings, Reading()))
+                break
+        yield from (item for item in rows if not item.problem)
+
+    def _share_found(self, values: Sequence[str]) -> float:
+        self._ask_for_audio(values)
+        return share_on_disk(self._listing, self._settings, values)
+
+    def _ask_for_audio(self, listed: Sequence[str]) -> list[str]:
+        items = (cleaned(Item(name), self._listing, self._settings) for name in dict.fromkeys(listed) if name)
+        names = [
+            container_of(item.source).removeprefix(f"{self._mirror.folder}/") for item in items if not item.problem
+        ]
+        if not names or not (spelling := self._spelling(names[:: len(names) // _TRIED + 1])):
+            return []
+        found = []
+        for extension in dict.fromkeys((spelling.extension, *_EXTENSIONS)):
+            paths = {name: spelling._replace(extension=extension).of(name) for name in names}
+            found += self.ask(list(paths.values()))
+            names = [name for name, path in paths.items() if self._mirror.real + path not in self._mirror.stamps]
+        return found
+
+    def _spelling(self, sample: list[str]) -> _Spelling | None:
+        """The first that finds the most of the sample."""
+        drops = range(sample[0].count("/") + 1 if self._settings.root else 1)
+        best, most = None, 0
+        for parts in product(drops, ("", *AUDIO_FOLDERS), _EXTENSIONS):
+            spelling = _Spelling(*parts)
+            if (count := len(self.ask([spelling.of(name) for name in sample]))) > most:
+                best, most = spelling, count
+            if most == len(sample):
+                break
+        return best

@@ -1,0 +1,1 @@
+"""Finding the clips that a corpus lists more than once."""

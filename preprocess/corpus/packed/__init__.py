@@ -1,0 +1,1 @@
+"""What the formats share whose clips lie in tar, zip, Parquet or Arrow files."""

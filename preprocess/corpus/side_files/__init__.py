@@ -1,0 +1,1 @@
+"""The transcripts and subtitles that lie beside recordings."""

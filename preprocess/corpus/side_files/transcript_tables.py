@@ -1,0 +1,111 @@
+"""A listing that is found among a folder's audio, as a table from a recording's name to its rows."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from preprocess.corpus.files.walk import without_extension
+from preprocess.corpus.formats.any_listing import read_any
+from preprocess.corpus.item import Item
+from preprocess.corpus.reading import ListingState, Reading
+from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.side_files.own_file import composed
+from preprocess.corpus.splits import split_in
+from preprocess.corpus.tables.evidence import UnclearTextError
+from preprocess.corpus.tables.times import in_seconds
+from preprocess.errors import CorpusError
+from preprocess.util.wording import counted
+
+_TEXTLESS_ROWS = 200  # after which a listing with no text and no speaker is known to have none
+
+
+def stem_of(listed: str) -> str:
+    return composed(without_extension(listed.replace("\\", "/").rpartition("/")[2].strip()))
+
+
+def _share_among(stems: Counter[str], names: Sequence[str]) -> float:
+    return sum(stem_of(name) in stems for name in names) / max(len(names), 1)
+
+
+class TranscriptTable:
+    """Only the rows that name one of ``stems`` are held."""
+
+    def __init__(self, path: Path, stems: Counter[str], settings: SourceSettings, reading: Reading) -> None:
+        self.path, self._stems, self._settings = path, stems, settings
+        self._reading = Reading()  # it is said only if the file turns out to hold transcripts
+        self._rows: dict[str, list[Item]] = {}
+        try:
+            self._read()
+        except UnclearTextError as error:
+            raise CorpusError(f"{error}\nIf the text is in other files, name those with corpus.transcripts.") from None
+        except CorpusError as error:
+            self._rows = {}
+            reading.warn(f"table {path.name}", f"{path} is not used. {error}")
+            return
+        if self._rows:
+            reading.note(f"table {path.name}", f"Text comes from {path}.")
+            for subject, sentence in self._reading.notes.items():
+                reading.note(subject, sentence)
+        for subject, sentence in self._reading.warnings.items() if self._rows or self._has_named_audio else ():
+            reading.warn(subject, sentence)
+        self.listed: ListingState = self._reading.listed
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def _read(self) -> None:
+        self._has_named_audio, has_text = False, False
+        unmatched, first_cause = 0, ""
+        rows = read_any(self.path, self._settings, self._reading, partial(_share_among, self._stems))
+        for number, row in enumerate(rows):
+            if not row.problem and (stem := stem_of(row.source)) in self._stems:
+                self._rows.setdefault(stem, []).append(row)
+                self._has_named_audio, has_text = True, has_text or row.text is not None
+            else:
+                unmatched += 1
+                first_cause = first_cause or (row.problem[1] if row.problem else f"No file is called {row.source}.")
+            if number == _TEXTLESS_ROWS and self._rows and not has_text:
+                break
+        for cause in (row.problem[1] for row in self._reading.bad_rows if row.problem):
+            unmatched, first_cause = unmatched + 1, first_cause or cause
+        if not has_text:
+            self._rows = {}
+        elif unmatched:
+            sentence = f"{counted(unmatched, 'row')} of {self.path} gave no clip. The first: {first_cause}"
+            self._reading.warn(f"unmatched {self.path.name}", sentence)
+
+    def rows_for(self, item: Item) -> list[Item]:
+        """Of recordings that share a name, a row belongs to those whose folders or speaker it also has."""
+        rows = self._rows.get(stem := stem_of(item.source), [])
+        if not rows or self._stems[stem] == 1:
+            return rows
+        path = composed(without_extension(item.source))
+        folders = path.split("/")[:-1]
+        exact = [row for row in rows if "/" in (listed := _tidied(row.source)) and path.endswith(f"/{listed}")]
+        if exact := exact or [row for row in rows if composed(row.speaker) in folders[1:]]:
+            return exact
+        return [row for row in rows if "/" not in _tidied(row.source) and not row.speaker]
+
+    def clips_of(self, item: Item, rows: list[Item], reading: Reading) -> list[Item]:
+        clips = [
+            replace(
+                row,
+                source=item.source,
+                id="",  # a folder's clips are named after their paths
+                recording=item.recording,
+                speaker=row.speaker or item.speaker,
+                split=row.split or item.split or split_in(self.path.name),
+                fields=dict(row.fields),
+                aliases=(),
+            )
+            for row in rows
+        ]
+        reading.listed = self.listed
+        return list(in_seconds(iter(clips), self.path, self._settings, reading))
+
+
+def _tidied(listed: str) -> str:
+    return composed(without_extension(os.path.normpath(listed.replace("\\", "/")))).lstrip("./")

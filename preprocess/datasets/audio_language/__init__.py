@@ -1,0 +1,1 @@
+"""Datasets and loaders for audio-language models."""

@@ -1,0 +1,1 @@
+"""Choosing the items of each batch, for each rank and epoch."""

@@ -1,0 +1,1 @@
+"""Pitch trackers, and what judges their voicing."""

@@ -1,0 +1,1 @@
+"""Learning the files of fitted stages from a sample of the corpus."""

@@ -1,0 +1,158 @@
+"""Making a stage's fitted file: from a sample of the training clips, or from another directory's."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, overload
+
+from preprocess.corpus.item import Item
+from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample
+from preprocess.engine.job import Job
+from preprocess.engine.work.reader import Reader
+from preprocess.engine.work.threads import one_blas_thread
+from preprocess.engine.work.work import Work
+from preprocess.errors import ClipError, RunError, SettingsError, cause_of
+from preprocess.stages.api.base import DeviceStage
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fitted import FittedStage
+from preprocess.store.format.fitted import encode_fitted
+from preprocess.store.format.rows import PASSING
+from preprocess.store.journal.fits import Fits
+from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.writer import Writer
+from preprocess.util.wording import counted
+
+log = logging.getLogger(__name__)
+
+
+def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
+    """Gives what the user must be told, in whichever process this runs.
+
+    What the stage reads is made and recorded as ever, so a kill while it learns loses only the learning.
+    """
+    name, fits = f"stages.{sample.step.name}", Fits(writer.root, sample.file)
+    fits.require_free()
+    cautions = []
+    if borrowed := sample.borrowed:
+        log.info("%s takes its fitted file from %s.", name, sample.stage.fitted_from)
+        data, record = borrowed, sample.record()
+    elif earlier := sample.earlier_fit(fits):
+        log.info("%s goes back to the file that it had with these settings.", name)
+        data, record = (writer.root / earlier["copy"]).read_bytes(), earlier
+    else:
+        log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
+        record = sample.record()
+        jobs, record["faults"] = _take_sample(sample, work, writer.root)
+        record["too_small"] = _is_too_small(sample.stage, [job.facts["duration"] for job in jobs])
+        if record["faults"]:
+            failed = counted(record["faults"], "clip")
+            cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
+        started = time.perf_counter()
+        data = _learn(sample, jobs, work, writer)
+        work.seconds["fit"] = time.perf_counter() - started
+    work.before_change()
+    if copy := fits.replace(data, record, writer.scratch):
+        cautions.append(f"{sample.file} has changed, so a model trained with the old one needs that. It is now {copy}")
+    return cautions
+
+
+def _is_too_small(stage: FittedStage, seconds: list[float]) -> bool:
+    """A sample that has reached the limits of its settings would not grow with the corpus."""
+    is_full = len(seconds) >= stage.sample_clips or sum(seconds) >= 3600 * stage.sample_hours
+    return not is_full and not stage.is_enough(seconds)
+
+
+def _candidates(sample: Sample, work: Work) -> list[Item]:
+    """The clips that the sample is taken from, in its order. Recordings are cut until their segments are enough."""
+    listed = sample.listed()
+    if not sample.cutting:
+        return list(filter(sample.may_hold, sample.clips.of(sample.pipeline, listed)))
+    segments: list[Item] = []
+    for start in range(0, len(listed), RECORDINGS_AT_A_TIME):
+        recordings = listed[start : start + RECORDINGS_AT_A_TIME]
+        for pipeline in sample.cutting:
+            work.complete(pipeline, list(sample.clips.of(pipeline, recordings)))
+        segments += filter(sample.may_hold, sample.clips.of(sample.pipeline, recordings))
+        if len(segments) >= sample.stage.sample_clips:
+            break
+    return sample.first(segments)
+
+
+def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int]:
+    """Make what the stage reads of the first candidates. The next ones take the place of any that are rejected.
+
+    Also gives how many were passed over for a fault that may pass.
+    """
+    stage, name, pipeline = sample.stage, f"stages.{sample.step.name}", sample.pipeline.before_fitting(sample.step)
+    candidates, tried, seconds = _candidates(sample, work), 0, 0.0
+    jobs: list[Job] = []
+    faults: list[str] = []
+    first_reject = ""
+    while seconds < 3600 * stage.sample_hours and (items := candidates[tried:][: stage.sample_clips - len(jobs)]):
+        work.complete(pipeline, items)
+        tried += len(items)
+        ids = [pipeline.entry_prefix + item.id for item in items]
+        with Journal(root, set(map(Journal.key, ids))) as journal:
+            for item, entry in zip(items, map(journal.get, ids), strict=True):
+                if entry and entry.reject and entry.reject["reason"] in PASSING:
+                    faults.append(entry.reject["message"])
+                elif entry and entry.reject:
+                    first_reject = first_reject or entry.reject["message"]
+                elif entry and entry.facts and seconds < 3600 * stage.sample_hours:
+                    jobs.append(Job(item, entry))
+                    seconds += entry.facts["duration"]
+    if len(faults) > tried / 2:  # the file would outlast the accident
+        raise RunError(
+            f"{name} is not fitted, since {len(faults):,} of the {tried:,} clips tried for its sample failed. Mend the "
+            f"cause and run again. The first: {faults[0]}"
+        )
+    if not jobs and first_reject:
+        raise RunError(f"{name} has no clip to be fitted on, since all are rejected. The first: {first_reject}")
+    if not jobs:
+        raise RunError(
+            f"{name} has no clip to be fitted on: the training split is empty, or its clips are rejected. Check the "
+            f"split settings and the limits on duration, or use another directory's file with {name}.fitted_from=DIR."
+        )
+    log.info("Fitting %s on %s, %.3f h.", name, counted(len(jobs), "clip"), seconds / 3600)
+    return jobs, len(faults)
+
+
+def _learn(sample: Sample, jobs: list[Job], work: Work, writer: Writer) -> bytes:
+    stage = sample.stage
+    if isinstance(stage, DeviceStage):
+        stage = replace(stage, _fit_device=work.device())
+    reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(writer.root), ""))
+    try:
+        with contextlib.closing(reader), one_blas_thread():
+            return encode_fitted(sample.file, stage.fit(_Clips(sample, jobs, reader)))
+    except (RunError, SettingsError):  # the stage has worded it
+        raise
+    except Exception as error:
+        if isinstance(error, ClipError):  # the reader may have found a stored input damaged, and struck it out
+            writer.record(job.entry for job in jobs)
+        raise RunError(
+            f"stages.{sample.step.name} cannot be fitted: {cause_of(error)}. Mend any cause and run again; finished "
+            "work is kept."
+        ) from error
+
+
+class _Clips(Sequence[Clip]):
+    def __init__(self, sample: Sample, jobs: list[Job], reader: Reader) -> None:
+        self._sample, self._jobs, self._reader = sample, jobs, reader
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    @overload
+    def __getitem__(self, index: int) -> Clip: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Clip]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return _Clips(self._sample, self._jobs[index], self._reader)
+        job = self._jobs[index]
+        return self._reader.clip(job, self._reader.audio(job), {})(self._sample.step)

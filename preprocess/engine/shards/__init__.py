@@ -1,0 +1,1 @@
+"""Dividing a run among processes."""

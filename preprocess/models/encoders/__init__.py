@@ -1,0 +1,1 @@
+"""Networks that turn audio into frames or vectors."""

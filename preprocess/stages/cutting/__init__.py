@@ -1,0 +1,1 @@
+"""Stages that find speech and speakers, and cut recordings into segments."""

@@ -1,0 +1,1 @@
+"""Stages that run a pretrained encoder or codec."""

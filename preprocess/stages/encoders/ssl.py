@@ -1,0 +1,151 @@
+"""The ``ssl`` stage: content and a speaker embedding from one pass of a pretrained speech encoder."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self
+
+from preprocess.dsp.grid import Grid
+from preprocess.dsp.types import Array, Samples
+from preprocess.models.encoders.geometry import Geometry, geometry_of
+from preprocess.models.encoders.speaker import Constants, find_constants
+from preprocess.stages.api.base import GRID_SETTINGS, Context, Stage, only_with, require
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.encoders.durations import Durations
+from preprocess.stages.encoders.model import ModelStage
+from preprocess.store.format.output import Output
+
+_CONTENT = ("layer", "kind", "projection", "normalize", "merge_tokens")
+_SPEAKER = ("speaker_layer", "speaker_constants")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ssl(ModelStage):
+    """``output`` and ``speaker_output`` name the features, and null leaves one out.
+
+    ``layer`` defaults to the middle one, where phones are plainest. The last layers serve the task that the model was
+    trained for, so the last is the default only beside its CTC probabilities, or under a ``projection``.
+    """
+
+    progress_label: ClassVar[str] = "encoding speech"
+
+    model: str = "facebook/wav2vec2-base-960h"
+    layer: int | None = only_with("an output", lambda x: x.output, None)
+    kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
+    projection: str | None = only_with("an output", lambda x: x.output, None)
+    normalize: bool = only_with("an output", lambda x: x.output, True)
+    merge_tokens: bool = only_with("an output", lambda x: x.output, False)
+    speaker_layer: int = only_with("a speaker_output", lambda x: x.speaker_output, 3)
+    speaker_constants: str | None = only_with("a speaker_output", lambda x: x.speaker_output, None)
+    chunk_seconds: float | None = None
+    chunk_overlap: float = 4.0
+    output: str | None = "content"
+    speaker_output: str | None = "speaker_embedding"
+    _constants: Constants | None = field(default=None, repr=False)
+
+    @property
+    def geometry(self) -> Geometry:
+        return geometry_of(self.checkpoint)
+
+    def resolve(self, context: Context) -> Self:
+        require(bool(self.output or self.speaker_output), "output and speaker_output are both null; drop the stage")
+        stage = self.located()
+        geometry = stage.geometry
+        chunk = geometry.longest_chunk if self.chunk_seconds is None else self.chunk_seconds
+        require(
+            0 <= 2 * self.chunk_overlap <= chunk and chunk >= 0.5,
+            f"chunk_seconds={chunk:g} must be 0.5 or more, and at least twice chunk_overlap={self.chunk_overlap:g}",
+        )
+        require(
+            not geometry.span or chunk <= geometry.longest_chunk,
+            f"chunk_seconds={chunk:g} is more than {self.model} can hear; use {geometry.longest_chunk:g} or less",
+        )
+        require(
+            geometry.tokens is not None or (self.kind == "embedding" and not self.merge_tokens),
+            f"{self.model} has no CTC head, so use kind=embedding and merge_tokens=false, or a model that has one",
+        )
+        usual = (geometry.layers + 1) // 2 if self.kind == "embedding" and not self.projection else -1
+        layer = geometry.layer("layer", usual if self.layer is None else self.layer)
+        stage = replace(stage, layer=layer, chunk_seconds=chunk)
+        if not self.speaker_output:
+            return stage
+        layer = geometry.layer("speaker_layer", self.speaker_layer)
+        constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
+        return replace(stage, speaker_layer=layer, _constants=constants)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        geometry, outputs = self.geometry, []
+        if self.output:
+            width = geometry.width * ("embedding" in self.kind) + (geometry.tokens or 0) * ("probs" in self.kind)
+            ignores = (
+                *GRID_SETTINGS,
+                *_SPEAKER,
+                *(() if "embedding" in self.kind else ("layer", "projection", "normalize")),
+            )
+            rate, merged = None if self.merge_tokens else geometry.rate, self.merge_tokens
+            content = Output(
+                self.output,
+                ("channels", "steps"),
+                rate=rate,
+                width=width,
+                ignores=ignores,
+                coupled=merged,
+                durations=f"{self.output}_durations",
+            )
+            runs = Output(f"{self.output}_runs", ("steps",), "int64", ignores=ignores, coupled=True)
+            outputs += [content, runs] if merged else [content]
+        if self.speaker_output:
+            ignores = (*GRID_SETTINGS, *_CONTENT)
+            outputs.append(Output(self.speaker_output, ("channels",), width=geometry.width, ignores=ignores))
+        return outputs
+
+    def parts(self) -> Sequence[Stage]:
+        if not self.output:
+            return (self,)
+        return self, Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry)
+
+    def fingerprint(self) -> dict[str, Any]:
+        settings = {name: value for name, value in super().fingerprint().items() if "output" not in name}
+        return settings | {"speaker_constants": self._constants and self._constants.digest}
+
+    def min_samples(self, grid: Grid) -> int:
+        return self.geometry.min_samples(grid.sample_rate)
+
+    def prepare(self, clip: Clip) -> Samples:
+        return clip.audio(self.geometry.sample_rate)
+
+    def load(self, device: str) -> Any:
+        from preprocess.models.encoders.content import ContentModel
+        from preprocess.models.loading import load_linear
+
+        model = ContentModel(self.checkpoint, device, self.precision, (self.chunk_seconds or 0, self.chunk_overlap))
+        return model, load_linear(self.checkpoint, self.projection, device) if self.projection else []
+
+    def is_thread_safe(self, loaded: Any) -> bool:
+        return type(self) is Ssl and bool(loaded[0].encoder.is_thread_safe)  # a subclass may keep state of its own
+
+    def compute_batch(self, loaded: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
+        from preprocess.models.encoders import content
+
+        model, projection = loaded
+        with_content, with_speaker = self.output in wanted, self.speaker_output in wanted
+        with_logits = with_content and (self.merge_tokens or "probs" in self.kind)
+        needed = (self.layer, with_content), (self.speaker_layer, with_speaker), (self.geometry.layers, with_logits)
+
+        def finish(states: Any) -> dict[str, Any]:
+            results = {}
+            if with_content:
+                logits = model.encoder.logits(states[self.geometry.layers]) if with_logits else None
+                columns = content.columns(
+                    content.project(states[self.layer], projection), logits, self.kind, self.normalize
+                )
+                if self.merge_tokens:
+                    columns, results[f"{self.output}_runs"] = content.merge_runs(columns, logits)
+                results[str(self.output)] = columns.T
+            if with_speaker:
+                results[str(self.speaker_output)] = content.speaker_vector(states[self.speaker_layer], self._constants)
+            return results
+
+        layers = {layer for layer, used in needed if used}
+        results: list[dict[str, Array]] = model.run(batch, layers, finish, self.seconds_per_batch(model.device))
+        return results

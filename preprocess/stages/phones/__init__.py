@@ -1,0 +1,1 @@
+"""From texts to phones, and their places in time."""

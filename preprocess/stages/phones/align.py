@@ -1,0 +1,186 @@
+"""The ``align`` stage: where each word and phone lies in a clip, from an aligner that is trained on the corpus."""
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from preprocess.alignment.features import GRID, features, sounding_span
+from preprocess.alignment.model import Model
+from preprocess.alignment.textgrid import Alignment, to_textgrid
+from preprocess.alignment.textgrid_folder import files_in
+from preprocess.errors import ClipError, RunError
+from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require, require_positive
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fields import Field, Limited
+from preprocess.stages.api.fitted import FittedStage
+from preprocess.stages.api.new_clips import VariantStage
+from preprocess.stages.phones.given_textgrids import TEXTGRIDS, GivenTextGrids
+from preprocess.stages.phones.pronunciations import WORDS, front_end_of
+from preprocess.store.format.output import Output
+from preprocess.text import extra
+from preprocess.text.word import Word, words_from_json
+from preprocess.util.paths import absolute
+
+log = logging.getLogger(__name__)
+SCORE, MISFIT = "alignment_score", "text_misfit"
+_LEAST_SECONDS, _ENOUGH_SECONDS = 20, 120  # of audio to train on
+_LONGEST_EXAMPLE = 60  # seconds; a flat start does not find its way in longer clips
+_BORROW = "use the aligner of a larger corpus in the same language, with stages.align.fitted_from=ITS_OUTPUT_DIR"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Align(FittedStage, ClipStage):
+    """Files in the folder ``textgrids`` take the aligner's place. Those in ``corrections`` do so for their clips."""
+
+    progress_label: ClassVar[str] = "aligning"
+    fit_ignores: ClassVar[tuple[str, ...]] = (WORDS, "audio")
+
+    sample_hours: float = only_with("an aligner to train", lambda x: not (x.fitted_from or x.textgrids), 1.0)
+    textgrids: str | None = None
+    corrections: str | None = None
+    misfit_margin: float | None = only_with("textgrids=null", lambda x: not x.textgrids, None)
+    _alphabet: str = ""
+    _given: GivenTextGrids | None = field(default=None, repr=False, compare=False)
+
+    def resolve(self, context: Context) -> Self:
+        extra.require_installed()
+        require_positive(self, "misfit_margin")
+        require(
+            not (self.textgrids and self.corrections),
+            "textgrids and corrections are both set. Put the corrected files among the others, and give only textgrids",
+        )
+        front_end, given = front_end_of(context), None
+        require(
+            bool(front_end or self.textgrids),
+            "the aligner needs the clips' words. Add a stage with _target_: preprocess.stages.Pronunciations",
+        )
+        if folder := self.textgrids or self.corrections:
+            varying = [stage for stage in context.stages.values() if isinstance(stage, VariantStage)]
+            given = GivenTextGrids(
+                folder=absolute(folder),
+                run=time.time_ns(),
+                has_variants=bool(varying),
+                has_speeds=any(output.name == "speed" for stage in varying for output in stage.outputs),
+            )
+        if given and context.fields is not None:  # an Extractor may be far from the folder
+            setting = f"{'textgrids' if self.textgrids else 'corrections'}={folder}"
+            require(os.path.isdir(given.folder), f"{setting} is not a folder. Correct the path")
+            root, path = context.output_dir and context.output_dir.resolve(), Path(given.folder).resolve()
+            require(
+                not (root and (path == root or path.is_relative_to(root / TEXTGRIDS.name))),
+                f"{setting} holds this run's own TextGrids, which would then never follow a new text. Move the files "
+                "that you have corrected to a folder of their own, and give that",
+            )
+            count = sum(map(len, files_in(given.folder, given.run).values()))
+            require(bool(count or self.corrections), f"{setting} holds no .TextGrid file. Correct the path")
+            log.info("%s holds %s TextGrids, which are used as they are.", given.folder, f"{count:,}")
+        return replace(self, _alphabet=front_end.alphabet if front_end else "", _given=given)
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return (WORDS,)
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return self._given.fields if self._given else ()
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        outputs = TEXTGRIDS, Field(SCORE, ignores=GRID_SETTINGS)
+        if self.misfit_margin is None:
+            return outputs
+        misfit = Limited(
+            MISFIT,
+            ignores=GRID_SETTINGS,
+            margin=self.misfit_margin,
+            enough_seconds=_ENOUGH_SECONDS,
+            setting="misfit_margin",
+            meaning="seems to have a wrong transcript",
+        )
+        return *outputs, misfit
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"alphabet": self._alphabet}
+
+    def parts(self) -> Sequence[Stage]:
+        return (self._given,) if self._given and self.textgrids else (self,)
+
+    def side_input(self, clip_id: str, source: str) -> Any:
+        return self._given.side_input(clip_id, source) if self._given else None
+
+    def is_enough(self, seconds: Sequence[float]) -> bool:
+        return sum(x for x in seconds if x <= _LONGEST_EXAMPLE) >= _ENOUGH_SECONDS
+
+    def fit(self, clips: Sequence[Clip]) -> dict[str, Any]:
+        from preprocess.alignment.align import least_samples  # these load Numba
+        from preprocess.alignment.training import Example, train
+
+        examples, seconds, too_long = [], 0.0, 0
+        for clip in clips:
+            if clip.seconds > _LONGEST_EXAMPLE:
+                too_long += 1
+                continue
+            samples, words = clip.audio(GRID.sample_rate), words_from_json(clip[WORDS].item())
+            start, stop = sounding_span(samples)
+            if stop - start >= least_samples(words):
+                examples.append(Example(features(samples[start:stop]), words))
+                seconds += (stop - start) / GRID.sample_rate
+        if seconds < _LEAST_SECONDS:
+            remedy = f"Cut the clips that are over {_LONGEST_EXAMPLE} s" if too_long else "Add transcribed clips"
+            raise RunError(
+                f"There is too little audio to train the aligner: the training split has {seconds:.0f} s in clips of "
+                f"up to {_LONGEST_EXAMPLE} s that fit their text, and it needs {_LEAST_SECONDS} s, or better some "
+                f"minutes. {remedy}, or {_BORROW}."
+            )
+        if seconds < _ENOUGH_SECONDS:
+            log.warning(
+                "%.0f s is too little audio to train an exact aligner, which takes some minutes. Add clips, or %s.",
+                seconds,
+                _BORROW,
+            )
+        return train(examples).arrays() | {"alphabet": self._alphabet}
+
+    @cached_property
+    def _model(self) -> Model:
+        if (theirs := str(self.fitted.get("alphabet", "nothing known"))) != self._alphabet:
+            raise RunError(
+                f"The aligner was trained on {theirs}, and these clips have {self._alphabet}. Give "
+                "stages.align.fitted_from a directory with the same language and phonemizer, or leave it out."
+            )
+        return Model.from_arrays(self.fitted)
+
+    def compute(self, clip: Clip) -> dict[str, Any]:
+        from preprocess.alignment.align import align
+
+        samples = clip.audio(GRID.sample_rate)
+        if corrected := self._given.read(clip) if self._given else None:
+            aligned = align(samples, self._words_in(corrected, clip), self._model)
+            alignment, score, misfit = corrected, aligned.score if aligned else None, None
+        elif aligned := align(samples, words := words_from_json(clip[WORDS].item()), self._model):
+            alignment, score, misfit = aligned
+        else:
+            raise ClipError(
+                "unaligned",
+                f"{clip.id} cannot be aligned: its text has {sum(len(x.pronunciations[0]) for x in words):,} phones, "
+                f"which do not fit its {clip.seconds:.1f} s. Check that the transcript is this clip's, and no more.",
+            )
+        results = {TEXTGRIDS.name: np.array(to_textgrid(alignment, len(samples) / GRID.sample_rate)), SCORE: score}
+        return results if self.misfit_margin is None else results | {MISFIT: misfit}
+
+    def _words_in(self, corrected: Alignment, clip: Clip) -> list[Word]:
+        """A corrected clip is scored by its corrected phones."""
+        labels = [phone.label for phone in corrected.phones]
+        if 2 * len(foreign := [label for label in labels if not self._model.knows(label)]) > len(labels):
+            raise ClipError(
+                "bad_textgrid",
+                f"The corrected TextGrid of {clip.id} has phones such as {foreign[0]!r}, and the other clips have "
+                f"{self._alphabet}. To take all clips from another aligner, use stages.align.textgrids.",
+            )
+        return [Word("", 0, 0, [(label,)]) for label in labels]

@@ -1,0 +1,1 @@
+"""Stages that score clips for the ``keep`` rules."""

@@ -1,0 +1,38 @@
+"""The ``quality`` stage: scores of a clip's sound, as fields that ``keep`` can filter on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+from preprocess.curation import dnsmos
+from preprocess.dsp.measures import measure
+from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fields import Field
+from preprocess.store.format.output import Output
+from preprocess.util.hashing import hash_file
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality(ClipStage):
+    """``dnsmos`` is from 1 to 5, ``clipping`` is a share of the samples, and ``bandwidth`` is in Hz."""
+
+    progress_label: ClassVar[str] = "scoring quality"
+
+    _weights: str = ""
+
+    def resolve(self, context: Context) -> Self:
+        return replace(self, _weights=hash_file(dnsmos.model_file()))
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return [Field(name, ignores=GRID_SETTINGS) for name in ("dnsmos", "clipping", "bandwidth")]
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"weights": self._weights}
+
+    def compute(self, clip: Clip) -> dict[str, Any]:
+        score = dnsmos.overall_score(clip.audio(dnsmos.RATE))
+        # A lossy file shows its clipping only by reaching full scale, and turning it down does not mend that.
+        measures = measure(clip.audio(clip.source_rate) / clip.attenuation, clip.source_rate)
+        return {"dnsmos": round(score, 3), "clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}

@@ -1,0 +1,48 @@
+"""The ``rate`` stage: how fast a clip's text is spoken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.stages.transcription.listening import Listening
+from preprocess.store.format.output import Output
+from preprocess.text.language import base_language
+from preprocess.text.letters import joined, length_in_letters, spoken_words
+from preprocess.util.extras import require_extra
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeakingRate(ClipStage):
+    """Letters a second, with numbers spoken out. A clip without text has none."""
+
+    _language: str | None = None  # None if Whisper gives each clip's
+    _column: str | None = None  # that has a clip's own language, which comes first
+
+    def resolve(self, context: Context) -> Self:
+        require_extra("curate", "num2words")
+        if any(isinstance(stage, Listening) for stage in context.stages.values()):
+            return replace(self, _column=LANGUAGE)
+        column = context.languages.column if context.languages.has_others_than(context.language) else None
+        language = ENGLISH if context.language == AUTO else context.language
+        return replace(self, _language=language, _column=LANGUAGE if context.fields is None else column)
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return ("text", self._column) if self._column else ("text",)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Field("speaking_rate", ignores=GRID_SETTINGS),)
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"language": self._language}
+
+    def compute(self, clip: Clip) -> dict[str, Any]:
+        own = base_language(str(clip.field(self._column) or "")) if self._column else ""
+        language = own or base_language(self._language or "") or ENGLISH
+        words = spoken_words(clip.field("text") or "", language)
+        return {"speaking_rate": round(length_in_letters(joined(words)) / clip.seconds, 2) if words else None}

@@ -1,0 +1,102 @@
+"""What the stages that call librosa share: its import, its version, and its frames on our grid."""
+
+import importlib.metadata
+import os
+import warnings
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from preprocess.audio.waveform import Waveform
+from preprocess.dsp.grid import Grid
+from preprocess.dsp.types import Array, Samples
+from preprocess.stages.api.base import ClipStage, require
+from preprocess.stages.api.clip import Clip, opened_to
+from preprocess.stages.signal.spectral import MAX_N_FFT
+
+_compiled: set[str] = set()  # the stages and grids whose kernels this process knows to be in librosa's cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibrosaStage(ClipStage):
+    @abstractmethod
+    def analyze(self, librosa: Any, clip: Clip) -> Mapping[str, Any]:
+        """As ``compute``."""
+
+    def fingerprint(self) -> dict[str, Any]:
+        settings = {name: value for name, value in super().fingerprint().items() if name != "output"}
+        return settings | {"librosa": ".".join(importlib.metadata.version("librosa").split(".")[:2])}
+
+    def compute(self, clip: Clip) -> Mapping[str, Any]:
+        if (use := repr((self, clip.grid))) not in _compiled:
+            from preprocess.dsp.jit import compile_once  # it imports numba, which other recipes must not wait for
+
+            source = str(importlib.metadata.distribution("librosa").locate_file("librosa/__init__.py"))
+            installed = source, os.stat(source).st_mtime  # a new installation has an empty cache
+            compile_once([use, installed], lambda: self._quietly(_trial_clip(clip.grid, self.inputs)))
+            _compiled.add(use)
+        return self._quietly(clip)
+
+    def _quietly(self, clip: Clip) -> Mapping[str, Any]:
+        import librosa
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # of clips that are shorter than a window, or have no tone
+            return self.analyze(librosa, clip)
+
+
+def _trial_clip(grid: Grid, inputs: Sequence[str]) -> Clip:
+    """Two seconds of noise, which takes none of the short cuts that silence does."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * grid.sample_rate).astype(np.float32)
+    clip = Clip(
+        "trial",
+        "trial",
+        grid,
+        len(noise),
+        waveform=lambda: Waveform(noise, grid.sample_rate),
+        blocks=lambda: iter([(noise, grid.sample_rate)]),
+        result=lambda name: np.abs(noise[: grid.frames(len(noise))]),
+        field=lambda name: None,
+    )
+    return opened_to(clip, inputs, (), ())
+
+
+def centred_audio(clip: Clip) -> Samples:
+    """librosa's frames are always centred on multiples of the hop. Where ours lie between, the audio is delayed."""
+    return clip.audio() if clip.grid.center else np.pad(clip.audio(), (clip.grid.hop_length // 2, 0))
+
+
+def on_grid(frames: Array, clip: Clip) -> Array:
+    """Those of librosa's frames of ``centred_audio`` that are the grid's."""
+    first = 0 if clip.grid.center else 1
+    return frames[..., first : first + clip.num_frames]
+
+
+def magnitudes(librosa: Any, clip: Clip, n_fft: int) -> Array:
+    """librosa's own, which pad with zeros. The stages that ask for one size share them."""
+
+    def transform() -> Array:
+        return np.asarray(np.abs(librosa.stft(centred_audio(clip), n_fft=n_fft, hop_length=clip.grid.hop_length)))
+
+    return clip.shared(("librosa magnitudes", n_fft), transform)
+
+
+def mel_db(librosa: Any, clip: Clip, n_fft: int, n_mels: int) -> Array:
+    """What librosa makes of a signal for its MFCCs and onsets."""
+
+    def transform() -> Array:
+        power = magnitudes(librosa, clip, n_fft) ** 2
+        mel = librosa.feature.melspectrogram(S=power, sr=clip.grid.sample_rate, n_fft=n_fft, n_mels=n_mels)
+        return np.asarray(librosa.power_to_db(mel))
+
+    return clip.shared(("librosa mel", n_fft, n_mels), transform)
+
+
+def require_window(n_fft: int, hop_length: int) -> None:
+    require(
+        max(hop_length, 64) <= n_fft <= MAX_N_FFT and n_fft % 2 == 0,
+        f"n_fft={n_fft} must be an even number from {max(hop_length, 64)} to {MAX_N_FFT}; 2048 is usual",
+    )

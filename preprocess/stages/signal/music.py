@@ -1,0 +1,238 @@
+"""Features of music by librosa. Each equals librosa's own call with the same settings, whose names they keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from preprocess.dsp.types import Array
+from preprocess.errors import RunError
+from preprocess.stages.api.base import Context, only_with, require, require_positive
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fields import Field
+from preprocess.stages.signal.librosa_stage import (
+    LibrosaStage,
+    centred_audio,
+    magnitudes,
+    mel_db,
+    on_grid,
+    require_window,
+)
+from preprocess.store.format.output import FRAMES, Output
+
+_C1 = 32.70319566257483  # Hz
+_CHROMA_OCTAVES = 7  # from C1, in librosa's constant-Q chroma
+_CONTRAST_FMIN, _CONTRAST_BANDS = 200.0, 6  # librosa's octaves, of which each must begin below half the rate
+_DESCRIPTORS = ("centroid", "bandwidth", "rolloff", "flatness", "contrast", "zero_crossing_rate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mfcc(LibrosaStage):
+    n_mfcc: int = 20
+    n_mels: int = 128
+    n_fft: int = 2048
+    output: str = "mfcc"
+
+    def resolve(self, context: Context) -> Self:
+        require_window(self.n_fft, context.grid.hop_length)
+        require(
+            1 <= self.n_mfcc <= self.n_mels <= self.n_fft // 2,
+            f"n_mfcc={self.n_mfcc} must be from 1 to n_mels={self.n_mels}, and that at most half of n_fft={self.n_fft}",
+        )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output(self.output, ("channels", FRAMES), width=self.n_mfcc),)
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
+        mfcc = librosa.feature.mfcc(S=mel_db(librosa, clip, self.n_fft, self.n_mels), n_mfcc=self.n_mfcc)
+        return {self.output: on_grid(mfcc, clip)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chroma(LibrosaStage):
+    """``tuning`` is in parts of a bin from A440, and by default is estimated for each clip."""
+
+    method: Literal["stft", "cqt", "cens"] = "stft"
+    tuning: float | None = None
+    n_fft: int = only_with("method=stft", lambda x: x.method == "stft", 2048)
+    output: str = "chroma"
+
+    def resolve(self, context: Context) -> Self:
+        require(abs(self.tuning or 0) <= 0.5, f"tuning={self.tuning} must be from -0.5 to 0.5 of a bin, or null")
+        if self.method == "stft":
+            require_window(self.n_fft, context.grid.hop_length)
+        else:
+            require(
+                context.grid.sample_rate / 2 > 1.05 * _C1 * 2**_CHROMA_OCTAVES,
+                f"method={self.method} reaches above half the sample rate; use stft, or sample_rate=11025 or more",
+            )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output(self.output, ("bins", FRAMES), width=12),)
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
+        settings = {"sr": clip.grid.sample_rate, "hop_length": clip.grid.hop_length, "tuning": self.tuning}
+        if self.method == "stft":
+            chroma = librosa.feature.chroma_stft(S=magnitudes(librosa, clip, self.n_fft) ** 2, **settings)
+        else:
+            chroma = getattr(librosa.feature, f"chroma_{self.method}")(y=centred_audio(clip), **settings)
+        return {self.output: on_grid(chroma, clip)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConstantQ(LibrosaStage):
+    """The magnitudes of the constant-Q transform."""
+
+    fmin: float = _C1
+    n_bins: int = 84
+    bins_per_octave: int = 12
+    output: str = "cqt"
+
+    def resolve(self, context: Context) -> Self:
+        require_positive(self, "n_bins", "bins_per_octave")
+        require(
+            self.fmin >= 8 and self.bins_per_octave <= 240, "fmin must be 8 Hz or more, and bins_per_octave at most 240"
+        )
+        most = int(
+            self.bins_per_octave * np.log2(context.grid.sample_rate / 2 / self.fmin)
+        )  # a bin is left for its skirt
+        require(
+            self.n_bins <= most,
+            f"n_bins={self.n_bins} from fmin={self.fmin:g} Hz reach above half the sample rate; use {max(most, 0)} or "
+            "fewer, or a higher sample_rate",
+        )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output(self.output, ("bins", FRAMES), width=self.n_bins),)
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
+        transform = librosa.cqt(
+            centred_audio(clip),
+            sr=clip.grid.sample_rate,
+            hop_length=clip.grid.hop_length,
+            fmin=self.fmin,
+            n_bins=self.n_bins,
+            bins_per_octave=self.bins_per_octave,
+        )
+        return {self.output: on_grid(np.abs(transform), clip)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpectralDescriptors(LibrosaStage):
+    """Each is called as librosa's function is: ``spectral_centroid`` and so on, and ``zero_crossing_rate``."""
+
+    descriptors: list[str] = field(default_factory=lambda: list(_DESCRIPTORS))
+    roll_percent: float = only_with("rolloff in descriptors", lambda x: "rolloff" in x.descriptors, 0.85)
+    n_fft: int = 2048
+
+    def resolve(self, context: Context) -> Self:
+        require_window(self.n_fft, context.grid.hop_length)
+        require(
+            len(set(self.descriptors) & set(_DESCRIPTORS)) == len(self.descriptors) > 0,
+            f"descriptors={self.descriptors} must name some of {', '.join(_DESCRIPTORS)}, each once",
+        )
+        require(0 < self.roll_percent < 1, f"roll_percent={self.roll_percent:g} must be between 0 and 1")
+        if "contrast" in self.descriptors:
+            require(
+                context.grid.sample_rate > _CONTRAST_FMIN * 2**_CONTRAST_BANDS
+                and context.grid.sample_rate / self.n_fft <= _CONTRAST_FMIN / 2,
+                "contrast needs a sample_rate above 12800, and an n_fft of a hundredth of it or more. Change those, or "
+                "leave it out of descriptors",
+            )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        outputs = []
+        for descriptor in self.descriptors:
+            name = descriptor if descriptor == "zero_crossing_rate" else f"spectral_{descriptor}"
+            ignores = ("descriptors",) if descriptor == "rolloff" else ("descriptors", "roll_percent")
+            if descriptor == "contrast":
+                outputs.append(Output(name, ("bands", FRAMES), width=_CONTRAST_BANDS + 1, ignores=ignores))
+            else:
+                outputs.append(Output(name, ignores=ignores, full_precision=True))
+        return outputs
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
+        results = {}
+        for output in self.outputs:
+            arguments: dict[str, Any] = {"hop_length": clip.grid.hop_length}
+            if output.name == "zero_crossing_rate":
+                arguments |= {"y": centred_audio(clip), "frame_length": self.n_fft}
+            else:
+                arguments["S"] = magnitudes(librosa, clip, self.n_fft)
+            if output.name not in ("zero_crossing_rate", "spectral_flatness"):
+                arguments["sr"] = clip.grid.sample_rate
+            if output.name == "spectral_rolloff":
+                arguments["roll_percent"] = self.roll_percent
+            values = on_grid(getattr(librosa.feature, output.name)(**arguments), clip)
+            results[output.name] = values if len(output.axes) == 2 else values[0]
+        return results
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnsetStrength(LibrosaStage):
+    n_mels: int = 128
+    n_fft: int = 2048
+    output: str = "onset_strength"
+
+    def resolve(self, context: Context) -> Self:
+        require_window(self.n_fft, context.grid.hop_length)
+        require(
+            1 <= self.n_mels <= self.n_fft // 2, f"n_mels={self.n_mels} must be from 1 to half of n_fft={self.n_fft}"
+        )
+        return self
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Output(self.output, full_precision=True),)
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
+        strength = librosa.onset.onset_strength(
+            S=mel_db(librosa, clip, self.n_fft, self.n_mels),
+            sr=clip.grid.sample_rate,
+            n_fft=self.n_fft,
+            hop_length=clip.grid.hop_length,
+        )
+        return {self.output: on_grid(strength, clip)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tempo(LibrosaStage):
+    """A field in beats a minute, which is None for a clip with no onset. ``onsets`` names the feature that it reads."""
+
+    start_bpm: float = 120.0
+    onsets: str = "onset_strength"
+    output: str = "tempo"
+
+    def resolve(self, context: Context) -> Self:
+        require_positive(self, "start_bpm")
+        return self
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return (self.onsets,)
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Field(self.output),)
+
+    def analyze(self, librosa: Any, clip: Clip) -> dict[str, float | None]:
+        if clip[self.onsets].ndim != 1:
+            raise RunError(f"Tempo's onsets={self.onsets} must have one value for each frame, as onset_strength has.")
+        if not clip[self.onsets].any():
+            return {self.output: None}
+        tempo = librosa.feature.tempo(
+            onset_envelope=clip[self.onsets],
+            sr=clip.grid.sample_rate,
+            hop_length=clip.grid.hop_length,
+            start_bpm=self.start_bpm,
+        )
+        return {self.output: float(tempo[0])}

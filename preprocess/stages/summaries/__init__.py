@@ -1,0 +1,1 @@
+"""Stages that run once, over all finished clips."""

@@ -1,0 +1,1 @@
+"""Stages that transcribe clips, or check their texts."""

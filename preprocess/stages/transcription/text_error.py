@@ -1,0 +1,59 @@
+"""The ``Transcript`` stage: how far what is heard in a clip is from its text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, require
+from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.fields import Field
+from preprocess.stages.api.languages import LANGUAGE
+from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
+from preprocess.stages.transcription.transcribe import Transcribe
+from preprocess.store.format.output import Output
+from preprocess.text.language import base_language
+from preprocess.text.letters import joined, spoken_words
+
+ERROR = "text_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transcript(Listening):
+    """In a recipe that transcribes, it goes by what that stage has heard."""
+
+    _listens: bool = True
+
+    def resolve(self, context: Context) -> Self:
+        for name, stage in context.stages.items():
+            if isinstance(stage, Transcribe):
+                require(
+                    self.model in (DEFAULT_MODEL, stage.model) and not self.language,
+                    f"stages.{name} listens for this stage too, so give the model and the language there",
+                )
+                return replace(self, _listens=False)
+        return super().resolve(context)
+
+    def parts(self) -> Sequence[Stage]:
+        return (self, TextError()) if self._listens else (TextError(),)
+
+
+@dataclass(frozen=True)
+class TextError(ClipStage):
+    """The edit distance between the letters of the two, as a share of the longer. A clip without text has none."""
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return "text", HEARD, LANGUAGE
+
+    @property
+    def outputs(self) -> Sequence[Output]:
+        return (Field(ERROR, ignores=GRID_SETTINGS),)
+
+    def compute(self, clip: Clip) -> dict[str, Any]:
+        from preprocess.curation.edits import code_points, edit_distance  # it loads Numba
+
+        if not clip.field("text"):
+            return {ERROR: None}
+        language = base_language(clip.field(LANGUAGE))
+        text, heard = (code_points(joined(spoken_words(clip.field(x) or "", language))) for x in ("text", HEARD))
+        return {ERROR: round(edit_distance(text, heard) / max(len(text), len(heard), 1), 3)}

@@ -1,0 +1,98 @@
+"""``dataset.json``: what a directory holds, how it was made, and whether it is finished."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from preprocess.errors import DirectoryError
+from preprocess.io import addresses
+from preprocess.store.format.serialization import read_state
+from preprocess.store.provenance.command import rerun_command
+from preprocess.store.upgrade.described import fill_in_recipe
+from preprocess.util.paths import STATE_FOLDER
+
+FORMAT = "preprocess"
+FORMAT_VERSION = 1
+INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
+PHONE_TABLE, SEGMENTS = "phones.json", "segments.jsonl"
+PAGE, AUDIT = "report.html", "audit.jsonl"
+PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
+TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
+_HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
+
+
+def read_info(root: Path) -> dict[str, Any]:
+    """The content of ``dataset.json``, or nothing if it is missing or not ours."""
+    try:
+        info = read_state(root / INFO)
+    except OSError as error:
+        raise DirectoryError(f"{root / INFO} cannot be read: {error.strerror}. Check its permissions.") from None
+    if info.get("format") != FORMAT:
+        return {}
+    if not isinstance(info.get("format_version"), int) or info["format_version"] > FORMAT_VERSION:
+        raise DirectoryError(
+            f"{root} has format version {info.get('format_version')}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade preprocess-audio."
+        )
+    fill_in_recipe(info)
+    return info
+
+
+def require_ours(root: Path) -> None:
+    """Refuse to write in a folder that holds someone else's files."""
+    if read_info(root):
+        return
+    try:
+        names = set(os.listdir(root)) - _HARMLESS
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise DirectoryError(f"output_dir {root} cannot be used: {error.strerror}. Choose another folder.") from None
+    if names and STATE_FOLDER not in names:
+        raise DirectoryError(
+            f"output_dir {root} is not empty and was not made by preprocess (it holds {min(names)}). "
+            "Choose a new or empty folder."
+        )
+
+
+def finished_info(root: Path) -> dict[str, Any]:
+    info = read_info(root)
+    if not info and not (root / STATE_FOLDER).is_dir():
+        cause = "has no dataset.json" if root.is_dir() else "does not exist"
+        raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
+    if not info.get("finished"):
+        raise DirectoryError(
+            f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
+            f"again, which does only the missing work: {rerun_command(root, info)}"
+        )
+    return info
+
+
+def read_speakers(path: Path) -> dict[str, int]:
+    try:
+        speakers = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        numbers = list(speakers.values())
+        if all(type(n) is int and n >= 0 for n in numbers):
+            return dict(speakers)
+    except FileNotFoundError:
+        return {}
+    except (orjson.JSONDecodeError, AttributeError):
+        pass
+    raise DirectoryError(
+        f"{path} is not a JSON object of speaker names and numbers. Correct it, or delete it to "
+        "number the speakers anew."
+    )
+
+
+def allow_recorded_buckets(info: dict[str, Any]) -> None:
+    """Lets sources be read from the buckets that the directory's own settings name.
+
+    The directory may be a stranger's, so that holds only for stores whose server the user's credentials choose.
+    """
+    corpus = info["recipe"]["corpus"]
+    for source in (corpus, *corpus.get("sources", ())):
+        for place in [source] if isinstance(source, str) else (source.get("path"), source.get("root")):
+            if place and place.startswith(("s3://", "s3a://", "gs://", "gcs://")):
+                addresses.allow(place)

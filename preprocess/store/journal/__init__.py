@@ -1,0 +1,1 @@
+"""The records that runs keep of their work, and the writers that add to them."""

@@ -1,0 +1,205 @@
+"""The record of what has been made.
+
+Each writer appends lines to its own file. A line is one clip's whole state, and the last line for an id, in the
+order of the writers' numbers, is the one that counts. A torn line is passed over.
+"""
+
+import contextlib
+import os
+from array import array
+from bisect import bisect_left
+from collections.abc import Collection, Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import numpy as np
+import orjson
+from xxhash import xxh3_64_intdigest
+
+from preprocess.dsp.types import Array
+from preprocess.store.format.serialization import read_state
+from preprocess.util.hashing import hash_file, hash_value
+from preprocess.util.paths import STATE_FOLDER
+
+RECORDS, ABOUT = "records.jsonl", "writer.json"
+# Raised when a correction gives some clips other samples. Entries of an earlier revision are checked by decoding again.
+REVISION = 1
+_BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
+_MOST_OPEN = 128
+UNCUT = "\0"  # starts the id of a recording's entry where it is cut, so that no clip's id can be the same
+
+
+class Stored(NamedTuple):
+    """One output of one clip. ``key`` and ``origin`` together are its fingerprint."""
+
+    key: str  # the settings, code, weights and placement that it was made with, and those of its inputs
+    origin: str  # the audio's content and span, and any corpus fields that were read
+    size: int
+    checksum: str
+    handle: Any  # by which the store finds the file; None for a field, which has none
+    value: Any = None  # of a field; for a feature, true if its length does not fit its rate
+
+
+@dataclass(slots=True)
+class Entry:
+    id: str
+    stem: str
+    seen: str = ""  # the source's path, size and times when ``content`` was taken
+    content: str = ""
+    facts: dict[str, Any] | None = None  # what decoding showed: span, length and measures
+    outputs: dict[str, Stored] = field(default_factory=dict)
+    reject: dict[str, Any] | None = None
+    source: str = ""
+    revision: int = 0
+
+    def to_line(self) -> bytes:
+        return orjson.dumps(self, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Self:
+        """Raises ``ValueError`` or ``TypeError`` if the line is damaged."""
+        entry = cls(**orjson.loads(line))
+        entry.outputs = {name: Stored(*stored) for name, stored in dict(entry.outputs).items()}
+        return entry
+
+
+def journal_folder(root: Path) -> Path:
+    return root / STATE_FOLDER / "journal"
+
+
+def writer_folders(root: Path) -> list[Path]:
+    """Oldest first."""
+    try:
+        names = [name for name in os.listdir(journal_folder(root)) if name.isdecimal()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [journal_folder(root) / name for name in sorted(names, key=int)]
+
+
+def journal_state(root: Path) -> list[tuple[str, int, int]]:
+    """Differs whenever any record does."""
+    files = ((folder.name, (folder / RECORDS).stat()) for folder in writer_folders(root) if (folder / RECORDS).exists())
+    return [(name, status.st_size, status.st_mtime_ns) for name, status in files if status.st_size]
+
+
+def journal_digest(root: Path) -> str:
+    """Of the records' content, so it differs even where they were damaged in place."""
+    return hash_value([hash_file(journal_folder(root) / name / RECORDS) for name, _, _ in journal_state(root)])
+
+
+def known_features(root: Path) -> dict[str, Any]:
+    """Fingerprint key -> description, for everything that was ever to be made here."""
+    return {
+        key: x for folder in writer_folders(root) for key, x in read_state(folder / ABOUT).get("features", {}).items()
+    }
+
+
+class Journal:
+    """The latest entries as of its making, of all clips or of ``only`` some. It holds 25 bytes for each, not its text.
+
+    With ``only_uncut``, it has the recordings that are cut into segments, and no clip. A shard gives its writer's
+    ``about``, so that the records of the other shards of its run are not read.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        only: Collection[bytes] | None = None,
+        *,
+        only_uncut: bool = False,
+        about: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._start = _BEFORE_ID + self.key(UNCUT)[:-1] if only_uncut else _BEFORE_ID
+        folders = [] if only is not None and not only else writer_folders(root)
+        self._files = [folder / RECORDS for folder in folders if not (about and _is_other_shard(folder, about))]
+        self._open: dict[int, BinaryIO] = {}
+        # For each line: the hash of its key, its file's number, its offset and its length.
+        lines = array("Q"), array("I"), array("Q"), array("I")
+        for number, path in enumerate(self._files):
+            with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+                self._index(file, number, only, lines)
+        self.lines = len(lines[0])
+        latest = _latest(np.asarray(lines[0]))
+        self._hashes, self._numbers, self._offsets, self._lengths = (np.asarray(x)[latest].data for x in lines)
+        self._is_listed = bytearray(len(latest))
+
+    @staticmethod
+    def key(clip_id: str) -> bytes:
+        return orjson.dumps(clip_id)
+
+    def _index(
+        self, file: BinaryIO, number: int, only: Container[bytes] | None, lines: "tuple[array[int], ...]"
+    ) -> None:
+        hashes, numbers, offsets, lengths = lines
+        offset = 0
+        for line in file:
+            key = line[len(_BEFORE_ID) : line.find(_AFTER_ID)]
+            if line.endswith(b"}\n") and line.startswith(self._start) and (only is None or key in only):
+                hashes.append(xxh3_64_intdigest(key))
+                numbers.append(number)
+                offsets.append(offset)
+                lengths.append(len(line))
+            offset += len(line)
+
+    def __len__(self) -> int:
+        return len(self._hashes)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return self._in_order_written(np.arange(len(self)))
+
+    def get(self, clip_id: str) -> Entry | None:
+        place = self._place_of(clip_id)
+        entry = None if place is None else self._read(place)
+        return entry if entry and entry.id == clip_id else None
+
+    def note_listed(self, clip_id: str) -> None:
+        if (place := self._place_of(clip_id)) is not None:
+            self._is_listed[place] = True
+
+    def unlisted(self) -> Iterator[Entry]:
+        """The entries that ``note_listed`` has not been told of."""
+        return self._in_order_written(np.flatnonzero(np.frombuffer(self._is_listed, np.uint8) == 0))
+
+    def _place_of(self, clip_id: str) -> int | None:
+        wanted = xxh3_64_intdigest(self.key(clip_id))
+        place = bisect_left(self._hashes, wanted)
+        return place if place < len(self._hashes) and self._hashes[place] == wanted else None
+
+    def _in_order_written(self, places: Array) -> Iterator[Entry]:
+        order = np.lexsort((np.asarray(self._offsets)[places], np.asarray(self._numbers)[places]))
+        return filter(None, map(self._read, places[order].data))
+
+    def _read(self, place: int) -> Entry | None:
+        number = self._numbers[place]
+        try:
+            if number not in self._open:
+                if len(self._open) >= _MOST_OPEN:
+                    self._open.popitem()[1].close()
+                self._open[number] = open(self._files[number], "rb", buffering=0)  # noqa: SIM115 - closed on exit
+            self._open[number].seek(self._offsets[place])
+            return Entry.from_line(self._open[number].read(self._lengths[place]))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+
+def _latest(hashes: Array) -> Array:
+    """The number of the last line with each hash, in the order of the hashes."""
+    order = np.argsort(hashes, kind="stable")
+    in_order = hashes[order]
+    return order[np.append(in_order[:-1] != in_order[1:], True)] if len(order) else order
+
+
+def _is_other_shard(folder: Path, about: Mapping[str, Any]) -> bool:
+    if not about["run"] or not isinstance(about["shard"], int):
+        return False
+    theirs = read_state(folder / ABOUT)
+    is_shard = theirs.get("run") == about["run"] and isinstance(theirs.get("shard"), int)
+    return is_shard and theirs["shard"] != about["shard"]

@@ -1,0 +1,1 @@
+"""What a directory was made from, and whether that still holds."""
