@@ -17,7 +17,7 @@ def test_kernels_compile_side_by_side_and_once_where_the_package_folder_takes_no
     package = shutil.copytree(
         REPO / "preprocess", tmp_path / "preprocess", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (package / "dsp/pyin/__pycache__").touch()  # a file in the way stops even root from writing there
+    (package / "dsp/pitch/pyin/__pycache__").touch()  # a file in the way stops even root from writing there
     env = {name: x for name, x in os.environ.items() if name != "NUMBA_CACHE_DIR"} | {
         "XDG_CACHE_HOME": f"{tmp_path}/cache"
     }
