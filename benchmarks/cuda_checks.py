@@ -9,7 +9,7 @@ from benchmarks import random_models
 from preprocess.audio.resample import resample
 from preprocess.dsp.grid import Grid
 from preprocess.stages import Codec, Embedding, Ssl, Units
-from preprocess.stages.api.base import Context
+from preprocess.stages.api import Context
 
 # The most that a result may differ from the CPU's in float32, as a share of its norm.
 TOLERANCE = {"float32": 1e-4, "bfloat16": 0.05, "float16": 0.01}

@@ -130,7 +130,7 @@ def bench_rows(data, work, arguments):
     print(f"Planning {arguments.rows:,} rows: {planned.seconds:.0f} s, {planned.main_mb:.0f} MB", flush=True)
     with Journal(out) as journal:
         (entry,) = journal
-    assert entry.facts["origin"] == origin_of(Item(str(audio)), entry)
+    assert entry.facts.origin == origin_of(Item(str(audio)), entry)
     line = replace(entry, id="NAME", stem="NAME").to_line()
     with open(writer_folders(out)[-1] / RECORDS, "ab") as file:
         file.writelines(line.replace(b"NAME", b"s%d/clip%d" % (n // 500, n)) for n in range(1, arguments.rows))

@@ -11,31 +11,27 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
-from preprocess.audio.waveform import Waveform
 from preprocess.config.trust import require_built_in
-from preprocess.corpus.item import Item
+from preprocess.corpus.item import LISTED_FIELDS, Item
 from preprocess.dsp.types import Array
+from preprocess.engine.job import Job
 from preprocess.engine.recipe.difference import difference
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
-from preprocess.engine.recipe.steps import Step
 from preprocess.engine.settings import Settings
 from preprocess.engine.shards.shard import Shard
-from preprocess.engine.work.decode import ClipAudio, require_long_enough
-from preprocess.engine.work.device import choose_device, load_model
-from preprocess.engine.work.results import as_stored, checked
+from preprocess.engine.work.clip_work import ClipWork
+from preprocess.engine.work.device import batched_steps, choose_device, load_model
+from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.io.wav import encode_wav
-from preprocess.stages.api.base import ClipStage, DeviceStage
-from preprocess.stages.api.clip import Clip, opened_to
-from preprocess.stages.phones.phone_ids import PhoneIds
-from preprocess.stages.phones.pronunciations import Pronunciations
 from preprocess.store.format import codec
 from preprocess.store.format.fitted import read_fitted
 from preprocess.store.format.info import INFO, finished_info
 from preprocess.store.format.output import Placement
+from preprocess.store.journal.entry import Entry
 from preprocess.store.layouts.native import Native
 from preprocess.util.schema import build
 
@@ -47,13 +43,15 @@ class Extractor:
         self, pipeline: Pipeline, placements: Mapping[str, Placement | None], device: str, channel: int | None
     ) -> None:
         """``placements`` names what is wanted: each feature with its stored form, and each field with None."""
-        self._pipeline, self._channel = pipeline, channel
-        self.features, self._placements = tuple(placements), placements
-        self._steps = with_feeders([pipeline.products[name].step for name in placements], pipeline.steps)
-        self._needed = {*placements, *(name for step in self._steps for name in step.needs)}
-        on_device = [step for step in self._steps if isinstance(step.stage, DeviceStage)]
-        device = choose_device(device, Shard()) if on_device else "cpu"
-        self._models = {id(step): load_model(step, device) for step in on_device}
+        self.features = tuple(placements)
+        self._pipeline = pipeline
+        self._placements = placements
+        self._channel = channel
+        steps = with_feeders([pipeline.products[name].step for name in placements], pipeline.steps)
+        self._needed = {*placements, *pipeline.stored_audio, *(name for step in steps for name in step.needs)}
+        batched = batched_steps(pipeline, self._needed)
+        device = choose_device(device, Shard()) if batched else "cpu"
+        self._models = {number: load_model(step, device) for number, step in batched.items()}
 
     @classmethod
     def from_directory(
@@ -78,14 +76,12 @@ class Extractor:
         try:
             recipe, stored = info["recipe"], info["features"] | info.get("fields", {})
             stages = {name: dict(stage) for name, stage in recipe["stages"].items()}
-            given = {name: recipe[name] for name in ("sample_rate", "hop_length")} | {
-                "language": recipe.get("language", "auto")
-            }
-            given["repair"] = recipe["repair"]
+            given = {name: recipe[name] for name in ("sample_rate", "hop_length", "language", "repair")}
             channel = recipe["corpus"]["channel"]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DirectoryError(f"{root / INFO} is damaged ({error!r}). Run its recipe again.") from None
-        names = list(info["features"] if features is None else [features] if isinstance(features, str) else features)
+        features = [features] if isinstance(features, str) else features
+        names = list(info["features"] if features is None else features)
         if unknown := [x for x in names if x not in stored] + [x for x in models or () if x not in stages]:
             raise SettingsError(f"{root} has no {unknown[0]}. It has {', '.join(stored)}, from {', '.join(stages)}.")
         if not names:
@@ -133,58 +129,43 @@ class Extractor:
         if not isinstance(audio, str | os.PathLike) and np.ndim(audio) == 1:
             channel = None
         source = os.fspath(audio) if isinstance(audio, str | os.PathLike) else _as_file(np.asarray(audio), sample_rate)
-        with AudioFile(source) as file:
-            item = Item(file.path, offset=offset, duration=duration, channel=channel)
-            decoded = ClipAudio(item, self._pipeline, lambda: file)
-            decoded.measures()  # for its refusal of samples on another scale
-            return self._compute(decoded.waveform(), item.source, fields or {})
+        with AudioFile(source) as file, one_blas_thread():
+            given = dict.fromkeys(LISTED_FIELDS) | dict(fields or {})
+            item = Item(file.path, file.path, offset, duration, channel=channel, unlisted=given)
+            work = ClipWork(Job(item, Entry(item.id, ""), set(self._needed)), _OpenFile(self._pipeline, file))
+            made = {name: value for results in work.run(self._models) for name, value in results.items()}
+        return {name: self._as_read_back(name, made[name]) for name in self.features}
 
     def phone_ids(self, text: str) -> Array:
         """The ids of a new sentence, by the front end and the table that made the directory's ``phone_ids``."""
-        front_end = next((x.stage for x in self._steps if isinstance(x.stage, Pronunciations)), None)
-        table = next((x.stage for x in self._steps if isinstance(x.stage, PhoneIds)), None)
-        if not front_end or not table:
+        makers: dict[str, Any] = {x: y.step.stage for x, y in self._pipeline.products.items() if x in self._needed}
+        front_end: Any = makers.get("words")
+        table: Any = makers.get("phone_ids")
+        if not hasattr(front_end, "words_of") or not hasattr(table, "ids_of"):
             raise SettingsError(
                 "This Extractor makes no phone_ids from text. Make it from a directory of fastspeech2, or of "
                 "amphion_vits with stages.phones.from_text=true, and leave phone_ids among its features."
             )
-        return table.ids_of(front_end.words_of(text))
+        return np.asarray(table.ids_of(front_end.words_of(text)))
 
-    def _compute(self, waveform: Waveform, source: str, fields: Mapping[str, Any]) -> dict[str, Any]:
-        grid, made = self._pipeline.grid, dict[str, Any]()
-        length = waveform.length(grid.sample_rate)
-        require_long_enough(length, self._pipeline, source)
-        whole = [(waveform.at(waveform.source_rate), waveform.source_rate)]
-        clip = Clip(
-            source,
-            source,
-            grid,
-            length,
-            waveform=lambda: waveform,
-            blocks=whole.__iter__,
-            result=made.get,
-            field=fields.get,
-        )
-        for step in self._steps:
-            results = self._run(step, opened_to(clip, step.inputs, step.fields, step.fields_from_stages))
-            results = as_stored(checked(step, results, self._needed, clip.num_frames, source), self._pipeline, source)
-            made |= {name: x.astype(np.float32) if name in self._pipeline.halved else x for name, x in results.items()}
-        for name, placement in self._placements.items():
-            output = self._pipeline.products[name].output
-            if placement and output.encoding:  # quantised as on disk
-                made[name] = codec.decode(codec.encode(made[name], placement, output.rate), placement, output.dtype)
-            if placement:
-                made[name] = np.array(made[name], order="C")
-        return {name: made[name] for name in self.features}
+    def _as_read_back(self, name: str, value: Any) -> Any:
+        if not (placement := self._placements[name]):
+            return value
+        output = self._pipeline.products[name].output
+        if output.encoding:  # quantised as on disk
+            return codec.decode(codec.encode(value, placement, output.rate), placement, output.dtype)
+        return np.array(value, np.float32 if name in self._pipeline.halved else None, order="C")
 
-    def _run(self, step: Step, clip: Clip) -> Mapping[str, Any]:
-        if isinstance(step.stage, DeviceStage):
-            wanted = self._needed & {output.name for output in step.outputs}
-            prepared = clip if step.stage.streams else step.stage.prepare(clip)
-            return step.stage.compute_batch(self._models[id(step)], [prepared], wanted)[0]
-        assert isinstance(step.stage, ClipStage)
-        with one_blas_thread():
-            return step.stage.compute(clip)
+
+class _OpenFile(Reader):
+    """Nothing is stored, so the source needs no hash."""
+
+    def __init__(self, pipeline: Pipeline, file: AudioFile) -> None:
+        super().__init__(pipeline, pipeline.layout.store("", ""))
+        self._given = file
+
+    def file(self, job: Job) -> AudioFile:
+        return self._given
 
 
 def _with_own_defaults(stage: Any, recorded: Mapping[str, Any]) -> Any:

@@ -4,7 +4,7 @@ corpus:
 
 stages:
   slice:
-    _target_: preprocess.stages.Slice
+    _target_: preprocess.stages.Cut
     min_seconds: 2
     max_seconds: 15 # never exceeded: with no silence in reach, the cut is at the quietest point
     silence_db: 35 # how far silence is below the recording's loud parts

@@ -39,7 +39,6 @@ SECTIONS = {
 LOADING = {"revision", "allow_pickle", "precision"}
 DESCRIBED_IN_PROSE = {
     "Top level": {"corpus", "split", "keep", "export", "shard", "launcher", "stages"},
-    "Cut": {x.name for x in dataclasses.fields(stages.Slice)},
     "Phones": {"phonemizer", "language", "lexicon"},
     "Align": set(FIT_SETTINGS) - {"sample_hours"},
     "PhoneIds": set(FIT_SETTINGS),

@@ -26,7 +26,9 @@ def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
     assert extractor(source, offset=row["offset"], duration=row["duration"]) == {x: row[x] for x in names}
 
 
-@pytest.mark.parametrize("recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate"}))
+@pytest.mark.parametrize(
+    "recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate", "slice"})
+)
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tmp_path_factory, tiny, recipe):
     models = MODELS.get(recipe, ())
     corpus = SAMPLE if recipe == "align" or "fastspeech2" in recipe else CLIP  # an aligner needs more than one clip

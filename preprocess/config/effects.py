@@ -10,7 +10,7 @@ from preprocess.engine.resolved import output_root
 from preprocess.engine.settings import LauncherSettings, Settings
 from preprocess.errors import SettingsError
 from preprocess.io.addresses import is_address
-from preprocess.stages.api.base import settings_of
+from preprocess.stages.api import settings_of
 from preprocess.store.format.info import read_info
 from preprocess.store.provenance.command import Command
 from preprocess.util.paths import absolute

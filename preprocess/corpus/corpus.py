@@ -33,6 +33,8 @@ from preprocess.util.hashing import hash_value
 from preprocess.util.wording import counted, some_of
 
 log = logging.getLogger(__name__)
+# Fields of our manifest that each run works out for itself.
+_OF_ONE_RUN = ("speaker_id", "num_samples", "num_frames", "file_stem", "removed_offset", "applied_gain")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -211,6 +213,8 @@ class Corpus:
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)
                     continue
+                if ours:
+                    item.fields = {name: x for name, x in item.fields.items() if name not in _OF_ONE_RUN}
                 if roots.known:
                     self.roots[prefix] = roots.known
                 item.drawn = drawn

@@ -21,6 +21,8 @@ class Variant(NamedTuple):
     of: str  # the original's id
     stage: str
     key: str  # the hash of all that decides the change
+    parent: "Item"  # the clip that the stage changes: the original, or another stage's variant of it
+    given: tuple[str, ...]  # the fields that say what the stages have done
 
 
 @dataclass(slots=True)

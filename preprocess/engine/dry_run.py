@@ -15,7 +15,6 @@ from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import ClipError, DirectoryError
-from preprocess.stages.api.base import DeviceStage
 from preprocess.store.directory import Directory
 from preprocess.store.format import codec
 from preprocess.store.format.info import MANIFEST, PUBLISHED, TIMINGS, read_info
@@ -66,7 +65,7 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
     info, lines = read_info(run.root), []
     if not info.get("finished"):
         return ["The directory is unfinished."] if info else []
-    if gone := [name for name in info["features"] if name not in run.recipe.final.placements]:
+    if gone := [name for name in info["features"] if name not in run.recipe.final.features]:
         lines.append(f"{', '.join(gone)}: no longer made; action=prune deletes the files after the run")
     with contextlib.suppress(DirectoryError):
         clips = run.clips.of(run.recipe.final, run.corpus)
@@ -85,14 +84,11 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
 def _estimate(run: Run, pipeline: Pipeline, jobs: Jobs, pending: list[str] | None) -> str:
     """It uses the jobs up, and adds their ids to any ``pending``."""
     timings = read_state(run.root / TIMINGS)
-    files, stage_audio, size = 0, Counter[str](), 0.0
+    files, size = 0, 0.0
+    stage_audio = Counter[str]()
     per_second, per_clip = {}, {}
-    for name, placement in pipeline.placements.items():
-        output, (header, value) = pipeline.products[name].output, codec.sizes(placement)
-        step = output.width * value
-        # Merged steps have no rate of their own; half the frame rate is about right for speech.
-        rate = pipeline.describe(name)["rate"] or output.coupled * pipeline.grid.frame_rate / 2
-        per_second[name], per_clip[name] = step * rate, header + step * (not rate)
+    for name in pipeline.placements:
+        per_second[name], per_clip[name] = _bytes_of(name, pipeline)
     total = 0.0
     for job, seconds in _with_durations(jobs):
         total += seconds
@@ -103,7 +99,7 @@ def _estimate(run: Run, pipeline: Pipeline, jobs: Jobs, pending: list[str] | Non
         size += sum(per_second[name] * seconds + per_clip[name] for name in features)
         stage_audio.update(dict.fromkeys(job.stages, seconds))
     workers = max(run.resolved.workers, 1)
-    serial = {step.name for step in pipeline.steps if isinstance(step.stage, DeviceStage)}
+    serial = {step.name for step in pipeline.steps if step.is_batched}
     line = f"About {total / 3600:,.2f} h of audio; about {size / 1e6:,.1f} MB to write in "
     line += counted(files, "tar member" if pipeline.layout.packed else "file") + "."
     if unmeasured := sorted(stage_audio.keys() - timings.keys()):
@@ -114,11 +110,25 @@ def _estimate(run: Run, pipeline: Pipeline, jobs: Jobs, pending: list[str] | Non
     return f"{line} About {sum(spent):,.0f} s of work with {counted(workers, 'worker')}, going by earlier runs."
 
 
+def _bytes_of(name: str, pipeline: Pipeline) -> tuple[float, float]:
+    """About how many a file takes for each second of audio, and besides."""
+    output = pipeline.products[name].output
+    header, value = codec.sizes(pipeline.placements[name])
+    step = output.width * value
+    if rate := pipeline.describe(name)["rate"]:
+        return step * rate, header
+    if output.encoding:
+        return step * pipeline.grid.sample_rate, header
+    if output.coupled:  # merged steps have no rate of their own; half the frame rate is about right for speech
+        return step * pipeline.grid.frame_rate / 2, header
+    return 0, header + step
+
+
 def _with_durations(jobs: Jobs) -> Iterator[tuple[Job, float]]:
     """Known from the journal or the listing, else from the file's size."""
     seconds_per_byte = 0.0
     for batch in jobs.take_batches():
-        known = [job.entry.facts["duration"] if job.entry.facts else job.item.duration for job in batch]
+        known = [job.entry.facts.duration if job.entry.facts else job.item.duration for job in batch]
         unknown = [job for job, seconds in zip(batch, known, strict=True) if seconds is None]
         seconds_per_byte = seconds_per_byte or _seconds_per_byte(unknown)
         for job, seconds in zip(batch, known, strict=True):

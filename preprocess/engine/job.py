@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from preprocess._version import __version__
+from preprocess.audio.trace import Trace
 from preprocess.corpus.item import Item
-from preprocess.engine.recipe.pipeline import Pipeline
+from preprocess.engine.recipe.pipeline import Pipeline, Product
 from preprocess.errors import ClipError
-from preprocess.store.journal.journal import REVISION, Entry, Stored
+from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject, Stored
 from preprocess.store.ownership.rule import Standing
 from preprocess.util.hashing import hash_bytes, hash_value
 
@@ -15,6 +16,17 @@ DECODE, WRITE = "decode", "write"  # the engine's own steps, in rejects and timi
 _UNDECODED = "truncated", "unreadable"
 _AS_REPAIR_IS_SET = "opposite_phase", "too_loud"
 _REPAIRED = "+"  # in an origin, before the hash of a repair
+
+
+@dataclass(slots=True)
+class DeviceWork:
+    """One clip's part in one batched step."""
+
+    seconds: float
+    prepared: Any  # until the batch has run
+    trace: Trace | None = None  # of the audio that the step replaces
+    results: Any = None  # until they are stored
+    error: ClipError | None = None
 
 
 @dataclass(slots=True)
@@ -34,21 +46,21 @@ class Job:
     former: dict[str, Stored] | None = None  # made from other audio; kept if the new audio cannot be decoded
     replaces: dict[int, Standing] | None = None  # the files that are where its outputs go, by their stamps
 
-    # From the work. Device steps are known by their number in the pipeline.
+    # From the work.
     weight: float = 0.0  # its part of the run's work, for progress
     seconds_streamed: float = 0.0  # of the recording, by a stage that is still reading it
     crashes: int = 0
-    for_device: dict[int, Any] = field(default_factory=dict)  # each step's input, and then its results or ClipError
+    for_device: dict[int, DeviceWork] = field(default_factory=dict)  # by the step's number in the pipeline
     seconds: dict[str, float] = field(default_factory=dict)  # that a worker spent in each stage
     slow_starts: tuple[str, ...] = ()  # the stages whose first call in that worker was slow, as when they compile
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Facts:
         assert self.entry.facts is not None, "the clip is not decoded"
         return self.entry.facts
 
-    def origin(self, fields: tuple[str, ...] = ()) -> str:
-        return origin_of(self.item, self.entry, fields)
+    def origin(self, product: Product) -> str:
+        return product_origin(self.item, self.entry, product)
 
     def reject(self, pipeline: Pipeline, stage: str, error: ClipError) -> None:
         set_reject(self.item, self.entry, pipeline, stage, error)
@@ -60,46 +72,59 @@ def span_of(item: Item) -> str:
     return f"{span} {item.variant.key}" if item.variant else span
 
 
-def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
-    """The hash of the clip's audio and of these listed fields, and then of any repair that the entry's facts give."""
+def listed_origin(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
+    """The hash of the clip's audio and of these listed fields, which is known without decoding."""
     origin = hash_bytes(f"{entry.content} {span_of(item)}".encode())
-    if fields:
-        origin = hash_value([origin, [item.get(name) for name in fields]])
-    repair = entry.facts and entry.facts.get("repair")
-    return f"{origin}{_REPAIRED}{hash_value(repair)}" if repair else origin
+    return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
+
+
+def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
+    """The same, and then the hash of any repair that the entry's facts give."""
+    origin = listed_origin(item, entry, fields)
+    if entry.facts and entry.facts.repair:
+        return f"{origin}{_REPAIRED}{hash_value(entry.facts.repair)}"
+    return origin
+
+
+def product_origin(item: Item, entry: Entry, product: Product) -> str:
+    """A stage's audio is made before the clip has facts."""
+    if product.step.changes_audio:
+        return listed_origin(item, entry, product.listed_fields)
+    return origin_of(item, entry, product.listed_fields)
 
 
 def before_repair(origin: str) -> str:
-    """The part that is known without decoding."""
     return origin.partition(_REPAIRED)[0]
 
 
 def set_reject(item: Item, entry: Entry, pipeline: Pipeline, stage: str, error: ClipError) -> None:
-    message = error.message.encode("utf-8", "backslashreplace").decode()
-    key = reject_key(item, entry, pipeline)
-    entry.reject = {"stage": stage, "reason": str(error.reason), "message": message, "key": key}
-    if error.reason in _UNDECODED:
-        entry.reject["release"] = __version__
-    if error.reason in _AS_REPAIR_IS_SET and pipeline.repairs:
-        entry.reject["repairs"] = True
-    if isinstance(error, LengthError) and error.seconds is not None:
-        entry.reject["seconds"] = error.seconds
+    entry.reject = Reject(
+        stage,
+        str(error.reason),
+        error.message.encode("utf-8", "backslashreplace").decode(),
+        key=reject_key(item, entry, pipeline, pipeline.key),
+        release=__version__ if error.reason in _UNDECODED else "",
+        repairs=error.reason in _AS_REPAIR_IS_SET and pipeline.repairs,
+        seconds=error.seconds if isinstance(error, LengthError) else None,
+    )
 
 
-def may_decode_now(reject: dict[str, Any], pipeline: Pipeline) -> bool:
+def may_decode_now(reject: Reject, pipeline: Pipeline) -> bool:
     """Whether it was another release that could not decode the file, or a run with another value of ``repair``."""
-    if reject["reason"] in _AS_REPAIR_IS_SET:
-        return ("repairs" in reject) != pipeline.repairs
-    return reject["reason"] in _UNDECODED and reject.get("release") != __version__
+    if reject.reason in _AS_REPAIR_IS_SET:
+        return reject.repairs != pipeline.repairs
+    return reject.reason in _UNDECODED and reject.release != __version__
 
 
-def reject_key(item: Item, entry: Entry, pipeline: Pipeline) -> str:
+def reject_key(item: Item, entry: Entry, pipeline: Pipeline, pipeline_key: str) -> str:
     """A reject stands for as long as everything that could have caused it does."""
-    return hash_value([REVISION, pipeline.key, item.source, origin_of(item, entry, pipeline.listed_fields)])
+    return hash_value([REVISION, pipeline_key, item.source, origin_of(item, entry, pipeline.listed_fields)])
 
 
 class LengthError(ClipError):
     """A clip outside the limits. ``stage`` names who set them, and ``seconds`` is its length where that is known."""
 
-    stage = "corpus"
-    seconds: float | None = None
+    def __init__(self, reason: str, message: str, seconds: float | None = None, stage: str = "corpus") -> None:
+        super().__init__(reason, message)
+        self.seconds = seconds
+        self.stage = stage

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.errors import SettingsError
 from preprocess.io.addresses import is_address, require_plain
-from preprocess.stages.api.base import Stage
+from preprocess.stages.api import Stage
 from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
 

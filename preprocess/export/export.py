@@ -15,7 +15,6 @@ from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.destination import Destination
 from preprocess.export.format import ExportFormat, LooseAudio
 from preprocess.io import addresses
-from preprocess.stages.cutting.cut import CUT_OVERRIDE
 from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.inputs import Inputs
@@ -141,8 +140,8 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
         )
     if clips.lists_segments and len(clips.data.features) > 1:
         cautions.append(
-            f"The export holds the segments, and no features, since those are of the whole recordings. For features "
-            f"of the segments, run the recipe with {CUT_OVERRIDE}"
+            "The export holds the segments, and no features, since those are of the whole recordings. For features "
+            "of the segments, run the recipe with stages.slice._target_=preprocess.stages.Cut"
         )
     shaping = [feature["made"]["audio"] for feature in clips.data.info["features"].values()]
     changes = {name for audio in shaping for name in audio} & {

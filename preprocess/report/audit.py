@@ -46,7 +46,7 @@ def examine(data: Directory) -> list[Examined]:
     with Journal(data.root) as journal:
         for index, row in enumerate(data.rows()):
             entry = journal.get(row["id"])
-            measures = entry.facts.get("measures") if entry and entry.facts else None
+            measures = entry.facts.measures if entry and entry.facts else None
             span = row["source"], row["offset"], row["duration"], row.get("channel")
             listed = row["id"], row["speaker"], row["split"], row["text"]
             clips.append(Examined(index, *listed, seconds_of(row), span, measures, VARIANT_OF in row))

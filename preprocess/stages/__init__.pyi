@@ -1,3 +1,4 @@
+from .api import AudioStage as AudioStage
 from .api import Clip as Clip
 from .api import ClipStage as ClipStage
 from .api import Context as Context
@@ -9,11 +10,13 @@ from .api import Output as Output
 from .api import Segment as Segment
 from .api import SegmentStage as SegmentStage
 from .api import SummaryStage as SummaryStage
+from .api import TableStage as TableStage
 from .api import VariantStage as VariantStage
+from .api import Waveform as Waveform
+from .api import setting as setting
 from .audio.audio import Audio as Audio
 from .audio.augment import Augment as Augment
 from .cutting.cut import Cut as Cut
-from .cutting.cut import Slice as Slice
 from .cutting.cut_speech import CutSpeech as CutSpeech
 from .cutting.speakers import Speakers as Speakers
 from .cutting.speech import Speech as Speech

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from preprocess.store.files import Catalog
-from preprocess.store.journal.journal import Stored
+from preprocess.store.journal.entry import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge

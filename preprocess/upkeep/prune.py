@@ -14,7 +14,8 @@ from preprocess.io.location import file_of
 from preprocess.store import packs
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import INFO, finished_info
-from preprocess.store.journal.journal import UNCUT, Entry, Journal, known_features
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import UNCUT, Journal, known_features
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import SET_ASIDE, Owner, files_set_aside
@@ -71,10 +72,9 @@ class _Pruning:
     def _slimmed(self, entry: Entry, known: dict[str, Any]) -> Entry | None:
         self._sources.add(entry.source)
         if entry.id in self._ids:  # its fields take no file, and stay
-            features = self._data.features
-            entry.outputs = {name: x for name, x in entry.outputs.items() if name in features or x.handle is None}
-            return entry
-        if self._is_listed_recording(entry):
+            used = {*self._data.features, *self._data.info.get("stage_audio", ())}
+            entry.outputs = {name: x for name, x in entry.outputs.items() if name in used or x.handle is None}
+        elif self._is_listed_recording(entry):
             keys = self._data.info.get("uncut", ())
             names = {known[key]["made"]["output"][0] for key in keys if key in known}  # their keys may be renewed
             entry.outputs = {name: x for name, x in entry.outputs.items() if x.key in keys or name in names}
@@ -85,7 +85,7 @@ class _Pruning:
         for stored in entry.outputs.values():
             path = known.get(stored.key, {}).get("stored", {}).get("path", "")
             self._used.add(packs.holder(path.replace("{}", entry.stem), stored.handle))
-        return entry if entry.outputs or entry.reject else None
+        return entry if entry.outputs or entry.reject or entry.id in self._ids else None
 
     def _is_listed_recording(self, entry: Entry) -> bool:
         """Whether the entry is of a recording that is cut into segments, and is still in the corpus."""

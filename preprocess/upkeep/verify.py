@@ -16,7 +16,8 @@ from preprocess.store.format import codec
 from preprocess.store.format.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
 from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, fits_rate
 from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.journal import Entry, Journal
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Journal
 from preprocess.store.packs import INDEX
 from preprocess.util.hashing import hash_bytes, holds
 

@@ -14,7 +14,7 @@ from preprocess.store.directory import Directory
 from preprocess.store.format.info import PUBLISHED, REJECTED
 from preprocess.store.format.rows import FAILED, FILTERED, tells_of_damage
 from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.journal import Entry
+from preprocess.store.journal.entry import Entry
 from preprocess.store.journal.memory import listed_id, origins_of
 from preprocess.store.provenance.absence import Absences, why_damaged
 

@@ -91,7 +91,7 @@ def test_the_run_up_of_a_cut_vorbis_file_is_not_heard(tmp_path, speech):
 def test_slices_of_such_a_file_are_cut_where_its_sound_is(tmp_path, speech):
     recording(tmp_path / "talk.mkv", "flac", [(4, cut(speech, 0, 3)), (12, cut(speech, 3, 6))], picture=True)
     run(tmp_path / "talk.mkv", tmp_path / "out", recipe="slice")
-    assert [row["offset"] for row in rows(tmp_path / "out", "segments.jsonl")] == pytest.approx([4, 12], abs=0.3)
+    assert [row["offset"] for row in rows(tmp_path / "out")] == pytest.approx([4, 12], abs=0.3)
 
 
 @pytest.mark.parametrize("name", ["mkv", "mp4"])

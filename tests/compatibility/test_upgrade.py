@@ -1,6 +1,7 @@
 """A directory whose keys lack the settings that were added since keeps all that it holds."""
 
 import contextlib
+import dataclasses
 import json
 import shutil
 import sys
@@ -13,21 +14,19 @@ from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.datasets.expectations import require_alike
 from preprocess.engine.fit import fit
-from preprocess.engine.recipe.former import FormerPipeline
+from preprocess.engine.recipe import recipe
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.work import decode
 from preprocess.store.directory import Directory
-from preprocess.store.format.info import read_info
 from preprocess.store.journal.writer import Writer
 from preprocess.store.upgrade import added
 from tests.support import NO_SSL, content, load, redone, rejects, rows, run, stamps, tones
 
 STAGES = """
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 import numpy as np
 from preprocess import ClipError
-from preprocess.stages import Audio, ClipStage, FittedStage, Linear, Output, Pitch, Segment, SegmentStage
+from preprocess.stages import ClipStage, FittedStage, Linear, Output, Pitch, Segment, SegmentStage
 
 @dataclass(frozen=True, kw_only=True)
 class Scaled(Linear):
@@ -43,12 +42,6 @@ class Terse(Scaled):
     def fingerprint(self): return {"scale": self.scale}
 
 class Tracker(Pitch): pass
-
-class Half(Audio):
-    def condition(self, waveform, grid): return replace(waveform, gain=0.5)
-
-class Quarter(Audio):
-    def condition(self, waveform, grid): return replace(waveform, gain=0.25)
 
 @dataclass(frozen=True)
 class Centred(FittedStage, ClipStage):
@@ -81,8 +74,8 @@ KINDS = {
     "packs": ["layout=packed", "stages.linear._target_=preprocess.stages.Linear"],
     "subclass": [own("linear", "Scaled"), own("pitch", "Tracker")],
     "own fingerprint": [own("linear", "Terse")],
-    "own audio": [own("audio", "Half")],
-    "own audio, not stored": [own("audio", "Half"), "stages.audio.write=false"],
+    "shaped": ["stages.audio.normalize=peak"],
+    "shaped, not stored": ["stages.audio.trim=true", "stages.audio.write=false"],
     "cut": [own("cut", "Halves")],
     "variants": ["stages.speed._target_=preprocess.stages.Augment", "stages.speed.speeds=[0.9]"],
     "fitted": [own("centred", "Centred")],
@@ -102,11 +95,19 @@ def corpus(tmp_path, monkeypatch):
 def run_as_released(corpus, out, *settings, unnamed=()):
     """The pinned archives show that these are the keys which the releases wrote."""
 
-    def pipeline(self, steps, **keywords):
-        return FormerPipeline(added.ADDED, unnamed, steps, self.grid, self.layout, self.fitted_files, **keywords)
+    made_with, step_of = Pipeline.made_with, recipe.step_of
+
+    def lacking_the_added(self, step, ignores):
+        made, older = made_with(self, step, ignores), added.stage_values(step.code).items()
+        return made | {"settings": dict(x for x in made["settings"].items() if x not in older)}
+
+    def known_by_its_module(name, *stage):
+        step = step_of(name, *stage)
+        return dataclasses.replace(step, code=step.code.rpartition(" ")[0]) if name in unnamed else step
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Recipe, "_pipeline", pipeline)
+        patch.setattr(Pipeline, "made_with", lacking_the_added)
+        patch.setattr(recipe, "step_of", known_by_its_module)
         run(corpus, out, *UNGATED, *settings)
     info = json.loads((out / "dataset.json").read_text())
     del info["recipe"]["stages"]["pitch"]["gate"]
@@ -117,7 +118,7 @@ def run_as_released(corpus, out, *settings, unnamed=()):
 @contextlib.contextmanager
 def no_work():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decode.ClipAudio, "__init__", lambda *_, **__: pytest.fail("a clip was decoded"))
+        patch.setattr(decode.ListedSpan, "__init__", lambda *_, **__: pytest.fail("a clip was decoded"))
         patch.setattr(fit, "_learn", lambda *_: pytest.fail("a stage was fitted"))
         yield
 
@@ -146,7 +147,7 @@ def test_a_rerun_renews_the_keys_and_does_no_work(corpus, out, tmp_path, kind, s
     assert bool(rejects(out)) == (kind == "reject")
 
 
-@pytest.mark.parametrize("kind", ["subclass", "own audio, not stored", "fitted"])
+@pytest.mark.parametrize("kind", ["subclass", "shaped, not stored", "fitted"])
 def test_reading_changes_no_byte_and_gives_the_values_that_it_was_made_with(corpus, out, kind):
     run_as_released(corpus, out, *KINDS[kind])
     before, row = all_files(out), rows(out)[0]
@@ -203,7 +204,7 @@ def test_an_older_directory_and_a_new_one_are_alike_and_share_a_fitted_file(corp
         require_alike(Directory(out), Directory(new), ["pitch"])
 
 
-@pytest.mark.parametrize(("stage", "first", "second"), [("linear", "Scaled", "Doubled"), ("audio", "Half", "Quarter")])
+@pytest.mark.parametrize(("stage", "first", "second"), [("linear", "Scaled", "Doubled")])
 def test_features_that_were_known_by_their_module_alone_belong_to_the_recorded_class(corpus, out, stage, first, second):
     run_as_released(corpus, out, own(stage, first), unnamed=[stage])
     shutil.copytree(out, other := out.with_name("other"))
@@ -214,20 +215,3 @@ def test_features_that_were_known_by_their_module_alone_belong_to_the_recorded_c
             run(corpus, out, *UNGATED, own(stage, first), f"shard.index={index}", "shard.count=2")
     run(corpus, other, *UNGATED, own(stage, second), "corpus.limit=1")
     assert run(corpus, other, *UNGATED, own(stage, second)).done == 5
-
-
-def test_a_row_is_all_that_a_later_setting_of_the_recipe_needs(corpus, out, tmp_path, monkeypatch):
-    run_as_released(corpus, out, *KINDS["fitted"])
-    run(corpus, recent := tmp_path / "recent", *UNGATED, *KINDS["fitted"])
-    made_with = Pipeline.made_with
-
-    def with_mixing(self, step, ignores):
-        made = made_with(self, step, ignores)
-        return made | {"audio": made["audio"] | {"mix": "mean"}}
-
-    monkeypatch.setattr(Pipeline, "made_with", with_mixing)
-    monkeypatch.setattr(added, "ADDED", (*added.ADDED, added.Added("99", added.RECIPE, "corpus.mix", "mean")))
-    for directory in (out, recent):
-        assert read_info(directory)["recipe"]["corpus"]["mix"] == "mean"
-        with no_work():
-            assert run(corpus, directory, *UNGATED, *KINDS["fitted"]).reused == 6

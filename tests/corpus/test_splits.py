@@ -95,7 +95,7 @@ def test_a_single_recording_holds_out_its_end_on_every_path(tmp_path, out):
     assert "last segments" in "".join(run(corpus, out, *CUT, recipe="vocoder").details)
     assert [x["split"] for x in rows(out)] == expected
     run(corpus, sliced := tmp_path / "sliced", *CUT[1:], recipe="slice")
-    assert [x["split"] for x in rows(sliced, "segments.jsonl")] == expected
+    assert [x["split"] for x in rows(sliced)] == expected
     run(sliced, tmp_path / "next", recipe="vocoder")
     assert content(tmp_path / "next") == content(out)
     assert list(splits(out, keep_own=False).values()) == expected

@@ -7,6 +7,7 @@ from tests.engine import stages
 from tests.own_stages import add
 from tests.support import NO_SSL, content, edit_in_place, run, tone, write
 
+EDITED = ".npy", ".tar", ".wav"
 CHOICES = {
     "hop_length": [256, 200],
     "stages.pitch.fmax": [500, 700],
@@ -21,6 +22,10 @@ CHOICES = {
     "keep.max.band": ["null", 7],
     "stages.ends.share": [0.8, 0.9],
     "stages.noisy.most": [0.02, 0.01],
+    "stages.skip.seconds": [0.02, 0.04],
+    "stages.louder.gain": [1.1, 1.2],
+    "stages.gate.reduction_db": [20, 10],
+    "repair": ["true", "false"],
     "stages.centred.power": [1, 2],
     "stages.centred.refit": ["false", "true"],
 }
@@ -36,11 +41,14 @@ STAGES = [
     *stages.add("loud", "NotQuiet"),
     *stages.add("peaks", "Peaks"),
     *stages.add("ends", "Ends"),
+    *stages.add("skip", "Skip"),
     *stages.add("noisy", "Noisy"),
+    *stages.add("louder", "Louder"),
+    "stages.gate._target_=egs.own_audio.noise_gate.NoiseGate",
     *stages.add("centred", "Centred", sample_clips=4),
 ]
 # Each set is in the recipe for about half of a history.
-OPTIONAL = [["peaks", "ends"], ["noisy"], ["centred"], ["hear"]]
+OPTIONAL = [["peaks", "ends"], ["noisy"], ["centred"], ["hear"], ["skip", "gate"], ["louder"]]
 
 
 class History:
@@ -85,7 +93,7 @@ class History:
             )
         elif draw == 5 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.is_file())):
             self.random.choice(files).unlink()
-        elif draw == 6 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.suffix in (".npy", ".tar"))):
+        elif draw == 6 and (files := sorted(x for x in self.out.glob("[a-z]*/**/*") if x.suffix in EDITED)):
             file = self.random.choice(files)
             edit_in_place(file, int(self.random.random() * file.stat().st_size))
         elif draw in (7, 8):

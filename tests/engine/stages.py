@@ -3,14 +3,14 @@
 import os
 import signal
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from preprocess import ClipError
 from preprocess.stages import (
-    Audio,
+    AudioStage,
     ClipStage,
     DeviceStage,
     Field,
@@ -20,6 +20,7 @@ from preprocess.stages import (
     SegmentStage,
     SummaryStage,
     VariantStage,
+    Waveform,
 )
 
 
@@ -128,18 +129,64 @@ class Reads(ClipStage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slower(Audio):
-    """Twice as long, after any trimming."""
+class Slower(AudioStage):
+    """Twice as long."""
 
-    anew: bool = False
+    stored = False
 
-    def conditioning(self, grid):
-        return {"slower": True}
+    def transform(self, clip):
+        return Waveform(np.repeat(clip.audio(), 2), clip.grid.sample_rate)
 
-    def condition(self, waveform, grid):
-        waveform = super().condition(waveform, grid)
-        samples = np.repeat(waveform.samples, 2)
-        return type(waveform)(samples, waveform.source_rate) if self.anew else replace(waveform, samples=samples)
+
+@dataclass(frozen=True)
+class Skip(AudioStage):
+    """Without its start, softer, and at another rate."""
+
+    seconds: float = 0.05
+    rate: int = 16000
+    outputs = (Field("skipped"),)
+
+    def transform(self, clip):
+        note(f"skip {clip.id}")
+        samples = 0.9 * clip.audio(self.rate)[round(self.seconds * self.rate) :]
+        return Waveform(samples, self.rate, start=self.seconds, fields={"skipped": self.seconds})
+
+
+@dataclass(frozen=True)
+class Louder(AudioStage, DeviceStage):
+    """Stands in for a network that gives audio. A text makes it a little louder still."""
+
+    gain: float = 1.1
+    fields = ("text",)
+
+    def load(self, device):
+        return self.gain
+
+    def prepare(self, clip):
+        return clip.id, clip.audio(), clip.grid.sample_rate, len(clip.field("text") or "")
+
+    def compute_batch(self, model, batch, wanted):
+        for clip_id, *_ in batch:
+            note(f"louder {clip_id}")
+        return [Waveform((model + letters / 1000) * samples, rate) for _, samples, rate, letters in batch]
+
+
+@dataclass(frozen=True)
+class GivesAudio(AudioStage):
+    audio: str
+
+    def transform(self, clip):
+        return eval(self.audio)
+
+
+@dataclass(frozen=True)
+class Onset(ClipStage):
+    """When the sound begins in the source."""
+
+    outputs = (Field("onset"),)
+
+    def compute(self, clip):
+        return {"onset": clip.source_time((np.abs(clip.audio()) > 0.05).argmax() / clip.grid.sample_rate)}
 
 
 @dataclass(frozen=True)

@@ -200,12 +200,13 @@ def test_our_own_audio_cannot_be_the_corpus_of_its_own_directory(corpus, out):
 
 def test_an_own_audio_stage_is_part_of_every_fingerprint_and_must_be_current(corpus, out, tmp_path, monkeypatch):
     source = (
-        "from dataclasses import replace\nfrom preprocess.stages import Audio\nclass Quiet(Audio):\n"
-        "    def condition(self, waveform, grid): return replace(waveform, gain=%s)\n"
+        "from dataclasses import dataclass\nfrom preprocess.stages import AudioStage, Waveform\n"
+        "@dataclass(frozen=True)\nclass Quiet(AudioStage):\n"
+        "    def transform(self, clip): return Waveform(%s * clip.audio(), clip.grid.sample_rate)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "quiet.py").write_text(source % 0.5)
-    settings = NO_SSL, "stages.audio._target_=quiet.Quiet"
+    settings = NO_SSL, "stages.quiet._target_=quiet.Quiet"
     run(corpus, out, *settings)
     before = load(out, "energy", "ann/0")
     (tmp_path / "quiet.py").write_text(source % 0.25)
@@ -271,10 +272,10 @@ def test_a_stages_slow_first_call_is_left_out_of_time_estimates(corpus, out, mon
 
 
 TWINS = """
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 import numpy as np
 from preprocess import ClipError
-from preprocess.stages import Audio, ClipStage, Output
+from preprocess.stages import AudioStage, ClipStage, Output, Waveform
 
 @dataclass(frozen=True)
 class One(ClipStage):
@@ -295,11 +296,13 @@ class DropAnn(ClipStage):
     def compute(self, clip):
         if clip.id.startswith("ann"): raise ClipError("ann", "It is Ann's.")
 
-class Half(Audio):
-    def condition(self, waveform, grid): return replace(waveform, gain=0.5)
+@dataclass(frozen=True)
+class Half(AudioStage):
+    def transform(self, clip): return Waveform(0.5 * clip.audio(), clip.grid.sample_rate)
 
-class Quarter(Audio):
-    def condition(self, waveform, grid): return replace(waveform, gain=0.25)
+@dataclass(frozen=True)
+class Quarter(AudioStage):
+    def transform(self, clip): return Waveform(0.25 * clip.audio(), clip.grid.sample_rate)
 """
 
 
@@ -313,7 +316,7 @@ def twins(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("stage", "first", "second"),
-    [("own", "One", "Two"), ("own", "KeepAll", "DropAnn"), ("own", "DropAnn", "KeepAll"), ("audio", "Half", "Quarter")],
+    [("own", "One", "Two"), ("own", "KeepAll", "DropAnn"), ("own", "DropAnn", "KeepAll"), ("own", "Half", "Quarter")],
 )
 def test_another_class_of_the_same_module_is_another_stage(corpus, out, tmp_path, twins, stage, first, second):
     run(corpus, out, *twins(stage, first))

@@ -118,8 +118,8 @@ def test_the_path_is_taken_as_typed_and_lies_outside_the_directory(made, tmp_pat
 
 def test_the_segments_of_a_sliced_directory_are_exported(tmp_path, out):
     run(SAMPLE / "austen", out, "stages.slice.min_seconds=1", "stages.slice.max_seconds=3", recipe="slice")
-    segments = {row["id"]: row for row in rows(out, "segments.jsonl")}
-    assert len(segments) > len(rows(out))
+    segments = {row["id"]: row for row in rows(out)}
+    assert len(segments) > 5
     export(out, tmp_path / "nemo", form="nemo")
     for row in (x for path in tmp_path.glob("nemo/*.json") for x in rows(path.parent, path.name)):
         cut = segments.pop(row["id"])
@@ -127,4 +127,4 @@ def test_the_segments_of_a_sliced_directory_are_exported(tmp_path, out):
         assert np.array_equal(load_audio(row["audio_filepath"]), expected)
         assert row["text"] == ""
     assert not segments
-    assert export(out, tmp_path / "hub", form="parquet").done == len(rows(out, "segments.jsonl"))
+    assert export(out, tmp_path / "hub", form="parquet").done == len(rows(out))

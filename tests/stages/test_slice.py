@@ -19,7 +19,7 @@ def test_cuts_fall_in_the_pauses_and_the_listing_is_a_corpus(tmp_path):
     write(tmp_path / "in/ann/silence.wav", np.zeros(99_000))
     run(tmp_path / "in", sliced := tmp_path / "sliced", "max_failed=0.5", recipe="slice")
     assert rejects(sliced)["ann/silence"]["reason"] == "silent"
-    segments = rows(sliced, "segments.jsonl")
+    segments = rows(sliced)
     ends = np.cumsum([len(clip) / 16000 + 2 for clip in clips]) - 1
     assert [x["offset"] + x["duration"] for x in segments] == pytest.approx(ends, abs=0.45)
     run(sliced, out := tmp_path / "out", NO_SSL, "sample_rate=16000")
@@ -64,13 +64,14 @@ resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 run("in", "out", "{NO_SSL}", "~stages.pitch", "max_failed=1")
 run("in", "sliced", "max_failed=1", recipe="slice")
 """
-    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(), capture_output=True)
+    env = environment(MALLOC_ARENA_MAX="1")  # each thread would reserve 64 MB of addresses that it does not use
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True)
     assert result.returncode == 0, result.stderr
     (tmp_path / "in/ann/take.wav").unlink()
     assert len(rows(tmp_path / "out")) == 50
     assert "3600.0 s long" in rejects(tmp_path / "out")["ann/take"]["message"]
     assert "+recipe=slice" in rejects(tmp_path / "out")["ann/take"]["message"]
-    assert len(rows(tmp_path / "sliced", "segments.jsonl")) == 360
+    assert len(rows(tmp_path / "sliced")) == 360
 
 
 def test_a_chosen_channel_stays_chosen_when_an_output_directory_is_the_corpus(tmp_path):

@@ -17,7 +17,7 @@ from preprocess.store.journal import liveness
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.records import generation_of
 from tests.own_stages import add
-from tests.support import REPO, content, need, rows, run, stamps, tone, tones, write
+from tests.support import REPO, content, need, rows, run, stamps, tones, write
 
 OTHER_RATE = "sample_rate=16000"
 
@@ -239,9 +239,8 @@ def test_an_edited_speakers_file_is_extended_and_otherwise_left_as_it_is(corpus,
     assert json.loads((out / "speakers.json").read_text()) == {"bob": 7, "ann": 3, "cy": 8}
 
 
-def test_a_listing_of_ours_that_is_the_corpus_is_neither_pruned_nor_overwritten(tmp_path, out):
-    write(tmp_path / "long.wav", tone(seconds=5))
-    run(tmp_path / "long.wav", out, recipe="slice")
+def test_a_listing_of_ours_that_is_the_corpus_is_neither_pruned_nor_overwritten(tmp_path, released):
+    out = released / "out/slices"
     listing = (out / "segments.jsonl").read_bytes()
     vocoder(out, out)
     moved = shutil.move(out, tmp_path / "moved")

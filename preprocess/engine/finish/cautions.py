@@ -1,9 +1,7 @@
 """What every run says about clips that are stored, but perhaps not as their owner expects."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
+from preprocess.store.journal.entry import Facts
 from preprocess.util.wording import counted
 
 _SENTENCES = {
@@ -19,14 +17,15 @@ _SENTENCES = {
 }
 
 
-def cautions_of(facts: Mapping[str, Any]) -> list[str]:
+def cautions_of(facts: Facts) -> list[str]:
     """The names of the cautions that hold for a decoded clip."""
-    measures = facts["measures"] or {}
-    is_over, has_offset = measures.get("over_full_scale", 0) > 0, abs(measures.get("offset", 0)) >= NOTABLE_OFFSET
+    measures = facts.measures or {}
+    is_over = measures.get("over_full_scale", 0) > 0
+    has_offset = abs(measures.get("offset", 0)) >= NOTABLE_OFFSET
     holds = {
-        "tracks": facts.get("tracks", 1) > 1,
-        "gaps": facts.get("gap_seconds", 0) > 0,
-        "unrepaired": "repair" not in facts and (is_over or has_offset),
+        "tracks": facts.tracks > 1,
+        "gaps": facts.gap_seconds > 0,
+        "unrepaired": facts.repair is None and (is_over or has_offset),
         "loudness": measures.get("loudness_shortfall", 0) > NOTABLE_SHORTFALL_LU,
     }
     return [name for name in holds if holds[name]]

@@ -4,7 +4,6 @@ import os
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from preprocess.store.format.info import MANIFEST
 from preprocess.store.hash_set import HashSet
 from preprocess.store.journal.journal import UNCUT, Journal
 from preprocess.store.journal.memory import origins_of, rows_in
-from preprocess.store.journal.writer import Writer
 from preprocess.store.provenance.absence import Absences, mount_points, why_damaged
 from preprocess.util.hashing import hash_number, hash_value
 
@@ -31,24 +29,20 @@ class Departures:
         self._before = HashSet(hash_number(clip_id) for clip_id, _ in _ids_and_sources(root / MANIFEST))
         self._cut_sources: dict[str, str] = {}  # source -> why a clip of it is gone
         now = array("Q")
-        for pipeline, item in clips.walk(clips.corpus) if self._before else ():
+        walked = clips.walk(clips.corpus) if self._before else ()
+        for pipeline, item in walked:
             if pipeline.cuts:
                 self._cut_sources[item.source] = "replaced by other segments"
             else:
                 now.append(hash_number(item.id))
         still_clips = HashSet(now)
         # The sources of that manifest's clips that are no clips any more, by their ids.
-        self._gone = {x: source for x, source in _ids_and_sources(root / MANIFEST) if hash_number(x) not in still_clips}
+        self.gone = {x: source for x, source in _ids_and_sources(root / MANIFEST) if hash_number(x) not in still_clips}
         self._reasons = Counter[str]()
         self._folders: set[str] = set()
         self._bad_rows = Counter[str]()  # by listing
         self._rejected: dict[str, str] = {}  # the reasons of those that variants or segments have left with
-        self._origins = {origin for clip_id in self._gone for origin in origins_of(clip_id)}
-
-    def record_sources(self, writer: Writer) -> None:
-        """Prune must know where a clip that has left came from, which an earlier release did not record."""
-        with Journal(self._root, {Journal.key(clip_id) for clip_id in self._gone}) as journal:
-            writer.record(replace(entry, source=self._gone[entry.id]) for entry in journal if not entry.source)
+        self._origins = {origin for clip_id in self.gone for origin in origins_of(clip_id)}
 
     def note_finished(self, item: Item) -> None:
         self._folders.add(os.path.dirname(file_of(item.source)))
@@ -60,7 +54,7 @@ class Departures:
             self._rejected[item.id] = reason
         if not is_cut and hash_number(item.id) in self._before:
             self._reasons[f"rejected as {reason}"] += 1
-        elif is_cut and self._gone:
+        elif is_cut and self.gone:
             self._cut_sources[item.source] = f"of a recording that is rejected as {reason}"
 
     def whereabouts(self, before: dict[str, Any], journal: Journal) -> dict[str, Any]:
@@ -84,7 +78,7 @@ class Departures:
         # These may be back before a prune.
         missing = {x for x in (*listings, *sources) if not os.access(self._root / file_of(x), os.R_OK)}
         files = [self._root / path for path in listings]
-        state = state_of_listings(files, self._bad_rows, before, clips_left=bool(self._gone or self._reasons))
+        state = state_of_listings(files, self._bad_rows, before, clips_left=bool(self.gone or self._reasons))
         # These were taken out on purpose, so no damage hides them. A container that is missing may be on its way back.
         dropped = [x for x, source in unlisted.items() if not (SEPARATOR in source and source in missing)]
         return state | {
@@ -100,7 +94,7 @@ class Departures:
         absences = Absences(whereabouts["mounts"])
         no_listing = absences.why_any_away(self._root / path for path in whereabouts["listings"])
         no_listing = no_listing or why_damaged(whereabouts["damaged"])
-        gone = Counter(self._why_gone(x, source, absences, no_listing) for x, source in self._gone.items())
+        gone = Counter(self._why_gone(x, source, absences, no_listing) for x, source in self.gone.items())
         return dict(self._reasons + gone)
 
     def _why_gone(self, clip_id: str, source: str, absences: Absences, no_listing: str | None) -> str:

@@ -11,10 +11,12 @@ def empty_splits(counts: Mapping[str, int], info: Mapping[str, Any], *, for_trai
     """A sentence if a split is empty that a trainer reads, that holds the training clips, or that was asked for."""
     split = SplitSettings(**info["recipe"]["split"])
     shares = {"train": split.train, "valid": split.valid, "test": split.test}
-    expected = set(SPLITS) if for_trainer else set()
-    if not for_trainer and not lists_segments_apart(info):
+    if for_trainer:
+        expected = set(SPLITS)
+    elif split != SplitSettings():
+        expected = {name for name in SPLITS if shares[name] > 0}
+    else:
         expected = {"train", "valid"} if info["uncut"] else {"train"}
-        expected = {x for x in SPLITS if shares[x] > 0 and (x in expected or split != SplitSettings())}
     empty = [name for name in SPLITS if name in expected and name not in counts]
     if not empty or not counts:
         return []
@@ -29,10 +31,3 @@ def empty_splits(counts: Mapping[str, int], info: Mapping[str, Any], *, for_trai
     else:
         remedy = "Add recordings, or try a larger share or another split.seed."
     return [f"No clip is in {' or '.join(empty)}, which a trainer may need. {remedy}"]
-
-
-def lists_segments_apart(info: Mapping[str, Any]) -> bool:
-    """Whether the splits that count are those in ``segments.jsonl``, and not the manifest's."""
-    return "segments" in info["features"] and (
-        info["splits"] == "by_time" or info["recipe"]["split"]["by"] == "segment"
-    )

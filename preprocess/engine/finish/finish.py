@@ -8,7 +8,7 @@ from preprocess._version import __version__
 from preprocess.corpus.item import Item
 from preprocess.corpus.splits import HELD_OUT_BY_TIME
 from preprocess.engine.finish.departures import Departures
-from preprocess.engine.finish.empty_splits import empty_splits, lists_segments_apart
+from preprocess.engine.finish.empty_splits import empty_splits
 from preprocess.engine.finish.keep import Rule
 from preprocess.engine.finish.leaks import Moves
 from preprocess.engine.finish.manifest import Manifest
@@ -22,13 +22,15 @@ from preprocess.engine.recipe.recipe import Recipe
 from preprocess.store.files import Catalog
 from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers
 from preprocess.store.format.serialization import read_state, to_json
+from preprocess.store.journal.entry import REVISION, Entry
 from preprocess.store.journal.inventory import INVENTORY, clip_line, header_line
-from preprocess.store.journal.journal import REVISION, Entry, Journal, journal_state
+from preprocess.store.journal.journal import Journal, journal_state
 from preprocess.store.journal.partial import PARTIAL
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.state import remove_state, write_state
 from preprocess.store.publisher import Publisher
+from preprocess.store.upgrade.entries import record_sources
 from preprocess.util.hashing import hash_bytes, hash_file, hash_value, holds
 
 
@@ -39,7 +41,7 @@ class Finish:
         self._clips, self._recipe, self._rules, self._writer, self._mark = clips, recipe, rules, writer, mark
         self._root, self._owner = writer.root, mark.owner
         self._store = recipe.layout.store(str(self._root), "")
-        self._summaries = Summaries(recipe, mark.info, self._owner)
+        self._summaries = Summaries(recipe, self._owner)
         self._out = Publisher(self._owner, writer.scratch, Kind.SUMMARY, mark.set)
         self._out.reserved = set(recipe.fitted_files)
         self._unmarked = Publisher(self._owner, writer.scratch, Kind.SUMMARY)  # its changes leave the mark as it is
@@ -74,7 +76,7 @@ class Finish:
 
         remove_state(self._root / PARTIAL)
         departures = Departures(self._root, self._clips, cuts=len(self._recipe.pipelines) > 1)
-        departures.record_sources(self._writer)
+        record_sources(self._writer, departures.gone)
         info, moves = self._mark.info, Moves(self._root)
         needs_text = info["recipe"]["corpus"]["needs_text"] or self._recipe.needs_text
         with Journal(self._root) as journal, self._unmarked.open(INVENTORY) as inventory:
@@ -84,7 +86,7 @@ class Finish:
         totals.warnings += empty_splits(totals.splits, info, for_trainer=self._recipe.layout.has_index)
         totals.needs_text, self.moves = needs_text, moves.warnings()
         totals.needs_train = info["splits"] == "inherited"
-        if info["splits"] == "by_time" and (len(totals.splits) > 1 or lists_segments_apart(info)):
+        if info["splits"] == "by_time" and len(totals.splits) > 1:
             totals.hints.append(HELD_OUT_BY_TIME)
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
@@ -94,7 +96,7 @@ class Finish:
             totals.hints += done.get("hints", [])
             totals.warnings += done.get("warnings", [])
 
-        if info["clips"] and len(self._recipe.pipelines) > 1 and not self._recipe.final.placements:
+        if info["clips"] and len(self._recipe.pipelines) > 1 and not self._recipe.final.features:
             given = shlex.quote(f"corpus.path={self._root}")
             totals.hints.append(f"No audio is copied. For features of these segments, give any recipe {given}")
 
@@ -121,16 +123,17 @@ class Finish:
     def _write_rows(
         self, manifest: Manifest, catalog: Catalog, inventory: IO[bytes], departures: Departures, moves: Moves
     ) -> Totals:
-        final, features = self._recipe.final, self._recipe.final.placements
+        final = self._recipe.final
+        files, features = final.placements, final.features
         hashes = ClipHashes(self._clips.corpus, final, self._root)
-        inventory.write(header_line(hashes.valid_for, [placement.path for placement in features.values()]))
+        inventory.write(header_line(hashes.valid_for, [placement.path for placement in files.values()]))
 
         def on_finished(item: Item, entry: Entry) -> None:
             departures.note_finished(item)
             self._summaries.note_finished(item, entry)
             if final.side_input_steps and not is_current(item, entry, final):
                 return  # a side input changed during the run
-            inventory.write(clip_line(hashes.of(item), item.source, entry, [entry.outputs[x] for x in features]))
+            inventory.write(clip_line(hashes.of(item), item.source, entry, [entry.outputs[x] for x in files]))
 
         def on_kept(row: dict[str, Any], line: bytes, entry: Entry) -> None:
             self._summaries.note(row, line, entry)

@@ -8,7 +8,8 @@ from preprocess.corpus.item import SPLITS, Item
 from preprocess.engine.plan.clips import Clips
 from preprocess.store.format.info import MANIFEST
 from preprocess.store.hash_set import HashSet
-from preprocess.store.journal.journal import Entry, Journal
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.util.hashing import hash_number
 from preprocess.util.wording import counted
@@ -42,8 +43,8 @@ class Copies:
 
 def _sound_of(entry: Entry) -> int:
     assert entry.facts is not None
-    measures = entry.facts["measures"]
-    return hash_number(f"{measures['samples_hash']} {entry.facts['duration']}" if measures else entry.facts["origin"])
+    measures = entry.facts.measures
+    return hash_number(f"{measures['samples_hash']} {entry.facts.duration}" if measures else entry.facts.origin)
 
 
 class Moves:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from preprocess.corpus.item import RECORDING_TEXT, Item
 from preprocess.corpus.segments import has_transcript
@@ -20,7 +20,8 @@ from preprocess.errors import RunError
 from preprocess.store.format.info import MANIFEST, REJECTED
 from preprocess.store.format.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
 from preprocess.store.format.serialization import to_json_line
-from preprocess.store.journal.journal import Entry, Journal
+from preprocess.store.journal.entry import Entry, Facts, Reject
+from preprocess.store.journal.journal import Journal
 from preprocess.store.publisher import Publisher
 from preprocess.util.wording import counted
 
@@ -36,7 +37,7 @@ class Manifest:
         self._clips, self._recipe, self._rules, self._journal, self._root = clips, recipe, rules, journal, root
         self._written_fields = recipe.final.written_fields
         # A rule on one of these chooses among the variants that have it, and leaves the originals alone.
-        self._variant_fields = {name for step in recipe.final.variant_steps.values() for name in step.gives}
+        self._variant_fields = {name for step in recipe.final.variant_steps for name in step.gives}
         self._variant_fields -= clips.corpus.fields
         self._kept_speakers: set[str] = set()
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
@@ -61,7 +62,7 @@ class Manifest:
                 continue
             if not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
-                if row["speaker"] not in known and not self._broken_rule(row) and not self._lacks_text(row):
+                if row["speaker"] not in known and self._is_kept(row, entry):
                     new.add(row["speaker"])
         return known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
 
@@ -91,9 +92,9 @@ class Manifest:
                 self._journal.note_listed(pipeline.entry_prefix + item.id)
                 exclusions.note(item)
                 if reject := entry.reject:
-                    leave_out(pipeline, item, reject["stage"], reject["reason"], reject["message"])
-                    funnel.count(pipeline, item, _seconds(item, entry), reject["reason"])
-                    if reject["reason"] not in LEFT_OUT and reject["reason"] not in FAILED:
+                    leave_out(pipeline, item, reject.stage, reject.reason, reject.message)
+                    funnel.count(pipeline, item, _seconds(item, entry), reject.reason)
+                    if reject.reason not in LEFT_OUT and reject.reason not in FAILED:
                         add_one(totals.passed, noun)  # a stage's own choice
                     continue
                 add_one(totals.passed, noun)
@@ -139,16 +140,20 @@ class Manifest:
         for pipeline, item in self._clips.walk(self._clips.corpus):
             if item.split == "train" and not pipeline.cuts and not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
-                if not self._broken_rule(row) and not self._lacks_text(row):
+                if self._is_kept(row, entry):
                     return True
         return False
+
+    def _is_kept(self, row: dict[str, Any], entry: Entry) -> bool:
+        return not (self._broken_rule(row) or self._lacks_text(row) or (self._drops_textless and _is_silent(entry)))
 
     def _count_kept(self, totals: Totals, item: Item, entry: Entry, row: dict[str, Any]) -> None:
         add_one(totals.splits, row["split"])
         self._kept_speakers.add(row["speaker"])
-        totals.textless += not row["text"]
+        if not row["text"]:
+            totals.textless += 1
         totals.hours += seconds_of(row) / 3600
-        for caution in cautions_of(entry.facts or {}):
+        for caution in cautions_of(cast(Facts, entry.facts)):
             totals.count_caution(caution, item.id)
         for name in self._with_rates:
             if entry.outputs[name].value:
@@ -157,7 +162,7 @@ class Manifest:
     def _entry(self, pipeline: Pipeline, item: Item) -> Entry:
         if item.problem:
             reason, message = item.problem
-            return Entry(item.id, "", reject={"stage": "corpus", "reason": reason, "message": message})
+            return Entry(item.id, "", reject=Reject("corpus", reason, message))
         entry = self._journal.get(pipeline.entry_prefix + item.id)
         if not entry or not (entry.reject or (entry.facts and entry.outputs.keys() >= pipeline.products.keys())):
             raise RunError(f"The journal in {self._root} lost {item.id} during the run. Run the same command again.")
@@ -165,7 +170,7 @@ class Manifest:
 
     def _row(self, item: Item, entry: Entry) -> dict[str, Any]:
         assert entry.facts is not None
-        row = manifest_row(item, entry.stem, entry.facts, self._recipe.grid.frames(entry.facts["num_samples"]))
+        row = manifest_row(item, entry.stem, entry.facts, self._recipe.grid.frames(entry.facts.num_samples))
         for name in self._written_fields:
             row[name] = entry.outputs[name].value
         return row
@@ -187,12 +192,12 @@ class Manifest:
 
 
 def _is_silent(entry: Entry) -> bool:
-    measures = entry.facts and entry.facts["measures"]
+    measures = entry.facts and entry.facts.measures
     return bool(measures and measures["level_db"] < _SILENT_DB)
 
 
 def _seconds(item: Item, entry: Entry) -> float | None:
     """The length of a clip that has no manifest row, as far as it is known."""
-    if entry.reject and "seconds" in entry.reject:
-        return float(entry.reject["seconds"])
-    return seconds_of(entry.facts) if entry.facts else item.duration
+    if entry.reject and entry.reject.seconds is not None:
+        return entry.reject.seconds
+    return entry.facts.seconds if entry.facts else item.duration

@@ -8,12 +8,11 @@ import orjson
 import xxhash
 
 from preprocess.corpus.item import RECORDING_TEXT, Item
-from preprocess.engine.finish.empty_splits import lists_segments_apart
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
-from preprocess.stages.api.base import SummaryStage, settings_of
+from preprocess.stages.api import SummaryStage, settings_of
 from preprocess.store.directory import Directory
-from preprocess.store.journal.journal import Entry
+from preprocess.store.journal.entry import Entry
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.publisher import Publisher
@@ -21,7 +20,7 @@ from preprocess.util.hashing import hash_value, holds
 
 
 class Summaries:
-    def __init__(self, recipe: Recipe, info: dict[str, Any], owner: Owner) -> None:
+    def __init__(self, recipe: Recipe, owner: Owner) -> None:
         self._owner, self._root, layout = owner, owner.root, recipe.layout
         # For each: how it writes, and the features and fields that it reads.
         self._work: dict[str, tuple[Callable[[Directory, Publisher], None], tuple[str, ...], tuple[str, ...]]] = {}
@@ -30,11 +29,9 @@ class Summaries:
             name = f"stages.{step.name}"
             self._work[name] = cast(SummaryStage, step.stage).summarize, step.inputs, step.fields
             self.recipes[name] = hash_value([step.code, step.stage.fingerprint(), step.inputs, vars(recipe.grid)])
-            if lists_segments_apart(info):
-                self.recipes[name] = hash_value([self.recipes[name], info["recipe"]["split"], info["splits"]])
         if layout.has_index:
-            keys = [recipe.final.products[name].key for name in recipe.final.placements]
-            self._work["layout"] = layout.write_index, tuple(recipe.final.placements), ("*",)
+            keys = [recipe.final.products[name].key for name in recipe.final.features]
+            self._work["layout"] = layout.write_index, tuple(recipe.final.features), ("*",)
             self.recipes["layout"] = hash_value([layout.name, settings_of(layout), keys, str(self._root)])
         self._recording_texts: dict[str, str] = {}
         self._digests = {name: xxhash.xxh3_64(recipe.encode()) for name, recipe in self.recipes.items()}
@@ -62,7 +59,7 @@ class Summaries:
         for name, (write, _, _) in self._work.items():
             digest = self._digests[name].hexdigest()
             done = before.get(name, {})
-            is_current = done.get("digest") == digest and (name != "layout" or "hints" in done)
+            is_current = done.get("digest") == digest
             if not is_current or not all(holds(self._root / x, checksum) for x, checksum in done["files"].items()):
                 if name == "layout":  # so that a kill leaves no old list beside a new one
                     self._owner.withdraw_trainer_index(rewritten=True)

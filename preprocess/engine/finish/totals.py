@@ -23,7 +23,6 @@ class Totals:
     passed: dict[str, int] = field(default_factory=dict)
     failed: dict[str, int] = field(default_factory=dict)
     first_failure: str | None = None
-    first_reject: str | None = None  # for saved totals that have no first_messages
     first_messages: dict[str, str] = field(default_factory=dict)  # by reason
     cautions: dict[str, list[Any]] = field(default_factory=dict)  # name -> [clips, the first one's id]
     warnings: list[str] = field(default_factory=list)
@@ -35,7 +34,6 @@ class Totals:
 
     def count_reject(self, noun: str, reason: str, message: str, clips: int) -> None:
         self.reasons[reason] = self.reasons.get(reason, 0) + clips
-        self.first_reject = self.first_reject or message
         self.first_messages.setdefault(reason, message)
         if reason in FAILED:
             self.failed[noun] = self.failed.get(noun, 0) + clips
@@ -69,7 +67,7 @@ class Totals:
             sentence, reason = loss
             return (
                 f"{sentence} {rejected} lists them. To use the rest all the same, set max_failed=1. The first: "
-                f"{self.first_messages.get(reason, self.first_reject)}"
+                f"{self.first_messages.get(reason)}"
             )
         if self.needs_train and settings.split.train > 0 and "train" not in self.splits:
             return (
@@ -82,7 +80,7 @@ class Totals:
         """A clip that the user has excluded is the last to explain anything."""
         reason = max(self.reasons, key=lambda x: (x != "excluded", self.reasons[x], x in FAILED), default="")
         remedy = " Change that rule, or lift it with null, which computes nothing." if reason == FILTERED else ""
-        return f"The first of the commonest kind: {self.first_messages.get(reason, self.first_reject)}{remedy}"
+        return f"The first of the commonest kind: {self.first_messages.get(reason)}{remedy}"
 
 
 def add_one(counts: dict[str, int], name: str) -> None:

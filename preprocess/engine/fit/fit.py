@@ -12,13 +12,12 @@ from typing import Any, overload
 from preprocess.corpus.item import Item
 from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample
 from preprocess.engine.job import Job
+from preprocess.engine.work.clip_work import ClipWork
 from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.engine.work.work import Work
 from preprocess.errors import ClipError, RunError, SettingsError, cause_of
-from preprocess.stages.api.base import DeviceStage
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fitted import FittedStage
+from preprocess.stages.api import Clip, FittedStage
 from preprocess.store.format.fitted import encode_fitted
 from preprocess.store.format.rows import PASSING
 from preprocess.store.journal.fits import Fits
@@ -47,7 +46,7 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
         log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         record = sample.record()
         jobs, record["faults"] = _take_sample(sample, work, writer.root)
-        record["too_small"] = _is_too_small(sample.stage, [job.facts["duration"] for job in jobs])
+        record["too_small"] = _is_too_small(sample.stage, [job.facts.duration for job in jobs])
         if record["faults"]:
             failed = counted(record["faults"], "clip")
             cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
@@ -98,13 +97,13 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
         ids = [pipeline.entry_prefix + item.id for item in items]
         with Journal(root, set(map(Journal.key, ids))) as journal:
             for item, entry in zip(items, map(journal.get, ids), strict=True):
-                if entry and entry.reject and entry.reject["reason"] in PASSING:
-                    faults.append(entry.reject["message"])
+                if entry and entry.reject and entry.reject.reason in PASSING:
+                    faults.append(entry.reject.message)
                 elif entry and entry.reject:
-                    first_reject = first_reject or entry.reject["message"]
+                    first_reject = first_reject or entry.reject.message
                 elif entry and entry.facts and seconds < 3600 * stage.sample_hours:
                     jobs.append(Job(item, entry))
-                    seconds += entry.facts["duration"]
+                    seconds += entry.facts.duration
     if len(faults) > tried / 2:  # the file would outlast the accident
         raise RunError(
             f"{name} is not fitted, since {len(faults):,} of the {tried:,} clips tried for its sample failed. Mend the "
@@ -123,7 +122,7 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
 
 def _learn(sample: Sample, jobs: list[Job], work: Work, writer: Writer) -> bytes:
     stage = sample.stage
-    if isinstance(stage, DeviceStage):
+    if sample.step.is_batched:
         stage = replace(stage, _fit_device=work.device())
     reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(writer.root), ""))
     try:
@@ -155,4 +154,4 @@ class _Clips(Sequence[Clip]):
         if isinstance(index, slice):
             return _Clips(self._sample, self._jobs[index], self._reader)
         job = self._jobs[index]
-        return self._reader.clip(job, self._reader.audio(job), {})(self._sample.step)
+        return ClipWork(job, self._reader).clip(self._sample.step)

@@ -11,9 +11,10 @@ from preprocess.engine.job import Job
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step
+from preprocess.engine.work.clip_work import ClipWork
 from preprocess.engine.work.reader import Reader
 from preprocess.errors import ClipError
-from preprocess.stages.api.fitted import TableStage
+from preprocess.stages.api import TableStage
 from preprocess.store.format.fitted import encode_fitted, read_fitted
 from preprocess.store.journal.fits import Fits
 from preprocess.store.journal.journal import Journal
@@ -49,7 +50,7 @@ def _lacking(step: Step, recipe: Recipe, clips: Clips, root: Path) -> tuple[set[
     with_results = replace(step, inputs=(*step.inputs, *(output.name for output in step.outputs)))
     with contextlib.closing(Reader(recipe.final, recipe.layout.store(os.fspath(root), ""))) as reader:
         for job in _finished(recipe, clips, root):
-            clip = reader.clip(job, reader.audio(job), {})(with_results)
+            clip = ClipWork(job, reader).clip(with_results)
             try:
                 own = cast(TableStage, step.stage).lacking(clip)
             except (ClipError, OSError):  # a damaged file, which the next plan finds

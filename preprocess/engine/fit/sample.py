@@ -21,10 +21,11 @@ from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.io.location import location_of
-from preprocess.stages.api.fitted import FittedStage
+from preprocess.stages.api import FittedStage
 from preprocess.store.format.fitted import FittedFile, read_fitted
 from preprocess.store.format.info import read_info
 from preprocess.store.journal.fits import Fits
+from preprocess.store.journal.keys import MadeWith
 from preprocess.store.provenance.lineage import is_output_directory
 from preprocess.store.provenance.upstream import Upstream
 from preprocess.util.hashing import hash_bytes, hash_number, hash_value
@@ -41,8 +42,10 @@ class Sample:
         self.clips, self.pipeline, self.step, self.cutting = clips, pipeline, step, cutting
         self._root, self._is_sharded = run.root, run.shard.count > 1
         self.stage, self.file = cast(FittedStage, step.stage), str(step.fitted_file)
-        self._key = self._key_in(pipeline)
-        self._former_keys = [self._key_in(former) for former in pipeline.formers]
+        ignored = set.intersection(*(set(output.ignores) for output in step.outputs)) if step.outputs else set()
+        made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
+        self._key = self._key_of(made_with)
+        self._former_keys = [self._key_of(former.made_with(made_with, step.code)) for former in pipeline.formers]
         self.borrowed: bytes | None = None  # the content of the file that ``fitted_from`` names
         if given := self.stage.fitted_from:
             current = Fits(self._root, self.file).current
@@ -58,15 +61,14 @@ class Sample:
                 self.borrowed = self._read_borrowed()
                 self._key = hash_bytes(self.borrowed)
 
-    def _key_in(self, pipeline: Pipeline) -> str:
-        step = self.step
-        ignored = set.intersection(*(set(output.ignores) for output in step.outputs)) if step.outputs else set()
-        made_with = pipeline.made_with(step, [*ignored, *self.stage.fit_ignores])
-        if "audio" in self.stage.fit_ignores:
-            del made_with["audio"]
-        made_with["inputs"] = {name: x for name, x in made_with["inputs"].items() if name not in self.stage.fit_ignores}
+    def _key_of(self, made_with: MadeWith) -> str:
+        ignores = self.stage.fit_ignores
+        inputs = {name: x for name, x in made_with["inputs"].items() if name not in ignores}
+        fitted_with = {"settings": made_with["settings"], "inputs": inputs}
+        if "audio" not in ignores:
+            fitted_with["audio"] = made_with["audio"]
         size = self.stage.sample_clips, self.stage.sample_hours, self.stage.sample_seed
-        return hash_value([step.code, made_with, step.fields, size])
+        return hash_value([self.step.code, fitted_with, self.step.fields, size])
 
     def _has_own_key(self, record: dict[str, Any]) -> bool:
         return record["key"] == self._key or (record["key"] in self._former_keys and not self.stage.fitted_from)
@@ -143,8 +145,8 @@ class Sample:
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
-        releases = pipelines, *zip(*(pipeline.formers for pipeline in pipelines), strict=True)
-        return [hash_value([[pipeline.key for pipeline in release], *state]) for release in releases]
+        keys_of_each_release = zip(*([pipeline.key, *pipeline.former_keys] for pipeline in pipelines), strict=True)
+        return [hash_value([keys, *state]) for keys in keys_of_each_release]
 
     def why_fit(self) -> str | None:
         """None if the file in the directory is the one to use."""

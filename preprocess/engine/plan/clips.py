@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, CorpusError, RunError, cause_of
-from preprocess.stages.api.fields import field_value
-from preprocess.stages.api.new_clips import VariantStage, given_fields
+from preprocess.stages.api import VariantStage
+from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.journal.journal import Journal
 from preprocess.util.hashing import hash_number, hash_value
 
@@ -55,7 +55,7 @@ class Clips:
                 yield pipeline, item
                 continue
             yield pipeline, _with_side_inputs(item, pipeline)
-            for variant in self._variants(item, pipeline) if pipeline.variant_steps else ():
+            for variant in self._variants(item, pipeline):
                 yield pipeline, _with_side_inputs(variant, pipeline)
             if later and pipeline.entry_prefix + item.id not in pending:
                 yield from self._walk(self._segments(item, pipeline, journal), later, journal, pending)
@@ -69,37 +69,60 @@ class Clips:
                 yield segment
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
-        variants: dict[str, Item] = {}
-        for step in pipeline.variant_steps.values():
-            try:
-                for variant in self._variants_by(step, item):
-                    if variants.setdefault(variant.id, variant) is not variant:
-                        raise ValueError(f"another stage also makes {variant.id}")
-            except Exception as error:
-                raise RunError(
-                    f"stages.{step.name} cannot name the variants of {item.id}: {cause_of(error)}. Mend its "
-                    "variants method and run again; finished work is kept."
-                ) from error
-        for variant in variants.values():
-            if variant.id.lower() in self.corpus.marked_ids:
-                raise CorpusError(f"{variant.id} is in the corpus, and is also a variant of {item.id}. Rename one.")
-            self.corpus.filters.apply(variant)
-        return list(variants.values())
+        """Each stage varies the clip, and the variants that the stages before it have made."""
+        clips = {item.id: item}
+        for number, step in enumerate(pipeline.variant_steps, 1):
+            parents = [item] if cast(VariantStage, step.stage).originals_only else list(clips.values())
+            for parent in (x for x in parents if not x.problem):
+                for name, fields in _named_variants(step, parent).items():
+                    if f"{parent.id}{VARIANT_MARK}{name}" in clips:
+                        name = f"{number}_{name}"
+                    variant = self._variant(step, parent, name, fields)
+                    if variant.id.lower() in self.corpus.marked_ids or variant.id in clips:
+                        raise CorpusError(
+                            f"{variant.id} is in the corpus, and is also a variant of {item.id}. Rename one."
+                        )
+                    self.corpus.filters.apply(variant)
+                    clips[variant.id] = variant
+        return list(clips.values())[1:]
 
-    def _variants_by(self, step: Step, item: Item) -> Iterator[Item]:
-        stage = cast(VariantStage, step.stage)
-        if item.split not in stage.splits:
-            return
-        read = {name: item.get(name) for name in step.fields}
-        random = np.random.default_rng(hash_number(f"{item.id} {step.name}"))
-        for name, fields in stage.variants(read, random).items():
+    def _variant(self, step: Step, parent: Item, name: str, fields: dict[str, Any]) -> Item:
+        clip_id = f"{parent.id}{VARIANT_MARK}{name}"
+        decided_by = [self._recipe.variant_keys[step.name], clip_id, _read_by(step, parent), fields]
+        original, given = parent.id, tuple(fields)
+        if parent.variant:
+            decided_by.append(parent.variant.key)
+            original, given = parent.variant.of, (*parent.variant.given, *fields)
+        variant = replace(
+            parent, id=clip_id, variant=Variant(original, step.name, hash_value(decided_by), parent, given)
+        )
+        set_fields(variant, fields)
+        return variant
+
+
+def _named_variants(step: Step, parent: Item) -> dict[str, dict[str, Any]]:
+    """Each with its fields. None repeats a change that the parent has had, since a row can state it only once."""
+    stage = cast(VariantStage, step.stage)
+    if parent.split not in stage.splits:
+        return {}
+    random = np.random.default_rng(hash_number(f"{parent.id} {step.name}"))
+    variants = {}
+    try:
+        for name, fields in stage.variants(_read_by(step, parent), random).items():
             if not isinstance(name, str) or not _VARIANT_NAME.fullmatch(name):
                 raise ValueError(f"the name {name!r} is not up to 60 small letters, digits and _.+-")
-            fields, clip_id = given_fields(fields, step.gives), f"{item.id}{VARIANT_MARK}{name}"
-            key = hash_value([self._recipe.variant_keys[step.name], clip_id, read, fields])
-            variant = replace(item, id=clip_id, variant=Variant(item.id, step.name, key))
-            set_fields(variant, fields)
-            yield variant
+            if not parent.variant or fields.keys().isdisjoint(parent.variant.given):
+                variants[name] = given_fields(fields, step.gives)
+    except Exception as error:
+        raise RunError(
+            f"stages.{step.name} cannot name the variants of {parent.id}: {cause_of(error)}. Mend its variants method "
+            "and run again; finished work is kept."
+        ) from error
+    return variants
+
+
+def _read_by(step: Step, item: Item) -> dict[str, Any]:
+    return {name: item.get(name) for name in step.fields}
 
 
 def _with_side_inputs(item: Item, pipeline: Pipeline) -> Item:

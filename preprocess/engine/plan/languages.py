@@ -6,7 +6,7 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.api.base import Stage
+from preprocess.stages.api import Stage
 from preprocess.stages.api.languages import AUTO, Languages
 from preprocess.text.language import base_language, language_code
 from preprocess.util.wording import some_of

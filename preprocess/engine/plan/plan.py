@@ -11,12 +11,13 @@ from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.engine.plan.assess import NEW, Assessor
 from preprocess.engine.plan.jobs import Jobs
-from preprocess.engine.plan.recheck import drop_uncheckable
 from preprocess.engine.plan.targets import Targets
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import CorpusError
-from preprocess.store.journal.journal import Entry, Journal, known_features
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Journal, known_features
 from preprocess.store.journal.writer import Writer
+from preprocess.store.upgrade.entries import give_up_uncheckable
 
 _MOST_LOOKED_UP = 50_000  # clips that are held, so as to read only their entries
 
@@ -49,7 +50,8 @@ def make_plan(
 
     Where the items are ``few`` among the journal's, or most are known to be unchanged, only their entries are read.
     """
-    plan, only = Plan(Jobs(Targets(corpus, pipeline, root).check)), None
+    plan = Plan(Jobs(Targets(corpus, pipeline, root).check))
+    only = None
     items = _not_known_unchanged(items, is_unchanged, plan) if is_unchanged else iter(items)
     if is_unchanged or few:
         first = list(islice(items, _MOST_LOOKED_UP))
@@ -69,11 +71,11 @@ def make_plan(
                 raise CorpusError(f"{item.source} is inside output_dir, where it could be overwritten. Choose another.")
             entry, job, differs = assessor.assess(item, journal.get(pipeline.entry_prefix + item.id))
             if job and job.is_recheck:
-                drop_uncheckable(job.entry, known(), pipeline)
+                give_up_uncheckable(job.entry, known(), pipeline.shaping)
                 plan.rechecks.add(job)
-                if not writer:  # a run plans again once it has decoded them
-                    plan.causes.update(stale := _stale_anyway(job.entry, pipeline))
-                    plan.stale_rechecks += bool(stale)
+                if not writer and (stale := _stale_anyway(job.entry, pipeline)):  # a run plans again after decoding
+                    plan.causes.update(stale)
+                    plan.stale_rechecks += 1
             elif job:
                 plan.jobs.add(job)
                 plan.causes.update(job.causes.items())

@@ -26,7 +26,8 @@ from preprocess.engine.resolved import Resolved
 from preprocess.engine.settings import Settings
 from preprocess.store.hash_set import HashSet
 from preprocess.store.journal import inventory
-from preprocess.store.journal.journal import REVISION, journal_digest
+from preprocess.store.journal.entry import REVISION
+from preprocess.store.journal.journal import journal_digest
 from preprocess.util.hashing import hash_bytes, hash_value
 
 _BYTES_PER_HELPER = 6 << 20  # of the inventory: about 25,000 clips

@@ -8,7 +8,7 @@ import orjson
 from preprocess.corpus.corpus import Corpus
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.settings import Settings
-from preprocess.stages.api.base import settings_of
+from preprocess.stages.api import settings_of
 from preprocess.stages.api.fitted import FIT_SETTINGS
 from preprocess.store.format.info import FORMAT, FORMAT_VERSION
 from preprocess.store.upgrade.described import UNNAMED
@@ -24,7 +24,7 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
         "finished": False,
         "grid": vars(recipe.grid),
         "shaped_by": recipe.shaped_by,
-        "features": {name: final.describe(name) for name in final.placements},
+        "features": {name: final.describe(name) for name in final.features},
         "fields": {name: final.describe(name) for name in final.written_fields},
         "uncut": [product.key for pipeline in cutting for product in pipeline.products.values()],
         "fitted": {
@@ -48,6 +48,8 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
         },
     }
+    if final.stored_audio:
+        info["stage_audio"] = final.stored_audio
     if recipe.unnamed:
         info[UNNAMED] = recipe.unnamed
     return dict(orjson.loads(orjson.dumps(info)))

@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from preprocess.store.upgrade.added import audio_values, stage_values
+from preprocess.store.upgrade.added import stage_values
 
 
 def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     """Why two descriptions of an output have different fingerprints."""
     changes = []
-    unrecorded = {"settings": stage_values(old["made"]["code"]), "audio": audio_values(old["made"]["audio"])}
+    unrecorded = {
+        "settings": stage_values(old["made"]["code"]),
+        "audio": stage_values(old["made"]["audio"].get("code", "")),
+    }
     for part, values in unrecorded.items():
         now = new["made"][part]
         was = {name: value for name, value in values.items() if name in now} | old["made"][part]
@@ -28,4 +31,6 @@ def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
 
 
 def _shown(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else "null" if value is None else str(value)
+    if value is None:
+        return "null"
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from preprocess.errors import SettingsError
-from preprocess.stages.api.base import Stage
+from preprocess.stages.api import Stage
 from preprocess.util.hashing import hash_value
 from preprocess.util.targets import source_of
 
@@ -22,9 +22,16 @@ def target_of(cls: type) -> str:
 
 
 def code_identity(stage: Stage) -> str:
-    """Stages of one module have one source, so their classes' names tell them apart."""
-    identity = source_identity(stage)
-    return f"{identity} {type(stage).__qualname__}" if _shares_its_module(type(stage)) else identity
+    """The nearest built-in class and its version, then a hash of any source of the user's, and last the class's name
+    where that module holds several stages."""
+    classes = [cls for cls in type(stage).__mro__ if issubclass(cls, Stage)]
+    base = next(cls for cls in classes if is_built_in(cls))
+    words = [base.__name__, str(base.version)]
+    if own := [source_of(cls) for cls in classes if not is_built_in(cls)]:
+        words.append(hash_value([own, stage.version]))
+    if _shares_its_module(type(stage)):
+        words.append(type(stage).__qualname__)
+    return " ".join(words)
 
 
 def _shares_its_module(cls: type) -> bool:
@@ -33,13 +40,6 @@ def _shares_its_module(cls: type) -> bool:
         return False
     stages = {x for x in vars(module).values() if isinstance(x, type) and Stage in x.__mro__}
     return any(x is not cls and x.__module__ == cls.__module__ for x in stages)
-
-
-def source_identity(stage: Stage) -> str:
-    classes = [cls for cls in type(stage).__mro__ if issubclass(cls, Stage)]
-    own = [source_of(cls) for cls in classes if not is_built_in(cls)]
-    base = next(cls for cls in classes if is_built_in(cls))
-    return f"{base.__name__} {base.version}" + (f" {hash_value([own, stage.version])}" if own else "")
 
 
 def plain_settings(name: str, settings: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from preprocess.corpus.reading import FOR_SOME_FORMATS
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.api.base import DeviceStage, Stage
+from preprocess.stages.api import DeviceStage, Stage
+from preprocess.stages.api.settings import mark_of
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +34,17 @@ def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
     """A recipe may hold a value for a part that it leaves switched off, so only what the command sets counts."""
     if not (command := settings._command):
         return
-    for name, stage in settings.stages.items():
-        for field in dataclasses.fields(stage) if stage else ():  # type: ignore[arg-type]
+    given = {name: stage for name, stage in settings.stages.items() if stage}
+    for name, stage in given.items():
+        for field in dataclasses.fields(stage):  # type: ignore[arg-type]
             key = f"stages.{name}.{field.name}"
             if not command.sets(key) or getattr(stage, field.name) == field.default:
                 continue
             if name not in resolved:
                 raise SettingsError(f"{key} has no effect, since a stage that it reads is dropped. Leave it out.")
-            needed, holds = field.metadata.get("needs", ("", None))
-            if holds and is_built_in(type(stage)) and not holds(stage):  # a subclass may have another use for it
-                raise SettingsError(f"{key} has no effect without {needed}. Set that too, or leave it out.")
+            needs = mark_of(stage, field.name, "needs")
+            if needs and is_built_in(type(stage)) and not needs(stage):  # a subclass may have another use for it
+                raise SettingsError(f"{key} has no effect without {needs.as_typed}. Set that too, or leave it out.")
     # This states a fact about the machine, which a script may well give to every recipe.
     parts = [part for stage in resolved.values() for part in stage.parts()]
     if settings.device.startswith("cuda") and not any(isinstance(x, DeviceStage) for x in parts):

@@ -5,11 +5,9 @@ import difflib
 import logging
 from collections.abc import Iterable, Sequence
 
-from preprocess.engine.recipe.steps import Step
+from preprocess.engine.recipe.steps import Kind, Step
 from preprocess.errors import SettingsError
-from preprocess.stages.api.base import SummaryStage, settings_of
-from preprocess.stages.api.fields import Field
-from preprocess.stages.api.new_clips import SegmentStage, VariantStage
+from preprocess.stages.api import Field, settings_of
 from preprocess.store.format.output import Output, holds_counts
 
 log = logging.getLogger(__name__)
@@ -30,9 +28,10 @@ def in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
         made |= {output.name: output for output in ready.outputs}
     _require_no_circle(waiting)
     for step in waiting:
-        lacking, fed = [x for x in step.needs if x not in made], tuple(x for x in step.inputs if x in made)
+        lacking = [x for x in step.needs if x not in made]
+        fed = tuple(x for x in step.inputs if x in made)
         dropped = may_drop and not any(difflib.get_close_matches(x, made, cutoff=0.85) for x in lacking)  # no typo
-        if dropped and fed and isinstance(step.stage, SummaryStage):
+        if dropped and fed and step.kind is Kind.SUMMARIZE:
             log.info("stages.%s goes without %s, which nothing makes.", step.name, " and ".join(lacking))
             ordered.append(dataclasses.replace(step, inputs=fed, fields_from_stages=()))
         elif dropped and not fed:
@@ -98,12 +97,14 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
                 f"stages.{step.name} says that {output.durations} holds the durations of {output.name}, and no stage "
                 "makes that as integers along one axis. Declare it so, or correct the name."
             )
+    if step.kind is Kind.REPLACE_AUDIO:  # all that other stages make comes of its audio
+        return step
     others = [x for x in steps if x is not step]
-    if isinstance(step.stage, SegmentStage | VariantStage):  # the stages after it are for the clips that it makes
+    if step.kind in (Kind.CUT, Kind.VARY):  # the stages after it are for the clips that it makes
         others = steps[: next(number for number, x in enumerate(steps) if x is step)]
     made = {output.name for other in others for output in other.outputs if isinstance(output, Field)}
     fields_from_stages = tuple(name for name in step.fields if name in made)
-    if fields_from_stages and isinstance(step.stage, VariantStage):
+    if fields_from_stages and step.kind is Kind.VARY:
         raise SettingsError(
             f"stages.{step.name} makes variants, which come before any stage runs, so it cannot read the field "
             f"{fields_from_stages[0]}. Make it in one run, and give that run's directory to another as its corpus."
@@ -112,12 +113,12 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
 
 
 def _require_readable(reader: Step, maker: Step, output: Output) -> None:
-    if isinstance(maker.stage, SummaryStage):
+    if maker.kind is Kind.SUMMARIZE:
         raise SettingsError(
             f"stages.{reader.name} reads {output.name} from stages.{maker.name}, a summary, which runs after all clips "
             "and stores nothing for each. To learn from the corpus and then use that on each clip, write a FittedStage."
         )
     if isinstance(output, Field):
         raise SettingsError(f"stages.{reader.name} lists the field {output.name} in inputs. Move it to its fields.")
-    if output.encoding and not isinstance(reader.stage, SummaryStage):
+    if output.encoding and reader.kind is not Kind.SUMMARIZE:
         raise SettingsError(f"stages.{reader.name} lists stored audio as an input. Call clip.audio() instead.")

@@ -4,24 +4,27 @@ import logging
 from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from preprocess.corpus.item import LISTED_FIELDS, TEXT_ORIGIN, UNLISTED_FIELDS
 from preprocess.dsp.grid import Grid
-from preprocess.engine.recipe.former import FormerPipeline
-from preprocess.engine.recipe.identity import code_identity, plain_settings, source_identity, target_of
+from preprocess.engine.recipe.identity import code_identity, plain_settings, target_of
 from preprocess.engine.recipe.order import in_order, with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.recipe.steps import Step, step_of
+from preprocess.engine.recipe.resolve import Resolution
+from preprocess.engine.recipe.steps import Kind, Step, step_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.api.base import ClipStage, Context, DeviceStage, Stage, SummaryStage, settings_of
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import (
+    AudioStage,
+    Context,
+    Field,
+    Stage,
+    settings_of,
+)
 from preprocess.stages.api.languages import Languages
-from preprocess.stages.api.new_clips import SegmentStage, VariantStage
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.rows import ROW_FIELDS, column_name
-from preprocess.store.upgrade.added import since_each_release
 from preprocess.store.upgrade.described import unnamed_stages
 from preprocess.util.hashing import hash_value
 
@@ -49,23 +52,25 @@ class Recipe:
         self._columns, self._repairs = columns or set(), settings.repair
 
         self.languages = languages or Languages(settings.language)
-        context = Context(self.grid, given, columns, self.languages.code, root, self.languages)
-        resolved = {name: context.resolved(name) for name in given}
-        steps = [step_of(name, part) for name, stage in resolved.items() for part in stage.parts()]
+        resolution = Resolution(Context(self.grid, given, columns, self.languages.code, root, self.languages))
+        steps = [
+            step_of(name, part, stage) for name, stage in resolution.stages.items() for part in resolution.parts[name]
+        ]
+        self._audio_chain = sorted((step for step in steps if step.changes_audio), key=_comes_last)
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
-        self.stages = {name: stage for name, stage in resolved.items() if any(x.name == name for x in self._steps)}
-        self.summaries = self._of_kind(SummaryStage)
+        self.stages = {
+            name: x for name, x in resolution.stages.items() if any(step.name == name for step in self._steps)
+        }
+        self.summaries = self._of_kind(Kind.SUMMARIZE)
         self._divided = self._divide()
-        named = {name: x for name, x in self.stages.items() if code_identity(x) != source_identity(x)}
-        self.unnamed = unnamed_stages(info, {x: (target_of(type(y)), source_identity(y)) for x, y in named.items()})
+        self.unnamed = unnamed_stages(
+            info, {name: (target_of(type(x)), code_identity(x)) for name, x in self.stages.items()}
+        )
         self.fitted_files: dict[str, FittedFile] = {}
         self.pipelines = self._pipelines()
-        self.variant_keys = {
-            step.name: hash_value([step.code, plain_settings(step.name, step.stage.fingerprint())])
-            for step in self._of_kind(VariantStage)
-        }
+        self.variant_keys = {step.name: self._variant_key(step) for step in self.final.variant_steps}
 
-        if not self.final.products and not self._of_kind(SegmentStage):
+        if not self.final.products and not self._of_kind(Kind.CUT):
             raise SettingsError("The recipe makes no feature. Choose one with +recipe=NAME; --help lists them.")
         if settings.split.by == "speaker" and "speaker" in self.final.written_fields:
             raise SettingsError(
@@ -74,17 +79,16 @@ class Recipe:
                 "that directory as the corpus of a run with split.by=speaker split.keep_own=false."
             )
         # The stages that bear on every feature without being its input: by changing the audio or the framing.
-        self.shaped_by = [
-            name for name, x in self.stages.items() if x is self.final.conditioner or x.adjust_grid(plain) != plain
-        ]
+        shapers = {step.name for step in self._of_kind(Kind.REPLACE_AUDIO)}
+        self.shaped_by = [name for name, x in self.stages.items() if name in shapers or x.adjust_grid(plain) != plain]
         if columns is not None:
             self._warn_of_absent_fields(columns)
             self._warn_of_replaced_columns(columns)
-        for step in () if self.final.placements else self._of_kind(VariantStage):
+        if self.final.variant_steps and not self.final.features:
             log.warning(
                 "This recipe stores no audio or feature, so the variants of stages.%s are only rows of its manifest, "
                 "which later recipes leave out. Add that stage to the recipe that makes the features.",
-                step.name,
+                self.final.variant_steps[0].name,
             )
 
     @property
@@ -95,16 +99,24 @@ class Recipe:
     @property
     def needs_text(self) -> bool:
         """Whether the layout is for a trainer that reads each clip's text."""
-        return self.layout.needs_text(self.final.placements)
+        return self.layout.needs_text(self.final.features)
 
-    def _of_kind(self, *kinds: type) -> list[Step]:
-        return [step for step in self._steps if isinstance(step.stage, kinds)]
+    def _of_kind(self, kind: Kind) -> list[Step]:
+        return [step for step in self._steps if step.kind is kind]
+
+    def _variant_key(self, step: Step) -> str:
+        key: list[Any] = [step.code, plain_settings(step.name, step.stage.fingerprint())]
+        earlier = self._audio_chain[: [x.name for x in self._audio_chain].index(step.name)]
+        if replaced_by := [x.name for x in earlier if x.kind is Kind.REPLACE_AUDIO]:
+            key.append(replaced_by)  # their settings are in the key of every output
+        return hash_value(key)
 
     def _divide(self) -> list[list[Step]]:
         """The steps that feed a stage which cuts run on the recordings, and as a rule on the segments too."""
-        per_clip, names = self._of_kind(ClipStage, DeviceStage), list(self.stages)
+        per_clip = self._of_kind(Kind.COMPUTE)
+        names = list(self.stages)
         divided = []
-        for cutter in sorted(self._of_kind(SegmentStage), key=lambda step: names.index(step.name)):
+        for cutter in sorted(self._of_kind(Kind.CUT), key=lambda step: names.index(step.name)):
             # A field that a later stage writes is for the segments, so on a recording it is read as it is listed.
             earlier = [step for step in per_clip if names.index(step.name) <= names.index(cutter.name)]
             written = {output.name for step in earlier for output in step.outputs}
@@ -120,11 +132,11 @@ class Recipe:
             if step.name == steps[-1].name or self.stages[step.name].only_for_cutting
         }
         wanted = [step for step in per_clip if step.name not in spared]
-        return [*divided, with_feeders([*wanted, *self.summaries], per_clip)]
+        return [*divided, self._audio_chain + with_feeders([*wanted, *self.summaries], per_clip)]
 
     def _warn_of_absent_fields(self, columns: Set[str]) -> None:
         present = [*LISTED_FIELDS, *sorted(columns), *(name for step in self._steps for name in step.gives)]
-        for step in (step for step in self._steps if not isinstance(step.stage, SummaryStage)):
+        for step in (step for step in self._steps if step.kind is not Kind.SUMMARIZE):
             for name in (x for x in step.fields if x not in (*present, *UNLISTED_FIELDS, *step.fields_from_stages)):
                 why = "only summary stages can" if name in ROW_FIELDS else "neither the corpus nor another stage gives"
                 log.warning(
@@ -148,19 +160,19 @@ class Recipe:
                 )
 
     def _pipelines(self) -> list[Pipeline]:
-        *cutting, final = self._divided
-        of_clips = {"limits": self._limits, "variant_steps": self._of_kind(VariantStage)}
         return [
-            *(self._pipeline(steps, number=number) for number, steps in enumerate(cutting)),
-            self._pipeline(final, number=len(cutting), **of_clips),
+            Pipeline(
+                steps,
+                self.grid,
+                self.layout,
+                self.fitted_files,
+                number=number,
+                limits=self._limits if steps is self._divided[-1] else (None, None),
+                repairs=self._repairs,
+                unnamed=self.unnamed,
+            )
+            for number, steps in enumerate(self._divided)
         ]
-
-    def _pipeline(self, steps: list[Step], **keywords: Any) -> Pipeline:
-        arguments = steps, self.grid, self.layout, self.fitted_files
-        keywords["repairs"] = self._repairs
-        pipeline = Pipeline(*arguments, **keywords)
-        pipeline.formers = [FormerPipeline(x, self.unnamed, *arguments, **keywords) for x in since_each_release()]
-        return pipeline
 
     def use(self, step: Step, file: FittedFile) -> None:
         """Give a step its fitted file, which changes the fingerprint of all that is made with it."""
@@ -184,6 +196,10 @@ class Recipe:
             name: {"_target_": target_of(type(stage)), **plain_settings(name, settings_of(stage))}
             for name, stage in self.stages.items()
         }
+
+
+def _comes_last(step: Step) -> bool:
+    return cast(AudioStage, step.stage).comes_last
 
 
 def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:

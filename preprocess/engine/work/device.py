@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from preprocess.audio.waveform import Waveform
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -24,7 +25,7 @@ from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.engine.work.results import as_clip_error, is_out_of_memory
 from preprocess.engine.work.streams import Streams
 from preprocess.errors import PreprocessError, RunError, SettingsError
-from preprocess.stages.api.base import DeviceStage
+from preprocess.stages.api import DeviceStage
 from preprocess.store.journal.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,12 @@ def choose_device(wanted: str, shard: Shard) -> str:
         log.info("Using 1 of %d GPUs. To use all, set device=cuda:all.", count)
     torch.cuda.set_device(index)
     return f"cuda:{index}"
+
+
+def batched_steps(pipeline: Pipeline, needed: Set[str]) -> dict[int, Step]:
+    """Those that make any of the ``needed`` outputs, by their numbers."""
+    steps = enumerate(pipeline.steps)
+    return {n: step for n, step in steps if step.is_batched and any(x.name in needed for x in step.outputs)}
 
 
 def load_model(step: Step, device: str) -> Any:
@@ -88,20 +95,16 @@ class Device:
 
     def __init__(self, pipeline: Pipeline, needed: Set[str], resolved: Resolved, writer: Writer) -> None:
         self._pipeline, self.streams = pipeline, Streams(pipeline, writer)
-        used = [
-            number
-            for number, step in enumerate(pipeline.steps)
-            if isinstance(step.stage, DeviceStage) and any(output.name in needed for output in step.outputs)
-        ]
+        used = batched_steps(pipeline, needed)
         self.name = choose_device(resolved.device, resolved.shard) if used else "cpu"
-        if names := dict.fromkeys(f"stages.{pipeline.steps[number].name}" for number in used):
+        if names := dict.fromkeys(f"stages.{step.name}" for step in used.values()):
             log.info("Loading the model of %s.", " and of ".join(names))
-        self._models = {number: load_model(pipeline.steps[number], self.name) for number in used}
-        stages = {number: cast(DeviceStage, pipeline.steps[number].stage) for number in used}
+        self._models = {number: load_model(step, self.name) for number, step in used.items()}
+        stages = {number: cast(DeviceStage, step.stage) for number, step in used.items()}
         self._budgets = {number: stage.seconds_per_batch(self.name) for number, stage in stages.items()}
         self._pools: dict[tuple[int, frozenset[str]], list[Job]] = defaultdict(list)
-        self._running: dict[int, list[Job]] = {}  # by thread, oldest first
-        self._watched: list[Job] = []
+        self._running: dict[int, Batch] = {}  # by thread, oldest first
+        self._watched: Batch | None = None
         self._still = self._held = 0.0
         self.batches: deque[Future[Batch]] = deque()
         side_by_side = self.name == "cpu" and all(stages[n].is_thread_safe(self._models[n]) for n in used)
@@ -110,10 +113,11 @@ class Device:
 
     def watch(self, elapsed: float, timeout: float) -> None:
         """Stop the run if one batch hangs. A thread cannot be killed, so there is no going on."""
-        running = next(iter(self._running.copy().values()), [])
-        self._watched, self._still = running, self._still + elapsed if running is self._watched else 0.0
-        if running and self._still > timeout * (1 + self._seconds(running) / 60):
-            names = ", ".join(job.item.id for job in running[:5])
+        oldest = next(iter(self._running.copy().values()), None)
+        self._still = self._still + elapsed if oldest is self._watched else 0.0
+        self._watched = oldest
+        if oldest and self._still > timeout * (1 + _seconds(oldest.step, oldest.jobs) / 60):
+            names = ", ".join(job.item.id for job in oldest.jobs[:5])
             raise RunError(
                 f"A batch has run on {self.name} for {self._still:.0f} s without a result ({names}). Check the device, "
                 "exclude the clip or raise timeout, and run again; finished work is kept."
@@ -121,7 +125,7 @@ class Device:
 
     @property
     def running(self) -> list[Job]:
-        return [job for jobs in self._running.copy().values() for job in jobs]
+        return [job for batch in self._running.copy().values() for job in batch.jobs]
 
     @property
     def idle(self) -> bool:
@@ -146,16 +150,16 @@ class Device:
         is_starved = not more_to_come and len(self.batches) <= count
         due = []
         for (number, wanted), pool in list(self._pools.items()):
-            if is_starved or self._seconds(pool) >= _SORTED_BATCHES * self._budgets[number]:
+            if is_starved or _seconds(number, pool) >= _SORTED_BATCHES * self._budgets[number]:
                 del self._pools[number, wanted]
-                pool.sort(key=lambda job: -job.facts["num_samples"])
+                pool.sort(key=lambda job: -job.for_device[number].seconds)
                 due += [Batch(number, wanted, jobs) for jobs in self._within_budget(number, pool)]
         for batch in due:
             batch.sharers = min(len(self.batches) + len(due), count) if is_starved else count
         self.batches.extend(self._threads.submit(batch, batch.sharers) for batch in due)
 
     def take(self) -> Batch | None:
-        """The oldest batch if it is done. Each job then has the step's results in place of its input."""
+        """The oldest batch if it is done. Each job's part in it then has its results or its error."""
         if not (self.batches and self.batches[0].done()):
             return None
         batch = self.batches.popleft().result()
@@ -164,7 +168,7 @@ class Device:
 
     def _run(self, batch: Batch) -> Batch:
         started = time.perf_counter()
-        self._running[threading.get_ident()] = batch.jobs
+        self._running[threading.get_ident()] = batch
         for jobs in self._within_budget(batch.step, batch.jobs):  # the budget may have shrunk since they were queued
             self._compute(batch.step, batch.wanted, jobs)
         del self._running[threading.get_ident()]
@@ -178,7 +182,9 @@ class Device:
         try:
             with contextlib.ExitStack() as stack:
                 inputs = [
-                    stack.enter_context(self.streams.opened(job, step)) if stage.streams else job.for_device[number]
+                    stack.enter_context(self.streams.opened(job, step))
+                    if step.reads_by_itself
+                    else job.for_device[number].prepared
                     for job in jobs
                 ]
                 given = stage.compute_batch(self._models[number], inputs, wanted)
@@ -189,35 +195,32 @@ class Device:
         except Exception as error:
             failure = as_clip_error(error, step.name, jobs[0].item.source)
             if is_out_of_memory(error) and len(jobs) > 1:
-                self._budgets[number] = min(self._budgets[number], self._seconds(jobs) / 2)
+                self._budgets[number] = min(self._budgets[number], _seconds(number, jobs) / 2)
         else:
             for job, result in results:
-                job.for_device[number] = result
+                job.for_device[number].results = result
+                job.for_device[number].prepared = None
             return
         # Out here the traceback, and with it the failed batch's memory, has been let go.
         if len(jobs) == 1:
-            jobs[0].for_device[number] = failure
+            jobs[0].for_device[number].error = failure
         else:
             self._compute(number, wanted, jobs[: len(jobs) // 2])
             self._compute(number, wanted, jobs[len(jobs) // 2 :])
 
-    def _seconds(self, jobs: Iterable[Job]) -> float:
-        samples: int = sum(job.facts["num_samples"] for job in jobs)
-        return samples / self._pipeline.grid.sample_rate
-
     def _streams(self, number: int) -> bool:
-        return cast(DeviceStage, self._pipeline.steps[number].stage).streams
+        return self._pipeline.steps[number].reads_by_itself
 
     def _held_by(self, number: int, jobs: list[Job]) -> float:
         """A recording that is streamed counts as one full batch, however long it is."""
-        return len(jobs) * self._budgets[number] if self._streams(number) else self._seconds(jobs)
+        return len(jobs) * self._budgets[number] if self._streams(number) else _seconds(number, jobs)
 
     def _within_budget(self, number: int, jobs: list[Job]) -> list[list[Job]]:
         """Batches that hold no more than the step's seconds when padded to their first, longest clip."""
         batches: list[list[Job]] = []
         for job in jobs:
             may_join = batches and not self._streams(number)
-            if may_join and (len(batches[-1]) + 1) * self._seconds(batches[-1][:1]) <= self._budgets[number]:
+            if may_join and (len(batches[-1]) + 1) * _seconds(number, batches[-1][:1]) <= self._budgets[number]:
                 batches[-1].append(job)
             else:
                 batches.append([job])
@@ -231,8 +234,14 @@ class Device:
         self._models.clear()
 
 
+def _seconds(number: int, jobs: Iterable[Job]) -> float:
+    return sum(job.for_device[number].seconds for job in jobs)
+
+
 def _copied(results: Any, wanted: Set[str]) -> Any:
     """Results are stored while the next batch runs, and a stage may fill the same buffers again."""
+    if isinstance(results, Waveform):
+        return copy.deepcopy(results)
     if not isinstance(results, Mapping) or wanted.isdisjoint(results):
         return results  # they are refused when they are checked
     return {

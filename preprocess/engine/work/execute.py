@@ -122,11 +122,11 @@ class Execution:
         step = self._pipeline.steps[batch.step]
         name = step.name
         for job in batch.jobs:
-            if error := job.for_device.pop(batch.step):
+            if error := job.for_device.pop(batch.step).error:
                 job.reject(self._pipeline, name, error)
         self._writer.record(job.entry for job in batch.jobs)
         for job in batch.jobs:
-            if getattr(step.stage, "streams", False) and not job.entry.reject:
+            if step.reads_by_itself and not job.entry.reject:
                 self._device.streams.partial_results(job, step).remove()
             self._note_fault(job, "device")
             if not job.for_device:
@@ -135,7 +135,8 @@ class Execution:
         self.tally.seconds[WRITE] += batch.storing_seconds
 
     def _advance(self, job: Job) -> None:
-        if job.missing and not job.entry.reject:
+        has_work_left = job.missing or job.entry.facts is None
+        if has_work_left and not job.entry.reject:
             self._queue.follow_up(job)
         else:
             self.tally.count_clip(job)
@@ -149,14 +150,14 @@ class Execution:
         if not (reject := job.entry.reject):
             self._faults[place].clear()
             return
-        unread = reject["stage"] == DECODE and reject["reason"] in ("missing_file", "io_error")
-        is_outage = unread and reject["reason"] == "io_error" and is_address(job.item.source)
-        if is_outage or (reject["reason"] in PASSING and not job.retried and not unread):
+        unread = reject.stage == DECODE and reject.reason in ("missing_file", "io_error")
+        is_outage = unread and reject.reason == "io_error" and is_address(job.item.source)
+        if is_outage or (reject.reason in PASSING and not job.retried and not unread):
             self._faults[place].add(job.item.source)
         if len(self._faults[place]) >= _MOST_FAULTS:
             raise RunError(
                 f"Stopped after {_MOST_FAULTS} recordings in a row failed, which points to the machine or a stage "
-                f"rather than to them. The last: {reject['message']} Mend the cause and run again; "
+                f"rather than to them. The last: {reject.message} Mend the cause and run again; "
                 "finished work is kept."
             )
 
@@ -172,10 +173,13 @@ class Execution:
         status, tasks = worker.status(), list(worker.tasks)
         worker.stop()
         culprit = next((task.jobs[status.position] for task in tasks if task.number == status.task), None)
-        self._false_starts += culprit is None
+        if culprit is None:
+            self._false_starts += 1
         if self._false_starts > _MOST_FALSE_STARTS * len(self._workers):
             raise RunError(f"Worker after worker {what} before it began a clip. Run with workers=0 to see the cause.")
-        worker.backlog.extendleft(rest for x in reversed(tasks) if (rest := [j for j in x.jobs if j is not culprit]))
+        for task in reversed(tasks):
+            if others := [job for job in task.jobs if job is not culprit]:
+                worker.backlog.appendleft(others)
         if culprit is None:
             return
         culprit.crashes += 1

@@ -2,28 +2,76 @@
 
 import errno
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from preprocess.audio.trace import Sound, Trace
+from preprocess.audio.waveform import Waveform
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
+from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.recipe.steps import Step, result_name
+from preprocess.engine.recipe.steps import Kind, Step, result_name
 from preprocess.errors import ClipError, NotOursError, RunError, cause_of
-from preprocess.stages.api.fields import Field, field_value
-from preprocess.stages.api.new_clips import Segment, given_fields
+from preprocess.io.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from preprocess.stages.api import Field, Segment
+from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.files import Store
 from preprocess.store.format import codec
 from preprocess.store.format.output import FRAMES, NOT_TIME, Output, fits_rate, has_time
-from preprocess.store.journal.journal import Stored
+from preprocess.store.journal.entry import Stored
 from preprocess.util.hashing import hash_bytes
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)
 _SEGMENT_OVERRUN = 0.1  # seconds by which a segment may pass the end, as a last frame does
 
 
-def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: int, source: str) -> dict[str, Any]:
+def accepted(step: Step, results: Any, job: Job, pipeline: Pipeline, given: Trace | None) -> dict[str, Any]:
+    """What a step has returned, as it is stored. ``given`` is the trace of the audio that it replaces, if it does."""
+    source = job.item.source
+    if given:
+        waveform, trace = checked_sound(step, results, given, job.item.id)
+        samples = waveform.at(waveform.sample_rate)  # with any gain and padding
+        trace = replace(trace, seconds=len(samples) / waveform.sample_rate)
+        return {result_name(step.name): Sound(Waveform(samples, waveform.sample_rate), trace)}
+    if step.kind is Kind.CUT:
+        return _checked_segments(step, results, job.facts.duration, source)
+    values = _checked_values(step, results, job.missing, pipeline.grid.frames(job.facts.num_samples), source)
+    return _rounded(values, pipeline, source)
+
+
+def checked_sound(step: Step, waveform: Any, given: Trace, clip_id: str) -> Sound:
+    if not isinstance(waveform, Waveform):
+        raise ValueError(f"it must give the audio as Waveform(samples, sample_rate), not {type(waveform).__name__}")
+    samples, rate = waveform.samples, waveform.sample_rate
+    if not isinstance(samples, np.ndarray) or samples.ndim != 1 or samples.dtype.kind != "f":
+        found = f"{samples.dtype} {samples.shape}" if isinstance(samples, np.ndarray) else type(samples).__name__
+        raise ValueError(f"it must return one NumPy array of float samples from -1 to 1, of shape (n,), not {found}")
+    if not isinstance(rate, int | np.integer) or not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
+        raise ValueError(f"its sample rate {rate!r} must be a whole number from {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE}")
+    if not is_built_in(type(step.stage)) or step.kind is Kind.VARY:
+        waveform = _checked_own_audio(step, waveform, given.seconds, clip_id)
+    return Sound(waveform, given.followed_by(waveform))
+
+
+def _checked_own_audio(step: Step, waveform: Waveform, seconds: float, clip_id: str) -> Waveform:
+    """``seconds`` is the length of the audio that the step was given."""
+    start = float(waveform.start)
+    end = seconds if waveform.end is None else float(waveform.end)
+    if not 0 <= start <= end <= seconds + _SEGMENT_OVERRUN:
+        raise ValueError(f"its audio stands for {start:g} to {end:g} s, which is not within the clip's {seconds:g} s")
+    samples = np.ascontiguousarray(waveform.samples, np.float32)
+    if not np.isfinite(samples).all():
+        raise ClipError("non_finite", f"stages.{step.name} gave NaN or infinite samples for {clip_id}. Mend the stage.")
+    fields = given_fields(waveform.fields, step.gives)
+    return replace(
+        waveform.with_samples(samples), sample_rate=int(waveform.sample_rate), start=start, end=end, fields=fields
+    )
+
+
+def _checked_values(step: Step, results: Any, wanted: Set[str], frames: int, source: str) -> dict[str, Any]:
     """The wanted outputs in their declared types. Nothing misshapen or non-finite gets past."""
     if step.is_filter:
         if results is not None and not (isinstance(results, Mapping) and not results):
@@ -44,7 +92,8 @@ def checked(step: Step, results: Mapping[str, Any], wanted: Set[str], frames: in
 
 
 def _checked_array(output: Output, array: Array, frames: int, source: str) -> Array:
-    if array.ndim != len(output.axes) or (FRAMES in output.axes and array.shape[output.axes.index(FRAMES)] != frames):
+    sizes = dict(zip(output.axes, array.shape, strict=False))
+    if array.ndim != len(output.axes) or sizes.get(FRAMES, frames) != frames:
         raise ValueError(f"{output.name} has shape {array.shape}, but its axes are {output.axes} with {frames} frames")
     typed = array
     if array.dtype != output.dtype:
@@ -75,7 +124,7 @@ def _changed_by_cast(array: Array, typed: Array) -> Array:
     return changed
 
 
-def as_stored(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[str, Any]:
+def _rounded(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[str, Any]:
     """With features rounded to the type that they are stored in, so that later stages read the same either way."""
     for name in pipeline.halved & results.keys():
         with np.errstate(over="ignore"):
@@ -90,7 +139,7 @@ def as_stored(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[
     return results
 
 
-def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
+def _checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
     """The step's one result: each segment's (start, end, fields), in order. The clip is ``seconds`` long."""
     spans = []
     for segment in segments:
@@ -110,18 +159,20 @@ def checked_segments(step: Step, segments: Iterable[Segment], seconds: float, so
 def store_results(job: Job, results: Mapping[str, Any], pipeline: Pipeline, store: Store) -> None:
     """Write features, and note them and fields in the job's entry, which is for the caller to record."""
     store.expect(job.replaces or {})
-    of_audio = job.origin()
     for name, result in results.items():
         product = pipeline.products[name]
-        origin = job.origin(product.listed_fields) if product.listed_fields else of_audio
+        stored = Stored(product.key, job.origin(product), 0, "", None, result)
         if placement := pipeline.placements.get(name):
-            data = codec.encode(result, placement, product.output.rate)
+            if isinstance(result, Sound):
+                data = codec.encode(result.waveform.samples, placement, result.trace.sample_rate)
+                value: Any = result.trace.to_json()
+            else:
+                data = codec.encode(result, placement, product.output.rate)
+                value = _is_off_rate(product.output, result, job.facts.num_samples / pipeline.grid.sample_rate) or None
             checksum = hash_bytes(data)
-            off_rate = _is_off_rate(product.output, result, job.facts["num_samples"] / pipeline.grid.sample_rate)
             handle = _put(store, placement.file(job.entry.stem), data, checksum, job.item.id)
-            job.entry.outputs[name] = Stored(product.key, origin, len(data), checksum, handle, off_rate or None)
-        else:
-            job.entry.outputs[name] = Stored(product.key, origin, 0, "", None, result)
+            stored = Stored(product.key, stored.origin, len(data), checksum, handle, value)
+        job.entry.outputs[name] = stored
         job.missing.discard(name)
 
 

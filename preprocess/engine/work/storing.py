@@ -11,8 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.device import Batch
-from preprocess.engine.work.results import as_clip_error, as_stored, checked, store_results
-from preprocess.errors import ClipError
+from preprocess.engine.work.results import accepted, as_clip_error, store_results
 from preprocess.store.journal.writer import Writer
 
 _MOST_THREADS = 8
@@ -34,23 +33,25 @@ class Storing:
         self.batches.append(self._pool.submit(self._store, batch))
 
     def take(self) -> Batch | None:
-        """The oldest batch if it is stored. In place of its results, each job then has None or a ``ClipError``."""
+        """The oldest batch if it is stored."""
         return self.batches.popleft().result() if self.batches and self.batches[0].done() else None
 
     def _store(self, batch: Batch) -> Batch:
-        started, pipeline, step = time.perf_counter(), self._pipeline, self._pipeline.steps[batch.step]
+        started = time.perf_counter()
+        pipeline = self._pipeline
+        step = pipeline.steps[batch.step]
         if not hasattr(self._own, "store"):  # a store has one file in progress
             self._own.store = pipeline.layout.store(str(self._writer.root), str(self._writer.scratch))
         for job in batch.jobs:
-            results, source = job.for_device[batch.step], job.item.source
+            work = job.for_device[batch.step]
             try:
-                if isinstance(results, ClipError):
-                    raise results
-                values = checked(step, results, batch.wanted, pipeline.grid.frames(job.facts["num_samples"]), source)
-                store_results(job, as_stored(values, pipeline, source), pipeline, self._own.store)
-                job.for_device[batch.step] = None
+                if not work.error:
+                    store_results(
+                        job, accepted(step, work.results, job, pipeline, work.trace), pipeline, self._own.store
+                    )
             except Exception as error:
-                job.for_device[batch.step] = as_clip_error(error, step.name, source)
+                work.error = as_clip_error(error, step.name, job.item.source)
+            work.results = None
         batch.storing_seconds = time.perf_counter() - started
         return batch
 

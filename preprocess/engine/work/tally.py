@@ -42,7 +42,7 @@ class Tally:
     def with_streamed(self) -> tuple[float, float]:
         """``share`` and ``hours``, with the parts of long recordings that have been read so far."""
         jobs = self.streamed.values()
-        share = sum(job.weight * job.seconds_streamed / job.facts["duration"] / self.weight for job in jobs)
+        share = sum(job.weight * job.seconds_streamed / job.facts.duration / self.weight for job in jobs)
         return min(self.share + _READ_SHARE * share, 1.0), self.hours + sum(job.seconds_streamed for job in jobs) / 3600
 
     def count_clip(self, job: Job) -> None:
@@ -52,7 +52,7 @@ class Tally:
         if job.entry.reject:
             self.rejected += 1
             return
-        seconds = job.facts["duration"]
+        seconds = job.facts.duration
         self.done, self.hours = self.done + 1, self.hours + seconds / 3600
         for stage in job.stages:
             self.audio_seconds[stage] += seconds

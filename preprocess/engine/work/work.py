@@ -98,6 +98,6 @@ def _activity(pipeline: Pipeline, needed: Set[str]) -> str:
         due = {output.name for output in step.outputs} & needed
         if due and step.stage.progress_label:
             activities.append(step.stage.progress_label)
-        elif due & pipeline.placements.keys() and not pipeline.cuts:
+        elif due & pipeline.features.keys() and not pipeline.cuts:
             activities.append(Tally.activity)
     return ", ".join(dict.fromkeys(activities))

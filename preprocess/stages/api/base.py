@@ -1,48 +1,18 @@
-"""The kinds of stage. Each stage is a frozen dataclass whose fields are its settings."""
+"""What all stages share, and the kinds that compute values or summarise. Each stage is a frozen dataclass."""
 
-import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, ClassVar, Self
 
 from preprocess.audio.waveform import Waveform
 from preprocess.dsp.grid import Grid
-from preprocess.errors import SettingsError
 from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.languages import Languages
+from preprocess.stages.api.context import Context
+from preprocess.stages.api.settings import effects_of
 from preprocess.store.directory import Directory
 from preprocess.store.format.output import Output
 from preprocess.store.publisher import Publisher
 from preprocess.util.targets import Targeted
-
-GRID_SETTINGS = tuple(field.name for field in dataclasses.fields(Grid))
-FRAMING = tuple(name for name in GRID_SETTINGS if name != "sample_rate")
-
-
-@dataclass(frozen=True)
-class Context:
-    """The rest of the recipe, as ``Stage.resolve`` sees it."""
-
-    grid: Grid
-    stages: Mapping[str, "Stage"]
-    fields: Set[str] | None = None  # the corpus's own columns; None where there is no corpus, as in an Extractor
-    language: str = "en"  # a code, or "auto" where the corpus has several and none is chosen
-    output_dir: Path | None = None
-    languages: Languages = dataclasses.field(default_factory=Languages)
-    _resolved: dict[str, "Stage"] = dataclasses.field(default_factory=dict, repr=False, compare=False)
-
-    def resolved(self, name: str) -> "Stage":
-        """One of the ``stages`` with its open settings filled in. Each is resolved once, whoever asks first."""
-        if name not in self._resolved:
-            try:
-                self._resolved[name] = self.stages[name].resolve(self)
-            except ValueError as error:
-                if isinstance(error, SettingsError) and str(error).startswith("stages."):  # one that it asked for
-                    raise
-                raise SettingsError(f"stages.{name}: {str(error).rstrip('.')}.") from None
-        return self._resolved[name]
 
 
 class Stage(Targeted):
@@ -50,6 +20,10 @@ class Stage(Targeted):
 
     # Raised whenever a built-in stage's results change. A user's stage is known by its source as well.
     version: ClassVar[int] = 1
+    # Settings of the stage or the grid that have no effect on anything that it makes.
+    ignores: ClassVar[tuple[str, ...]] = ()
+    # The stage reads only ``Clip.blocks``, so the clip need never be in memory whole.
+    streams: ClassVar[bool] = False
     # If a stage that cuts recordings reads from this one, this one does not also run on the segments.
     only_for_cutting: ClassVar[bool] = False
     # What the progress line says while this stage has work, such as "transcribing".
@@ -67,7 +41,7 @@ class Stage(Targeted):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        """Arrays and fields. A stage that declares none is a filter: it only rejects clips."""
+        """Arrays and fields. A stage that computes and declares none is a filter: it only rejects clips."""
         return ()
 
     def resolve(self, context: Context) -> Self:
@@ -75,8 +49,12 @@ class Stage(Targeted):
         return self
 
     def fingerprint(self) -> dict[str, Any]:
-        """All that decides the results besides the audio, the grid and the inputs. Add the hash of any weights."""
-        return settings_of(self)
+        """All that decides the results besides the audio, the grid and the inputs, as the ``setting`` fields say it.
+
+        A private field stands under its name without the "_", and a value that has a ``digest`` is known by that.
+        """
+        values = {name.removeprefix("_"): getattr(self, name) for name in effects_of(self)}
+        return {name: getattr(value, "digest", value) for name, value in values.items()}
 
     def side_input(self, clip_id: str, source: str) -> Any:
         """For a stage that reads a file of the user's for each clip: a plain value that changes when that file does,
@@ -101,36 +79,18 @@ class Stage(Targeted):
 
 
 class ClipStage(Stage, ABC):
-    """Runs on one clip at a time, in a CPU worker."""
-
-    # The stage reads only ``Clip.blocks``, so the clip need never be in memory whole.
-    streams: ClassVar[bool] = False
+    """Computes values for one clip at a time, in a CPU worker."""
 
     @abstractmethod
     def compute(self, clip: Clip) -> Mapping[str, Any]:
         """An array, or a field's value, for each output. Raise ``ClipError`` to reject the clip."""
 
 
-class ConditioningStage(ClipStage):
-    """Changes the audio before any stage sees it. A recipe has at most one."""
-
-    @abstractmethod
-    def conditioning(self, grid: Grid) -> dict[str, Any]:
-        """The settings that shape the audio; nothing if it is left as it is."""
-
-    @abstractmethod
-    def seconds_needed(self) -> float | None:
-        """How much of the clip's start needs decoding, or None for all."""
-
-    @abstractmethod
-    def condition(self, waveform: Waveform, grid: Grid) -> Waveform: ...
-
-
 class DeviceStage(Stage, ABC):
-    """Runs on batches of clips of similar length, in the process that owns the device."""
+    """Runs on batches of clips of similar length, in the process that owns the device.
 
-    # In place of what ``prepare`` gives, each batch is then one ``Clip``, of which the stage reads the ``blocks``.
-    streams: ClassVar[bool] = False
+    It computes values, or beside ``AudioStage`` it replaces the audio. If it ``streams``, each batch is one ``Clip``.
+    """
 
     @abstractmethod
     def load(self, device: str) -> Any:
@@ -141,8 +101,10 @@ class DeviceStage(Stage, ABC):
         return clip.audio()
 
     @abstractmethod
-    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str], /) -> Sequence[Mapping[str, Any]]:
-        """For each prepared clip, an array or value for at least the ``wanted`` outputs."""
+    def compute_batch(
+        self, model: Any, batch: Sequence[Any], wanted: Set[str], /
+    ) -> Sequence[Mapping[str, Any] | Waveform]:
+        """For each prepared clip, an array or value for at least the ``wanted`` outputs, or else its new audio."""
 
     def is_thread_safe(self, model: Any, /) -> bool:
         """Whether several batches may go through ``model`` at once, which is the faster way to use a CPU's cores."""
@@ -150,7 +112,21 @@ class DeviceStage(Stage, ABC):
 
     def seconds_per_batch(self, device: str) -> float:
         """Seconds of audio in a batch: the stage's ``batch_seconds`` setting, if it has one."""
-        return getattr(self, "batch_seconds", None) or (30.0 if device == "cpu" else 400.0)
+        usual = 30.0 if device == "cpu" else 400.0
+        return getattr(self, "batch_seconds", None) or usual
+
+
+class AudioStage(Stage):
+    """Replaces the audio for all later stages. Its ``outputs`` are any ``Field``s that it gives the clip."""
+
+    # Each clip's result is kept, so that it is made once. Only a quick stage that is deterministic can do without.
+    stored: ClassVar[bool] = True
+    # It follows the other stages that change the audio, wherever the recipe lists it.
+    comes_last: ClassVar[bool] = False
+
+    def transform(self, clip: Clip) -> Waveform:
+        """The new audio, at any rate and of any length. Runs in a CPU worker; a ``DeviceStage`` needs none."""
+        raise NotImplementedError
 
 
 class SummaryStage(Stage, ABC):
@@ -162,24 +138,3 @@ class SummaryStage(Stage, ABC):
     @abstractmethod
     def summarize(self, data: Directory, out: Publisher) -> None:
         """Read ``data.rows()`` and ``data.load(row number, feature)``; write by ``out.json`` or ``out.open``."""
-
-
-def settings_of(settings: Any) -> dict[str, Any]:
-    """A dataclass's settings. Fields that start with "_" hold what ``resolve`` worked out, and are not settings."""
-    return {x.name: getattr(settings, x.name) for x in dataclasses.fields(settings) if not x.name.startswith("_")}
-
-
-def only_with(needed: str, holds: Callable[[Any], object], default: Any) -> Any:
-    """A field that has an effect only where ``holds`` is true of its stage. ``needed`` says that as a setting."""
-    return dataclasses.field(default=default, metadata={"needs": (needed, holds)})
-
-
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise ValueError(message)
-
-
-def require_positive(stage: Stage, *names: str) -> None:
-    for name in names:
-        value = getattr(stage, name)
-        require(value is None or value > 0, f"{name}={value} must be above 0")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +21,10 @@ _WRITERS = {
 
 def how_to_get(field: str) -> str:
     """The setting that adds the stage which writes it, or ""."""
-    ways = (f"add stages.{key}._target_=preprocess.stages.{name}" for (key, name), x in _WRITERS.items() if field in x)
-    return next(ways, "")
+    for (key, name), fields in _WRITERS.items():
+        if field in fields:
+            return f"add stages.{key}._target_=preprocess.stages.{name}"
+    return ""
 
 
 @dataclass(frozen=True)
@@ -76,3 +79,10 @@ def field_value(name: str, value: Any) -> Any:
     elif not isinstance(value, int | float | None):
         raise ValueError(f"the field {name} is a {type(value).__name__}, which JSON cannot hold")
     return value
+
+
+def given_fields(fields: Mapping[str, Any], declared: Sequence[str]) -> dict[str, Any]:
+    """The fields that come with a new clip or new audio, as the manifest will hold them."""
+    if undeclared := [name for name in fields if name not in declared]:
+        raise ValueError(f'it gives the field {undeclared[0]}; add Field("{undeclared[0]}") to its outputs')
+    return {name: field_value(name, value) for name, value in fields.items()}

@@ -9,11 +9,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from preprocess.stages.api.base import Stage, only_with
+from preprocess.stages.api.base import Stage
 from preprocess.stages.api.clip import Clip
+from preprocess.stages.api.settings import Condition, setting
 
 # These decide what the file is learned from. The stage's results depend on the file alone.
 FIT_SETTINGS = ("sample_clips", "sample_hours", "sample_seed", "refit", "fitted_from")
+_FITS_ITSELF = Condition("fitted_from=null", lambda stage: not stage.fitted_from)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +31,10 @@ class FittedStage(Stage, ABC):
     fit_needs_same: ClassVar[tuple[str, ...]] = ()
     fit_splits: ClassVar[tuple[str, ...]] = ("train",)  # that the sample is taken from
 
-    sample_clips: int = only_with("fitted_from=null", lambda x: not x.fitted_from, 2000)
-    sample_hours: float = only_with("fitted_from=null", lambda x: not x.fitted_from, 10.0)
-    sample_seed: int = only_with("fitted_from=null", lambda x: not x.fitted_from, 0)
-    refit: bool = only_with("fitted_from=null", lambda x: not x.fitted_from, False)
+    sample_clips: int = setting(2000, needs=_FITS_ITSELF)
+    sample_hours: float = setting(10.0, needs=_FITS_ITSELF)
+    sample_seed: int = setting(0, needs=_FITS_ITSELF)
+    refit: bool = setting(False, needs=_FITS_ITSELF)
     fitted_from: str | None = None
     _fitted: Any = field(default=None, repr=False, compare=False)
     _fit_device: str = field(default="cpu", repr=False, compare=False)

@@ -1,4 +1,4 @@
-"""The kinds of stage that make new clips. Their ``outputs`` are the ``Field``s that they give those clips."""
+"""The kinds of stage that expand a clip into clips. Their ``outputs`` are the ``Field``s that they give those."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from preprocess.audio.waveform import Waveform
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.api.base import Stage
+from preprocess.stages.api.base import AudioStage, Stage
 from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import field_value
+from preprocess.util.hashing import hash_number
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,18 @@ class SegmentStage(Stage, ABC):
     """Cuts each recording into segments, which take its place. It runs in a CPU worker, after the stages that it
     reads from, and all other stages run on the segments."""
 
-    # The stage reads only ``Clip.blocks``, so the recording need never be in memory whole.
-    streams: ClassVar[bool] = False
-    # Settings of the stage or the grid that have no effect on the segments.
-    ignores: ClassVar[tuple[str, ...]] = ()
-
     @abstractmethod
     def segments(self, clip: Clip) -> Iterable[Segment]:
         """They keep the recording's speaker and labels, but not its text, which is of the whole."""
 
 
-class VariantStage(Stage, ABC):
-    """Adds changed copies of each clip. All other stages run on those as on the original."""
+class VariantStage(AudioStage, ABC):
+    """Adds copies of each clip, and replaces the audio of those alone. Other stages run on them as on the original."""
 
-    # The splits whose clips get variants. Give it as a setting to let users choose.
-    splits: Sequence[str] = ("train",)
+    stored: ClassVar[bool] = False
+    # Give these two as settings to let users choose.
+    splits: Sequence[str] = ("train",)  # whose clips get variants
+    originals_only: bool = False  # it leaves the variants of earlier stages alone
 
     @abstractmethod
     def variants(self, fields: Mapping[str, Any], random: np.random.Generator) -> Mapping[str, Mapping[str, Any]]:
@@ -60,9 +58,11 @@ class VariantStage(Stage, ABC):
         only the audio can tell may be returned beside it. They go into the manifest, and no stage reads them.
         """
 
-
-def given_fields(fields: Mapping[str, Any], declared: Sequence[str]) -> dict[str, Any]:
-    """A new clip's fields as the manifest will hold them."""
-    if undeclared := [name for name in fields if name not in declared]:
-        raise ValueError(f'it gives the field {undeclared[0]}; add Field("{undeclared[0]}") to its outputs')
-    return {name: field_value(name, value) for name, value in fields.items()}
+    def transform(self, clip: Clip) -> Waveform:
+        names = *self.fields, *(output.name for output in self.outputs)
+        fields = {name: clip.field(name) for name in names}
+        samples = clip.audio(clip.source_rate).copy()  # the clip's other variants start from the same samples
+        varied = self.vary(samples, clip.source_rate, fields, np.random.default_rng(hash_number(clip.id)))
+        if isinstance(varied, tuple):
+            return Waveform(varied[0], clip.source_rate, fields=varied[1])
+        return Waveform(varied, clip.source_rate)

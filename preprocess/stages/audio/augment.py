@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product, takewhile
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +18,8 @@ from preprocess.dsp import effects
 from preprocess.dsp.level import peak
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
-from preprocess.stages.api.base import Context, require
-from preprocess.stages.api.fields import Field
-from preprocess.stages.api.new_clips import VariantStage
-from preprocess.stages.audio.audio import Audio
+from preprocess.stages.api import Context, Field, Output, VariantStage, require
 from preprocess.stages.audio.sound_folder import SoundFolder
-from preprocess.store.format.output import Output
 from preprocess.store.format.rows import PASSING
 from preprocess.util.hashing import hash_number
 
@@ -49,23 +45,21 @@ class Augment(VariantStage):
     copies: int = 1
     seed: int = 0
     splits: list[str] = field(default_factory=lambda: ["train"])
+    originals_only: bool = False
     _responses: SoundFolder | None = field(default=None, repr=False)
     _noises: SoundFolder | None = field(default=None, repr=False)
     _rate: int = field(default=0, repr=False)
-    _renamed: dict[str, str] = field(default_factory=dict, repr=False)  # names that an earlier stage has taken
 
     def resolve(self, context: Context) -> Self:
         self._check()
-        if self.gain_db and any(isinstance(x, Audio) and x.normalize != "none" for x in context.stages.values()):
+        normalizes = any(getattr(x, "normalize", None) in ("peak", "loudness") for x in context.stages.values())
+        if self.gain_db and normalizes:
             log.warning("stages.audio.normalize comes after gain_db, and undoes it. Leave one of them out.")
-        earlier = [x for x in takewhile(lambda x: x is not self, context.stages.values()) if isinstance(x, Augment)]
-        taken = {name for other in earlier for name, _ in other._plain_variants()}
         return replace(
             self,
             _responses=SoundFolder.at("reverb", self.reverb) if self.reverb else None,
             _noises=SoundFolder.at("noise", self.noise) if self.noise else None,
             _rate=context.grid.sample_rate,
-            _renamed={name: f"{len(earlier) + 1}_{name}" for name, _ in self._plain_variants() if name in taken},
         )
 
     def _check(self) -> None:
@@ -132,15 +126,17 @@ class Augment(VariantStage):
                 words.append(f"speed{speed:g}")
             if semitones:
                 words.append(f"pitch{semitones:+g}")
-            if words or drawn:
-                yield "_".join([*words, *drawn, *([str(copy)] if copy > 1 else [])]), fields
+            words += drawn
+            if words:
+                yield "_".join(words) + (f"_{copy}" if copy > 1 else ""), fields
 
     def variants(self, fields: Mapping[str, Any], random: np.random.Generator) -> dict[str, dict[str, Any]]:
-        clip_seed, variants = int(random.integers(2**63)), {}
+        clip_seed = int(random.integers(2**63))
+        variants = {}
         for name, given in self._plain_variants():
             if self._responses or self._noises or self.gain_db:
                 given |= self._drawn(np.random.default_rng([clip_seed, hash_number(name), self.seed]))
-            variants[self._renamed.get(name, name)] = given
+            variants[name] = given
         return variants
 
     def _drawn(self, random: np.random.Generator) -> dict[str, Any]:
@@ -158,7 +154,8 @@ class Augment(VariantStage):
         self, samples: Samples, sample_rate: int, fields: Mapping[str, Any], random: np.random.Generator
     ) -> tuple[Samples, dict[str, Any]]:
         """In the order of a real recording: the voice, the room, the noise in it, and the level."""
-        ceiling, found = max(_CEILING, peak(samples)), {"attenuation_db": 0.0}
+        ceiling = max(_CEILING, peak(samples))
+        found = {"attenuation_db": fields["attenuation_db"] or 0.0}  # by an earlier stage
         if self.speeds and fields["speed"] != 1:
             samples = effects.at_speed(samples, sample_rate, fields["speed"])
         if self.semitones and fields["semitones"]:
@@ -172,7 +169,7 @@ class Augment(VariantStage):
             samples = samples * np.float32(10 ** (fields["gain_db"] / 20))
         if (highest := peak(samples)) > ceiling:
             samples = samples * np.float32(ceiling / highest)
-            found["attenuation_db"] = round(20 * math.log10(highest / ceiling), 3)
+            found["attenuation_db"] = round(found["attenuation_db"] + 20 * math.log10(highest / ceiling), 3)
         return samples, found
 
     def _with_noise(

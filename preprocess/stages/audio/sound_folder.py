@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from preprocess.corpus.files.walk import is_audio_name, walk
-from preprocess.stages.api.base import require
+from preprocess.stages.api import require
 from preprocess.util.hashing import hash_value
 from preprocess.util.paths import absolute
 

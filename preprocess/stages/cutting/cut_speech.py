@@ -19,14 +19,20 @@ from preprocess.curation.subtitles import snapped
 from preprocess.dsp.segments import Span
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.stages.api.base import GRID_SETTINGS, Context, require, require_positive
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
-from preprocess.stages.api.new_clips import Segment, SegmentStage
+from preprocess.stages.api import (
+    GRID_SETTINGS,
+    Clip,
+    Context,
+    Field,
+    Output,
+    Segment,
+    SegmentStage,
+    require,
+    require_positive,
+)
 from preprocess.stages.cutting.linked_speakers import NAMES, own_name
-from preprocess.stages.cutting.speakers import TURNS, Speakers
+from preprocess.stages.cutting.speakers import TURNS
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
-from preprocess.store.format.output import Output
 
 _MOST_OF_ANOTHER = 0.3  # seconds in a cue
 _LEAST_OF_ONE = 0.5  # of a cue's time
@@ -34,7 +40,7 @@ _LEAST_OF_ONE = 0.5  # of a cue's time
 
 @dataclass(frozen=True, kw_only=True)
 class CutSpeech(SegmentStage):
-    """Without a ``Speakers`` stage the segments keep their recording's speaker. Subtitles say where to cut."""
+    """Subtitles say where to cut. Unless a stage makes ``speaker_turns``, segments keep their recording's speaker."""
 
     streams: ClassVar[bool] = True
     ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
@@ -52,8 +58,7 @@ class CutSpeech(SegmentStage):
             self.max_seconds >= max(self.min_seconds, 1),
             f"max_seconds={self.max_seconds:g} must be at least min_seconds={self.min_seconds:g}, and 1",
         )
-        speakers = next((stage for stage in context.stages.values() if isinstance(stage, Speakers)), None)
-        return replace(self, _speaker_inputs=() if not speakers else (TURNS, NAMES) if speakers.link else (TURNS,))
+        return replace(self, _speaker_inputs=tuple(filter(context.maker_of, (TURNS, NAMES))))
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -82,10 +87,10 @@ class CutSpeech(SegmentStage):
             found = [(span, self._speaker(clip, number)) for span, number in self._by_turns(clip, phrases, whole)]
         if not found:
             remedies = [f"Lower min_seconds={self.min_seconds:g}"]
-            remedies += (
-                ["if it has one speaker, drop the stage with '~stages.speakers'"] if self._speaker_inputs else []
-            )
-            remedies += ["if its subtitles' times are wrong, set corpus.cues=false"] if cues else []
+            if self._speaker_inputs:
+                remedies.append("if it has one speaker, drop the stage with '~stages.speakers'")
+            if cues:
+                remedies.append("if its subtitles' times are wrong, set corpus.cues=false")
             message = f"{clip.source} has speech, but no stretch of one clear voice that is long enough."
             raise ClipError("no_segments", f"{message} {'; or '.join(remedies)}.")
         return [Segment(start / STEPS_PER_SECOND, stop / STEPS_PER_SECOND, fields) for (start, stop), fields in found]

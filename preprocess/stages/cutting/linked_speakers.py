@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,10 +11,7 @@ from preprocess.corpus.item import SPLITS
 from preprocess.dsp.types import Array
 from preprocess.dsp.vectors import unit_length
 from preprocess.models.encoders.speaker import Constants
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fitted import FittedStage
-from preprocess.store.format.output import Output
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, FittedStage, Output
 
 VOICES, NAMES = "speaker_voices", "speaker_names"
 _MOST_VOICES = 10_000  # whose distances from each other are held in memory
@@ -42,9 +39,6 @@ class LinkedSpeakers(FittedStage, ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Output(NAMES, (), "str", ignores=GRID_SETTINGS, suffix=".json"),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {"distance": self.distance, "constants": self.constants and self.constants.digest}
 
     def _voices(self, clip: Clip) -> Array:
         voices = (clip[VOICES] - self.constants.mean) / self.constants.std if self.constants else clip[VOICES]

@@ -15,18 +15,29 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError
 from preprocess.models.encoders.geometry import geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require, require_positive
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import (
+    GRID_SETTINGS,
+    Clip,
+    ClipStage,
+    Condition,
+    Context,
+    Output,
+    Stage,
+    require,
+    require_positive,
+    setting,
+)
 from preprocess.stages.cutting.linked_speakers import VOICES, LinkedSpeakers
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
-from preprocess.stages.encoders.embedding import Embedding
+from preprocess.stages.encoders.embedding import USES_MODEL, USES_NETWORK, Embedding
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.store.format.output import Output
 from preprocess.store.format.rows import NO_SPEECH
 
 VECTORS, TURNS = "voice_vectors", "speaker_turns"
 _FRAME_LAYER, _FRAME_HOP, _WINDOW, _WINDOW_HOP = 2, 0.16, 1.5, 0.48  # a layer, and seconds
 _SPECTRUM_WEIGHT = 0.6
+
+_LINKS = Condition("link=true", lambda x: x.link)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,17 +48,17 @@ class Speakers(ModelStage):
     streams: ClassVar[bool] = True
     only_for_cutting: ClassVar[bool] = True
 
-    model: str = only_with("network={}", lambda x: not x.network, "facebook/wav2vec2-base-960h")
+    model: str = setting("facebook/wav2vec2-base-960h", needs=USES_MODEL)
     network: dict[str, Any] = field(default_factory=dict)
-    network_sample_rate: int = only_with("a network", lambda x: x.network, 16000)
+    network_sample_rate: int = setting(16000, needs=USES_NETWORK)
     layer: int | None = None
     count: int | None = None
     distance: float = 0.75
     link: bool = False
-    link_distance: float = only_with("link=true", lambda x: x.link, 0.35)
-    refit: bool = only_with("link=true", lambda x: x.link, False)
+    link_distance: float = setting(0.35, needs=_LINKS)
+    refit: bool = setting(False, needs=_LINKS)
     fitted_from: str | None = None
-    speaker_constants: str | None = only_with("link=true", lambda x: x.link, None)
+    speaker_constants: str | None = setting(None, needs=_LINKS)
     _constants: Constants | None = field(default=None, repr=False)
     _embedding: Embedding | None = field(default=None, repr=False)
 
@@ -89,7 +100,7 @@ class Speakers(ModelStage):
         return (Output(VECTORS, ("moments", "channels"), "float16", ignores=GRID_SETTINGS),)
 
     def fingerprint(self) -> dict[str, Any]:
-        return self.embedding.fingerprint()
+        return self.embedding.fingerprint() | {"output": self.embedding.output}
 
     def parts(self) -> Sequence[Stage]:
         hop, window = self._hop_and_window

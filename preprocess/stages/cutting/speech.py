@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from preprocess.audio.resample import resampled_pieces
 from preprocess.curation import speech
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, require
-from preprocess.stages.api.clip import Clip
-from preprocess.store.format.output import Output
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, require, setting
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.util.hashing import hash_file
 
@@ -28,7 +26,7 @@ class Speech(ClipStage):
     only_for_cutting: ClassVar[bool] = True
 
     threshold: float = 0.5
-    _weights: str = ""
+    _weights: str = setting("")
 
     def resolve(self, context: Context) -> Self:
         require(0 < self.threshold < 1, f"threshold={self.threshold:g} is a probability, so it must be from 0 to 1")
@@ -40,9 +38,6 @@ class Speech(ClipStage):
             Output(name, ("steps",), dtype, rate=speech.STEPS_PER_SECOND, ignores=GRID_SETTINGS)
             for name, dtype in ((SPEECH, "bool"), (LEVEL, "int8"))
         ]
-
-    def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {"weights": self._weights}
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         probability, level = speech.listen(resampled_pieces(clip.blocks(), speech.RATE, speech.PIECE))

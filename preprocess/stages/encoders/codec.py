@@ -6,10 +6,8 @@ from typing import Any, ClassVar, Self
 
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.codecs.shape import CodecShape, codec_shape
-from preprocess.stages.api.base import GRID_SETTINGS, Context, require
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Output, require, setting
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.store.format.output import Output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +18,7 @@ class Codec(ModelStage):
 
     model: str = "kyutai/mimi"
     codebooks: int | None = None
-    output: str = "codes"
+    output: str = setting("codes", affects=False)
 
     @property
     def shape(self) -> CodecShape:
@@ -35,11 +33,9 @@ class Codec(ModelStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        axes, width = ("codebooks", "steps"), self.codebooks or 0
+        axes = "codebooks", "steps"
+        width = self.codebooks or 0
         return (Output(self.output, axes, "int64", rate=self.shape.rate, width=width, ignores=GRID_SETTINGS),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fingerprint().items() if name != "output"}
 
     def prepare(self, clip: Clip) -> Samples:
         return clip.audio(self.shape.sample_rate)

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.models.encoders.geometry import Geometry
-from preprocess.stages.api.base import ClipStage
-from preprocess.stages.api.clip import Clip
-from preprocess.store.format.output import Output
+from preprocess.stages.api import Clip, ClipStage, Output, setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class Durations(ClipStage):
-    content: str
-    merged: bool
-    geometry: Geometry
+    # These come with its input.
+    content: str = setting(affects=False)
+    merged: bool = setting(affects=False)
+    geometry: Geometry = setting(affects=False)
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -27,9 +25,6 @@ class Durations(ClipStage):
     def outputs(self) -> Sequence[Output]:
         rate = None if self.merged else self.geometry.rate
         return (Output(f"{self.content}_durations", ("steps",), "int64", rate=rate),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {}
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         """Each frame goes to the encoder step whose centre is nearest in time, so nothing drifts."""

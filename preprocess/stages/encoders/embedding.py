@@ -8,14 +8,15 @@ from typing import Any, ClassVar, Literal, Self
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.encoders.geometry import geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
-from preprocess.stages.api.base import GRID_SETTINGS, Context, only_with, require, require_positive
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Output, require, require_positive, setting
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.store.format.output import Output
 from preprocess.util.targets import contents_of, instantiate
 
 _GPU_WINDOWS = 32  # in a batch, at the least
 _SHORTEST_WINDOW = 0.1  # seconds
+
+USES_MODEL = Condition("network={}", lambda x: not x.network)
+USES_NETWORK = Condition("a network", lambda x: x.network)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,20 +25,20 @@ class Embedding(ModelStage):
 
     progress_label: ClassVar[str] = "embedding"
 
-    model: str = only_with("network={}", lambda x: not x.network, "microsoft/wavlm-base-plus-sv")
+    model: str = setting("microsoft/wavlm-base-plus-sv", needs=USES_MODEL)
     network: dict[str, Any] = field(default_factory=dict)
-    network_sample_rate: int = only_with("a network", lambda x: x.network, 16000)
+    network_sample_rate: int = setting(16000, needs=USES_NETWORK)
     window_seconds: float = 2.0
     hop_seconds: float | None = 1.0
     max_windows: int | None = None
     tail: Literal["pad", "keep", "weighted", "drop"] = "pad"
     normalize: bool = True
-    layer: int = only_with("network={}", lambda x: not x.network, -1)
-    standardize: bool = only_with("network={}", lambda x: not x.network, False)
-    speaker_constants: str | None = only_with("standardize=true", lambda x: x.standardize, None)
-    output: str = "embedding"
-    _constants: Constants | None = field(default=None, repr=False)
-    _network: Any = field(default=None, repr=False)
+    layer: int = setting(-1, needs=USES_MODEL)
+    standardize: bool = setting(False, needs=USES_MODEL)
+    speaker_constants: str | None = setting(None, needs=Condition("standardize=true", lambda x: x.standardize))
+    output: str = setting("embedding", affects=False)
+    _speaker_constants: Constants | None = setting(None)
+    _network: Any = setting(None)
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "hop_seconds", "max_windows", "network_sample_rate", "batch_seconds")
@@ -58,24 +59,18 @@ class Embedding(ModelStage):
             return stage
         geometry = geometry_of(stage.checkpoint)
         layer = geometry.layer("layer", self.layer)
-        constants = (
-            find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
-            if self.standardize
-            else None
-        )
-        return replace(stage, layer=layer, _constants=constants)
+        constants = None
+        if self.standardize:
+            constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
+        return replace(stage, layer=layer, _speaker_constants=constants)
 
     @property
     def kind(self) -> str:
         if self.network:
             return "network"
-        return (
-            "clap"
-            if self.checkpoint.family.startswith("clap")
-            else "x-vector"
-            if self.checkpoint.has_head("ForXVector")
-            else "frames"
-        )
+        if self.checkpoint.family.startswith("clap"):
+            return "clap"
+        return "x-vector" if self.checkpoint.has_head("ForXVector") else "frames"
 
     @property
     def rate(self) -> int:
@@ -84,13 +79,7 @@ class Embedding(ModelStage):
     @property
     def outputs(self) -> Sequence[Output]:
         width = geometry_of(self.checkpoint).width if self.kind == "frames" else 512
-        return (Output(self.output, ("channels",), width=width, ignores=(*GRID_SETTINGS, "output")),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {
-            "network": self._network,
-            "speaker_constants": self._constants and self._constants.digest,
-        }
+        return (Output(self.output, ("channels",), width=width, ignores=GRID_SETTINGS),)
 
     def seconds_read(self) -> float | None:
         return self.max_windows and (self.max_windows - 1) * (self.hop_seconds or 0) + self.window_seconds
@@ -105,8 +94,10 @@ class Embedding(ModelStage):
 
     def _windows(self, length: int) -> list[slice]:
         """``tail`` is what becomes of a last window that the clip does not fill. A clip's only window always stays."""
-        size, hop = round(self.window_seconds * self.rate), max(round((self.hop_seconds or 0) * self.rate), 1)
-        count = 1 + (math.floor if self.tail == "drop" else math.ceil)(max(length - size, 0) / hop)
+        size = round(self.window_seconds * self.rate)
+        hop = max(round((self.hop_seconds or 0) * self.rate), 1)
+        hops = max(length - size, 0) / hop
+        count = 1 + (math.floor(hops) if self.tail == "drop" else math.ceil(hops))
         starts = range(0, length, hop)[:count][: self.max_windows]
         if self.tail == "weighted" and len(starts) > 1 and length - starts[-1] < round(_SHORTEST_WINDOW * self.rate):
             starts = starts[:-1]  # a network may fail on so few samples, which would weigh next to nothing
@@ -119,15 +110,16 @@ class Embedding(ModelStage):
             embedder = embedders.own_network(instantiate(self.network, "network"), device, self.precision)
         elif self.kind == "frames":
             model = content.ContentModel(self.checkpoint, device, self.precision)
-            embedder = embedders.frame_mean(model, self.layer, self._constants, self.seconds_per_batch(device))
+            embedder = embedders.frame_mean(model, self.layer, self._speaker_constants, self.seconds_per_batch(device))
+        elif self.kind == "clap":
+            embedder = embedders.clap(self.checkpoint, device, self.precision)
         else:
-            embedder = (embedders.clap if self.kind == "clap" else embedders.x_vector)(
-                self.checkpoint, device, self.precision
-            )
+            embedder = embedders.x_vector(self.checkpoint, device, self.precision)
         return embedders.WindowModel(embedder, device, self.rate)
 
     def compute_batch(self, model: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
-        spans, seconds = [self._windows(len(samples)) for samples in batch], self.seconds_per_batch(model.device)
+        spans = [self._windows(len(samples)) for samples in batch]
+        seconds = self.seconds_per_batch(model.device)
         weighted = self.tail == "weighted"
         vectors = model.run(batch, spans, normalize=self.normalize, weighted=weighted, batch_seconds=seconds)
         return [{self.output: x} for x in vectors]

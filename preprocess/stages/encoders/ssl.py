@@ -1,21 +1,30 @@
 """The ``ssl`` stage: content and a speaker embedding from one pass of a pretrained speech encoder."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.encoders.geometry import Geometry, geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
-from preprocess.stages.api.base import GRID_SETTINGS, Context, Stage, only_with, require
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Grid, Output, Stage, require, setting
 from preprocess.stages.encoders.durations import Durations
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.store.format.output import Output
 
-_CONTENT = ("layer", "kind", "projection", "normalize", "merge_tokens")
-_SPEAKER = ("speaker_layer", "speaker_constants")
+_HAS_CONTENT = Condition("an output", lambda stage: stage.output)
+_HAS_SPEAKER = Condition("a speaker_output", lambda stage: stage.speaker_output)
+
+
+def _content(stage: "Ssl") -> list[str]:
+    return [str(stage.output), f"{stage.output}_runs"]
+
+
+def _embedded_content(stage: "Ssl") -> list[str]:
+    return _content(stage) if "embedding" in stage.kind else []
+
+
+def _speaker(stage: "Ssl") -> list[str]:
+    return [str(stage.speaker_output)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,18 +38,18 @@ class Ssl(ModelStage):
     progress_label: ClassVar[str] = "encoding speech"
 
     model: str = "facebook/wav2vec2-base-960h"
-    layer: int | None = only_with("an output", lambda x: x.output, None)
-    kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = "embedding"
-    projection: str | None = only_with("an output", lambda x: x.output, None)
-    normalize: bool = only_with("an output", lambda x: x.output, True)
-    merge_tokens: bool = only_with("an output", lambda x: x.output, False)
-    speaker_layer: int = only_with("a speaker_output", lambda x: x.speaker_output, 3)
-    speaker_constants: str | None = only_with("a speaker_output", lambda x: x.speaker_output, None)
+    layer: int | None = setting(None, affects=_embedded_content, needs=_HAS_CONTENT)
+    kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = setting("embedding", affects=_content)
+    projection: str | None = setting(None, affects=_embedded_content, needs=_HAS_CONTENT)
+    normalize: bool = setting(True, affects=_embedded_content, needs=_HAS_CONTENT)
+    merge_tokens: bool = setting(False, affects=_content, needs=_HAS_CONTENT)
+    speaker_layer: int = setting(3, affects=_speaker, needs=_HAS_SPEAKER)
+    speaker_constants: str | None = setting(None, affects=False, needs=_HAS_SPEAKER)
     chunk_seconds: float | None = None
     chunk_overlap: float = 4.0
-    output: str | None = "content"
-    speaker_output: str | None = "speaker_embedding"
-    _constants: Constants | None = field(default=None, repr=False)
+    output: str | None = setting("content", affects=False)
+    speaker_output: str | None = setting("speaker_embedding", affects=False)
+    _speaker_constants: Constants | None = setting(None, affects=_speaker)
 
     @property
     def geometry(self) -> Geometry:
@@ -70,43 +79,29 @@ class Ssl(ModelStage):
             return stage
         layer = geometry.layer("speaker_layer", self.speaker_layer)
         constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
-        return replace(stage, speaker_layer=layer, _constants=constants)
+        return replace(stage, speaker_layer=layer, _speaker_constants=constants)
 
     @property
     def outputs(self) -> Sequence[Output]:
-        geometry, outputs = self.geometry, []
-        if self.output:
-            width = geometry.width * ("embedding" in self.kind) + (geometry.tokens or 0) * ("probs" in self.kind)
-            ignores = (
-                *GRID_SETTINGS,
-                *_SPEAKER,
-                *(() if "embedding" in self.kind else ("layer", "projection", "normalize")),
-            )
-            rate, merged = None if self.merge_tokens else geometry.rate, self.merge_tokens
-            content = Output(
-                self.output,
-                ("channels", "steps"),
-                rate=rate,
-                width=width,
-                ignores=ignores,
-                coupled=merged,
-                durations=f"{self.output}_durations",
-            )
-            runs = Output(f"{self.output}_runs", ("steps",), "int64", ignores=ignores, coupled=True)
-            outputs += [content, runs] if merged else [content]
+        outputs = self._content_outputs(self.output) if self.output else []
         if self.speaker_output:
-            ignores = (*GRID_SETTINGS, *_CONTENT)
-            outputs.append(Output(self.speaker_output, ("channels",), width=geometry.width, ignores=ignores))
+            outputs.append(Output(self.speaker_output, ("channels",), width=self.geometry.width, ignores=GRID_SETTINGS))
         return outputs
+
+    def _content_outputs(self, name: str) -> list[Output]:
+        width = self.geometry.width if "embedding" in self.kind else 0
+        if "probs" in self.kind:
+            width += self.geometry.tokens or 0
+        content = Output(name, ("channels", "steps"), width=width, ignores=GRID_SETTINGS, durations=f"{name}_durations")
+        if not self.merge_tokens:
+            return [replace(content, rate=self.geometry.rate)]
+        runs = Output(f"{name}_runs", ("steps",), "int64", ignores=GRID_SETTINGS, coupled=True)
+        return [replace(content, coupled=True), runs]
 
     def parts(self) -> Sequence[Stage]:
         if not self.output:
             return (self,)
         return self, Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry)
-
-    def fingerprint(self) -> dict[str, Any]:
-        settings = {name: value for name, value in super().fingerprint().items() if "output" not in name}
-        return settings | {"speaker_constants": self._constants and self._constants.digest}
 
     def min_samples(self, grid: Grid) -> int:
         return self.geometry.min_samples(grid.sample_rate)
@@ -143,7 +138,9 @@ class Ssl(ModelStage):
                     columns, results[f"{self.output}_runs"] = content.merge_runs(columns, logits)
                 results[str(self.output)] = columns.T
             if with_speaker:
-                results[str(self.speaker_output)] = content.speaker_vector(states[self.speaker_layer], self._constants)
+                results[str(self.speaker_output)] = content.speaker_vector(
+                    states[self.speaker_layer], self._speaker_constants
+                )
             return results
 
         layers = {layer for layer, used in needed if used}

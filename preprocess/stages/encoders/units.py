@@ -9,18 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.kmeans import centres_of
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import RunError, SettingsError
 from preprocess.models.encoders.geometry import Geometry, geometry_of
-from preprocess.stages.api.base import GRID_SETTINGS, Context, Stage, only_with, require
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fitted import FittedStage
+from preprocess.stages.api import GRID_SETTINGS, Clip, Context, FittedStage, Grid, Output, Stage, require, setting
 from preprocess.stages.encoders.durations import Durations
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.store.format.fitted import encode_fitted, read_fitted
-from preprocess.store.format.output import Output
 from preprocess.util.pace import with_time_left
 
 if TYPE_CHECKING:
@@ -44,8 +40,8 @@ class Units(FittedStage, ModelStage):
     layer: int = 6
     clusters: int = 100
     merge_repeats: bool = False
-    sample_hours: float = only_with("fitted_from=null", lambda x: not x.fitted_from, 1.0)
-    output: str = "units"
+    sample_hours: float = 1.0
+    output: str = setting("units", affects=False)
 
     @property
     def geometry(self) -> Geometry:
@@ -68,9 +64,6 @@ class Units(FittedStage, ModelStage):
             return (self,)
         return self, Durations(content=self.output, merged=True, geometry=self.geometry)
 
-    def fingerprint(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fingerprint().items() if name != "output"}
-
     def min_samples(self, grid: Grid) -> int:
         return self.geometry.min_samples(grid.sample_rate)
 
@@ -80,7 +73,9 @@ class Units(FittedStage, ModelStage):
     def fit(self, clips: Sequence[Clip]) -> Mapping[str, Any]:
         expected = self.geometry.rate * sum(clip.seconds for clip in clips)
         share = min(max(_MOST_STEPS, _STEPS_FOR_EACH * self.clusters) / expected, 1.0)
-        vectors, count = np.empty((math.ceil(share * expected) + 3 * len(clips), self.geometry.width), np.float32), 0
+        room = math.ceil(share * expected) + 3 * len(clips)
+        vectors = np.empty((room, self.geometry.width), np.float32)
+        count = 0
         for steps in self._steps_of(clips):
             kept = steps[np.arange(0, len(steps), 1 / share).astype(int).clip(max=len(steps) - 1)]
             vectors[count : count + len(kept)] = kept

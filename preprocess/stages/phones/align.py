@@ -16,14 +16,24 @@ from preprocess.alignment.model import Model
 from preprocess.alignment.textgrid import Alignment, to_textgrid
 from preprocess.alignment.textgrid_folder import files_in
 from preprocess.errors import ClipError, RunError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, only_with, require, require_positive
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field, Limited
-from preprocess.stages.api.fitted import FittedStage
-from preprocess.stages.api.new_clips import VariantStage
+from preprocess.stages.api import (
+    GRID_SETTINGS,
+    Clip,
+    ClipStage,
+    Condition,
+    Context,
+    Field,
+    FittedStage,
+    Output,
+    Stage,
+    VariantStage,
+    require,
+    require_positive,
+    setting,
+)
+from preprocess.stages.api.fields import Limited
 from preprocess.stages.phones.given_textgrids import TEXTGRIDS, GivenTextGrids
-from preprocess.stages.phones.pronunciations import WORDS, front_end_of
-from preprocess.store.format.output import Output
+from preprocess.stages.phones.pronunciations import WORDS, alphabet_of
 from preprocess.text import extra
 from preprocess.text.word import Word, words_from_json
 from preprocess.util.paths import absolute
@@ -34,6 +44,9 @@ _LEAST_SECONDS, _ENOUGH_SECONDS = 20, 120  # of audio to train on
 _LONGEST_EXAMPLE = 60  # seconds; a flat start does not find its way in longer clips
 _BORROW = "use the aligner of a larger corpus in the same language, with stages.align.fitted_from=ITS_OUTPUT_DIR"
 
+_ALIGNS = Condition("textgrids=null", lambda stage: not stage.textgrids)
+_TRAINS = Condition("an aligner to train", lambda stage: _ALIGNS(stage) and not stage.fitted_from)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Align(FittedStage, ClipStage):
@@ -42,11 +55,11 @@ class Align(FittedStage, ClipStage):
     progress_label: ClassVar[str] = "aligning"
     fit_ignores: ClassVar[tuple[str, ...]] = (WORDS, "audio")
 
-    sample_hours: float = only_with("an aligner to train", lambda x: not (x.fitted_from or x.textgrids), 1.0)
-    textgrids: str | None = None
-    corrections: str | None = None
-    misfit_margin: float | None = only_with("textgrids=null", lambda x: not x.textgrids, None)
-    _alphabet: str = ""
+    sample_hours: float = setting(1.0, needs=_TRAINS)
+    textgrids: str | None = setting(None, affects=False)
+    corrections: str | None = setting(None, affects=False)
+    misfit_margin: float | None = setting(None, affects=False, needs=_ALIGNS)
+    _alphabet: str = setting("")
     _given: GivenTextGrids | None = field(default=None, repr=False, compare=False)
 
     def resolve(self, context: Context) -> Self:
@@ -56,32 +69,39 @@ class Align(FittedStage, ClipStage):
             not (self.textgrids and self.corrections),
             "textgrids and corrections are both set. Put the corrected files among the others, and give only textgrids",
         )
-        front_end, given = front_end_of(context), None
+        front_end = context.maker_of(WORDS)
         require(
             bool(front_end or self.textgrids),
             "the aligner needs the clips' words. Add a stage with _target_: preprocess.stages.Pronunciations",
         )
-        if folder := self.textgrids or self.corrections:
-            varying = [stage for stage in context.stages.values() if isinstance(stage, VariantStage)]
-            given = GivenTextGrids(
-                folder=absolute(folder),
-                run=time.time_ns(),
-                has_variants=bool(varying),
-                has_speeds=any(output.name == "speed" for stage in varying for output in stage.outputs),
-            )
-        if given and context.fields is not None:  # an Extractor may be far from the folder
-            setting = f"{'textgrids' if self.textgrids else 'corrections'}={folder}"
-            require(os.path.isdir(given.folder), f"{setting} is not a folder. Correct the path")
-            root, path = context.output_dir and context.output_dir.resolve(), Path(given.folder).resolve()
+        folder = self.textgrids or self.corrections
+        return replace(
+            self, _alphabet=alphabet_of(front_end), _given=self._given_in(folder, context) if folder else None
+        )
+
+    def _given_in(self, folder: str, context: Context) -> GivenTextGrids:
+        given = GivenTextGrids(
+            folder=absolute(folder),
+            run=time.time_ns(),
+            has_variants=any(isinstance(stage, VariantStage) for stage in context.stages.values()),
+            has_speeds=isinstance(context.maker_of("speed"), VariantStage),
+        )
+        if context.fields is None:  # an Extractor may be far from the folder
+            return given
+        typed = f"{'textgrids' if self.textgrids else 'corrections'}={folder}"
+        require(os.path.isdir(given.folder), f"{typed} is not a folder. Correct the path")
+        if context.output_dir:
+            root = context.output_dir.resolve()
+            path = Path(given.folder).resolve()
             require(
-                not (root and (path == root or path.is_relative_to(root / TEXTGRIDS.name))),
-                f"{setting} holds this run's own TextGrids, which would then never follow a new text. Move the files "
+                path != root and not path.is_relative_to(root / TEXTGRIDS.name),
+                f"{typed} holds this run's own TextGrids, which would then never follow a new text. Move the files "
                 "that you have corrected to a folder of their own, and give that",
             )
-            count = sum(map(len, files_in(given.folder, given.run).values()))
-            require(bool(count or self.corrections), f"{setting} holds no .TextGrid file. Correct the path")
-            log.info("%s holds %s TextGrids, which are used as they are.", given.folder, f"{count:,}")
-        return replace(self, _alphabet=front_end.alphabet if front_end else "", _given=given)
+        count = sum(map(len, files_in(given.folder, given.run).values()))
+        require(bool(count or self.corrections), f"{typed} holds no .TextGrid file. Correct the path")
+        log.info("%s holds %s TextGrids, which are used as they are.", given.folder, f"{count:,}")
+        return given
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -105,9 +125,6 @@ class Align(FittedStage, ClipStage):
             meaning="seems to have a wrong transcript",
         )
         return *outputs, misfit
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {"alphabet": self._alphabet}
 
     def parts(self) -> Sequence[Stage]:
         return (self._given,) if self._given and self.textgrids else (self,)
@@ -160,10 +177,13 @@ class Align(FittedStage, ClipStage):
         from preprocess.alignment.align import align
 
         samples = clip.audio(GRID.sample_rate)
-        if corrected := self._given.read(clip) if self._given else None:
-            aligned = align(samples, self._words_in(corrected, clip), self._model)
-            alignment, score, misfit = corrected, aligned.score if aligned else None, None
-        elif aligned := align(samples, words := words_from_json(clip[WORDS].item()), self._model):
+        corrected = self._given.read(clip) if self._given else None
+        words = self._words_in(corrected, clip) if corrected else words_from_json(clip[WORDS].item())
+        aligned = align(samples, words, self._model)
+        if corrected:
+            alignment, misfit = corrected, None
+            score = aligned.score if aligned else None
+        elif aligned:
             alignment, score, misfit = aligned
         else:
             raise ClipError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from preprocess.corpus.files.text import read_small_file
 from preprocess.corpus.item import VARIANT_MARK
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError, CorpusError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage
-from preprocess.stages.api.clip import Clip
-from preprocess.store.format.output import Output
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Output, setting
 from preprocess.text.symbols import is_pause
 from preprocess.util.hashing import hash_file
 
@@ -29,10 +27,13 @@ class GivenTextGrids(ClipStage):
     A variant that has no file of its own takes its original's, with the times scaled by its ``speed``.
     """
 
-    folder: str
-    run: int
-    has_variants: bool = False
-    has_speeds: bool = False
+    has_own_phones: ClassVar[bool] = True
+
+    # The results depend on each clip's own file alone.
+    folder: str = setting(affects=False)
+    run: int = setting(affects=False)
+    has_variants: bool = setting(False, affects=False)
+    has_speeds: bool = setting(False, affects=False)
 
     @property
     def fields(self) -> Sequence[str]:
@@ -42,17 +43,15 @@ class GivenTextGrids(ClipStage):
     def outputs(self) -> Sequence[Output]:
         return (TEXTGRIDS,)
 
-    def fingerprint(self) -> dict[str, Any]:
-        return {}
-
     def side_input(self, clip_id: str, source: str) -> str | None:
         path = self._find(clip_id, source)
         return hash_file(path) if path else None
 
     def _find(self, clip_id: str, source: str) -> str | None:
-        path, original = find_textgrid(self.folder, self.run, clip_id, source), clip_id.rpartition(VARIANT_MARK)[0]
+        path = find_textgrid(self.folder, self.run, clip_id, source)
+        original = clip_id.rpartition(VARIANT_MARK)[0]
         if not path and self.has_variants and original:
-            return find_textgrid(self.folder, self.run, original, source)
+            return self._find(original, source)
         return path
 
     def compute(self, clip: Clip) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,14 +11,10 @@ from preprocess.alignment.durations import phone_durations, with_edge_silence
 from preprocess.alignment.textgrid import from_textgrid
 from preprocess.dsp.types import Array
 from preprocess.errors import RunError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, require
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fitted import TableStage
-from preprocess.stages.phones.align import Align
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, TableStage, require, setting
 from preprocess.stages.phones.given_textgrids import TEXTGRIDS
-from preprocess.stages.phones.pronunciations import WORDS, front_end_of
+from preprocess.stages.phones.pronunciations import WORDS, alphabet_of
 from preprocess.store.format.info import PHONE_TABLE
-from preprocess.store.format.output import Output
 from preprocess.text.front_end import phone_sequence
 from preprocess.text.symbols import NOISE, PADDING, PAUSE, PUNCTUATION, SILENCE, UNKNOWN, with_every_stress
 from preprocess.text.word import Word, words_from_json
@@ -42,25 +38,25 @@ class PhoneIds(TableStage, ClipStage):
         *GRID_SETTINGS,
     )
 
-    braces: bool = False  # the line of aligned phones is written as in {HH AY1}
-    edge_silence: bool = True  # aligned phones begin and end with silence, even if that has no frame
-    _alphabet: str = ""
+    braces: bool = setting(False, affects=[PHONES])  # the line of aligned phones is written as in {HH AY1}
+    # Aligned phones begin and end with silence, even if that has no frame.
+    edge_silence: bool = setting(True, affects=lambda stage: stage._is_aligned)
+    _alphabet: str = setting("")
+    _punctuation: bool = setting(False)
     _inputs: tuple[str, ...] = ()
-    _punctuation: bool = False
 
     def resolve(self, context: Context) -> Self:
-        front_end = front_end_of(context)
-        aligner = next((stage for stage in context.stages.values() if isinstance(stage, Align)), None)
-        punctuation = bool(front_end and front_end.punctuation)
+        front_end = context.maker_of(WORDS)
+        punctuation = getattr(front_end, "punctuation", False)
         require(
-            not (self.braces and front_end and punctuation and not front_end.column),
+            not (self.braces and punctuation) or bool(getattr(front_end, "column", None)),
             "readers of phones in braces drop punctuation, and the durations would not match. Set "
             "stages.phones.punctuation=false",
         )
-        inputs = (*([WORDS] if front_end else []), *([TEXTGRIDS.name] if aligner else []))
-        alphabet = front_end.alphabet if front_end else ""
-        if aligner and aligner.textgrids:
+        alphabet = alphabet_of(front_end)
+        if getattr(context.maker_of(TEXTGRIDS.name), "has_own_phones", False):
             alphabet += " and TextGrids"
+        inputs = tuple(filter(context.maker_of, (WORDS, TEXTGRIDS.name)))
         return replace(self, _alphabet=alphabet, _inputs=inputs, _punctuation=punctuation)
 
     @property
@@ -76,14 +72,10 @@ class PhoneIds(TableStage, ClipStage):
         if not self._is_aligned:
             return (Output(IDS, ("phones",), "int64", ignores=GRID_SETTINGS),)
         return (
-            Output(IDS, ("phones",), "int64", durations=DURATIONS, ignores=("braces",)),
-            Output(DURATIONS, ("phones",), "int64", ignores=("braces",)),
+            Output(IDS, ("phones",), "int64", durations=DURATIONS),
+            Output(DURATIONS, ("phones",), "int64"),
             Output(PHONES, (), "str"),
         )
-
-    def fingerprint(self) -> dict[str, Any]:
-        of_aligned = {"braces": self.braces, "edge_silence": self.edge_silence} if self._is_aligned else {}
-        return {"alphabet": self._alphabet, "punctuation": self._punctuation} | of_aligned
 
     def parts(self) -> Sequence[Stage]:
         return (self,) if self._inputs else ()

@@ -7,10 +7,8 @@ import numpy as np
 
 from preprocess.alignment.durations import phone_means
 from preprocess.dsp.types import Array
-from preprocess.stages.api.base import ClipStage
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import Clip, ClipStage, Output
 from preprocess.stages.phones.phone_ids import DURATIONS
-from preprocess.store.format.output import Output
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,16 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, require
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require, setting
 from preprocess.stages.phones.pronunciations import WORDS, Phonemizer, Pronunciations, as_line, column_of_phones
-from preprocess.store.format.output import Output
 from preprocess.text.front_end import phone_sequence
 from preprocess.text.word import words_from_json
 
@@ -25,13 +23,13 @@ class Phones(ClipStage):
     """With ``column`` at null, one called phones or phonemes is used. If there is none, nothing is made unless
     ``from_text`` is set. The settings after that one are those of ``Pronunciations``."""
 
-    column: str | None = None
-    output: str = "phones"
-    from_text: bool = False
-    phonemizer: Phonemizer = "auto"
-    language: str | None = None
-    lexicon: str | None = None
-    punctuation: bool = True
+    column: str | None = setting(None, affects=lambda stage: not stage.from_text)
+    output: str = setting("phones", affects=lambda stage: not stage.from_text)
+    from_text: bool = setting(False, affects=lambda stage: not stage.from_text)
+    phonemizer: Phonemizer = setting("auto", affects=False)
+    language: str | None = setting(None, affects=False)
+    lexicon: str | None = setting(None, affects=False)
+    punctuation: bool = setting(True, affects=lambda stage: stage.from_text)
     _front_end: Pronunciations | None = field(default=None, repr=False, compare=False)
 
     def resolve(self, context: Context) -> Self:
@@ -62,11 +60,6 @@ class Phones(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Output(self.output, (), "str", ignores=GRID_SETTINGS),) if self.column or self.from_text else ()
-
-    def fingerprint(self) -> dict[str, Any]:
-        if self.from_text:
-            return {"punctuation": self.punctuation}
-        return {name: value for name, value in super().fingerprint().items() if name not in _FOR_TEXT}
 
     def parts(self) -> Sequence[Stage]:
         return (*self._front_end.parts(), self) if self._front_end else (self,)

@@ -12,12 +12,9 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError, CorpusError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, SummaryStage, require
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, SummaryStage, require
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
-from preprocess.stages.transcription.listening import Listening
 from preprocess.store.directory import Directory
-from preprocess.store.format.output import Output
 from preprocess.store.format.rows import NO_TEXT
 from preprocess.store.publisher import Publisher
 from preprocess.text import espeak, extra
@@ -244,8 +241,7 @@ def _language_of_run(context: Context) -> str:
 def _field_with_other_languages(context: Context) -> str | None:
     if context.languages.has_others_than(context.language):
         return context.languages.column
-    is_heard = any(isinstance(stage, Listening) for stage in context.stages.values())
-    return LANGUAGE if is_heard and context.languages.is_assumed else None
+    return LANGUAGE if context.languages.is_assumed and context.maker_of(LANGUAGE) else None
 
 
 def column_of_phones(column: str | None, context: Context) -> str | None:
@@ -264,10 +260,6 @@ def as_line(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
 
 
-def front_end_of(context: Context) -> Pronunciations | None:
-    """The recipe's, resolved. It may be a part of another stage."""
-    for name, stage in context.stages.items():
-        if isinstance(stage, Pronunciations) or getattr(stage, "from_text", False):
-            parts = context.resolved(name).parts()
-            return next(part for part in parts if isinstance(part, Pronunciations))
-    return None
+def alphabet_of(front_end: Stage | None) -> str:
+    """Of the stage that makes the words. One that names none is known by its class."""
+    return getattr(front_end, "alphabet", type(front_end).__name__) if front_end else ""

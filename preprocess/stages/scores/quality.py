@@ -6,10 +6,7 @@ from typing import Any, ClassVar, Self
 
 from preprocess.curation import dnsmos
 from preprocess.dsp.measures import measure
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
-from preprocess.store.format.output import Output
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
 from preprocess.util.hashing import hash_file
 
 
@@ -19,7 +16,7 @@ class Quality(ClipStage):
 
     progress_label: ClassVar[str] = "scoring quality"
 
-    _weights: str = ""
+    _weights: str = setting("")
 
     def resolve(self, context: Context) -> Self:
         return replace(self, _weights=hash_file(dnsmos.model_file()))
@@ -27,9 +24,6 @@ class Quality(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return [Field(name, ignores=GRID_SETTINGS) for name in ("dnsmos", "clipping", "bandwidth")]
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {"weights": self._weights}
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         score = dnsmos.overall_score(clip.audio(dnsmos.RATE))

@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
-from preprocess.stages.transcription.listening import Listening
-from preprocess.store.format.output import Output
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
 from preprocess.util.extras import require_extra
@@ -19,12 +15,12 @@ from preprocess.util.extras import require_extra
 class SpeakingRate(ClipStage):
     """Letters a second, with numbers spoken out. A clip without text has none."""
 
-    _language: str | None = None  # None if Whisper gives each clip's
+    _language: str | None = setting(None)  # None if a stage gives each clip's
     _column: str | None = None  # that has a clip's own language, which comes first
 
     def resolve(self, context: Context) -> Self:
         require_extra("curate", "num2words")
-        if any(isinstance(stage, Listening) for stage in context.stages.values()):
+        if context.maker_of(LANGUAGE):
             return replace(self, _column=LANGUAGE)
         column = context.languages.column if context.languages.has_others_than(context.language) else None
         language = ENGLISH if context.language == AUTO else context.language
@@ -37,9 +33,6 @@ class SpeakingRate(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Field("speaking_rate", ignores=GRID_SETTINGS),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {"language": self._language}
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         own = base_language(str(clip.field(self._column) or "")) if self._column else ""

@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from preprocess.dsp.spectrum import frame_norms
 from preprocess.dsp.types import Array
-from preprocess.stages.api.base import only_with
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import Clip, Condition, Output, setting
 from preprocess.stages.signal.spectral import SpectralStage
-from preprocess.store.format.output import Output
 
-_if_linear = partial(only_with, "mode=linear", lambda x: x.mode == "linear")
+_IS_LINEAR = Condition("mode=linear", lambda stage: stage.mode == "linear")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +19,13 @@ class Energy(SpectralStage):
     """``mode`` is what the norm is taken of: the linear spectrogram, the mel before its log, or the log mel."""
 
     mode: Literal["linear", "mel", "log_mel"] = "linear"
-    output: str = "energy"
-    n_fft: int | None = _if_linear(None)
-    win_length: int | None = _if_linear(None)
-    window: Literal["periodic", "symmetric"] | None = _if_linear(None)
-    pad_mode: Literal["reflect", "zeros"] | None = _if_linear(None)
-    eps: float | None = _if_linear(None)
-    clip_input: bool | None = _if_linear(None)
+    output: str = setting("energy", affects=False)
+    n_fft: int | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
+    win_length: int | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
+    window: Literal["periodic", "symmetric"] | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
+    pad_mode: Literal["reflect", "zeros"] | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
+    eps: float | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
+    clip_input: bool | None = setting(None, affects=_IS_LINEAR, needs=_IS_LINEAR)
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -38,10 +35,8 @@ class Energy(SpectralStage):
     def outputs(self) -> Sequence[Output]:
         return (Output(self.output),)
 
-    def fingerprint(self) -> dict[str, Any]:
-        return {"mode": self.mode, **(vars(self.stft) if self.mode == "linear" else {})}
-
     def compute(self, clip: Clip) -> dict[str, Array]:
         if self.mode == "linear":
             return {self.output: frame_norms(self.spectrum(clip))}
-        return {self.output: frame_norms((np.exp(clip["mel"]) if self.mode == "mel" else clip["mel"]).T)}
+        mel = np.exp(clip["mel"]) if self.mode == "mel" else clip["mel"]
+        return {self.output: frame_norms(mel.T)}

@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.audio.waveform import Waveform
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.api.base import ClipStage, require
-from preprocess.stages.api.clip import Clip, opened_to
+from preprocess.stages.api import Clip, ClipStage, Grid, Waveform, require, setting
+from preprocess.stages.api.clip import Contents, opened_to
 from preprocess.stages.signal.spectral import MAX_N_FFT
 
 _compiled: set[str] = set()  # the stages and grids whose kernels this process knows to be in librosa's cache
@@ -22,13 +20,11 @@ _compiled: set[str] = set()  # the stages and grids whose kernels this process k
 
 @dataclass(frozen=True, kw_only=True)
 class LibrosaStage(ClipStage):
+    _librosa: str = setting(".".join(importlib.metadata.version("librosa").split(".")[:2]))
+
     @abstractmethod
     def analyze(self, librosa: Any, clip: Clip) -> Mapping[str, Any]:
         """As ``compute``."""
-
-    def fingerprint(self) -> dict[str, Any]:
-        settings = {name: value for name, value in super().fingerprint().items() if name != "output"}
-        return settings | {"librosa": ".".join(importlib.metadata.version("librosa").split(".")[:2])}
 
     def compute(self, clip: Clip) -> Mapping[str, Any]:
         if (use := repr((self, clip.grid))) not in _compiled:
@@ -48,20 +44,21 @@ class LibrosaStage(ClipStage):
             return self.analyze(librosa, clip)
 
 
+class _Noise(Contents):
+    """Two seconds of it, which takes none of the short cuts that silence does."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.samples = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * grid.sample_rate).astype(np.float32)
+        self._frames = grid.frames(len(self.samples))
+        super().__init__(lambda: Waveform(self.samples, grid.sample_rate))
+
+    def result(self, name: str) -> Array:
+        return np.abs(self.samples[: self._frames])
+
+
 def _trial_clip(grid: Grid, inputs: Sequence[str]) -> Clip:
-    """Two seconds of noise, which takes none of the short cuts that silence does."""
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * grid.sample_rate).astype(np.float32)
-    clip = Clip(
-        "trial",
-        "trial",
-        grid,
-        len(noise),
-        waveform=lambda: Waveform(noise, grid.sample_rate),
-        blocks=lambda: iter([(noise, grid.sample_rate)]),
-        result=lambda name: np.abs(noise[: grid.frames(len(noise))]),
-        field=lambda name: None,
-    )
-    return opened_to(clip, inputs, (), ())
+    noise = _Noise(grid)
+    return opened_to(Clip("trial", "trial", grid, len(noise.samples), noise), inputs, (), ())
 
 
 def centred_audio(clip: Clip) -> Samples:

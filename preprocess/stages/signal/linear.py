@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preprocess.dsp.types import Array
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import Clip, Output
 from preprocess.stages.signal.spectral import SpectralStage
-from preprocess.store.format.output import FRAMES, Output
+from preprocess.store.format.output import FRAMES
 
 
 @dataclass(frozen=True, kw_only=True)

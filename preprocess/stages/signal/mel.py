@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.mel import MelFilters, mel_filters
 from preprocess.dsp.presets import MEL_PRESETS
 from preprocess.dsp.spectrum import Stft
 from preprocess.dsp.types import Array
-from preprocess.stages.api.base import Context, require, require_positive
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import Clip, Context, Grid, Output, require, require_positive, setting
 from preprocess.stages.signal.spectral import SpectralStage
-from preprocess.store.format.output import FRAMES, Output
+from preprocess.store.format.output import FRAMES
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mel(SpectralStage):
     """A setting left at null is the preset's. ``fmax`` defaults to half the sample rate."""
 
-    preset: Literal["tacotron", "hifigan", "nemo"] = "tacotron"
+    preset: Literal["tacotron", "hifigan", "nemo"] = setting("tacotron", affects=False)
     n_mels: int = 80
     fmin: float = 0.0
     fmax: float | None = None
@@ -28,12 +26,14 @@ class Mel(SpectralStage):
     floor: float | None = None
     center: bool | None = None
     drop_last_sample: bool = False
-    output: str = "mel"
+    output: str = setting("mel", affects=False)
 
     def _with_preset(self) -> Self:
         return self.filled(MEL_PRESETS[self.preset] | {"n_fft": Stft.n_fft})
 
-    def leads(self) -> Stft:
+    @property
+    def leading_stft(self) -> Stft:
+        """The transform that the other spectral stages follow."""
         return self._with_preset().stft
 
     def adjust_grid(self, grid: Grid) -> Grid:
@@ -55,9 +55,6 @@ class Mel(SpectralStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Output(self.output, ("bands", FRAMES), width=self.n_mels),)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fingerprint().items() if name not in ("preset", "output")}
 
     def _filters(self, grid: Grid) -> MelFilters:
         scale = self.scale == "htk", self.norm == "slaney"

@@ -1,16 +1,14 @@
 """Features of music by librosa. Each equals librosa's own call with the same settings, whose names they keep."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import RunError
-from preprocess.stages.api.base import Context, only_with, require, require_positive
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import Clip, Condition, Context, Field, Output, require, require_positive, setting
 from preprocess.stages.signal.librosa_stage import (
     LibrosaStage,
     centred_audio,
@@ -19,12 +17,14 @@ from preprocess.stages.signal.librosa_stage import (
     on_grid,
     require_window,
 )
-from preprocess.store.format.output import FRAMES, Output
+from preprocess.store.format.output import FRAMES
 
 _C1 = 32.70319566257483  # Hz
 _CHROMA_OCTAVES = 7  # from C1, in librosa's constant-Q chroma
 _CONTRAST_FMIN, _CONTRAST_BANDS = 200.0, 6  # librosa's octaves, of which each must begin below half the rate
 _DESCRIPTORS = ("centroid", "bandwidth", "rolloff", "flatness", "contrast", "zero_crossing_rate")
+
+_HAS_ROLLOFF = Condition("rolloff in descriptors", lambda stage: "rolloff" in stage.descriptors)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Mfcc(LibrosaStage):
     n_mfcc: int = 20
     n_mels: int = 128
     n_fft: int = 2048
-    output: str = "mfcc"
+    output: str = setting("mfcc", affects=False)
 
     def resolve(self, context: Context) -> Self:
         require_window(self.n_fft, context.grid.hop_length)
@@ -57,8 +57,8 @@ class Chroma(LibrosaStage):
 
     method: Literal["stft", "cqt", "cens"] = "stft"
     tuning: float | None = None
-    n_fft: int = only_with("method=stft", lambda x: x.method == "stft", 2048)
-    output: str = "chroma"
+    n_fft: int = setting(2048, needs=Condition("method=stft", lambda x: x.method == "stft"))
+    output: str = setting("chroma", affects=False)
 
     def resolve(self, context: Context) -> Self:
         require(abs(self.tuning or 0) <= 0.5, f"tuning={self.tuning} must be from -0.5 to 0.5 of a bin, or null")
@@ -91,16 +91,15 @@ class ConstantQ(LibrosaStage):
     fmin: float = _C1
     n_bins: int = 84
     bins_per_octave: int = 12
-    output: str = "cqt"
+    output: str = setting("cqt", affects=False)
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "n_bins", "bins_per_octave")
         require(
             self.fmin >= 8 and self.bins_per_octave <= 240, "fmin must be 8 Hz or more, and bins_per_octave at most 240"
         )
-        most = int(
-            self.bins_per_octave * np.log2(context.grid.sample_rate / 2 / self.fmin)
-        )  # a bin is left for its skirt
+        octaves = np.log2(context.grid.sample_rate / 2 / self.fmin)
+        most = int(self.bins_per_octave * octaves)  # a bin is left for its skirt
         require(
             self.n_bins <= most,
             f"n_bins={self.n_bins} from fmin={self.fmin:g} Hz reach above half the sample rate; use {max(most, 0)} or "
@@ -128,8 +127,8 @@ class ConstantQ(LibrosaStage):
 class SpectralDescriptors(LibrosaStage):
     """Each is called as librosa's function is: ``spectral_centroid`` and so on, and ``zero_crossing_rate``."""
 
-    descriptors: list[str] = field(default_factory=lambda: list(_DESCRIPTORS))
-    roll_percent: float = only_with("rolloff in descriptors", lambda x: "rolloff" in x.descriptors, 0.85)
+    descriptors: list[str] = setting(list(_DESCRIPTORS), affects=False)
+    roll_percent: float = setting(0.85, affects=["spectral_rolloff"], needs=_HAS_ROLLOFF)
     n_fft: int = 2048
 
     def resolve(self, context: Context) -> Self:
@@ -153,11 +152,10 @@ class SpectralDescriptors(LibrosaStage):
         outputs = []
         for descriptor in self.descriptors:
             name = descriptor if descriptor == "zero_crossing_rate" else f"spectral_{descriptor}"
-            ignores = ("descriptors",) if descriptor == "rolloff" else ("descriptors", "roll_percent")
             if descriptor == "contrast":
-                outputs.append(Output(name, ("bands", FRAMES), width=_CONTRAST_BANDS + 1, ignores=ignores))
+                outputs.append(Output(name, ("bands", FRAMES), width=_CONTRAST_BANDS + 1))
             else:
-                outputs.append(Output(name, ignores=ignores, full_precision=True))
+                outputs.append(Output(name, full_precision=True))
         return outputs
 
     def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
@@ -181,7 +179,7 @@ class SpectralDescriptors(LibrosaStage):
 class OnsetStrength(LibrosaStage):
     n_mels: int = 128
     n_fft: int = 2048
-    output: str = "onset_strength"
+    output: str = setting("onset_strength", affects=False)
 
     def resolve(self, context: Context) -> Self:
         require_window(self.n_fft, context.grid.hop_length)
@@ -210,7 +208,7 @@ class Tempo(LibrosaStage):
 
     start_bpm: float = 120.0
     onsets: str = "onset_strength"
-    output: str = "tempo"
+    output: str = setting("tempo", affects=False)
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "start_bpm")

@@ -4,18 +4,15 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from preprocess.audio.resample import fit, resample
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.pitch import swiftf0, world
 from preprocess.dsp.pitch.pyin import check_range, pyin
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.api.base import ClipStage, Context, only_with, require, require_positive
-from preprocess.stages.api.clip import Clip
-from preprocess.store.format.output import Output
+from preprocess.stages.api import Clip, ClipStage, Condition, Context, Grid, Output, require, require_positive, setting
 
 # With another ``output``, each feature is called by that name and its ending here.
 _ENDINGS = {
@@ -25,6 +22,9 @@ _ENDINGS = {
     "pitch_interpolated": "_interpolated",
     "log_pitch": "_log",
 }
+
+_IS_PYIN = Condition("method=pyin", lambda stage: stage.method == "pyin")
+_IS_GATED_PYIN = Condition("method=pyin and the gate", lambda stage: _IS_PYIN(stage) and stage.gate is not False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,17 +37,16 @@ class Pitch(ClipStage):
 
     method: Literal["pyin", "swiftf0", "dio", "harvest"] = "pyin"
     gate: bool | None = None
-    guard: bool | None = only_with(
-        "method=pyin and the gate", lambda x: x.method == "pyin" and x.gate is not False, None
-    )
+    guard: bool | None = setting(None, needs=_IS_GATED_PYIN)
     fmin: float = 65.40639132514966  # C2
     fmax: float = 1100.0  # just above C6
-    frame_length: int | None = only_with("method=pyin", lambda x: x.method == "pyin", None)
-    resolution: float = only_with("method=pyin", lambda x: x.method == "pyin", 0.1)
-    probability: bool = False
-    interpolated: bool = False
-    log: bool = False
-    output: str = "pitch"
+    frame_length: int | None = setting(None, affects=_IS_PYIN, needs=_IS_PYIN)
+    resolution: float = setting(0.1, affects=_IS_PYIN, needs=_IS_PYIN)
+    probability: bool = setting(False, affects=False)
+    interpolated: bool = setting(False, affects=False)
+    log: bool = setting(False, affects=False)
+    output: str = setting("pitch", affects=False)
+    _weights: str = setting("", affects=lambda stage: stage.method == "swiftf0")
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "fmin", "frame_length", "resolution")
@@ -67,7 +66,8 @@ class Pitch(ClipStage):
             world.require_installed()
         gate = self.method != "swiftf0" if self.gate is None else self.gate
         guard = gate and self.method == "pyin" and self.guard is not False
-        return replace(self, frame_length=length, gate=gate, guard=guard)
+        weights = swiftf0.weights_digest() if self.method == "swiftf0" else ""
+        return replace(self, frame_length=length, gate=gate, guard=guard, _weights=weights)
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -82,14 +82,6 @@ class Pitch(ClipStage):
 
     def _name_for(self, usual_name: str) -> str:
         return usual_name if self.output == "pitch" else self.output + _ENDINGS[usual_name]
-
-    def fingerprint(self) -> dict[str, Any]:
-        names = ["method", "gate", "guard", "fmin", "fmax"]
-        names += ["frame_length", "resolution"] if self.method == "pyin" else []
-        settings = {name: getattr(self, name) for name in names}
-        if self.method == "swiftf0":
-            settings["weights"] = swiftf0.weights_digest()
-        return settings
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         from preprocess.dsp.pitch import voicing  # it imports numba, which a run without pitch must not wait for

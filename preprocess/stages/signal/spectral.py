@@ -3,12 +3,10 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
-from preprocess.dsp.grid import Grid
 from preprocess.dsp.presets import MEL_PRESETS
 from preprocess.dsp.spectrum import Stft, magnitudes
 from preprocess.dsp.types import Samples
-from preprocess.stages.api.base import ClipStage, Context, require, require_positive, settings_of
-from preprocess.stages.api.clip import Clip
+from preprocess.stages.api import Clip, ClipStage, Context, Grid, require, require_positive, settings_of
 
 STFT_SETTINGS = tuple(field.name for field in fields(Stft))
 
@@ -31,13 +29,9 @@ class SpectralStage(ClipStage):
         defaults = defaults | {"win_length": self.n_fft or defaults.get("win_length") or defaults.get("n_fft")}
         return replace(self, **{name: value for name, value in defaults.items() if name in own and own[name] is None})
 
-    def leads(self) -> Stft | None:
-        """The transform, if this stage is one that the others follow."""
-        return None
-
     def resolve(self, context: Context) -> Self:
-        led = (stage.leads() for stage in context.stages.values() if isinstance(stage, SpectralStage))
-        defaults = vars(next(filter(None, led), Stft(clip_input=MEL_PRESETS["tacotron"]["clip_input"])))
+        leaders = (stage.leading_stft for stage in context.stages.values() if hasattr(stage, "leading_stft"))
+        defaults = vars(next(leaders, Stft(clip_input=MEL_PRESETS["tacotron"]["clip_input"])))
         return self.filled(defaults).checked(context.grid)
 
     def checked(self, grid: Grid) -> Self:
@@ -58,7 +52,9 @@ class SpectralStage(ClipStage):
 
     def min_samples(self, grid: Grid) -> int:
         """A reflection needs more samples than it adds."""
-        return (grid.margin(self.stft.n_fft) if self.pad_mode == "reflect" else 0) + 1 + grid.drop_last_sample
+        reflected = grid.margin(self.stft.n_fft) if self.pad_mode == "reflect" else 0
+        dropped = 1 if grid.drop_last_sample else 0
+        return reflected + 1 + dropped
 
     def spectrum(self, clip: Clip) -> Samples:
         """Time-major magnitudes."""

@@ -9,9 +9,8 @@ import numpy as np
 
 from preprocess.dsp.pitch import world
 from preprocess.dsp.types import Array
-from preprocess.stages.api.base import ClipStage, Context, require
-from preprocess.stages.api.clip import Clip
-from preprocess.store.format.output import FRAMES, Output
+from preprocess.stages.api import Clip, ClipStage, Context, Output, require
+from preprocess.store.format.output import FRAMES
 
 _LOWEST_RATE = 16000
 _LOWEST_F0 = 71.0

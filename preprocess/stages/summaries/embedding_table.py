@@ -9,11 +9,13 @@ import numpy as np
 
 from preprocess.corpus.item import SPLITS
 from preprocess.errors import RunError
-from preprocess.stages.api.base import Context, SummaryStage, only_with, require
+from preprocess.stages.api import Condition, Context, SummaryStage, require, setting
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
 
 _LABEL_BYTES = 100
+
+_WRITES_DAT = Condition("dat=true", lambda x: x.dat)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +24,8 @@ class EmbeddingTable(SummaryStage):
 
     feature: str = "embedding"
     dat: bool = False
-    dat_name: str = only_with("dat=true", lambda x: x.dat, "embeddings")
-    dat_label: Literal["source", "id"] = only_with("dat=true", lambda x: x.dat, "source")
+    dat_name: str = setting("embeddings", needs=_WRITES_DAT)
+    dat_label: Literal["source", "id"] = setting("source", needs=_WRITES_DAT)
 
     def resolve(self, context: Context) -> Self:
         require(bool(re.fullmatch(r"\w[\w.-]*", self.dat_name)), f"dat_name={self.dat_name} must be a plain file name")

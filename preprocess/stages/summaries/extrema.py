@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preprocess.stages.api.base import SummaryStage
+from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
 from preprocess.store.statistics import counted_groups, speaker_groups

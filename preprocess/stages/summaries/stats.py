@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from preprocess.stages.api.base import SummaryStage
+from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.publisher import Publisher
 from preprocess.store.statistics import STATS, everything, measure, nonzero, speaker_groups

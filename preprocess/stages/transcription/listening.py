@@ -11,12 +11,9 @@ from preprocess.dsp.segments import quietest_cuts
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
 from preprocess.models.recognition import whisper_vocabulary
-from preprocess.stages.api.base import GRID_SETTINGS, Context, require
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
 from preprocess.stages.api.languages import AUTO, LANGUAGE
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.store.format.output import Output
 from preprocess.text.language import base_language
 from preprocess.util.extras import require_extra
 from preprocess.util.hashing import hash_file, hash_value
@@ -43,7 +40,7 @@ class Listening(ModelStage):
     model: str = DEFAULT_MODEL
     language: str | None = None  # by default the run's
     _languages: tuple[str, ...] = ()
-    _vocabulary: str = ""
+    _vocabulary: str = setting("")
     _column: str | None = None
     _language_of_corpus: str | None = None  # for new audio, where each clip of the corpus stated it
 
@@ -77,9 +74,6 @@ class Listening(ModelStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return [Field(name, ignores=GRID_SETTINGS) for name in (HEARD, CONFIDENCE, LANGUAGE)]
-
-    def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {"vocabulary": self._vocabulary}
 
     def seconds_per_batch(self, device: str) -> float:
         return self.batch_seconds or (150.0 if device == "cpu" else 1500.0)
@@ -124,7 +118,9 @@ def _fields(pieces: list[Any], language: str | None) -> dict[str, Any]:
     spoken = [x for x in pieces if x.no_speech <= max(_NO_SPEECH, x.confidence)]
     language = language or Counter(x.language for x in spoken or pieces).most_common(1)[0][0]
     text = ("" if base_language(language) in UNSPACED_LANGUAGES else " ").join(x.text for x in spoken)
-    heard = None if any(x.is_loop for x in spoken) else text if any(map(str.isalnum, text)) else ""
+    heard: str | None = text if any(map(str.isalnum, text)) else ""
+    if any(x.is_loop for x in spoken):
+        heard = None
     return {HEARD: heard, CONFIDENCE: round(_confidence(spoken or pieces), 3), LANGUAGE: language}
 
 

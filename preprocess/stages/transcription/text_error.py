@@ -4,13 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, require
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, Stage, require
 from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
-from preprocess.stages.transcription.transcribe import Transcribe
-from preprocess.store.format.output import Output
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, spoken_words
 
@@ -24,14 +20,13 @@ class Transcript(Listening):
     _listens: bool = True
 
     def resolve(self, context: Context) -> Self:
-        for name, stage in context.stages.items():
-            if isinstance(stage, Transcribe):
-                require(
-                    self.model in (DEFAULT_MODEL, stage.model) and not self.language,
-                    f"stages.{name} listens for this stage too, so give the model and the language there",
-                )
-                return replace(self, _listens=False)
-        return super().resolve(context)
+        if not (listener := context.maker_of(HEARD)):
+            return super().resolve(context)
+        require(
+            self.model in (DEFAULT_MODEL, getattr(listener, "model", None)) and not self.language,
+            "the stage that transcribes listens for this one too, so give the model and the language there",
+        )
+        return replace(self, _listens=False)
 
     def parts(self) -> Sequence[Stage]:
         return (self, TextError()) if self._listens else (TextError(),)

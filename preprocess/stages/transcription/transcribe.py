@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.errors import ClipError
-from preprocess.stages.api.base import GRID_SETTINGS, ClipStage, Context, Stage, require
-from preprocess.stages.api.clip import Clip
-from preprocess.stages.api.fields import Field
+from preprocess.stages.api import (
+    GRID_SETTINGS,
+    Clip,
+    ClipStage,
+    Context,
+    Field,
+    Output,
+    SegmentStage,
+    Stage,
+    require,
+    setting,
+)
 from preprocess.stages.api.languages import LANGUAGE
-from preprocess.stages.api.new_clips import SegmentStage
 from preprocess.stages.transcription.listening import CONFIDENCE, HEARD, UNSPACED_LANGUAGES, Listening
 from preprocess.stages.transcription.unmatched import PASSAGES, Unmatched
-from preprocess.store.format.output import Output
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.text.language import base_language
 from preprocess.util.wording import shortened
@@ -27,7 +34,7 @@ if TYPE_CHECKING:
 class Transcribe(Listening):
     """A segment of a recording that has a text of the whole, such as a chapter, gets its words from that text."""
 
-    min_confidence: float = 0.37  # a mean log probability of -1, as in the paper
+    min_confidence: float = setting(0.37, affects=False)  # a mean log probability of -1, as in the paper
     _is_origin_listed: bool = False
     _cuts: bool = False
 
@@ -35,9 +42,6 @@ class Transcribe(Listening):
         require(0 <= self.min_confidence <= 1, f"min_confidence={self.min_confidence:g} must be from 0 to 1")
         cuts = any(isinstance(stage, SegmentStage) for stage in context.stages.values())
         return replace(super().resolve(context), _is_origin_listed=TEXT_ORIGIN in (context.fields or ()), _cuts=cuts)
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fingerprint().items() if name != "min_confidence"}
 
     def parts(self) -> Sequence[Stage]:
         choice = ChosenText(
@@ -55,22 +59,23 @@ class ChosenText(ClipStage):
     version: ClassVar[int] = 2
 
     min_confidence: float
-    is_origin_listed: bool
-    cuts: bool
+    is_origin_listed: bool = setting(affects=False)
+    cuts: bool = setting(affects=False)
 
     @property
     def fields(self) -> Sequence[str]:
-        listed = (RECORDING_TEXT,) if self.cuts else (TEXT_ORIGIN,) if self.is_origin_listed else ()
-        return "text", HEARD, CONFIDENCE, LANGUAGE, *listed
+        fields = ["text", HEARD, CONFIDENCE, LANGUAGE]
+        if self.cuts:
+            fields.append(RECORDING_TEXT)
+        elif self.is_origin_listed:
+            fields.append(TEXT_ORIGIN)
+        return fields
 
     @property
     def outputs(self) -> Sequence[Output]:
         return [
             Field(name, ignores=GRID_SETTINGS) for name in ("text", TEXT_ORIGIN, *([PASSAGES] if self.cuts else []))
         ]
-
-    def fingerprint(self) -> dict[str, Any]:
-        return {"min_confidence": self.min_confidence}
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         heard, language = clip.field(HEARD), base_language(clip.field(LANGUAGE))

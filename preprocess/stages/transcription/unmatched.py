@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
-from preprocess.stages.api.base import SummaryStage
+from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.format.serialization import to_json_line
 from preprocess.store.publisher import Publisher

@@ -5,6 +5,7 @@ from typing import Any
 
 from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.store import packs
+from preprocess.store.journal.entry import Facts
 
 REPAIR_FIELDS = ("channel", "removed_offset", "applied_gain")  # how a clip's samples come of its source's
 ROW_FIELDS = (
@@ -35,32 +36,32 @@ FAILED = PASSING | {
 }
 
 
-def manifest_row(item: Item, stem: str, facts: dict[str, Any], frames: int) -> dict[str, Any]:
+def manifest_row(item: Item, stem: str, facts: Facts, frames: int) -> dict[str, Any]:
     """``speaker_id`` is left for the caller to fill in."""
     row = {
         "id": item.id,
         "source": item.source,
-        "offset": facts["offset"],
-        "duration": facts["duration"],
+        "offset": facts.offset,
+        "duration": facts.duration,
         "speaker": item.speaker,
         "speaker_id": None,
         "text": item.text,
         "split": item.split,
-        "num_samples": facts["num_samples"],
+        "num_samples": facts.num_samples,
         "num_frames": frames,
     }
     if item.channel is not None:
         row["channel"] = item.channel
-    row.update(facts.get("repair", ()))
+    row.update(facts.repair or ())
     if stem != item.id:
         row["file_stem"] = stem
-    if "stretched_duration" in facts:
-        row["stretched_duration"] = facts["stretched_duration"]
+    if facts.stretched_duration is not None:
+        row["stretched_duration"] = facts.stretched_duration
     if item.variant:
         row[VARIANT_OF] = item.variant.of
     for name, value in item.fields.items():
         row[column_name(name)] = value
-    row.update(facts.get("variant_fields", ()))
+    row.update(facts.variant_fields or ())
     return row
 
 

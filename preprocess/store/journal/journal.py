@@ -9,9 +9,8 @@ import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Container, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import orjson
@@ -19,49 +18,14 @@ from xxhash import xxh3_64_intdigest
 
 from preprocess.dsp.types import Array
 from preprocess.store.format.serialization import read_state
+from preprocess.store.journal.entry import Entry
 from preprocess.util.hashing import hash_file, hash_value
 from preprocess.util.paths import STATE_FOLDER
 
 RECORDS, ABOUT = "records.jsonl", "writer.json"
-# Raised when a correction gives some clips other samples. Entries of an earlier revision are checked by decoding again.
-REVISION = 1
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
 _MOST_OPEN = 128
 UNCUT = "\0"  # starts the id of a recording's entry where it is cut, so that no clip's id can be the same
-
-
-class Stored(NamedTuple):
-    """One output of one clip. ``key`` and ``origin`` together are its fingerprint."""
-
-    key: str  # the settings, code, weights and placement that it was made with, and those of its inputs
-    origin: str  # the audio's content and span, and any corpus fields that were read
-    size: int
-    checksum: str
-    handle: Any  # by which the store finds the file; None for a field, which has none
-    value: Any = None  # of a field; for a feature, true if its length does not fit its rate
-
-
-@dataclass(slots=True)
-class Entry:
-    id: str
-    stem: str
-    seen: str = ""  # the source's path, size and times when ``content`` was taken
-    content: str = ""
-    facts: dict[str, Any] | None = None  # what decoding showed: span, length and measures
-    outputs: dict[str, Stored] = field(default_factory=dict)
-    reject: dict[str, Any] | None = None
-    source: str = ""
-    revision: int = 0
-
-    def to_line(self) -> bytes:
-        return orjson.dumps(self, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
-
-    @classmethod
-    def from_line(cls, line: bytes) -> Self:
-        """Raises ``ValueError`` or ``TypeError`` if the line is damaged."""
-        entry = cls(**orjson.loads(line))
-        entry.outputs = {name: Stored(*stored) for name, stored in dict(entry.outputs).items()}
-        return entry
 
 
 def journal_folder(root: Path) -> Path:
@@ -179,7 +143,7 @@ class Journal:
                 self._open[number] = open(self._files[number], "rb", buffering=0)  # noqa: SIM115 - closed on exit
             self._open[number].seek(self._offsets[place])
             return Entry.from_line(self._open[number].read(self._lengths[place]))
-        except (FileNotFoundError, ValueError, TypeError):
+        except (FileNotFoundError, ValueError, TypeError, KeyError):
             return None
 
     def __enter__(self) -> Self:

@@ -6,19 +6,18 @@ Such a setting enters fingerprints like any other, and its default is free to ch
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-RECIPE = "recipe"
-
 
 class Added(NamedTuple):
     release: str  # the first whose fingerprints hold the setting at that value
-    owner: str  # a built-in stage's class, which stands for its subclasses too, or RECIPE
-    name: str  # for RECIPE, a key such as "corpus.channel", whose last part is its name in each output's "audio"
+    owner: str  # a built-in stage's class, which stands for its subclasses too
+    name: str
     value: Any
 
 
 # The oldest release comes first.
 ADDED = (
     Added("0.2.0", "Audio", "remove_offset", False),
+    Added("0.2.0", "Augment", "originals_only", True),
     Added("0.2.0", "Linear", "output", "linear"),
     Added("0.2.0", "PhoneIds", "edge_silence", False),
     Added("0.2.0", "Phones", "output", "phones"),
@@ -29,8 +28,8 @@ ADDED = (
     Added("0.2.0", "World", "pitch", "pitch"),
     Added("0.2.0", "World", "output", "spectral_envelope"),
 )
-# The recipe's settings that are in no fingerprint, by their dotted keys.
-UNHASHED = {"repair": False}
+# The recipe's settings that are in no fingerprint.
+UNHASHED = {"repair": False, "language": "auto"}
 
 
 def since_each_release() -> Iterator[Sequence[Added]]:
@@ -42,14 +41,3 @@ def since_each_release() -> Iterator[Sequence[Added]]:
 def stage_values(code: str, rows: Sequence[Added] | None = None) -> dict[str, Any]:
     """For the stage with this code, which starts with the name of its built-in class."""
     return {row.name: row.value for row in rows or ADDED if row.owner == code.partition(" ")[0]}
-
-
-def audio_values(audio: dict[str, Any], rows: Sequence[Added] | None = None) -> dict[str, Any]:
-    """For an output's "audio": those of the recipe, and of the stage that shapes the audio."""
-    of_recipe = {row.name.rpartition(".")[2]: row.value for row in rows or ADDED if row.owner == RECIPE}
-    return of_recipe | stage_values(audio.get("code", ""), rows)
-
-
-def without(settings: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    """As a release that lacked them would have hashed the settings. One at another value stays, and so matches none."""
-    return {name: value for name, value in settings.items() if (name, value) not in values.items()}

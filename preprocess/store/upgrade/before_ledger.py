@@ -7,7 +7,8 @@ from pathlib import Path
 
 from preprocess.store.format.info import AUDIT, INFO, PAGE, PUBLISHED, read_info
 from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.journal import RECORDS, Entry, journal_state, known_features, writer_folders
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import RECORDS, journal_state, known_features, writer_folders
 from preprocess.store.ownership.records import Kind, Record
 from preprocess.util.hashing import hash_bytes, hash_file
 

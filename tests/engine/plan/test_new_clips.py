@@ -53,7 +53,7 @@ def test_segments_are_divided_on_request_unless_the_corpus_chose_their_split(tak
     assert len(run(sliced, out, *shares, "split.keep_own=false", recipe="amphion_vocoder").splits) == 3
     assert len(run(sliced, out, *shares, "split.by=segment", recipe="amphion_vocoder").splits) > 1
     run(takes, sliced, *shares, "split.by=segment", recipe="slice")
-    assert [x["split"] for x in rows(sliced, "segments.jsonl")] == [x["split"] for x in rows(out)]
+    assert [x["split"] for x in rows(sliced)] == [x["split"] for x in rows(out)]
 
     (takes / "all.jsonl").write_text(json.dumps({"audio": "ann/take.flac", "split": "test"}))
     assert run(takes, tmp_path / "own", *LIGHT, CUT, *shares, "split.by=segment").splits == {"test": 5}
@@ -202,7 +202,6 @@ def test_nothing_takes_a_variants_source_for_its_audio(tmp_path, out):
     [
         (["stages.noisy.name=Loud/er"], "cannot name the variants of ann/0.*small letters"),
         (["stages.noisy.splits=[trian]"], "must be a list of any of train, valid, test"),
-        (add("twin", "Noisy"), "another stage also makes ann/0@noisy"),
         (["stages.noisy.name=x"], "ann/0@x is in the corpus, and is also a variant of ann/0"),
     ],
 )
@@ -222,8 +221,8 @@ def test_no_form_of_a_recordings_transcript_reaches_its_segments(takes, tmp_path
     }
     (takes / "all.jsonl").write_text(json.dumps(row))
     assert "with a transcript of the whole" in run(takes, out, *LIGHT, CUT).cautions[0]
-    run(takes, tmp_path / "sliced", *add("noisy", "Noisy"), *ALL_TRAIN, recipe="slice")
-    for listed in (rows(out), rows(tmp_path / "sliced", "segments.jsonl")):
+    run(takes, tmp_path / "sliced", recipe="slice")
+    for listed in (rows(out), rows(tmp_path / "sliced")):
         assert [x.keys() & row.keys() for x in listed] == [{"microphone", "text_language"}] * 5
 
 

@@ -152,7 +152,7 @@ def test_a_filter_that_returns_false_is_told_how_to_reject(corpus, out):
         ([*add("table", "Table"), *add("reads", "Reads")], "reads table from stages.table, a summary.*FittedStage"),
         ([*add("band", "Band"), *add("reads", "Reads"), "stages.reads.name=band"], "Move it to its fields"),
         ([*add("gives", "Gives"), "stages.gives.name=duration"], "like a manifest field. Give it another name"),
-        (add("noisy", "NoisyBeside"), "has a side_input, which a stage that varies"),
+        (add("noisy", "NoisyBeside"), "has a side_input, which a stage that makes variants"),
         ([*add("a", "Band"), *add("b", "Band")], "both make band. Rename an output"),
         (["stages.two._target_=preprocess.stages.Pitch"], r"Set stages\.two\.output to another name"),
     ],
@@ -163,13 +163,11 @@ def test_wrong_declarations_are_refused_before_any_work(corpus, out, stages, sai
     assert not out.exists()
 
 
-@pytest.mark.parametrize(
-    ("settings", "span"), [([], (1.0, 2.0)), (["anew=true"], (1.0, 2.0)), (["trim=true"], (1.5, 1))]
-)
-def test_a_conditioning_stage_that_stretches_time_reports_the_span_of_the_source(tmp_path, out, settings, span):
+@pytest.mark.parametrize(("settings", "span"), [([], (1.0, 2.0)), (["trim=true", "trim_margin=0"], (1.5, 1))])
+def test_an_audio_stage_that_stretches_time_reports_the_span_of_the_source(tmp_path, out, settings, span):
     write(tmp_path / "a.wav", np.pad(tone(seconds=1), round(1.5 * 22050)))
     (tmp_path / "all.jsonl").write_text(json.dumps({"audio": "a.wav", "offset": 1, "duration": 2, "text": "a"}))
-    slower = add("audio", "Slower", trim_margin=0) + [f"stages.audio.{x}" for x in settings]
+    slower = add("slower", "Slower") + [f"stages.audio.{x}" for x in settings]
     summary = run(tmp_path / "all.jsonl", out, *slower, "~stages.pitch", recipe="nemo_fastpitch")
     (row,) = rows(out)
     assert (row["offset"], row["duration"]) == pytest.approx(span, abs=0.05)

@@ -1,0 +1,88 @@
+"""Bringing a clip's entry from an earlier release up to date.
+
+A renewed entry is one more line in the journal, written by the shard that owns the clip. A kill loses nothing, since
+the line before it is renewed in the same way by the next run.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from preprocess.corpus.item import Item
+from preprocess.store.journal.entry import REVISION, Entry, Facts
+from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.writer import Writer
+
+
+def renew_keys(entry: Entry, renewals: Mapping[str, str], reject_key: Callable[[str], str]) -> bool:
+    """Returns whether the entry changed. ``reject_key`` gives the clip's for the key of a pipeline.
+
+    ``renewals`` has today's key for each former one of an output, of the facts or of the pipeline.
+    """
+    changed = False
+    for name, stored in entry.outputs.items():
+        if stored.key in renewals:
+            entry.outputs[name] = stored._replace(key=renewals[stored.key])
+            changed = True
+    if entry.facts and entry.facts.key in renewals:
+        entry.facts.key = renewals[entry.facts.key]
+        changed = True
+    for former, today in renewals.items():
+        if entry.reject and entry.reject.key == reject_key(former):
+            entry.reject = replace(entry.reject, key=reject_key(today))
+            changed = True
+    return changed
+
+
+def as_segments_listed_it(item: Item) -> Item | None:
+    """``segments.jsonl`` gave the same samples by rounded times, where the manifest of ``slice`` has exact ones."""
+    if item.duration is None or (round(item.offset, 7), round(item.duration, 7)) == (item.offset, item.duration):
+        return None
+    return replace(item, offset=round(item.offset, 7), duration=round(item.duration, 7))
+
+
+def renew_origins(entry: Entry, renewals: Mapping[str, str]) -> None:
+    """``renewals`` has today's origins by the former ones, both without any repair."""
+
+    def renewed(origin: str) -> str:
+        audio, mark, repair = origin.partition("+")
+        return renewals.get(audio, audio) + mark + repair
+
+    entry.outputs = {name: x._replace(origin=renewed(x.origin)) for name, x in entry.outputs.items()}
+    if entry.facts:
+        entry.facts.origin = renewed(entry.facts.origin)
+
+
+def needs_decoding(entry: Entry) -> bool:
+    """Decoding and trimming have been corrected for some files since this was made, and no record says which."""
+    return entry.revision < REVISION and bool(entry.outputs)
+
+
+def give_up_changed(entry: Entry, facts: Facts, *, may_have_changed: bool) -> None:
+    """``facts`` are those of decoding the clip just now. What was made from other samples is taken out."""
+    old = (entry.facts and entry.facts.measures) or {}
+    new = facts.measures or {}
+    is_same_span = entry.facts is not None and entry.facts.origin == facts.origin
+    is_same = is_same_span and bool(old) and old["samples_hash"] == new.get("samples_hash")
+    if entry.revision < REVISION and may_have_changed and not is_same:
+        entry.outputs = {}
+    bandwidth = entry.outputs.get("bandwidth")  # the field is a copy of a measure that has been corrected
+    if bandwidth and bandwidth.value == old.get("bandwidth") and bandwidth.value != new.get("bandwidth"):
+        del entry.outputs["bandwidth"]
+
+
+def give_up_uncheckable(entry: Entry, known: Mapping[str, Any], shaping: Mapping[str, Any]) -> None:
+    """What an earlier recipe made from audio that it shaped otherwise is not decoded again."""
+    if entry.revision == REVISION:
+        return
+    for name, stored in list(entry.outputs.items()):
+        its_shaping = dict(known.get(stored.key, {}).get("made", {}).get("audio", {}))
+        its_shaping.pop("decoder", None)
+        if its_shaping and its_shaping != shaping:
+            del entry.outputs[name]
+
+
+def record_sources(writer: Writer, sources: Mapping[str, str]) -> None:
+    """Prune must know where a clip that has left came from, which the first release did not record."""
+    with Journal(writer.root, set(map(Journal.key, sources))) as journal:
+        writer.record(replace(entry, source=sources[entry.id]) for entry in journal if not entry.source)
