@@ -147,11 +147,13 @@ def test_a_cut_tar_costs_what_is_lost(tmp_path, offset):
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("large", [False, True])
-def test_a_cut_zip_costs_what_is_lost(tmp_path, method, streamed, large):
+def test_all_members_of_a_cut_zip_are_rejected_as_truncated(tmp_path, method, streamed, large):
     path = pack_zip(tmp_path / "a.zip", MEMBERS, method, streamed=streamed, large=large)
     assert survey(path) == ["ok"] * 4
     os.truncate(path, location_of(f"{path}::ann/2.wav").position() + 1000)
-    assert survey(path) == ["ok", "ok", "truncated", "truncated"]
+    assert survey(path) == ["truncated"] * 4
+    with pytest.raises(ClipError, match=r"a\.zip is cut short.*download it again.*zip -FF"):
+        location_of(f"{path}::ann/0.wav").open()
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
@@ -181,6 +183,15 @@ def test_a_size_that_a_zip_claims_is_not_believed(tmp_path, monkeypatch, size, r
     path = pack_zip(tmp_path / "a.zip", {"a.wav": bytes(1 << 20)})
     overwrite(path, path.read_bytes().rindex(b"PK\x01\x02") + 24, struct.pack("<I", size))
     assert read(f"{path}::a.wav") == reason
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_zip_that_does_not_state_the_encoding_of_its_names(tmp_path, encoding):
+    name = "é.wav".encode(encoding)
+    stand_in = "x" * len(name)
+    path = pack_zip(tmp_path / "a.zip", {stand_in: b"1"})
+    path.write_bytes(path.read_bytes().replace(stand_in.encode(), name))
+    assert read(f"{path}::é.wav") == b"1"
 
 
 def test_other_zip_methods_and_encryption_are_refused(tmp_path):
