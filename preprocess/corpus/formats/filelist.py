@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from preprocess.corpus.files.text import checked_lines, read_head
 from preprocess.corpus.files.walk import is_audio_name
@@ -17,9 +18,9 @@ from preprocess.corpus.locating.locate import ShareFound, locate, share_on_disk
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.tables.columns import Columns
-from preprocess.corpus.tables.delimited import Row, split_line, with_leading_space
+from preprocess.corpus.tables.delimited import Row, with_leading_space
 from preprocess.corpus.tables.evidence import Evidence, Roles, question
-from preprocess.corpus.tables.line_forms import WHOLE_LINE, LineForm, delimited, line_forms
+from preprocess.corpus.tables.line_forms import WHOLE_LINE, LineForm, delimited, line_forms, table_forms
 from preprocess.corpus.tables.values import Kind, are_alike, kind_of
 from preprocess.errors import CorpusError
 
@@ -28,6 +29,22 @@ _SAMPLE, _RUN = 1000, 10  # rows that decide what the columns are: the first, an
 _LONG_ROW = 1 << 14  # characters
 _JSON_START = re.compile(r"\s*[\[{](?![A-Za-z])")
 _NAMED_FIELDS = (Kind.LANGUAGE, Kind.GENDER, Kind.EMOTION)
+
+
+class _Candidate(NamedTuple):
+    """A way to divide the lines, and a column that may then name the audio."""
+
+    form: LineForm
+    column: int
+    values: list[str]
+
+    @property
+    def has_extensions(self) -> bool:
+        return 2 * sum(map(is_audio_name, self.values)) >= len(self.values)
+
+    @property
+    def is_first_cell(self) -> bool:
+        return self.column == 0 and self.form.delimiter is not None
 
 
 def _head(path: Path, settings: SourceSettings) -> list[str]:
@@ -46,19 +63,30 @@ def _whole_lines(path: Path, settings: SourceSettings) -> Iterator[str]:
     return ("" if fault else line for _, line, fault in checked_lines(path, settings.encoding))
 
 
-def _usual_delimiter(path: Path, lines: list[str]) -> str | None:
-    """A bar, or what a spreadsheet saved in its place, after a first cell that names the audio."""
-    for delimiter in ("|", "\t", ";", ",") if lines else ():
-        rows = [split_line(line, delimiter) for line in lines]
-        named = delimiter == "|" or path.stem.lower() == "metadata"
-        fitting = sum(is_audio_name(row[0]) or (named and len(row) > 1) for row in rows)
-        if 2 * fitting >= len(rows) and not any(delimiter != x and x in rows[-1][0] for x in "|\t"):
-            return delimiter
+def _candidates(lines: list[str], forms: list[LineForm]) -> Iterator[_Candidate]:
+    for form in forms:
+        rows = [cells for cells in map(form.split, lines) if len(cells) > 1 or form is WHOLE_LINE]
+        if not rows or 2 * len(rows) < len(lines):
+            continue
+        for n in range(max(map(len, rows))):
+            values = [row[n] for row in rows if n < len(row) and row[n]]
+            undivided = [value for value in values if "|" in value or "\t" in value]
+            if values and 2 * len(undivided) <= len(values):
+                yield _Candidate(form, n, values)
+
+
+def _evident_form(path: Path, lines: list[str]) -> LineForm | None:
+    """The form in which the file is a list of clips by its looks, even if none of its audio is there."""
+    for candidate in _candidates(lines, table_forms(lines)):
+        form = candidate.form
+        is_list = form.delimiter == "|" or (path.stem.lower() == "metadata" and form is not WHOLE_LINE)
+        if candidate.column == 0 and (is_list or candidate.has_extensions):
+            return form
     return None
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:
-    return [path] if _usual_delimiter(path, _head(path, settings)) and not table.find(path, settings) else []
+    return [path] if _evident_form(path, _head(path, settings)) and not table.find(path, settings) else []
 
 
 def find_ljspeech(path: Path, settings: SourceSettings) -> list[Path]:
@@ -69,37 +97,32 @@ def find_ljspeech(path: Path, settings: SourceSettings) -> list[Path]:
 
 def examine(path: Path, settings: SourceSettings, found: ShareFound) -> tuple[LineForm, int] | None:
     """The way to divide the lines in which a column names audio files, and that column."""
-    lines, given = _head(path, settings), _numbers(settings)
-    named, bare = [], []
-    for form in line_forms(lines, given.get("text")) if lines else ():
-        rows = [cells for cells in map(form.split, lines) if len(cells) > 1 or form is WHOLE_LINE]
-        for n in range(max(map(len, rows)) if 2 * len(rows) >= len(lines) else 0):
-            values = [row[n] for row in rows if n < len(row) and row[n]]
-            if not values or given.get("audio", n) != n or 2 * sum("|" in x or "\t" in x for x in values) > len(values):
-                continue
-            if 2 * sum(map(is_audio_name, values)) >= len(values):
-                named.append((form, n, values))
-            elif (n == 0 and form.delimiter) or "audio" in given or _may_be_names(values, is_first=n == 0):
-                bare.append((form, n, values))
-    for form, n, values in named:
+    lines = _head(path, settings)
+    given = _numbers(settings)
+    candidates = list(_candidates(lines, line_forms(lines, given.get("text"))))
+    if "audio" in given:
+        candidates = [x for x in candidates if x.column == given["audio"]]
+    named = [x for x in candidates if x.has_extensions]
+    for form, column, values in named:
         if found(values):
-            rivals = [{"audio": m} for other, m, more in named if other is form and (m == n or found(more) >= 0.5)]
+            rivals = [x.column for x in named if x.form is form and (x.column == column or found(x.values) >= 0.5)]
             if len(rivals) > 1:
-                raise CorpusError(
-                    question(path, [row for row in map(form.split, lines) if len(row) > rivals[-1]["audio"]], rivals)
-                )
-            return form, n
-    for form, n, values in bare:
-        if found(values) >= (0.01 if n == 0 and form.delimiter else 0.3):
-            return form, n
+                rows = [row for row in map(form.split, lines) if len(row) > rivals[-1]]
+                raise CorpusError(question(path, rows, [{"audio": n} for n in rivals]))
+            return form, column
+    for bare in (x for x in candidates if not x.has_extensions):
+        is_possible = bare.is_first_cell or "audio" in given or _may_be_names(bare)
+        least_share = 0.01 if bare.is_first_cell else 0.3
+        if is_possible and found(bare.values) >= least_share:
+            return bare.form, bare.column
     return None
 
 
-def _may_be_names(values: list[str], *, is_first: bool) -> bool:
-    is_varied = is_first or 2 * len(set(values)) > len(values)
-    return (
-        is_varied and 2 * sum(" " not in value for value in values) >= len(values) and kind_of(values) != Kind.DECIMAL
-    )
+def _may_be_names(candidate: _Candidate) -> bool:
+    values = candidate.values
+    is_varied = candidate.column == 0 or 2 * len(set(values)) > len(values)
+    are_words = 2 * sum(" " not in value for value in values) >= len(values)
+    return is_varied and are_words and kind_of(values) != Kind.DECIMAL
 
 
 def _numbers(settings: SourceSettings) -> Roles:
@@ -112,10 +135,11 @@ def read(path: Path, settings: SourceSettings, reading: Reading, found: ShareFou
         return
     lines = _head(path, settings)
     examined = examine(path, settings, found or partial(share_on_disk, path, settings))
-    form, audio = examined or (
-        delimited(_usual_delimiter(path, lines) or "|", lines),
-        _numbers(settings).get("audio", 0),
-    )
+    if examined:
+        form, audio = examined
+    else:
+        form = _evident_form(path, lines) or delimited("|", lines)
+        audio = _numbers(settings).get("audio", 0)
     widths = Counter(len(form.split(line)) for line in lines)
     rows = form.rows(reading.lines(path, settings.encoding), max(widths, key=widths.__getitem__, default=1))
     sample = _without_header(list(islice(dropwhile(_is_title, rows), _SAMPLE)), audio)
@@ -154,16 +178,17 @@ def _spread(path: Path, settings: SourceSettings, after: int) -> list[str]:
 def _items(
     path: Path, rows: Iterator[Row], names: list[str], fields: dict[str, str], form: LineForm, reading: Reading
 ) -> Iterator[Item]:
-    columns, width = Columns(path, SourceSettings(), reading, decimal_comma=form.delimiter != ","), len(names)
+    columns = Columns(path, SourceSettings(), reading, decimal_comma=form.delimiter != ",")
+    width = len(names)
     has_raw_text = "raw_text" in names
     # LJSpeech gives a normalised text only where it differs, and without a delimiter an empty text leaves no trace.
-    needed = width - (names[1:] == ["raw_text", "text"] or (not form.delimiter and names[-1] == "text"))
+    may_lack_last = names[1:] == ["raw_text", "text"] or (not form.delimiter and names[-1] == "text")
+    needed = width - 1 if may_lack_last else width
     for number, cells, line in rows:
         if len(cells) != width:
             if len(cells) < needed or any(cells[width:]):
-                yield bad_row(
-                    path, number, f"it has {len(cells)} cells where {width} are expected ({', '.join(names)})"
-                )
+                cause = f"it has {len(cells)} cells where {width} are expected ({', '.join(names)})"
+                yield bad_row(path, number, cause)
                 continue
             cells = [*cells, ""][:width]
         row = dict(zip(names, cells))  # noqa: B905 - the keyword would slow every row
@@ -183,16 +208,20 @@ def read_ljspeech(path: Path, settings: SourceSettings, reading: Reading) -> Ite
 
 
 def _is_title(row: Row) -> bool:
-    first, *others = row[1]
-    is_comment = first.startswith(("#", ";;")) or row[2].startswith("sep=")
-    return not is_audio_name(first) and (is_comment or (not any(others) and bool(re.search(r"[ =:]", first))))
+    _, (first, *others), line = row
+    is_comment = first.startswith(("#", ";;")) or line.startswith("sep=")
+    is_heading = not any(others) and any(mark in first for mark in " =:")
+    return not is_audio_name(first) and (is_comment or is_heading)
 
 
 def _without_header(rows: list[Row], audio: int) -> list[Row]:
     """A header in words that are not known has no file name where the rows below it have one."""
     has_name = [len(cells) > audio and is_audio_name(cells[audio]) for _, cells, _ in rows[:10]]
-    is_header = len(rows) > 1 and not has_name[0] and all(has_name[1:]) and len(rows[0][1]) > 1
-    return rows[1:] if is_header and all(re.fullmatch(r"[^\W\d][\w ()-]{0,30}|", x) for x in rows[0][1]) else rows
+    if len(rows) < 2 or has_name[0] or not all(has_name[1:]):
+        return rows
+    first = rows[0][1]
+    is_header = len(first) > 1 and all(re.fullmatch(r"[^\W\d][\w ()-]{0,30}|", cell) for cell in first)
+    return rows[1:] if is_header else rows
 
 
 def _width(rows: list[list[str]]) -> int:
@@ -202,19 +231,20 @@ def _width(rows: list[list[str]]) -> int:
     width = max(counts, key=lambda n: (n > 1, counts[n], -n))
     if counts[1] > 2 * counts[width] and sum(len(cells) == 1 for cells in rows) > counts[width]:
         return 1
-    longer = [cells for cells in rows if len(cells) > width]
     if width == 2 and any(len(cells) == 3 and are_alike(cells[1:2], cells[2:]) for cells in trimmed):
         return 3  # LJSpeech gives a normalised text only where it differs
-    if len(longer) == len(rows) and (counts[width + 1] or (width == 2 and all(x[1].isdecimal() for x in rows))):
-        return width + 1
-    return width
+    if any(len(cells) <= width for cells in rows):
+        return width
+    ends_in_number = width == 2 and all(cells[1].isdecimal() for cells in rows)
+    return width + 1 if counts[width + 1] or ends_in_number else width
 
 
 def _names(
     path: Path, rows: list[list[str]], audio: int, settings: SourceSettings, reading: Reading
 ) -> tuple[list[str], dict[str, str]]:
     """Each column's role or else its number, and further names for those whose meaning is plain."""
-    width, numbers = max(_width(rows), audio + 1), _numbers(settings)
+    width = max(_width(rows), audio + 1)
+    numbers = _numbers(settings)
     for role, number in settings.columns.items():
         if number is not None and not 0 <= numbers.get(role, -1) < width:
             raise CorpusError(f"{path} has no header, so corpus.columns.{role} must be a number from 1 to {width}.")

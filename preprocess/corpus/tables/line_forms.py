@@ -37,20 +37,22 @@ def delimited(delimiter: str, lines: list[str]) -> LineForm:
     name = f"cells divided by {DELIMITER_NAMES[delimiter]}"
     if delimiter == "," and _has_commas_in_text(lines):
         return LineForm(f"{name} with no space after them", _split_at_bare_commas)
-    if delimiter == "|" and (separator := next((x for x in ",;" if _is_padded(lines, x)), None)):
+    separator = _padding_separator(lines) if delimiter == "|" else None
+    if separator:
         return LineForm(name, lambda line: split_line(_unpadded(line, separator), "|"), "|", separator)
     return LineForm(name, partial(split_line, delimiter=delimiter), delimiter)
+
+
+def table_forms(lines: list[str]) -> list[LineForm]:
+    """Those that a spreadsheet can save, the likeliest first."""
+    return [delimited("|", lines), delimited("\t", lines), WHOLE_LINE, delimited(";", lines), delimited(",", lines)]
 
 
 def line_forms(lines: list[str], text_column: int | None) -> list[LineForm]:
     """The likeliest first. ``text_column``, from 0, is where ``corpus.columns`` says that the text starts."""
     leading = text_column or _leading_cells(lines)
     return [
-        delimited("|", lines),
-        delimited("\t", lines),
-        WHOLE_LINE,
-        delimited(";", lines),
-        delimited(",", lines),
+        *table_forms(lines),
         LineForm("Festival's prompts", _split_festival),
         LineForm("the name in brackets after the text", partial(_groups, _SPHINX)),
         LineForm("the name, a colon and the text", partial(_groups, _COLON)),
@@ -69,7 +71,8 @@ def _split_festival(line: str) -> list[str]:
 
 def _leading_cells(lines: list[str]) -> int:
     """How many words at the start of each line are no part of its text: up to the last place that never has a word."""
-    rows, leading = [line.split(maxsplit=_MOST_LEADING) for line in lines], 1
+    leading = 1
+    rows = [line.split(maxsplit=_MOST_LEADING) for line in lines]
     rows = [row for row in rows if len(row) > 1 and not row[0].startswith(("#", ";;"))]
     for place in range(1, _MOST_LEADING):
         words = [row[place] for row in rows if len(row) > place]
@@ -101,14 +104,16 @@ def _split_at_bare_commas(line: str) -> list[str]:
     return [cell.strip() for cell in re.split(r",(?! )", line)]
 
 
-def _is_padded(lines: list[str], separator: str) -> bool:
+def _padding_separator(lines: list[str]) -> str | None:
     """A spreadsheet divides sentences at their commas, and saves every row with as many cells as the widest."""
-    rows = [_cells(line, separator) for line in lines]
-    ends = [row[-1] for row in rows]
-    is_short = [not end for end in ends]
-    if len({len(row) for row in rows}) != 1 or not any(is_short):
-        return False
-    return not all(is_short) or all(row[-2:] == ["", ""] for row in rows) or len(rows) > 2
+    for separator in ",;":
+        rows = [_cells(line, separator) for line in lines]
+        padded = [row for row in rows if not row[-1]]
+        if not padded or len(set(map(len, rows))) > 1:
+            continue
+        if len(padded) < len(rows) or len(rows) > 2 or all(row[-2:] == ["", ""] for row in rows):
+            return separator
+    return None
 
 
 def _unpadded(line: str, separator: str) -> str:
