@@ -86,7 +86,8 @@ class AudioFile:
                 yield self._finite(block)
             return
         for position, block in self._forward(start, stop, keep):
-            part = block[:, max(start - position, 0) : None if stop is None else max(stop - position, 0)]
+            end = None if stop is None else max(stop - position, 0)
+            part = block[:, max(start - position, 0) : end]
             if part.shape[1]:
                 yield self._finite(part)
 

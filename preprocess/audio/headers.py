@@ -25,7 +25,8 @@ def first_bytes(file: BinaryIO) -> tuple[int, bytes]:
         if not head.startswith(b"ID3") or len(head) < 10:
             break
         position += 10 + sum((byte & 0x7F) << (7 * i) for i, byte in enumerate(reversed(head[6:10])))
-        position += 10 * bool(head[5] & 0x10)
+        if head[5] & 0x10:  # it has a footer
+            position += 10
     return position, head
 
 
@@ -102,9 +103,13 @@ def wav_goes_on(file: BinaryIO, head: bytes) -> bool:
 
 def mp3_frames(head: bytes) -> int | None:
     """The frame count in an MP3's Xing, Info or VBRI header. Without one, any stated length is a guess."""
-    if found := re.search(rb"(?:Xing|Info)...(.)(.{4})|VBRI.{10}(.{4})", head[:64], re.DOTALL):
-        return int.from_bytes(found[2] or found[3]) if found[3] or found[1][0] & 1 else None
-    return None
+    found = re.search(rb"(?:Xing|Info)...(.)(.{4})|VBRI.{10}(.{4})", head[:64], re.DOTALL)
+    if not found:
+        return None
+    xing_flags, xing_frames, vbri_frames = found.groups()
+    if vbri_frames:
+        return int.from_bytes(vbri_frames)
+    return int.from_bytes(xing_frames) if xing_flags[0] & 1 else None
 
 
 def mp3_end(file: BinaryIO) -> int:
@@ -116,7 +121,8 @@ def mp3_end(file: BinaryIO) -> int:
         if tail[-128:].startswith(b"TAG"):
             end -= 128
         elif tail[-32:].startswith(b"APETAGEX"):
-            end -= int.from_bytes(tail[-20:-16], "little") + 32 * bool(tail[-9] & 0x80)
+            header = 32 if tail[-9] & 0x80 else 0
+            end -= header + int.from_bytes(tail[-20:-16], "little")
         elif tail.endswith(b"LYRICS200") and tail[-15:-9].isdigit():
             end -= int(tail[-15:-9]) + 15
         elif tail.endswith(bytes(4096)):

@@ -32,8 +32,8 @@ def lengths_of(
     paths: Iterable[str], name: object, cache_dir: str | os.PathLike[str] | None
 ) -> dict[str, Length | ClipError]:
     """``name`` tells this collection's cache from others. A file is measured again when its size or times change."""
-    home = cache_dir or cache_folder()
-    cache, known = Path(home, f"lengths-{hash_value([_VERSION, name])}.json"), dict[str, list[Any]]()
+    cache = Path(cache_dir or cache_folder(), f"lengths-{hash_value([_VERSION, name])}.json")
+    known: dict[str, list[Any]] = {}  # a file's signature, and then what ``_measure`` gave
     with contextlib.suppress(OSError, ValueError, TypeError):
         known = dict(orjson.loads(cache.read_bytes()))
     found: dict[str, Length | ClipError] = {}
@@ -56,12 +56,11 @@ def lengths_of(
         write_cache(cache, orjson.dumps({path: known[path] for path in seen if path in known}))
     for path in seen:
         _, *result = known[path]
-        failed = isinstance(result[0], str)
-        found[path] = (
-            ClipError(*result)
-            if failed
-            else Length(result[0], result[1], np.frombuffer(bytes.fromhex(result[2]), "<i8").reshape(-1, 2))
-        )
+        if isinstance(result[0], str):
+            found[path] = ClipError(*result)
+        else:
+            samples, rate, marks = result
+            found[path] = Length(samples, rate, np.frombuffer(bytes.fromhex(marks), "<i8").reshape(-1, 2))
     return found
 
 

@@ -44,7 +44,8 @@ def load_audio(
     with AudioFile(path) as file:
         rate = sample_rate or file.sample_rate
         scale = rate if unit == "seconds" else 1
-        start, count = round(offset * scale), None if duration is None else round(duration * scale)
+        start = round(offset * scale)
+        count = None if duration is None else round(duration * scale)
         samples = read_window(file, rate, start, count, channels, channel)
         if samples.shape[-1] < (1 if count is None else count):
             total = resampled_length(file.length(), file.sample_rate, rate)
@@ -76,9 +77,9 @@ def read_window(
         file.mono(block, channel) if mono else _mix(file, block, channels)
         for block in file.blocks(first * source_step, stop)
     ]
-    samples = resample(join(blocks), file.sample_rate, rate, first * source_step)[..., start - first * step :][
-        ..., :count
-    ]
+    samples = resample(join(blocks), file.sample_rate, rate, first * source_step)
+    run_up = start - first * step
+    samples = samples[..., run_up:][..., :count]
     return np.tile(samples, (channels, 1)) if mono and channels > 1 else np.ascontiguousarray(samples)
 
 

@@ -30,7 +30,8 @@ def resample(samples: Samples, source_rate: int, rate: int, skipped: int = 0) ->
 
 def fit(samples: Samples, length: int) -> Samples:
     """Cut the last axis to ``length``, or pad it with zeros."""
-    if (short := length - samples.shape[-1]) <= 0:
+    short = length - samples.shape[-1]
+    if short <= 0:
         return samples[..., :length]
     out = np.empty((*samples.shape[:-1], length), samples.dtype)
     out[..., :-short], out[..., -short:] = samples, 0

@@ -36,7 +36,8 @@ class SndfileDecoder(Decoder):
 
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
         total = self._file.frames
-        position, stop = min(start, total), total if stop is None else min(stop, total)
+        position = min(start, total)
+        stop = total if stop is None else min(stop, total)
         try:
             if position < stop:
                 self._file.seek(position)

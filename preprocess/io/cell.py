@@ -38,7 +38,8 @@ class Stretch:
         while row >= self._first + len(self._batch):
             if self._damage:
                 raise ClipError(self._damage.reason, self._damage.message)
-            self._first, self._batch = self._first + len(self._batch), ()
+            self._first += len(self._batch)
+            self._batch = ()
             try:
                 self._batch = next(self._batches)
             except StopIteration:

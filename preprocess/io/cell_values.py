@@ -33,22 +33,25 @@ def audio_bytes(source: str, cell: Any, rate: Any = None) -> bytes:
     """The cell as an audio file. ``rate`` is the cell beside one of bare samples."""
     from pyarrow import types
 
-    if cell.is_valid and is_samples(cell.type):
+    no_audio = f"{source} holds no audio. Fill the cell, or leave the row out."
+    if not cell.is_valid:
+        raise ClipError("unreadable", no_audio)
+    if is_samples(cell.type):
         return _as_wav(source, cell, rate)
-    if cell.is_valid and element_of(cell.type) is not None:
+    if element_of(cell.type) is not None:
         if len(cell) > 1:
             message = f"{source} holds {len(cell)} recordings, and a clip has one. Give each a row of its own."
             raise ClipError("unsupported_source", message)
         if len(cell):
             return audio_bytes(source, cell[0])
-    if cell.is_valid and types.is_struct(cell.type):
+    if types.is_struct(cell.type):
         if "array" in cell and cell["array"].is_valid:
             return _as_wav(source, cell["array"], cell.get("sampling_rate"))
         if "bytes" in cell:
             return audio_bytes(source, cell["bytes"])
-    if cell.is_valid and hasattr(cell, "as_buffer"):
+    if hasattr(cell, "as_buffer"):
         return bytes(cell.as_buffer())
-    raise ClipError("unreadable", f"{source} holds no audio. Fill the cell, or leave the row out.")
+    raise ClipError("unreadable", no_audio)
 
 
 def _as_wav(source: str, cell: Any, rate: Any) -> bytes:

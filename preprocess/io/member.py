@@ -40,10 +40,13 @@ class _Index(NamedTuple):
     problem: ClipError | None  # why members may be absent from ``entries``
 
     def get(self, name: str) -> Entry | None:
-        if name not in self.entries and (match := _NUMBERED.fullmatch(name)):
-            copies, number = self.repeats.get(match[2], ()), int(match[1])
+        if name in self.entries:
+            return self.entries[name]
+        if match := _NUMBERED.fullmatch(name):
+            copies = self.repeats.get(match[2], ())
+            number = int(match[1])
             return copies[number - 1] if number <= len(copies) else None
-        return self.entries.get(name)
+        return None
 
 
 # The least recently used comes first. No open file is kept, so a forked process shares no position with its parent.
@@ -86,7 +89,8 @@ class Member(Location):
         return self._find(self._index()).position
 
     def _open_container(self) -> tuple[BinaryIO, Entry]:
-        index, container = self._index(), location_of(self.container)
+        container = location_of(self.container)
+        index = self._index()
         entry = self._find(index)
         with contextlib.ExitStack() as on_failure:
             file = on_failure.enter_context(container.open())
@@ -100,7 +104,8 @@ class Member(Location):
         entry = index.get(name)
         for form in ("NFC", "NFD"):  # macOS packs accents decomposed, and most listings have them composed
             entry = entry or index.get(unicodedata.normalize(form, name))
-        if problem := entry.problem if entry else index.problem:
+        problem = entry.problem if entry else index.problem
+        if problem:
             raise ClipError(problem.reason, f"{self.source} cannot be read. {problem.message}")
         if entry is None:
             raise FileNotFoundError(errno.ENOENT, "The container has no such member", self.source)
@@ -142,8 +147,8 @@ def _index_from(rows: Iterable[Any], signature: str) -> _Index:
             return index._replace(problem=entry.problem)
         name = plain_name(entry.name)
         if earlier := index.entries.get(name):
-            if earlier[1:3] == entry[1:3]:  # tar stores a file that it is given twice as a link to the first
-                continue
+            if (earlier.position, earlier.size) == (entry.position, entry.size):
+                continue  # tar stores a file that it is given twice as a link to the first
             index.repeats.setdefault(name, [earlier]).append(entry)
         index.entries[name] = entry
         index.in_order.append(entry)

@@ -13,7 +13,8 @@ _BITS = {"pcm16": 16, "pcm24": 24, "float32": 32}
 
 def encode_wav(samples: Samples, sample_rate: int, encoding: str) -> bytes:
     """``samples`` are (n,), or (channels, n). Integer encodings saturate at full scale."""
-    bits, channels = _BITS[encoding], 1 if samples.ndim == 1 else len(samples)
+    bits = _BITS[encoding]
+    channels = 1 if samples.ndim == 1 else len(samples)
     samples = samples.T.ravel()
     if encoding == "float32":
         data = samples.astype("<f4").tobytes()
@@ -23,7 +24,8 @@ def encode_wav(samples: Samples, sample_rate: int, encoding: str) -> bytes:
         np.clip(levels, -full, full - 1, out=levels)
         words = levels.astype("<i2" if bits == 16 else "<i4")
         data = (words if bits == 16 else words.view(np.uint8).reshape(-1, 4)[:, :3]).tobytes()
-    padding, width = b"\0" * (len(data) % 2), channels * bits // 8
+    padding = b"\0" * (len(data) % 2)
+    width = channels * bits // 8
     kind = 3 if encoding == "float32" else 1
     form = struct.pack("<HHIIHH", kind, channels, sample_rate, sample_rate * width, width, bits)
     riff = struct.pack("<4sI4s4sI", b"RIFF", 36 + len(data) + len(padding), b"WAVE", b"fmt ", len(form))

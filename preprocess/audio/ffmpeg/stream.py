@@ -39,7 +39,9 @@ class FfmpegDecoder(Decoder):
         self._last_packet: Any = None
         self._options = {"ignore_length": "1"} if ignore_length else {}
         self._container: Any = None
-        self._end, self._unwanted, self.marks = math.inf, 0, marks
+        self._end = math.inf  # the byte at which an MP3's closing tags begin
+        self._unwanted = 0  # packets between a mark and the run-up
+        self.marks = marks
         self._format = ""
         if self._has_entry_points:  # only a bare stream has, and AAC's frame header has layer 0
             self._format = "aac" if head[0] == 0xFF and head[1] & 0xF6 == 0xF0 else "mp3"
@@ -65,9 +67,11 @@ class FfmpegDecoder(Decoder):
 
     def _describe(self) -> None:
         container = self._container
-        if (track := default_track(container)) is None:
+        track = default_track(container)
+        if track is None:
             raise unreadable(self.path, "it holds no audio stream")
-        self.track, self.tracks, stream = track, len(container.streams.audio), container.streams.audio[track]
+        self.track, self.tracks = track, len(container.streams.audio)
+        stream = container.streams.audio[track]
         self._format = container.format.name.split(",")[0]
         try:  # a header can be wrong, as with HE-AAC, so the first frame decides
             self._first, self._priming = _first_frames(container, stream)
@@ -78,7 +82,8 @@ class FfmpegDecoder(Decoder):
         self.channels = first.layout.nb_channels if first else stream.codec_context.channels
         if not self.sample_rate or not self.channels:
             raise unreadable(self.path, "it holds no audio frames")
-        self._frame_samples: int = stream.codec_context.frame_size or (first.samples if first else 1)
+        first_samples = first.samples if first else 1
+        self._frame_samples: int = stream.codec_context.frame_size or first_samples
         stamped = first is not None and first.pts is not None
         self.seekable = (self._format == "mp3" or self._approximate) and stamped
         seconds = stated_seconds(container, stream)
@@ -101,14 +106,12 @@ class FfmpegDecoder(Decoder):
 
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
         position = 0
-        # AAC fills its last frame with silence, and the container says where the audio really ends.
-        # So does an MP3, whose header is not seen when it is entered at a mark.
-        end = self.claimed if self._format == "mov" else self.marks[-1][0] if self._has_entry_points else None
+        end = self._true_end()
         for position, block in self._gathered(start, stop):
-            if end is not None and position < end < position + block.shape[1] <= end + _AAC_FRAME:
+            if end is not None and end < position + block.shape[1] <= end + _AAC_FRAME:
+                if position >= end:
+                    continue
                 block = block[:, : end - position]
-            elif end is not None and end <= position < position + block.shape[1] <= end + _AAC_FRAME:
-                continue
             yield position, block
             position += block.shape[1]
         rate = self.sample_rate
@@ -119,38 +122,56 @@ class FfmpegDecoder(Decoder):
             # An Ogg file's length is read off its last page, so what is missing is in the middle.
             raise (unreadable if self._format == "ogg" else truncated)(self.path, cause)
 
+    def _true_end(self) -> int | None:
+        """AAC fills its last frame with silence, and the container says where the audio really ends. So does an MP3,
+        whose header is not seen when it is entered at a mark."""
+        if self._format == "mov":
+            return self.claimed
+        return self.marks[-1][0] if self._has_entry_points else None
+
     def _held_until(self) -> int:
         """Where the last packet ends. An MP4's lasts through a dropout at the end, and a CAF's may count as full."""
-        if self._format not in ("mov", "caf") or (last := self._last_packet) is None or last.pts is None:
+        last = self._last_packet
+        if self._format not in ("mov", "caf") or last is None or last.pts is None:
             return 0
         return round((float((last.pts + (last.duration or 0)) * last.time_base) - self._zero) * self.sample_rate)
 
     def _gathered(self, start: int, stop: int | None) -> Iterator[tuple[int, Samples]]:
         """Frames are gathered inside FFmpeg, since converting each small one would cost more than decoding it."""
-        position, gathered = self._rewind(start), av.AudioFifo()
-        frames, whole, marks, mark_at = self._frames(), position == 0, [], 0
+        position = self._rewind(start)
+        whole = position == 0
+        frames = self._frames()
+        gathered = av.AudioFifo()
+        marks = []
+        mark_at = 0
         if position is None:
-            if (reached := self._run_up(frames, start)) is None:  # past the last frame; a full pass finds the end
+            reached = self._run_up(frames, start)
+            if reached is None:  # past the last frame; a full pass finds the end
                 yield from self._gathered(0, stop)
                 return
-            position, frames = reached[0], chain([reached[1]], frames)
+            position, first = reached
+            frames = chain([first], frames)
         for silence, (packet, frame, _) in self._timeline.place(frames, position):
-            if silence and (count := gathered.samples):
+            count = gathered.samples
+            if silence and count:
                 yield position, to_samples(gathered.read())
                 position += count
             while silence:
                 count = min(silence, _BLOCK)
                 yield position, np.zeros((self.channels, count), np.float32)
-                position, silence = position + count, silence - count
+                position += count
+                silence -= count
             if whole and self._format in _BARE_STREAMS and position + gathered.samples >= mark_at + _MARK_STEP:
-                marks.append((mark_at := position + gathered.samples, packet.pos))
+                mark_at = position + gathered.samples
+                marks.append((mark_at, packet.pos))
             frame.pts = None
             try:
                 gathered.write(frame)
             except ValueError:
                 raise unreadable(self.path, "its sample rate or channel count changes midway") from None
             count = gathered.samples
-            if count >= _BLOCK or (stop is not None and position + count - frame.samples < stop <= position + count):
+            reaches_stop = stop is not None and position + count - frame.samples < stop <= position + count
+            if count >= _BLOCK or reaches_stop:
                 yield position, to_samples(gathered.read())
                 position += count
         if count := gathered.samples:
@@ -181,7 +202,8 @@ class FfmpegDecoder(Decoder):
         """Go to before ``start``. Returns the position, or None if only timestamps can tell it."""
         # A decoder needs a run-up. An MP3 frame borrows up to 511 bytes, a long time at the lowest bit rates.
         early = start - round(self.sample_rate * (0.25 if self.sample_rate >= 32000 else 2.0))
-        if (mark := bisect.bisect(self.marks[:-1], early, key=lambda x: x[0])) > 0:
+        mark = bisect.bisect(self.marks[:-1], early, key=lambda x: x[0])
+        if mark > 0:
             position, byte = self.marks[mark - 1]
             self._open(byte)
             self._unwanted = (min(early, self.marks[-1][0]) - position) // self._frame_samples
@@ -199,17 +221,20 @@ class FfmpegDecoder(Decoder):
 
     def _frames(self) -> Iterator[Decoded]:
         """Each frame with its packet, beginning with those that ``_describe`` has already decoded."""
-        first, self._first = self._first or [], None
+        first = self._first or []
+        self._first = None
         yield from first
         failure: av.FFmpegError | None = None
-        stream, skipped = self._container.streams.audio[self.track], SkippedBytes(self._format)
+        stream = self._container.streams.audio[self.track]
+        skipped = SkippedBytes(self._format)
         try:
             for packet in self._container.demux():
                 heard = packet.stream.index == stream.index
                 skipped.note(packet, heard=heard)
-                if not heard or (packet.size and (packet.pos or 0) >= self._end):
+                is_tag = packet.size and (packet.pos or 0) >= self._end
+                if not heard or is_tag:
                     continue
-                if self._unwanted:  # between the mark and the run-up
+                if self._unwanted:
                     self._unwanted -= 1
                     continue
                 if failure and packet.size:

@@ -46,7 +46,9 @@ class Timeline:
                 continue
             jump = self._jump(decoded, ahead, frames, position - restarted)
             if jump < 0 and (self._format == "ogg" or -jump > _LONGEST_OVERLAP * self._rate):
-                restarted, jump, self.begins_anew = restarted - jump, 0, True
+                self.begins_anew = True
+                restarted -= jump
+                jump = 0
             elif jump < 0:
                 self.gaps.setdefault(position, 0)
                 continue

@@ -26,6 +26,8 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
         with contextlib.closing(_opened(path)) as book:
             filled = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
+            if not filled:
+                return
             if len(filled) > 1:
                 log.warning(
                     "Of %s, only the sheet %s is read, and not %s. To use another, save it as a file of its own.",
@@ -34,7 +36,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
                     ", ".join(sheet.title for sheet in filled[1:]),
                 )
             width = 0
-            for number, row in enumerate(filled[0].iter_rows(values_only=True) if filled else (), 1):
+            for number, row in enumerate(filled[0].iter_rows(values_only=True), 1):
                 cells = [_text(value) for value in row]
                 if number > MAX_ROWS or any(cells[MAX_COLUMNS:]):
                     raise CorpusError(

@@ -44,8 +44,10 @@ class Columns:
         decimal_comma: bool = True,
         nemo: bool = False,
     ):
-        self._listing, self._settings, self._decimal_comma, self._nemo = listing, settings, decimal_comma, nemo
-        self._reading, self._listed, self._also = reading, reading.listed, also or {}
+        self._listing, self._settings, self._reading = listing, settings, reading
+        self._decimal_comma, self._nemo = decimal_comma, nemo
+        self._listed = reading.listed
+        self._also = also or {}
         reading.used.add("columns")
         self._lengths_cut = nemo or "duration" in settings.columns  # else a duration alone only describes the file
         self._known: dict[tuple[str, ...], _Layout] = {}
@@ -62,13 +64,14 @@ class Columns:
     def items(self, line: int | str, row: Any) -> list[Item]:
         if not isinstance(row, dict):
             return [bad_row(self._listing, line, "it is not a JSON object")]
-        layout = self._known.get(names := tuple(row)) or self._layout(names)
+        names = tuple(row)
+        layout = self._known.get(names) or self._layout(names)
         if layout.is_plain:  # most long listings are, and need none of the other steps
             roles = layout.roles
             source, text = row[roles["audio"]], row[roles["text"]]
             speaker = row[roles["speaker"]] if "speaker" in roles else ""
-            if type(source) is type(text) is type(speaker) is str and (source := source.strip()):
-                item = Item(source)
+            if type(source) is str and type(text) is str and type(speaker) is str and source.strip():
+                item = Item(source.strip())
                 item.speaker, item.text = speaker.strip(), text
                 return [item]
         try:
@@ -79,7 +82,7 @@ class Columns:
         if isinstance(texts, list):  # several captions: a clip for each
             texts = [x for x in texts if x not in (None, "")] or [None]
             return [replace(item, text=_text(text), fields={**item.fields}) for text in texts]
-        item.text = texts if type(texts) is str else _text(texts)
+        item.text = _text(texts)
         return [item]
 
     def _layout(self, names: tuple[str, ...]) -> _Layout:
@@ -101,32 +104,41 @@ class Columns:
         return self._known[names]
 
     def _note(self, layout: _Layout) -> None:
-        roles = layout.roles | ({"text": ", ".join(layout.captions)} if layout.captions else {})
+        roles = dict(layout.roles)
+        if layout.captions:
+            roles["text"] = ", ".join(layout.captions)
         if "offset" not in roles and not self._lengths_cut:
             roles.pop("duration", None)
-        units = {unit_in(roles[role]) for role in ("offset", "end" if "end" in roles else "duration") if role in roles}
-        if len(units - {None}) > 1:
+        times = ("offset", "end") if "end" in roles else ("offset", "duration")
+        units = {unit_in(roles[role]) for role in times if role in roles} - {None}
+        if len(units) > 1:
             raise CorpusError(f"The times in {self._listing} are in different units. Give them all in one.")
         self._listed.roles = (self._listed.roles or set()) | roles.keys()
-        self._listed.time_unit = next(filter(None, units), "seconds" if self._nemo else self._listed.time_unit)
+        if units:
+            self._listed.time_unit = units.pop()
+        elif self._nemo:
+            self._listed.time_unit = "seconds"
         uses = ", ".join(f"{name} is the {role}" for role, name in roles.items())
         fields = [name for name in layout.others if name not in roles.values()]
-        self._reading.note("columns", f"Columns: {uses}{f'; kept as fields: {some_of(fields, 8)}' if fields else ''}.")
+        kept = f"; kept as fields: {some_of(fields, 8)}" if fields else ""
+        self._reading.note("columns", f"Columns: {uses}{kept}.")
 
     def _item(self, row: Mapping[str, Any], layout: _Layout) -> Item:
         """It runs for every row of every run, so it looks only at the columns that are there."""
         roles = layout.roles
         source = row[roles["audio"]] if "audio" in roles else None
-        if type(source) is not str:
-            source = _label(source.get("path") if isinstance(source, dict) else source, "audio path")
-        if not (source := source.strip()):
+        if isinstance(source, dict):
+            source = source.get("path")
+        source = _label(source, "audio path")
+        if not source:
             raise ValueError("it names no audio file")
         item = Item(source)
         if "id" in roles:
             item.id = _label(row[roles["id"]], "id")
         if "speaker" in roles:
             item.speaker = _label(row[roles["speaker"]], "speaker")
-        if "split" in roles and (split := _label(row[roles["split"]], "split")):
+        split = _label(row[roles["split"]], "split") if "split" in roles else ""
+        if split:
             item.split = split_in(split)
             if not item.split:
                 raise ValueError(
@@ -134,39 +146,36 @@ class Columns:
                 )
         if self._lengths_cut or "offset" in roles or "end" in roles:
             self._set_span(item, row, roles)
-        if "channel" in roles and (channel := self._number(row[roles["channel"]], "channel")) is not None:
-            item.channel = int(channel)
+        if "channel" in roles:
+            channel = self._number(row, roles, "channel")
+            item.channel = None if channel is None else int(channel)
         if layout.video_start:
             start = _label(row.get(layout.video_start), "start")
-            item.aliases = (
-                f"Y{source}",
-                f"{source}_{start}",
-                f"Y{source}_{start}",
-                f"{source}_{start}000",
-                item.id or source,
-            )
+            excerpt = f"{source}_{start}"
+            item.aliases = f"Y{source}", excerpt, f"Y{excerpt}", f"{excerpt}000", item.id or source
         for name in layout.others:
             item.fields[name] = row[name]
         return item
 
     def _set_span(self, item: Item, row: Mapping[str, Any], roles: dict[str, str]) -> None:
-        offset = self._number(row[roles["offset"]], "offset") if "offset" in roles else None
-        end = self._number(row[roles["end"]], "end") if "end" in roles else None
+        offset = self._number(row, roles, "offset")
+        end = self._number(row, roles, "end")
         item.offset = offset or 0.0
         if end is not None:
             item.duration = end - item.offset
             if self._listed.per_second is None and "duration" in roles:
                 with contextlib.suppress(ValueError, ZeroDivisionError):
-                    self._listed.per_second = item.duration / (self._number(row[roles["duration"]], "duration") or 0)
+                    self._listed.per_second = item.duration / (self._number(row, roles, "duration") or 0)
         elif "offset" in roles or self._lengths_cut:
-            item.duration = self._number(row[roles["duration"]], "duration") if "duration" in roles else None
+            item.duration = self._number(row, roles, "duration")
             item.rounded = offset is None
             if self._nemo and item.duration == 0:  # NeMo's way to say "to the end"
                 item.duration = None
         if item.duration is not None and item.duration <= 0:
             raise ValueError("the clip ends where it starts, or before")
 
-    def _number(self, cell: Any, role: str) -> float | None:
+    def _number(self, row: Mapping[str, Any], roles: dict[str, str], role: str) -> float | None:
+        cell = row[roles[role]] if role in roles else None
         if cell is None or (isinstance(cell, str) and not cell.strip()):
             return None
         try:

@@ -26,7 +26,8 @@ def item_for_command(listing: Path, name: str, command: str) -> Item:
     except ValueError:
         program, words = command.split()[0], ["|"]
     program = os.path.basename(program)
-    found = None if any(x in command for x in "|;&<>`$") or program not in _HARMLESS else _conversion(program, words)
+    is_plain = program in _HARMLESS and not any(mark in command for mark in "|;&<>`$")
+    found = _conversion(program, words) if is_plain else None
     if found is None:
         cause = f"is made by a {program} command that is no plain conversion of one file, and commands are never run"
         return unsupported(listing, name, command.strip(), cause)
@@ -55,13 +56,11 @@ def _conversion(program: str, words: list[str]) -> tuple[str, int | None] | None
         if len(files) == 4 and files[2] == "remix":
             channel, files = files[3], files[:2]
         files = files[:1] if files[1:] == ["-"] else []
-    if (
-        len(files) != 1
-        or files[0].startswith("-")
-        or not (channel is None or (channel.isdecimal() and int(channel) > 0))
-    ):
+    if len(files) != 1 or files[0].startswith("-"):
         return None
-    return files[0], None if channel is None else int(channel) - 1
+    if channel is None:
+        return files[0], None
+    return (files[0], int(channel) - 1) if channel.isdecimal() and int(channel) > 0 else None
 
 
 def _of_ffmpeg(words: list[str]) -> tuple[str, int | None] | None:

@@ -40,7 +40,7 @@ def records(lines: Iterator[tuple[int, str]], delimiter: str, width: int) -> Ite
         cells = split_line(line, delimiter)
         if '"' in line:
             strict = _strict(line, delimiter)
-            if strict and len(cells) > width == len(strict):  # a quoted delimiter
+            if strict and len(strict) == width and len(cells) > width:  # a quoted delimiter
                 cells = strict
             elif strict is None and line.count('"') % 2:
                 ahead.extend(islice(lines, _MOST_LINES - len(ahead)))
@@ -79,12 +79,10 @@ def _strict(text: str, delimiter: str) -> list[str] | None:
     if len(text) > csv.field_size_limit():
         csv.field_size_limit(max(len(text), MAX_LINE))
     try:
-        return [
-            x.strip()
-            for x in next(csv.reader([text.rstrip(" ")], delimiter=delimiter, strict=True, skipinitialspace=True))
-        ]
+        cells = next(csv.reader([text.rstrip(" ")], delimiter=delimiter, strict=True, skipinitialspace=True))
     except csv.Error:
         return None
+    return [cell.strip() for cell in cells]
 
 
 def _unquote(cell: str) -> str:

@@ -61,12 +61,13 @@ class Evidence:
         if len(free) == 1 and len(self._given) > 1 and self.kinds[free[0]] not in (Kind.DECIMAL, Kind.LANGUAGE):
             return [{"text": free[0]}]
         sentences, symbols = self._free(roles, Kind.SENTENCE), self._free(roles, Kind.SYMBOLS)
-        is_first_said = is_ljspeech and self.kinds[1] == Kind.LABEL and self._never_repeats(1, rows=3)
-        if is_ljspeech and symbols == [2] and (sentences or is_first_said):
-            return [{"text": 2}, {"text": 1}]  # trainers read the last column of such a list, whatever it holds
+        if is_ljspeech and symbols == [2]:
+            has_single_words = self.kinds[1] == Kind.LABEL and self._never_repeats(1, rows=3)
+            if sentences or has_single_words:
+                return [{"text": 2}, {"text": 1}]  # trainers read the last column of such a list, whatever it holds
         if len(sentences) > 1 and all(are_alike(self._columns[sentences[0]], self._columns[n]) for n in sentences[1:]):
             written = [n for n in sentences if not is_plain(self._columns[n])] or sentences
-            return [{"text": written[-1]} | ({"raw_text": written[0]} if len(written) > 1 else {})]
+            return [{"text": written[-1], "raw_text": written[0]}] if len(written) > 1 else [{"text": written[0]}]
         if sentences or symbols:
             return [{"text": n} for n in sentences or symbols]
         return self._single_words(roles)
@@ -80,15 +81,18 @@ class Evidence:
         if self._free(roles, Kind.PATH):  # a list of feature files, in which a number is the speaker's
             labels = [n for n in labels if self.kinds[n] != Kind.INTEGER]
         words = [n for n in labels if self.kinds[n] == Kind.LABEL and 4 * len(set(self._columns[n])) > len(self._rows)]
-        if len(self.kinds) > 2 and len(self._spans(roles)[0]) == 2:
-            labels = [n for n in labels if n not in self._spans(roles)[0].values()]
-        return [{"text": n} for n in (words if len(words) == 1 else labels)] or [{}]
+        if len(words) == 1:
+            return [{"text": words[0]}]
+        times = self._spans(roles)[0].values()
+        return [{"text": n} for n in labels if n not in times] or [{}]
 
     def _spans(self, roles: Roles) -> list[Roles]:
         if not self._given.keys().isdisjoint({"offset", "end"}):
             return [{}]
         for first, second in pairwise(self._free(roles, Kind.DECIMAL, Kind.INTEGER)):
-            if second == first + 1 and (meanings := self._meanings_of_second_time(first, second, roles)):
+            if second != first + 1:
+                continue
+            if meanings := self._meanings_of_second_time(first, second, roles):
                 return [{"offset": first, meaning: second} if meaning else {} for meaning in meanings]
         return [{}]
 
@@ -146,10 +150,11 @@ class Evidence:
     def _names_the_clip(column: list[str], audio: list[str], *, is_before: bool) -> bool:
         is_stem = all(Path(path).stem == cell for cell, path in zip(column, audio, strict=True))
         counts_rows = all(a.isdecimal() and b.isdecimal() and int(b) == int(a) + 1 for a, b in pairwise(column[:_MANY]))
-        return is_stem or (is_before and len(column) > 2 and (counts_rows or all(map(is_identifier, column))))
+        are_keys = len(column) > 2 and (counts_rows or all(map(is_identifier, column)))
+        return is_stem or (is_before and are_keys)
 
     def _never_repeats(self, n: int, rows: int) -> bool:
-        return len(set(self._columns[n])) == len(self._rows) >= rows
+        return len(self._rows) >= rows and len(set(self._columns[n])) == len(self._rows)
 
     def _counts_samples(self, n: int) -> bool:
         column = self._columns[n]

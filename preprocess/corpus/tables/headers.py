@@ -1,5 +1,6 @@
 """Checking a header's roles against the table's first rows, and filling in those that its names leave open."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,35 +27,40 @@ def settle(
 ) -> tuple[SourceSettings, dict[str, str]]:
     """The settings with the audio's column, and the columns that get a role and stay fields too."""
     # A first row that lacks its audio is a bad row, and no model for the others.
-    model = next((row for row in sample[:2] if "audio" in roles_of(row, settings)), sample[0] if sample else {})
+    first = sample[0] if sample else {}
+    model = next((row for row in sample[:2] if "audio" in roles_of(row, settings)), first)
     columns = {name: [_text(row.get(name)) for row in sample] for name in model if name}
     if columns and "audio" not in settings.columns:
         settings = _with_audio(listing, columns, settings, found)
     roles = roles_of(columns, settings)
     free = {name: kind_of(values) for name, values in columns.items() if name not in roles.values()}
+    taken = {*roles, *settings.columns}
     also = {}
-    if "text" not in roles and "text" not in settings.columns and not any(map(is_caption, free)):
+    if "text" not in taken and not any(map(is_caption, free)):
         sentences = [name for name, kind in free.items() if kind == Kind.SENTENCE]
-        vague = [name for name in sentences if normal(name) in _VAGUE_TEXT_NAMES]
-        if name := _named("text", list(free)) or (vague[0] if vague == sentences[:1] == sentences != [] else None):
+        if name := _named("text", list(free)):
             also["text"] = name
+        elif len(sentences) == 1 and normal(sentences[0]) in _VAGUE_TEXT_NAMES:
+            also["text"] = sentences[0]
         elif sentences:
             reading.warn("no text column", _doubt(listing, "text", sentences, columns))
-    if "speaker" not in roles and "speaker" not in settings.columns:
+    if "speaker" not in taken:
         labels = [name for name, kind in free.items() if kind == Kind.LABEL and name not in also.values()]
-        labels = [
-            x for x in labels if set(normal(x).split("_")).isdisjoint(_OTHER_LABELS.split()) and x not in VIDEO_IDS
-        ]
+        labels = [name for name in labels if _may_name_speakers(name) and repeats(columns[name])]
         if name := _named("speaker", list(free)):
             also["speaker"] = name
-        elif labels := [name for name in labels if repeats(columns[name])]:
+        elif labels:
             reading.warn("no speaker column", _doubt(listing, "speaker", labels, columns))
     return settings, also
 
 
+def _may_name_speakers(name: str) -> bool:
+    return name not in VIDEO_IDS and set(normal(name).split("_")).isdisjoint(_OTHER_LABELS.split())
+
+
 def is_caption(name: str) -> bool:
     """Whether it is one of several columns such as caption_1."""
-    return normal(name).startswith("caption") and normal(name).removeprefix("caption").removeprefix("_").isdecimal()
+    return bool(re.fullmatch(r"caption_?\d+", normal(name)))
 
 
 def _text(cell: Any) -> str:
@@ -90,7 +96,8 @@ def _with_audio(
     likely = [name for name in others if normal(name) in known or is_audio_name(columns[name][0])]
     possible = [x for x in others if kind_of(columns[x]) in (Kind.LABEL, Kind.INTEGER, Kind.PATH)]
     is_guess = not first or named is not settings
-    for name in dict.fromkeys([*likely, *(possible[:4] if is_guess else ())]):
+    tried = likely + possible[:4] if is_guess else likely
+    for name in dict.fromkeys(tried):
         if found(columns[name]) >= 0.5:
             return with_column(settings, "audio", name)
     return with_column(settings, "audio", likely[0]) if likely and not first else named

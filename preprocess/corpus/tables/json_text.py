@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from preprocess.errors import CorpusError
 
 MAX_NESTING = 64
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
-_AFTER_ENTRY, _EMPTY_ARRAY = re.compile(r"[\s,]*(\]\s*\Z)?"), re.compile(r"\s*\[\s*(\]\s*\Z)?")
+_AFTER_ENTRY = re.compile(r"[\s,]*(\]\s*\Z)?")
+_ARRAY_START = re.compile(r"\s*\[\s*(\]\s*\Z)?")
 _CLOSING = re.compile(r"\}(?=\s*(?:,|\]\s*\Z))")
 # A key's string runs to the quote before the next key or a closing bracket, whatever stray quotes it holds.
 _END_OF_VALUE = r'\s*(?:,\s*"[^"]*"\s*:|[}\]])'
@@ -24,7 +25,10 @@ _MARK = "\0bad value: "  # begins what stands in for a string that is not valid 
 
 
 def parse_json(text: str) -> Any:
-    """Raises ``ValueError``. NaN, which Python's own writer emits, is null, except as a clip's start or end."""
+    """Raises ``ValueError``. NaN, which Python's own writer emits, is null, except as a clip's start or end.
+
+    orjson reads a listing's rows four times as fast as json does, but only json takes NaN.
+    """
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -37,14 +41,20 @@ def parse_json(text: str) -> Any:
             value = orjson.loads(orjson.dumps(value))
         except (RecursionError, orjson.JSONEncodeError) as error:
             raise ValueError(_TOO_DEEP if "ecursion" in str(error) else str(error)) from None
-    if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING:
+    may_be_deep = len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING
+    if may_be_deep:
         level = [value]
         for _ in range(MAX_NESTING):
-            inner = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))
-            level = [child for children in inner for child in children]
+            level = [child for parent in level for child in _children(parent)]
         if level:
             raise ValueError(_TOO_DEEP)
     return value
+
+
+def _children(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
 
 
 def _with_bad_times_as_text(row: dict[str, Any]) -> dict[str, Any]:
@@ -69,17 +79,22 @@ def read_json(path: Path, encoding: str | None) -> Any:
 
 
 def array_entries(path: Path, encoding: str | None) -> Iterator[str]:
-    """The text of each entry, valid or not. Parsed all at once, they would take ten times the file's size."""
-    text, decoder = read_document(path, encoding), json.JSONDecoder()
-    gap = _EMPTY_ARRAY.match(text)
-    while gap and not gap[1]:
+    """The text of each entry, valid or not. Parsed all at once, they would take ten times the file's size.
+
+    ijson would save 0.1 s in 100,000 rows, but it loses every row after a NaN or a stray quote.
+    """
+    text = read_document(path, encoding)
+    decoder = json.JSONDecoder()
+    gap = _ARRAY_START.match(text)
+    while gap and not gap[1]:  # that group is the end of the array
         start = gap.end()
         try:
             end = decoder.raw_decode(text, start)[1]
         except RecursionError:
             raise _not_json(path, _TOO_DEEP) from None
         except ValueError as error:
-            if not (end := _end_of_bad_entry(text, start)):
+            end = _end_of_bad_entry(text, start)
+            if not end:
                 raise _not_json(path, error) from None
         yield text[start:end]
         gap = _AFTER_ENTRY.match(text, end)
@@ -112,8 +127,7 @@ def fault_in(value: Any) -> str:
         if value.startswith(_MARK):
             return value.removeprefix(_MARK)
         return fault_of(value) if len(value) > MAX_LINE else ""
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return next(filter(None, map(fault_in, inner)), "")
+    return next(filter(None, map(fault_in, _children(value))), "")
 
 
 def _not_json(path: Path, cause: object) -> CorpusError:

@@ -27,12 +27,15 @@ def listed_clips(form: Format, listing: Path, top: Path, settings: SourceSetting
     timed = in_seconds(located, listing, settings, reading)
     sample = list(islice(timed, _SAMPLE))
     items: Iterator[Item] = chain(sample, timed)
-    lacking = {"text", "speaker", "offset"} - listed.roles - settings.columns.keys() if listed.roles else set()
+    lacking: set[str] = set()
+    if listed.roles:
+        lacking = {"text", "speaker", "offset"} - listed.roles - settings.columns.keys()
     listed.speakers_from_folders = listed.speakers_from_folders and "speaker" in lacking
     if listed.speakers_from_folders:
         reading.note("speakers", "The speaker is the folder whose name is part of the file's.")
         items = map(_with_speaker_from_folder, items)
-    if {"text", "offset"} <= lacking and (suffix := _suffix_of_side_files(sample)):
+    suffix = _suffix_of_side_files(sample) if {"text", "offset"} <= lacking else None
+    if suffix:
         items = (_with_side_file(item, suffix, settings, reading) for item in items)
     split = split_in(listing.name)
     if not split and (listing.stem.lower() == "metadata" or listed.speakers_from_folders):

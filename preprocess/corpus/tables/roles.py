@@ -56,16 +56,19 @@ def roles_of(names: Iterable[str], settings: SourceSettings) -> dict[str, str]:
     elif spelt.keys() >= _OUR_EXPORT:  # its audio is already cut out
         settings = replace(settings, columns={"offset": None, "end": None} | settings.columns)
     elif "onset" in spelt and "offset" not in settings.columns:  # in sound event lists, the offset is the end
-        roles = {"offset": spelt["onset"]} | ({"end": spelt["offset"]} if "offset" in spelt else {}) | roles
+        own = {"offset": "onset", "end": "offset"}
+        roles = {role: spelt[name] for role, name in own.items() if name in spelt} | roles
     for role, known in NAMES.items():
+        if role in settings.columns or role in roles:
+            continue
         fitting = known.split()
         if role == "audio":  # as Hugging Face's audiofolder has them
             fitting += [x for x in reversed(spelt) if x.endswith("_file_name")]
         elif role in _TIMES and (role == "offset" or "offset" in roles):
             fitting += [x for x in reversed(spelt) if _is_time(x, role)]
-        free = (spelt[x] for x in fitting if x in spelt and spelt[x] not in roles.values())
-        if role not in settings.columns and role not in roles and (name := next(free, None)):
-            roles[role] = name
+        free = [spelt[x] for x in fitting if x in spelt and spelt[x] not in roles.values()]
+        if free:
+            roles[role] = free[0]
     ours = spelt.keys() >= _OUR_ROWS and roles.get("audio") == "source"
     if ours and "channel" not in settings.columns and settings.channel is None:
         roles["channel"] = spelt["channel"]
@@ -93,11 +96,12 @@ def naming_audio(names: list[str], settings: SourceSettings) -> SourceSettings:
     roles = roles_of(names, settings)
     if "audio" in roles or "audio" in settings.columns or len(names) < 2 or not names[0]:
         return settings
-    first_is_name = normal(names[0]) in _CLIP_NAMES or (
-        names[0] not in roles.values() and roles.keys() & {"text", "speaker"}
-    )
-    column = roles.get("id") or (names[0] if first_is_name else None)
-    return with_column(settings, "audio", column) if column else settings
+    is_beside_labels = names[0] not in roles.values() and ("text" in roles or "speaker" in roles)
+    if "id" in roles:
+        return with_column(settings, "audio", roles["id"])
+    if normal(names[0]) in _CLIP_NAMES or is_beside_labels:
+        return with_column(settings, "audio", names[0])
+    return settings
 
 
 def with_column(settings: SourceSettings, role: str, name: str) -> SourceSettings:

@@ -22,10 +22,12 @@ _LEAST_SECONDS = 0.3  # a unit that makes the typical clip shorter than this is 
 def parse_time(text: str, decimal_comma: bool = True) -> float:
     """A number, or [hh:]mm:ss. Where commas also separate cells, "1,234" could be either number and is refused."""
     text = text.strip()
-    if "," in text and "." not in text and (decimal_comma or not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)):
-        text = text.replace(",", ".")
+    if "," in text and "." not in text:
+        may_be_thousands = re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)
+        if decimal_comma or not may_be_thousands:
+            text = text.replace(",", ".")
     parts = text.split(":")
-    if len(parts) > 3 or "_" in text or "-" in text[:1]:
+    if len(parts) > 3 or "_" in text or text.startswith("-"):
         raise ValueError(text)
     return sum(float(part) * 60.0**i for i, part in enumerate(reversed(parts)))
 
@@ -33,7 +35,8 @@ def parse_time(text: str, decimal_comma: bool = True) -> float:
 def in_seconds(items: Iterator[Item], listing: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     """``items`` are located, and their times are still as listed."""
     sample = list(islice(items, _SAMPLE))
-    items, listed = chain(sample, items), reading.listed
+    items = chain(sample, items)
+    listed = reading.listed
     if listed.roles is None or listed.roles.isdisjoint({"offset", "end"}):
         return items
     reading.used.add("time_unit")

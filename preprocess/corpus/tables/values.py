@@ -72,7 +72,7 @@ def kind_of(cells: Sequence[str]) -> Kind:
             return kind
     is_repeated = repeats(values)
     labels = [value for value in values if _is_label(value, is_repeated)]
-    has_one_stray = len(labels) == len(values) - 1 > 2 and repeats(labels)  # as a short list with one bad row has
+    has_one_stray = len(labels) > 2 and len(labels) == len(values) - 1 and repeats(labels)  # as from one bad row
     if has_one_stray or len(labels) >= 0.9 * len(values):
         return Kind.PATH if not is_repeated and most(lambda value: "/" in value) else Kind.LABEL
     return Kind.SYMBOLS if _are_symbols(values) else Kind.SENTENCE
@@ -85,11 +85,13 @@ def repeats(values: Sequence[str]) -> bool:
 
 def _is_label(value: str, is_repeated: bool) -> bool:
     words = value.split()
-    if _PUNCTUATED.search(value) or len(_WITHOUT_SPACES.findall(value)) > (12 if is_repeated else 4):
+    most_characters = 12 if is_repeated else 4  # of a script without spaces
+    if _PUNCTUATED.search(value) or len(_WITHOUT_SPACES.findall(value)) > most_characters:
         return False
     if len(words) == 1:
         return len(value) <= 24 or value.isascii()  # which may be a hash
-    return len(words) <= 3 and len(value) <= 32 and (is_repeated or all(x[0].isupper() or x.isdecimal() for x in words))
+    is_short = len(words) <= 3 and len(value) <= 32
+    return is_short and (is_repeated or all(word[0].isupper() or word.isdecimal() for word in words))
 
 
 def _are_symbols(values: Sequence[str]) -> bool:

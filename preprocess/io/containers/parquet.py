@@ -17,7 +17,8 @@ _BATCH_BYTES, _BATCH_ROWS = 4 << 20, 64
 
 class ParquetCell(Cell):
     def stretch(self, container: Location) -> Stretch:
-        metadata, start = _metadata(container.source, container.signature()[0]), 0
+        metadata = _metadata(container.source, container.signature()[0])
+        start = 0
         columns = self.columns_in(metadata.schema.to_arrow_schema())
         for group in range(metadata.num_row_groups):
             stop = start + metadata.row_group(group).num_rows

@@ -21,17 +21,21 @@ class TarMember(Member):
         damage = ClipError("unreadable", f"{self.container} is damaged, or no tar file. Copy or download it again.")
         no_file = ClipError("unsupported_source", "It is a folder, link or sparse file. Pack the audio file itself.")
         first = file.read(tarfile.BLOCKSIZE)
-        if not (is_tar := first.startswith(b"ustar", 257)):
+        is_tar = _is_header(first)
+        if not is_tar:
             self._refuse_compressed(first)
         found: dict[str, Entry] = {}
         held: list[Entry] = []  # the last member, until it is known that zeros have not replaced its end
-        end, reached, damaged = size_of(file), 0, False
+        end = size_of(file)
+        reached = 0  # the byte after the last member
+        damaged = False
         for member, following in _members(file, end):
             if not _is_padding(file, reached, member.offset):
                 damaged = True
                 held = [_unless_zeroed(file, entry, reached, damage) for entry in held]
             yield from held
-            held, reached = [], following
+            held.clear()
+            reached = following
             if member.type == _LABEL:
                 continue
             entry = Entry(member.name, member.offset_data, member.size)
@@ -63,13 +67,17 @@ class TarMember(Member):
 
 
 def _members(file: BinaryIO, end: int) -> Iterator[tuple[tarfile.TarInfo, int]]:
-    """Each member, and where the next should start. It goes on after a header that is damaged or claims too much."""
+    """Each member, and where the next should start. It goes on after a header that is damaged or claims too much.
+
+    After one damaged header in the middle of 1,000 members, tarfile alone gives 500 and this gives 999. With
+    ``ignore_zeros`` it still stops there in the pax format, which Python writes by default.
+    """
     position = 0
     headers: Any = _Headers(file)
     while position + tarfile.BLOCKSIZE <= end:
-        file.seek(start := position)
+        start = file.seek(position)
         position += tarfile.BLOCKSIZE
-        if start and not file.read(tarfile.BLOCKSIZE).startswith(b"ustar", 257):
+        if start and not _is_header(file.read(tarfile.BLOCKSIZE)):
             continue
         file.seek(start)
         with contextlib.suppress(*_UNREADABLE), tarfile.TarFile(fileobj=headers, encoding="utf-8") as archive:
@@ -80,6 +88,10 @@ def _members(file: BinaryIO, end: int) -> Iterator[tuple[tarfile.TarInfo, int]]:
                     break
                 position = archive.offset + tarfile.BLOCKSIZE
                 archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
+
+
+def _is_header(block: bytes) -> bool:
+    return block.startswith(b"ustar", 257)
 
 
 def _is_cut(member: tarfile.TarInfo, end: int) -> bool:
@@ -102,7 +114,8 @@ def _is_padding(file: BinaryIO, start: int, stop: int) -> bool:
     """Whether a stretch that belongs to no member is only the end of an archive: two blocks of zeros, and more to fill
     a record. A download that has not finished may leave any number of zeros."""
     filling = stop - start - 2 * tarfile.BLOCKSIZE
-    if filling >= tarfile.RECORDSIZE and (not start or stop % (1 << filling.bit_length())):  # 'tar -b' has long records
+    fills_long_record = start > 0 and stop % (1 << filling.bit_length()) == 0  # as 'tar -b' writes
+    if filling >= tarfile.RECORDSIZE and not fills_long_record:
         return False
     return not _holds_data(file, start, stop)
 
