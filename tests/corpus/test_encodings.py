@@ -30,14 +30,20 @@ def test_listings_and_side_files_are_detected(listing, tree, caplog, encoding):
     assert not warnings(caplog)
 
 
-@pytest.mark.parametrize("text", ["It\u2019s a fine day.", "Città più bella.", "Grüß Gott!", "It costs 5 €.", "Sí."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It\u2019s a fine day.",
+        "Città più bella.",
+        "Il treno è in ritardo.",
+        "Déjà vu.",
+        "Grüß Gott!",
+        "It costs 5 €.",
+        "Sí.",
+    ],
+)
 def test_a_short_western_transcript_is_read(tree, text):
     assert texts(tree("a.wav", {"a.txt": text.encode("cp1252")})) == [text]
-
-
-@pytest.mark.parametrize("text", ["Il treno è in ritardo.", "Déjà vu."])
-def test_a_transcript_that_passes_for_another_code_page_is_read_with_its_encoding(tree, text):
-    assert texts(tree("a.wav", {"a.txt": text.encode("cp1252")}), encoding="cp1252") == [text]
 
 
 @pytest.mark.parametrize("text", ["é", "Да", "Ã©", "a +AOk- b", "~{ab~} x", "GIF89a é", "# coding: latin-1 é"])
@@ -55,8 +61,8 @@ def test_the_encoding_is_said_and_can_be_given(tree, caplog):
 
 def test_a_bad_byte_costs_its_row(listing):
     path = listing("all.csv", "path,text\na,déjà été\nb,".encode() + b"caf\xe9\n")
-    assert texts(path, encoding="utf-8") == ["déjà été", None]
-    assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path, encoding="utf-8")[0][1])
+    assert texts(path) == ["déjà été", None]
+    assert re.search(r"line 3: .* not valid .*corpus\.encoding", problems(path)[0][1])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

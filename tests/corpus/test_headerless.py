@@ -173,9 +173,8 @@ def test_random_tables_are_read_rightly_or_refused_with_the_cause(tmp_path):
                 strict=True,
             )
         ]
-        given = encoding if encoding == "cp1252" and count == 3 else None  # so few words may pass for Cyrillic
         try:
-            assert facts(path, encoding=given) == expected, file.getvalue()
+            assert facts(path) == expected, file.getvalue()
             outcomes["right"] += 1
         except PreprocessError as error:
             assert not has_header and f"unclear what the columns of {path} are" in str(error), file.getvalue()

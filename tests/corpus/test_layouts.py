@@ -95,10 +95,10 @@ def test_a_path_that_holds_no_corpus_or_several_says_what_it_saw(tmp_path):
 
 def test_singer_song_clip_folders_and_side_files(tmp_path):
     write(tmp_path / "007/song/1.wav").with_suffix(".lab").write_text("la la\r\nla\r\n", "utf-16")
-    write(tmp_path / "Zoë/song/1.flac").with_suffix(".txt").write_bytes("Grüß Gott!".encode("cp1252"))
+    write(tmp_path / "Zoë/song/1.flac").with_suffix(".txt").write_bytes("déjà vu".encode("cp1252"))
     assert [(x.id, x.speaker, x.text) for x in items(tmp_path).values()] == [
         ("007/song/1", "007", "la la la"),
-        ("Zoë/song/1", "Zoë", "Grüß Gott!"),
+        ("Zoë/song/1", "Zoë", "déjà vu"),
     ]
 
 

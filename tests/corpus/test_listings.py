@@ -80,8 +80,7 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_table_as_people_save_it(listing, caplog, form):
-    encoding = "cp1252" if form == "cp1252" else None  # so few words pass for Cyrillic
-    assert facts(listing("all.csv", SAVED[form]), encoding=encoding) == EXPECTED
+    assert facts(listing("all.csv", SAVED[form])) == EXPECTED
     assert not warnings(caplog)
 
 

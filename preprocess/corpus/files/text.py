@@ -22,6 +22,10 @@ MAX_LINE = 1 << 22  # characters
 MAX_SMALL_FILE = 4 * MAX_LINE  # bytes
 MAX_DOCUMENT = 1 << 28  # characters of a file that must be parsed whole, and of a line that is skipped
 _EXAMINED = 1 << 26  # bytes from which the encoding is told
+_LEAST_CONFIDENCE = 0.003  # chardet gives even a single Western word more than this
+# chardet takes the Italian "è" for a Russian word, so a short text needs a word of another alphabet to be in one.
+_SHORT, _FOREIGN_WORD = 4096, re.compile(rb"(?<![A-Za-z])[\x80-\xff]{2}(?![A-Za-z])")
+_NOT_LATIN = ("cp1251", "koi8-r", "koi8-u", "cp1253", "cp1255", "cp1256", "cp874", "tis-620")
 _PADDING = re.compile(r'(?<!\0)\0{1,255}(?=[\r\n|\t,;"]|\Z)')  # ends a cell of fixed width; other NULs are damage
 _BAD_BYTE = "\udcff"  # stands for bytes that are not valid in a file's encoding, and is in no valid text
 _MARK_BAD_BYTES = "preprocess.mark"
@@ -39,12 +43,14 @@ def encoding_of(path: Path, given: str | None) -> str:
 
 
 def _detected(data: bytes) -> str:
+    """Where chardet has no confidence it is UTF-8, so that the bytes in doubt are refused."""
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    name = chardet.detect(data, encoding_era=era, max_bytes=_EXAMINED, compat_names=False)["encoding"]
-    # Neither answer rules out UTF-8: None is for data with many NULs, and the rest of a file may go beyond ASCII.
-    return "utf-8" if name is None or name == "ascii" else name
+    unlikely = _NOT_LATIN if len(data) < _SHORT and not _FOREIGN_WORD.search(data) else None
+    found = chardet.detect(data, encoding_era=era, max_bytes=_EXAMINED, exclude_encodings=unlikely, compat_names=False)
+    name = found["encoding"]
+    return name if name and name != "ascii" and found["confidence"] >= _LEAST_CONFIDENCE else "utf-8"
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
@@ -115,7 +121,7 @@ def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
     except CorpusError:
         return ""
     text = head.decode(encoding or _detected(head), "replace")
-    return _with_plain_lines(_PADDING.sub("", text))
+    return _PADDING.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_small_file(path: str, encoding: str | None) -> str:
@@ -131,10 +137,6 @@ def decoded(data: bytes, path: str, encoding: str | None) -> str:
     text = data.decode(encoding, _MARK_BAD_BYTES)
     if fault := fault_of(text.replace("\0", " ")):  # a NUL may pad a transcript
         raise CorpusError(f"{path}: {fault}. Correct or remove the file.")
-    return _with_plain_lines(text)
-
-
-def _with_plain_lines(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
