@@ -88,6 +88,12 @@ class ClipAudio:
         span = ListedSpan(self._job.item, self._file(), self._pipeline)
         return span.blocks(Repair.of(self._job.facts.repair or {}))
 
+    def channel_blocks(self) -> Iterator[tuple[Samples, int]]:
+        if self._links:
+            return Contents(lambda: self.final().waveform).channel_blocks()
+        span = ListedSpan(self._job.item, self._file(), self._pipeline)
+        return span.channel_blocks(Repair.of(self._job.facts.repair or {}))
+
     def _after(self, count: int) -> Sound:
         """So many of the links. It begins at the last of them whose audio is stored."""
         if count == 0:

@@ -107,11 +107,17 @@ class _JobContents(Contents):
         self._partial_results = partial_results
 
     def blocks(self) -> Iterator[tuple[Samples, int]]:
+        return self._watched(self._audio.blocks())
+
+    def channel_blocks(self) -> Iterator[tuple[Samples, int]]:
+        return self._watched(self._audio.channel_blocks())
+
+    def _watched(self, blocks: Iterator[tuple[Samples, int]]) -> Iterator[tuple[Samples, int]]:
         self._job.seconds_streamed = 0.0
-        for samples, rate in self._audio.blocks():
+        for samples, rate in blocks:
             self._tick()
             yield samples, rate
-            self._job.seconds_streamed += len(samples) / rate
+            self._job.seconds_streamed += samples.shape[-1] / rate
 
     def result(self, name: str) -> Any:
         return self._result(name)

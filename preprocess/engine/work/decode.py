@@ -82,6 +82,12 @@ class ListedSpan:
         yield from ((downmix.mono(block), self._rate) for block in self._raw_blocks())
         downmix.require_no_cancelling()
 
+    def channel_blocks(self, repair: Repair) -> Iterator[tuple[Samples, int]]:
+        """(channels, n), with only one channel if one was chosen."""
+        if self._item.channel is None and repair.channel is None and self._file.channels > 1:
+            return ((block, self._rate) for block in self._raw_blocks())
+        return ((samples[None], rate) for samples, rate in self.blocks(repair))
+
     def _raw_blocks(self) -> Iterator[Samples]:
         count = self._streamed_count()
         return self._file.blocks(self._start, None if count is None else self._start + count)

@@ -23,6 +23,9 @@ class Contents:
         waveform = self.waveform()
         yield waveform.at(waveform.sample_rate), waveform.sample_rate
 
+    def channel_blocks(self) -> Iterator[tuple[Samples, int]]:
+        return ((samples[None], rate) for samples, rate in self.blocks())
+
     def result(self, name: str) -> Any:
         """What another stage has made."""
         raise LookupError(name)
@@ -76,6 +79,13 @@ class Clip:
     def blocks(self) -> Iterator[tuple[Samples, int]]:
         """The clip in pieces, each with its rate, which is ``source_rate``. Unless a stage changes it, it streams."""
         return self._contents.blocks()
+
+    def channel_blocks(self) -> Iterator[tuple[Samples, int]]:
+        """As ``blocks``, but (channels, n): the source's channels apart and unmended, where the clip is their mean.
+
+        A clip that is one channel of its source, or whose audio a stage has changed, gives that as its only channel.
+        """
+        return self._contents.channel_blocks()
 
     def __getitem__(self, name: str) -> Array:
         """One of the stage's ``inputs``, read-only."""
