@@ -21,7 +21,7 @@ stages:
   speakers:
     _target_: preprocess.stages.Speakers
     count: null # the number of speakers in each recording, if you know it
-    link: false # true gives a voice one name in all recordings
+    link: true # one name for a voice in all recordings
   cut:
     _target_: preprocess.stages.CutSpeech
     min_seconds: 3

@@ -25,5 +25,6 @@ stages:
   ssl:
     _target_: preprocess.stages.Ssl
     model: facebook/wav2vec2-base-960h # a name on the Hugging Face hub, or a folder
+    speaker_model: ge2e # or a model of WeSpeaker or 3D-Speaker in ONNX
   stats:
     _target_: preprocess.stages.Stats

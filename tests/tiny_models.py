@@ -1,5 +1,7 @@
 """The real model classes, small and with random weights."""
 
+from pathlib import Path
+
 SPEECH = {
     "hidden_size": 32,
     "num_hidden_layers": 4,
@@ -51,6 +53,20 @@ def speech_encoder(folder, name="Wav2Vec2ForCTC", seed=0, **settings):
         parameter.data += 0.05 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return ge2e(Path(folder))
+
+
+def ge2e(folder):
+    """The ssl stage takes it from the folder of its encoder, and so downloads nothing."""
+    import torch
+
+    torch.manual_seed(0)
+    layers = {"lstm": torch.nn.LSTM(40, 16, 3), "linear": torch.nn.Linear(16, 32)}
+    network = torch.nn.ModuleDict(layers)
+    for name, parameter in network.named_parameters():  # or the biases would drown the sound
+        parameter.data *= 0.1 if "bias" in name else 4
+    folder.mkdir(exist_ok=True)
+    torch.save({"model_state": network.state_dict()}, folder / "ge2e.pt")
     return folder
 
 

@@ -34,12 +34,18 @@ def listen(pieces: Iterable[Samples]) -> tuple[Array, Array]:
         samples = np.concatenate([context, piece, np.zeros(-len(piece) % _FRAME, np.float32)])
         frames = np.lib.stride_tricks.sliding_window_view(samples, _CONTEXT + _FRAME)[::_FRAME].copy()
         found, state["h"], state["c"] = model.run(["speech_probs", "hn", "cn"], {"input": frames, **state})
-        # Differences stress the high frequencies, so that a hum is no sound and a quiet s is one.
-        power = np.square(samples[_CONTEXT:] - 0.9 * samples[_CONTEXT - 1 : -1]).reshape(-1, HOP).mean(1)
-        steps, context = len(piece) // HOP, samples[-_CONTEXT:]
-        probabilities.append(np.repeat(found.ravel(), _FRAME // HOP)[:steps])
-        levels.append(10 * np.log10(power[:steps] + _NOTHING))
+        levels.append(level_of(piece, context[-1]))
+        probabilities.append(np.repeat(found.ravel(), _FRAME // HOP)[: len(levels[-1])])
+        context = samples[-_CONTEXT:]
     return np.concatenate(probabilities), np.concatenate(levels)
+
+
+def level_of(samples: Samples, before: float) -> Array:
+    """In dB, for each whole step. Differences stress the high frequencies, so that a hum is no sound and a quiet s is
+    one. ``before`` is the sample that precedes these."""
+    differences = samples - 0.9 * np.append(np.float32(before), samples[:-1])
+    power = np.square(differences[: len(samples) // HOP * HOP]).reshape(-1, HOP).mean(1)
+    return np.asarray(10 * np.log10(power + _NOTHING))
 
 
 def steps(seconds: float) -> int:

@@ -1,4 +1,4 @@
-"""From each moment's speaker to turns, whose edges lie at pauses."""
+"""From labelled utterances to turns: all of them, and those parts of them that are surely one voice."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preprocess.curation.diarization import Labels
-from preprocess.curation.speech import STEPS_PER_SECOND, steps
-from preprocess.dsp.segments import Span
+from preprocess.curation.speech import quiet, steps
+from preprocess.curation.utterances import SPEAKS, Utterance, bridged
+from preprocess.dsp.segments import runs
 from preprocess.dsp.types import Array
 
-_SOUGHT = 0.2  # seconds on each side of a change of speaker, in which the gap between their words is sought
-_DEPTH = 15  # dB by which that gap must lie under the speech on both sides
-_BESIDE = 0.5  # seconds of that speech
+_NOBODY, _DOUBT = -1, -2
+_SECOND_VOICE, _SECOND_VOICE_SECONDS = 30, 0.1  # percent, and for how long, from which speech is in doubt
+_CHANGE_SOUGHT = 2.0  # seconds on each side of a change that only the vectors hear, in which a pause is sought
+_TRIM_SOUGHT = 1.2  # seconds from doubtful speech, in which a gap between words is sought
+_DEPTH, _BESIDE = 15, 0.5  # such a gap lies so many dB under the speech within so many seconds
+_SOFT_EDGE = 0.15  # seconds before and after a turn, in which the segmentation model may have missed a soft sound
+_PAUSE_IN_TURN = 0.3  # seconds
 
 
 class Turn(NamedTuple):
@@ -22,40 +26,86 @@ class Turn(NamedTuple):
     speaker: int
 
 
-def find_turns(phrases: Sequence[Span], level: Array, times: Array, labels: Labels) -> list[Turn]:
-    """A phrase with any doubt in it is left out, so that a turn never ends within a word or holds a second voice."""
-    centres, turns, is_open = times * STEPS_PER_SECOND, list[Turn](), False
-    level = np.convolve(level, np.ones(3) / 3, "same")
-    for start, stop in phrases:
-        inside = slice(*np.searchsorted(centres, [start, stop]))
-        for part in _parts(start, stop, level, centres[inside], Labels(*(x[inside] for x in labels))):
-            if part and is_open and turns[-1].speaker == part.speaker:
-                turns[-1] = turns[-1]._replace(stop=part.stop)
-            elif part:
-                turns.append(part)
-            is_open = part is not None
-    return turns
+def speakers_of_tracks(tracks: Array, level: Array, utterances: Sequence[Utterance], speakers: Array) -> Array:
+    """(tracks, steps), with the number of whoever speaks, or -1."""
+    who = np.full(tracks.shape, _NOBODY, np.int16)
+    for x, speaker in zip(utterances, speakers, strict=True):
+        who[x.track, x.start : x.stop] = speaker
+    is_pause = quiet(level)
+    for track, own in enumerate(who):
+        _move_changes(own, is_pause | (tracks[track] < SPEAKS))
+    who[tracks < SPEAKS] = _NOBODY
+    return who
 
 
-def _parts(start: int, stop: int, level: Array, centres: Array, labels: Labels) -> Iterator[Turn | None]:
-    """Each speaker's part of one phrase, or None where that is in doubt."""
-    if not len(centres):
-        return
-    changes = (np.flatnonzero(np.diff(labels.speakers)) + 1).tolist()
-    edges = [start, *(_gap_near(round((centres[x - 1] + centres[x]) / 2), level, start, stop) for x in changes), stop]
-    for (first, last), (begin, end) in zip(pairwise([0, *changes, len(centres)]), pairwise(edges), strict=True):
-        if begin is None or end is None or labels.is_doubtful[first:last].any():
-            yield None
-        elif end > begin:
-            yield Turn(begin, end, int(labels.speakers[first]))
+def _move_changes(who: Array, is_pause: Array) -> None:
+    """Where one utterance runs into another speaker's, the edge between them is arbitrary. It goes to a pause."""
+    is_change = (who[1:] != who[:-1]) & (who[1:] != _NOBODY) & (who[:-1] != _NOBODY)
+    for change in (np.flatnonzero(is_change) + 1).tolist():
+        before, after = who[change - 1], who[change]
+        start = change - _length_of_first_run(who[:change][::-1][: steps(_CHANGE_SOUGHT)])
+        stop = change + _length_of_first_run(who[change:][: steps(_CHANGE_SOUGHT)])
+        if pauses := runs(is_pause[start:stop]):
+            middle = start + sum(max(pauses, key=lambda x: x[1] - x[0])) // 2
+            who[start:middle] = before
+            who[middle:stop] = after
 
 
-def _gap_near(change: int, level: Array, start: int, stop: int) -> int | None:
-    """None if the two voices run into each other."""
-    low, high = max(change - steps(_SOUGHT), start + 1), min(change + steps(_SOUGHT), stop - 1)
-    if low >= high:
-        return None
-    # Of two equal gaps the nearer is taken, since the other may be the closure of a stop.
-    gap = low + int(np.argmin(level[low:high] + _DEPTH * np.abs(np.arange(low, high) - change) / steps(_SOUGHT) / 2))
-    beside = min(level[max(gap - steps(_BESIDE), 0) : gap].max(), level[gap : gap + steps(_BESIDE)].max())
-    return gap if level[gap] <= beside - _DEPTH else None
+def _length_of_first_run(values: Array) -> int:
+    return runs(values == values[0])[0][1]
+
+
+def all_turns(who: Array) -> list[Turn]:
+    """Also short and overlapping ones."""
+    speakers = np.unique(who[who != _NOBODY]).tolist()
+    return sorted(Turn(*span, x) for x in speakers for span in bridged((who == x).any(0), steps(_PAUSE_IN_TURN)))
+
+
+def sure_turns(who: Array, tracks: Array, level: Array, unsure: Sequence[Utterance]) -> list[Turn]:
+    """A turn goes on over pauses until another voice or a doubt comes, and is trimmed so as not to end in a word."""
+    state = who.max(0)
+    for start, stop in runs(np.sort(tracks, axis=0)[-2] > _SECOND_VOICE):
+        if stop - start >= steps(_SECOND_VOICE_SECONDS):
+            state[start:stop] = _DOUBT
+    for x in unsure:
+        state[x.start : x.stop] = _DOUBT
+    level = np.convolve(np.pad(level, 1, "edge"), np.ones(3) / 3, "valid")
+    spans = list(_spans_of_one_state(state))
+    found: list[Turn] = []
+    for number, (start, stop, speaker) in enumerate(spans):
+        if speaker == _DOUBT:
+            continue
+        earliest, latest = 0, len(state)
+        if number:
+            before = spans[number - 1]
+            earliest = _edge(level[::-1], len(state) - start, len(state) - before.stop, before.speaker == _DOUBT)
+            earliest = len(state) - earliest
+        if number + 1 < len(spans):
+            after = spans[number + 1]
+            latest = _edge(level, stop, after.start, after.speaker == _DOUBT)
+        turn = Turn(max(start - steps(_SOFT_EDGE), earliest), min(stop + steps(_SOFT_EDGE), latest), speaker)
+        if found:
+            turn = turn._replace(start=max(turn.start, found[-1].stop))
+        if turn.stop > turn.start:
+            found.append(turn)
+    return found
+
+
+def _spans_of_one_state(state: Array) -> Iterator[Turn]:
+    """Each from the first step of a speaker, or of doubt, to the last one before another's."""
+    heard = np.flatnonzero(state != _NOBODY)
+    changes = (np.flatnonzero(np.diff(state[heard])) + 1).tolist()
+    for first, stop in pairwise([0, *changes, len(heard)] if len(heard) else []):
+        yield Turn(int(heard[first]), int(heard[stop - 1]) + 1, int(state[heard[first]]))
+
+
+def _edge(level: Array, stop: int, following: int, is_doubt: bool) -> int:
+    """The latest end for a turn that is heard until ``stop``, where something else begins at ``following``."""
+    if following - stop >= steps(_SOFT_EDGE):
+        return (stop + following) // 2
+    last = following if is_doubt else min(following + steps(_SOFT_EDGE) // 2, len(level) - 1)
+    first = max(stop - steps(_TRIM_SOUGHT), 0)
+    speech = level[max(stop - steps(_BESIDE), 0) : stop].max()
+    gaps = runs(level[first : last + 1] <= speech - _DEPTH)
+    start, end = gaps[-1] if gaps else (0, last + 1 - first)
+    return first + start + int(level[first + start : first + end].argmin())

@@ -2,12 +2,13 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import feature_extractor
-from preprocess.models.checkpoint.files import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, weight_files
+from preprocess.models.checkpoint.files import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, SAFE, weight_files
 
 log = logging.getLogger(__name__)
 _PROBE_SECONDS = 5.0
@@ -38,6 +39,47 @@ def snapshot(name: str, revision: str | None, kinds: tuple[str, ...], also: Sequ
             f"'hf download {name} --local-dir FOLDER', and give that folder as the stage's model."
         ) from None
     return model.folder
+
+
+def one_file(name: str, file: str, revision: str | None, setting: str = "model") -> Path:
+    """A cached file needs no network."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    from preprocess.models.checkpoint.download_progress import progress_class
+
+    try:
+        cached = try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        log.info("Downloading %s from the Hugging Face hub, which is needed only once.", name)
+        return Path(hf_hub_download(name, file, revision=revision, tqdm_class=progress_class(name)))
+    except Exception as error:  # as in snapshot
+        raise SettingsError(
+            f"{name}/{file} is not a file here and could not be fetched from the Hugging Face hub ({_cause(error)}). "
+            f"Check its name and the network. Or fetch it on another machine with 'hf download {name} {file} "
+            f"--local-dir FOLDER', and give that file as the stage's {setting}."
+        ) from None
+
+
+def onnx_file(name: str, revision: str | None) -> Path | None:
+    """For "owner/model/file.onnx", or for a model whose only weights are one such file. Else None."""
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    if name.endswith(".onnx") and name.count("/") > 1:
+        owner, model, file = name.split("/", 2)
+        return one_file(f"{owner}/{model}", file, revision)
+    files: list[str] = []
+    with contextlib.suppress(Exception):  # it is not cached
+        files = os.listdir(snapshot_download(name, revision=revision, local_files_only=True))
+    if not any(x.endswith(".onnx") or x in SAFE + PICKLED for x in files):
+        with contextlib.suppress(Exception):  # snapshot meets the same fault, and words it
+            files = list_repo_files(name, revision=revision)
+    found = sorted(x for x in files if x.endswith(".onnx"))
+    if not found or any(x in SAFE + PICKLED for x in files):
+        return None
+    if len(found) > 1:
+        raise SettingsError(f"{name} holds several models. Give one of them, such as {name}/{found[0]}.")
+    return one_file(name, found[0], revision)
 
 
 class _Snapshot:

@@ -27,9 +27,7 @@ class Constants:
         return hash_bytes(self.mean.tobytes() + self.std.tobytes())
 
 
-def find_constants(
-    file: str | None, checkpoint: Checkpoint, layer: int, width: int, *, warn: bool = True
-) -> Constants | None:
+def find_constants(file: str | None, checkpoint: Checkpoint, layer: int, width: int) -> Constants | None:
     """Those in ``file``, else the bundled ones if they were fitted to these very weights, else None."""
     path = Path(os.path.expanduser(file)) if file else BUNDLED
     try:
@@ -44,11 +42,9 @@ def find_constants(
         return constants
     if file:
         raise SettingsError(f"{path} was not fitted to layer {layer} of {checkpoint.name}. Fit the constants again.")
-    if not warn:
-        return None
     log.warning(
         "No speaker constants are bundled for layer %d of %s, so its speaker vectors are not standardised and tell "
-        "voices apart less well. Fit some and set speaker_constants, or set speaker_output=null.",
+        "voices apart less well. Fit some and set speaker_constants, or use a speaker model.",
         layer,
         checkpoint.name,
     )

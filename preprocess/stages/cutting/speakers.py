@@ -3,18 +3,19 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.audio.resample import resample, resampled_pieces
-from preprocess.curation import moments, speech
-from preprocess.curation.diarization import View, diarize
-from preprocess.curation.turns import find_turns
+from preprocess.audio.resample import resample
+from preprocess.curation import speech, turns, voices
+from preprocess.curation.utterances import Utterance, find_utterances, voice_of
 from preprocess.dsp.types import Array, Samples
+from preprocess.dsp.vectors import unit_length
 from preprocess.errors import ClipError
-from preprocess.models.encoders.geometry import geometry_of
-from preprocess.models.encoders.speaker import Constants, find_constants
+from preprocess.models.checkpoint import hub
+from preprocess.models.speakers.files import GE2E
 from preprocess.stages.api import (
     GRID_SETTINGS,
     Clip,
@@ -27,60 +28,67 @@ from preprocess.stages.api import (
     require_positive,
     setting,
 )
-from preprocess.stages.cutting.linked_speakers import VOICES, LinkedSpeakers
-from preprocess.stages.cutting.speech import LEVEL, SPEECH
+from preprocess.stages.cutting.linked_speakers import ACTIVITY, VOICES, LinkedSpeakers, SpeakerNames
+from preprocess.stages.cutting.voice_tracks import TRACK_CHANNELS, TRACK_LEVELS, TRACKS, VoiceTracks, pieces_of
 from preprocess.stages.encoders.embedding import USES_MODEL, USES_NETWORK, Embedding
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.store.format.rows import NO_SPEECH
+from preprocess.util.hashing import hash_file
 
-VECTORS, TURNS = "voice_vectors", "speaker_turns"
-_FRAME_LAYER, _FRAME_HOP, _WINDOW, _WINDOW_HOP = 2, 0.16, 1.5, 0.48  # a layer, and seconds
-_SPECTRUM_WEIGHT = 0.6
+VECTORS, TURNS, CHANNELS = "voice_vectors", "speaker_turns", "speaker_channels"
+_PYANNOTE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a93b6473d019a773298e08cefa686894b1854"
+_PIECE_STEPS = speech.steps(96)  # that are worked on at once, and kept if the run is killed
+# Cosine distances under which two voices are one: within a recording, and between recordings.
+_GE2E_DISTANCES, _USUAL_DISTANCES = (0.34, 0.12), (0.6, 0.4)
 
 _LINKS = Condition("link=true", lambda x: x.link)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Speakers(ModelStage):
-    """Any model that ``Embedding`` takes can serve. This part makes a vector for each moment of speech."""
+    """Any speaker model that ``Embedding`` takes can serve. This part makes a vector for each utterance."""
 
+    version: ClassVar[int] = 2
     progress_label: ClassVar[str] = "telling speakers apart"
     streams: ClassVar[bool] = True
     only_for_cutting: ClassVar[bool] = True
 
-    model: str = setting("facebook/wav2vec2-base-960h", needs=USES_MODEL)
+    model: str = setting(GE2E, needs=USES_MODEL)
     network: dict[str, Any] = field(default_factory=dict)
     network_sample_rate: int = setting(16000, needs=USES_NETWORK)
-    layer: int | None = None
+    segmentation_model: str | None = None
+    by_channel: bool = True
     count: int | None = None
-    distance: float = 0.75
-    link: bool = False
-    link_distance: float = setting(0.35, needs=_LINKS)
+    distance: float | None = None
+    link: bool = True
+    link_distance: float | None = setting(None, needs=_LINKS)
     refit: bool = setting(False, needs=_LINKS)
     fitted_from: str | None = None
-    speaker_constants: str | None = setting(None, needs=_LINKS)
-    _constants: Constants | None = field(default=None, repr=False)
+    _tracks: VoiceTracks | None = field(default=None, repr=False)
     _embedding: Embedding | None = field(default=None, repr=False)
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "count", "distance", "link_distance")
         require(self.link or not self.fitted_from, "fitted_from gives the voices to link to, so set link=true too")
         names = "model", "revision", "allow_pickle", "precision", "batch_seconds", "network", "network_sample_rate"
-        embedding = Embedding(**{name: getattr(self, name) for name in names}).resolve(context)
-        if embedding.kind != "frames":
-            require(self.layer is None, "this model gives one vector for each window, so leave layer out")
-            return replace(self, _embedding=embedding)
-        geometry = geometry_of(embedding.checkpoint)
-        layer = min(_FRAME_LAYER, geometry.layers) if self.layer is None else geometry.layer("layer", self.layer)
-        constants = None
-        if self.link:
-            constants = find_constants(self.speaker_constants, embedding.checkpoint, layer, geometry.width, warn=False)
-            require(
-                constants is not None,
-                f"link=true needs speaker constants for layer {layer} of {self.model}, without which all voices look "
-                "alike. Fit some with scripts/fit_speaker_constants.py and set speaker_constants, or use another model",
-            )
-        return replace(self, layer=layer, _embedding=replace(embedding, layer=layer), _constants=constants)
+        embedding = Embedding(equalize=0.0, **{name: getattr(self, name) for name in names}).resolve(context)
+        require(
+            embedding.kind not in ("frames", "clap"),
+            f"{self.model} was not trained to tell speakers apart. Leave model out, or give a speaker model",
+        )
+        file = self._segmentation_file()
+        tracks = VoiceTracks(file=str(file), weights=hash_file(file), by_channel=self.by_channel)
+        within, between = _GE2E_DISTANCES if embedding.kind == GE2E else _USUAL_DISTANCES
+        stage = replace(self, distance=self.distance or within, link_distance=self.link_distance or between)
+        return replace(stage, _tracks=tracks, _embedding=embedding)
+
+    def _segmentation_file(self) -> Path:
+        if not self.segmentation_model:
+            return hub.one_file(*_PYANNOTE, setting="segmentation_model")
+        path = Path(self.segmentation_model).expanduser().absolute()
+        file = path / _PYANNOTE[1] if path.is_dir() else path
+        require(file.is_file(), f"{file} does not exist. Give pyannote's model in ONNX as segmentation_model")
+        return file
 
     @property
     def embedding(self) -> Embedding:
@@ -88,109 +96,133 @@ class Speakers(ModelStage):
         return self._embedding
 
     @property
-    def _hop_and_window(self) -> tuple[float, float]:
-        return (_FRAME_HOP, _FRAME_HOP) if self.embedding.kind == "frames" else (_WINDOW_HOP, _WINDOW)
-
-    @property
     def inputs(self) -> Sequence[str]:
-        return (SPEECH,)
+        return TRACKS, TRACK_LEVELS, TRACK_CHANNELS
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return (Output(VECTORS, ("moments", "channels"), "float16", ignores=GRID_SETTINGS),)
+        return (Output(VECTORS, ("utterances", "channels"), "float16", ignores=GRID_SETTINGS),)
 
     def fingerprint(self) -> dict[str, Any]:
-        return self.embedding.fingerprint() | {"output": self.embedding.output}
+        return self.embedding.fingerprint()
 
     def parts(self) -> Sequence[Stage]:
-        hop, window = self._hop_and_window
-        turns = SpeakerTurns(count=self.count, distance=self.distance, hop=hop, window=window)
-        if not self.link:
-            return self, turns
-        fitting: dict[str, Any] = {"refit": self.refit, "fitted_from": self.fitted_from}
-        return self, turns, LinkedSpeakers(distance=self.link_distance, constants=self._constants, **fitting)
+        assert self._tracks and self.distance and self.link_distance, "the stage is not resolved"
+        names = SpeakerNames()
+        if self.link:
+            names = LinkedSpeakers(distance=self.link_distance, refit=self.refit, fitted_from=self.fitted_from)
+        return self._tracks, self, SpeakerTurns(count=self.count, distance=self.distance), names
 
     def load(self, device: str) -> Any:
-        from preprocess.models.encoders.content import ContentModel
-
-        if self.embedding.kind != "frames":
-            return self.embedding.load(device)
-        checkpoint = self.embedding.checkpoint
-        layers = min(self.embedding.layer + 1, geometry_of(checkpoint).layers)  # the last may have a norm of its own
-        return ContentModel(replace(checkpoint, loaded_layers=layers), device, self.precision)
-
-    def seconds_per_batch(self, device: str) -> float:
-        """On the CPU each new shape of a batch costs memory for good, and single stretches have few shapes."""
-        is_alone = device == "cpu" and self.embedding.kind == "frames" and not self.batch_seconds
-        return _FRAME_HOP if is_alone else super().seconds_per_batch(device)
+        return self.embedding.load(device)
 
     def is_thread_safe(self, model: Any) -> bool:
-        return self.embedding.kind == "frames" and bool(model.encoder.is_thread_safe)
+        return self.embedding.is_thread_safe(model)
 
     def compute_batch(self, model: Any, batch: Sequence[Clip], wanted: Set[str]) -> list[dict[str, Array]]:
         return [{VECTORS: self._vectors(model, clip)} for clip in batch]
 
     def _vectors(self, model: Any, clip: Clip) -> Array:
-        size = round(self._hop_and_window[0] * speech.RATE)
-        is_spoken, each = moments.spoken(clip[SPEECH], self._hop_and_window[0]), moments.PIECE // size
-        if not is_spoken.any():
-            raise ClipError(NO_SPEECH, f"{clip.source} has under half a second of speech. Leave it out.")
-        found = []
-        for number, piece in enumerate(resampled_pieces(clip.blocks(), speech.RATE, moments.PIECE)):
-            if (own := is_spoken[number * each :][:each]).any():
-                found.append(clip.resumable(number, partial(self._of_piece, model, piece, own)))
+        """In the order of the channels that are heard, and then of their utterances."""
+        found: list[Array] = []
+        for tracks, level, channel in zip(clip[TRACKS], clip[TRACK_LEVELS], clip[TRACK_CHANNELS], strict=True):
+            utterances = find_utterances(tracks, level)
+            pieces = pieces_of(clip, channel, _PIECE_STEPS * speech.HOP)
+            piece = next(pieces)
+            for first in range(0, len(level), _PIECE_STEPS):
+                following = next(pieces, piece[:0])  # an utterance may reach into it
+                samples = np.concatenate([piece, following])
+                if own := [x for x in utterances if first <= x.start < first + _PIECE_STEPS]:
+                    found.append(
+                        clip.resumable(len(found), partial(self._of_piece, model, samples, first, own, tracks))
+                    )
+                piece = following
+        if not found:
+            raise ClipError(NO_SPEECH, f"{clip.source} has no voice that can be told from its other sounds.")
         return np.concatenate(found)
 
-    def _of_piece(self, model: Any, samples: Samples, is_spoken: Array) -> Array:
-        (hop, window), rate, seconds = self._hop_and_window, self.embedding.rate, self.seconds_per_batch(model.device)
-        heard = resample(samples, speech.RATE, rate)
-        if self.embedding.kind == "frames":
-            from preprocess.models.encoders.content import step_means
-
-            stretches = moments.stretches(is_spoken, hop)
-            vectors = step_means(model, heard, stretches, round(hop * rate), self.embedding.layer, seconds)
-        else:
-            windows = [heard[span] for span in moments.windows(is_spoken, hop, window, rate, len(heard))]
-            vectors = model.run(windows, [[slice(0, len(x))] for x in windows], normalize=True, batch_seconds=seconds)
-        joined = np.hstack([vectors, moments.spectra(samples, is_spoken, hop)])
-        return joined.clip(-6e4, 6e4).astype(np.float16)
+    def _of_piece(self, model: Any, samples: Samples, first: int, own: Sequence[Utterance], tracks: Array) -> Array:
+        """``samples`` begin at the step ``first``."""
+        heard = [voice_of(x, tracks, samples[(x.start - first) * speech.HOP :]) for x in own]
+        heard = [resample(x, speech.RATE, self.embedding.rate) for x in heard]
+        spans = [[slice(0, len(x))] for x in heard]
+        vectors = model.run(heard, spans, normalize=True, batch_seconds=self.embedding.seconds_per_batch(model.device))
+        return np.array(vectors, np.float16)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpeakerTurns(ClipStage):
-    """A part of its own, so that another count of speakers does not run the model again.
+    """A part of its own, so that another count of speakers runs no model again.
 
-    ``speaker_turns`` has each turn's start and end in seconds and its speaker's number, in the order in which they
-    first speak. ``speaker_voices`` has each speaker's mean vector.
+    ``speaker_activity`` has each turn's start and end in seconds and its speaker's number, in the order in which they
+    first speak. ``speaker_turns`` has the parts of those that are surely one voice, in the mix or in that speaker's
+    channel. ``speaker_channels`` has each speaker's own channel or -1, and ``speaker_voices`` their mean vector.
     """
 
+    version: ClassVar[int] = 2
     streams: ClassVar[bool] = True
+    ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
 
     count: int | None
     distance: float
-    hop: float
-    window: float
 
     @property
     def inputs(self) -> Sequence[str]:
-        return SPEECH, LEVEL, VECTORS
+        return TRACKS, TRACK_LEVELS, TRACK_CHANNELS, VECTORS
 
     @property
     def outputs(self) -> Sequence[Output]:
         return (
-            Output(TURNS, ("bounds", "turns"), "float64", ignores=GRID_SETTINGS),
-            Output(VOICES, ("speakers", "channels"), ignores=GRID_SETTINGS, full_precision=True),
+            Output(TURNS, ("bounds", "turns"), "float64"),
+            Output(ACTIVITY, ("bounds", "turns"), "float64"),
+            Output(CHANNELS, ("speakers",), "int64"),
+            Output(VOICES, ("speakers", "channels"), full_precision=True),
         )
 
     def compute(self, clip: Clip) -> dict[str, Array]:
-        times = (np.flatnonzero(moments.spoken(clip[SPEECH], self.hop)) + 0.5) * self.hop
-        vectors, spectra = np.hsplit(clip[VECTORS], [-moments.BANDS])
-        views = View(vectors, 1.0, self.window), View(spectra, _SPECTRUM_WEIGHT, self.hop)
-        labels = diarize(views, times, self.hop, self.distance, self.count)
-        turns = find_turns(speech.phrases(clip[SPEECH], clip[LEVEL]), clip[LEVEL], times, labels)
-        order = list(dict.fromkeys(turn.speaker for turn in turns))
-        rows = [
-            (x.start / speech.STEPS_PER_SECOND, x.stop / speech.STEPS_PER_SECOND, order.index(x.speaker)) for x in turns
+        rows = list(zip(clip[TRACKS], clip[TRACK_LEVELS], clip[TRACK_CHANNELS].tolist(), strict=True))
+        utterances = [find_utterances(tracks, level) for tracks, level, _ in rows]
+        vectors = np.split(clip[VECTORS], np.cumsum([len(own) for own in utterances])[:-1])
+        counts = self._counts(utterances, vectors)
+        every: list[turns.Turn] = []
+        sure: list[turns.Turn] = []
+        channels: list[int] = []
+        means: list[Array] = []
+        for (tracks, level, channel), own, own_vectors, count in zip(rows, utterances, vectors, counts, strict=True):
+            if not own:
+                continue
+            labels = voices.label(own, own_vectors, self.distance, count)
+            who = turns.speakers_of_tracks(tracks, level, own, labels.speakers + len(channels))
+            every += turns.all_turns(who)
+            sure += turns.sure_turns(who, tracks, level, [x for x, y in zip(own, labels.is_sure, strict=True) if not y])
+            weighted = own_vectors.astype(np.float32) * np.array([x.alone + 1 for x in own], np.float32)[:, None]
+            for speaker in range(labels.speakers.max() + 1):
+                channels.append(channel)
+                means.append(weighted[labels.speakers == speaker].sum(0))
+        order = list(dict.fromkeys(turn.speaker for turn in sorted(every)))
+        return {
+            TURNS: _in_seconds(sure, order),
+            ACTIVITY: _in_seconds(every, order),
+            CHANNELS: np.array(channels)[order],
+            VOICES: unit_length(np.array(means)[order]),
+        }
+
+    def _counts(self, utterances: Sequence[Sequence[Utterance]], vectors: Sequence[Array]) -> list[int | None]:
+        """Each channel has one of the ``count`` speakers, and the rest go where most voices are heard."""
+        if not self.count or len(utterances) == 1:
+            return [self.count] * len(utterances)
+        heard = [
+            len(set(voices.label(own, own_vectors, self.distance, None).speakers)) if own else 0
+            for own, own_vectors in zip(utterances, vectors, strict=True)
         ]
-        means = [vectors.mean(0, dtype=np.float32, where=(labels.speakers == x)[:, None]) for x in order]
-        return {TURNS: np.array(rows).reshape(-1, 3).T, VOICES: np.array(means).reshape(-1, vectors.shape[1])}
+        counts = np.minimum(heard, 1)
+        for _ in range(self.count - counts.sum()):
+            counts[np.argmax(heard / np.maximum(counts, 1))] += 1
+        return list(counts.tolist())
+
+
+def _in_seconds(found: Sequence[turns.Turn], order: list[int]) -> Array:
+    rows = [
+        (x.start / speech.STEPS_PER_SECOND, x.stop / speech.STEPS_PER_SECOND, order.index(x.speaker)) for x in found
+    ]
+    return np.array(sorted(rows)).reshape(-1, 3).T

@@ -1,18 +1,22 @@
-"""The ``ssl`` stage: content and a speaker embedding from one pass of a pretrained speech encoder."""
+"""The ``ssl`` stage: content from a pretrained speech encoder, and a speaker embedding."""
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.encoders.geometry import Geometry, geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
+from preprocess.models.speakers.files import GE2E, GE2E_FILE
 from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Grid, Output, Stage, require, setting
 from preprocess.stages.encoders.durations import Durations
+from preprocess.stages.encoders.embedding import Embedding
 from preprocess.stages.encoders.model import ModelStage
 
 _HAS_CONTENT = Condition("an output", lambda stage: stage.output)
 _HAS_SPEAKER = Condition("a speaker_output", lambda stage: stage.speaker_output)
+_AVERAGES_A_LAYER = Condition("speaker_model=null and a speaker_output", lambda stage: stage.averages_a_layer)
 
 
 def _content(stage: "Ssl") -> list[str]:
@@ -33,6 +37,8 @@ class Ssl(ModelStage):
 
     ``layer`` defaults to the middle one, where phones are plainest. The last layers serve the task that the model was
     trained for, so the last is the default only beside its CTC probabilities, or under a ``projection``.
+
+    The speaker embedding is ``speaker_model``'s. Without one, it is the mean of the encoder's ``speaker_layer``.
     """
 
     progress_label: ClassVar[str] = "encoding speech"
@@ -43,13 +49,19 @@ class Ssl(ModelStage):
     projection: str | None = setting(None, affects=_embedded_content, needs=_HAS_CONTENT)
     normalize: bool = setting(True, affects=_embedded_content, needs=_HAS_CONTENT)
     merge_tokens: bool = setting(False, affects=_content, needs=_HAS_CONTENT)
-    speaker_layer: int = setting(3, affects=_speaker, needs=_HAS_SPEAKER)
-    speaker_constants: str | None = setting(None, affects=False, needs=_HAS_SPEAKER)
+    speaker_model: str | None = setting(GE2E, affects=False, needs=_HAS_SPEAKER)
+    speaker_layer: int = setting(3, affects=_speaker, needs=_AVERAGES_A_LAYER)
+    speaker_constants: str | None = setting(None, affects=False, needs=_AVERAGES_A_LAYER)
     chunk_seconds: float | None = None
     chunk_overlap: float = 4.0
     output: str | None = setting("content", affects=False)
     speaker_output: str | None = setting("speaker_embedding", affects=False)
     _speaker_constants: Constants | None = setting(None, affects=_speaker)
+    _embedding: Embedding | None = field(default=None, repr=False)
+
+    @property
+    def averages_a_layer(self) -> bool:
+        return bool(self.speaker_output) and not self.speaker_model
 
     @property
     def geometry(self) -> Geometry:
@@ -57,7 +69,10 @@ class Ssl(ModelStage):
 
     def resolve(self, context: Context) -> Self:
         require(bool(self.output or self.speaker_output), "output and speaker_output are both null; drop the stage")
-        stage = self.located()
+        stage = replace(self, _embedding=self._speaker_part(context))
+        if not self.output and stage._embedding:
+            return stage
+        stage = stage.located()
         geometry = stage.geometry
         chunk = geometry.longest_chunk if self.chunk_seconds is None else self.chunk_seconds
         require(
@@ -75,16 +90,27 @@ class Ssl(ModelStage):
         usual = (geometry.layers + 1) // 2 if self.kind == "embedding" and not self.projection else -1
         layer = geometry.layer("layer", usual if self.layer is None else self.layer)
         stage = replace(stage, layer=layer, chunk_seconds=chunk)
-        if not self.speaker_output:
+        if not self.averages_a_layer:
             return stage
         layer = geometry.layer("speaker_layer", self.speaker_layer)
         constants = find_constants(self.speaker_constants, stage.checkpoint, layer, geometry.width)
         return replace(stage, speaker_layer=layer, _speaker_constants=constants)
 
+    def _speaker_part(self, context: Context) -> Embedding | None:
+        if not self.speaker_output or not self.speaker_model:
+            return None
+        model = self.speaker_model
+        beside = Path(self.model, GE2E_FILE).expanduser()
+        if model == GE2E and beside.is_file():  # so that one folder serves a machine with no network
+            model = str(beside)
+        names = "allow_pickle", "precision", "batch_seconds"
+        shared = {name: getattr(self, name) for name in names}
+        return Embedding(model=model, output=self.speaker_output, **shared).resolve(context)
+
     @property
     def outputs(self) -> Sequence[Output]:
         outputs = self._content_outputs(self.output) if self.output else []
-        if self.speaker_output:
+        if self.speaker_output and self.averages_a_layer:
             outputs.append(Output(self.speaker_output, ("channels",), width=self.geometry.width, ignores=GRID_SETTINGS))
         return outputs
 
@@ -99,9 +125,10 @@ class Ssl(ModelStage):
         return [replace(content, coupled=True), runs]
 
     def parts(self) -> Sequence[Stage]:
-        if not self.output:
-            return (self,)
-        return self, Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry)
+        parts: list[Stage] = [self] if self.output or self.averages_a_layer else []
+        if self.output:
+            parts.append(Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry))
+        return [*parts, self._embedding] if self._embedding else parts
 
     def min_samples(self, grid: Grid) -> int:
         return self.geometry.min_samples(grid.sample_rate)

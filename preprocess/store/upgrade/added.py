@@ -25,6 +25,7 @@ ADDED = (
     Added("0.2.0", "Pitch", "gate", False),
     Added("0.2.0", "Pitch", "guard", False),
     Added("0.2.0", "Pitch", "output", "pitch"),
+    Added("0.2.0", "Ssl", "speaker_model", None),
     Added("0.2.0", "World", "pitch", "pitch"),
     Added("0.2.0", "World", "output", "spectral_envelope"),
 )

@@ -1,0 +1,65 @@
+"""Utterances: the few seconds of one track, of which each gets a vector of its voice. Times are in steps."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from preprocess.curation.speech import HOP, steps
+from preprocess.dsp.segments import Span, runs
+from preprocess.dsp.types import Array, Samples
+
+SPEAKS = 50  # percent
+_LONGEST_GAP = 0.7  # seconds within an utterance
+_SECONDS, _SOUGHT = 3.0, 0.6  # the usual length, and how far from that its end may move to a quiet place
+_SHORTEST, _LEAST_ALONE = 0.15, 0.4  # seconds; with less of a voice alone, the speaker model hears the overlap too
+
+
+class Utterance(NamedTuple):
+    track: int
+    start: int
+    stop: int
+    alone: int  # so many of its steps have no other voice
+
+
+def find_utterances(tracks: Array, level: Array) -> list[Utterance]:
+    """They cover all the speech of each track, in the order of their starts."""
+    speaks = tracks >= SPEAKS
+    is_alone = speaks & (speaks.sum(0) == 1)
+    found = []
+    for track, own in enumerate(speaks):
+        for stretch in bridged(own, steps(_LONGEST_GAP)):
+            if own[slice(*stretch)].sum() >= steps(_SHORTEST):
+                found += [Utterance(track, *x, int(is_alone[track, slice(*x)].sum())) for x in _parts(stretch, level)]
+    return sorted((x for x in found if speaks[x.track, x.start : x.stop].any()), key=lambda x: x.start)
+
+
+def bridged(mask: Array, gap: int) -> list[Span]:
+    """The stretches in which it is true, joined over gaps that are no longer than ``gap``."""
+    found: list[Span] = []
+    for start, stop in runs(mask):
+        if found and start - found[-1][1] <= gap:
+            start = found.pop()[0]
+        found.append((start, stop))
+    return found
+
+
+def _parts(stretch: Span, level: Array) -> Iterator[Span]:
+    start, stop = stretch
+    count = max(round((stop - start) / steps(_SECONDS)), 1)
+    edges = [start]
+    for ideal in np.linspace(start, stop, count + 1)[1:-1].astype(int).tolist():
+        first = ideal - steps(_SOUGHT)
+        smooth = np.convolve(level[first : ideal + steps(_SOUGHT)], np.ones(steps(0.1)), "valid")
+        edges.append(first + steps(0.05) + int(smooth.argmin()))
+    return pairwise([*edges, stop])
+
+
+def voice_of(utterance: Utterance, tracks: Array, samples: Samples) -> Samples:
+    """What a speaker model should hear of it. ``samples`` begin where it does."""
+    speaks = tracks[:, utterance.start : utterance.stop] >= SPEAKS
+    wanted = speaks[utterance.track]
+    if utterance.alone >= steps(_LEAST_ALONE):
+        wanted = wanted & (speaks.sum(0) == 1)
+    return samples[np.flatnonzero(np.repeat(wanted, HOP)[: len(samples)])]

@@ -1,0 +1,1 @@
+"""Models that are trained to tell voices apart."""
