@@ -12,7 +12,7 @@ from preprocess.dsp.segments import runs
 from preprocess.dsp.types import Array
 
 _NOBODY, _DOUBT = -1, -2
-_SECOND_VOICE, _SECOND_VOICE_SECONDS = 30, 0.1  # percent, and for how long, from which speech is in doubt
+_SECOND_VOICE, _SECOND_VOICE_SECONDS = 20, 0.1  # percent, and for how long, from which speech is in doubt
 _CHANGE_SOUGHT = 2.0  # seconds on each side of a change that only the vectors hear, in which a pause is sought
 _TRIM_SOUGHT = 1.2  # seconds from doubtful speech, in which a gap between words is sought
 _DEPTH, _BESIDE = 15, 0.5  # such a gap lies so many dB under the speech within so many seconds

@@ -11,7 +11,7 @@ from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array, Samples
 
 SPEAKS = 50  # percent
-_LONGEST_GAP = 0.7  # seconds within an utterance
+_LONGEST_GAP = 0.3  # seconds within an utterance
 _SECONDS, _SOUGHT = 3.0, 0.6  # the usual length, and how far from that its end may move to a quiet place
 _SHORTEST, _LEAST_ALONE = 0.15, 0.4  # seconds; with less of a voice alone, the speaker model hears the overlap too
 

@@ -14,9 +14,9 @@ _RELIABLE = 1.5  # seconds of a voice alone, from which its vector may found a s
 _MOST_CLUSTERED = 3000  # an evenly spread sample, which bounds time and memory
 _NEAR = 5.0  # seconds within which the segmentation model has compared two utterances
 _HEARD_APART, _HEARD_ALIKE = 0.3, 0.15  # what its opinion adds to their distance or takes off, as shares of the limit
-_SAME_CENTRE = 0.35  # of the limit; the centres of two clusters that are so close are one voice in two moods
+_SAME_CENTRE = 0.55  # of the limit; the centres of two clusters that are so close are one voice in two moods
 _LEAST_SHARE, _ENOUGH_SECONDS = 0.02, 10.0  # a speaker has that share of the speech, or so many seconds
-_STRANGER = 1.2  # times the limit, from which an utterance is too far from its speaker to be sure
+_STRANGER = 0.9  # of the limit; an utterance so far from its speaker's centre may be of someone who says little
 
 
 class Labels(NamedTuple):
@@ -49,8 +49,10 @@ def label(utterances: Sequence[Utterance], vectors: Array, distance: float, coun
         np.add.at(votes, (first, speakers[second]), opinions * weights[second])
         support = np.clip(votes, -_HEARD_APART, _HEARD_ALIKE) * distance
         speakers = (likeness * weights[:, None] + support).argmax(1)
-    is_stranger = is_reliable & (1 - likeness[np.arange(len(speakers)), speakers] > _STRANGER * distance)
-    return Labels(speakers, np.ones(len(speakers), bool) if count else ~is_stranger)
+    if count:
+        return Labels(speakers, np.ones(len(speakers), bool))
+    is_far = 1 - likeness[np.arange(len(speakers)), speakers] > _STRANGER * distance
+    return Labels(speakers, ~(is_reliable & is_far))
 
 
 def _opinions(utterances: Sequence[Utterance]) -> tuple[Array, Array, Array]:

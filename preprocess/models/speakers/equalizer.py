@@ -9,6 +9,7 @@ from preprocess.dsp.types import Samples
 from preprocess.models.speakers.files import RATE
 
 _SIZE = 400
+_STFT = Stft(n_fft=_SIZE, win_length=_SIZE, pad_mode="zeros")
 _COMPRESSION = 0.3  # of powers before they are averaged, so that neither the loudest vowels nor the pauses decide
 _MOST_DB = 26.0  # so that an empty band is not filled with its noise
 # The average spectrum of ten of LibriSpeech's readers in 40 mel bands, in dB.
@@ -26,7 +27,7 @@ def equalized(samples: Samples, share: float) -> Samples:
     if len(samples) < _SIZE or not samples.any():
         return samples
     filters = mel_filters(RATE, _SIZE, len(_USUAL_SPECTRUM), 0.0, RATE / 2, False, True).weights
-    spectra = magnitudes(samples / np.abs(samples).max(), Grid(RATE, 160), Stft(n_fft=_SIZE, pad_mode="zeros"))
+    spectra = magnitudes(samples / np.abs(samples).max(), Grid(RATE, 160), _STFT)
     average = np.mean((np.square(spectra) @ filters.T) ** _COMPRESSION, axis=0)
     lacking = _USUAL_SPECTRUM - 10 * np.log10(average + 1e-9) / _COMPRESSION
     decibels = share * np.clip(lacking - lacking.mean(), -_MOST_DB, _MOST_DB)

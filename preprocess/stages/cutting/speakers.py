@@ -1,5 +1,6 @@
 """The ``speakers`` stage: who speaks when, within each recording."""
 
+import math
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,8 +39,9 @@ from preprocess.util.hashing import hash_file
 VECTORS, TURNS, CHANNELS = "voice_vectors", "speaker_turns", "speaker_channels"
 _PYANNOTE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a93b6473d019a773298e08cefa686894b1854"
 _PIECE_STEPS = speech.steps(96)  # that are worked on at once, and kept if the run is killed
+_GE2E_WINDOW = 25_600  # samples
 # Cosine distances under which two voices are one: within a recording, and between recordings.
-_GE2E_DISTANCES, _USUAL_DISTANCES = (0.34, 0.12), (0.6, 0.4)
+_GE2E_DISTANCES, _USUAL_DISTANCES = (0.27, 0.12), (0.6, 0.4)
 
 _LINKS = Condition("link=true", lambda x: x.link)
 
@@ -145,9 +147,16 @@ class Speakers(ModelStage):
         """``samples`` begin at the step ``first``."""
         heard = [voice_of(x, tracks, samples[(x.start - first) * speech.HOP :]) for x in own]
         heard = [resample(x, speech.RATE, self.embedding.rate) for x in heard]
-        spans = [[slice(0, len(x))] for x in heard]
+        spans = [self._windows(len(x)) for x in heard]
         vectors = model.run(heard, spans, normalize=True, batch_seconds=self.embedding.seconds_per_batch(model.device))
         return np.array(vectors, np.float16)
+
+    def _windows(self, length: int) -> list[slice]:
+        """GE2E remembers little more than the 1.6 s that it was trained on, so it hears an utterance in such parts."""
+        if self.embedding.kind != GE2E or length < 1.125 * _GE2E_WINDOW:
+            return [slice(0, length)]
+        count = 1 + math.ceil(2 * (length - 1.125 * _GE2E_WINDOW) / _GE2E_WINDOW)
+        return [slice(x, x + _GE2E_WINDOW) for x in np.linspace(0, length - _GE2E_WINDOW, count, dtype=int).tolist()]
 
 
 @dataclass(frozen=True, kw_only=True)
