@@ -1,7 +1,6 @@
 """Running a recipe from Python. The command line goes through here too."""
 
 import contextlib
-import dataclasses
 import logging
 import os
 from collections.abc import Sequence
@@ -14,13 +13,12 @@ from preprocess.config.overrides import Override, as_text, parse
 from preprocess.corpus.sources import allow_addresses_in
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
-from preprocess.engine.dry_run import dry_run
 from preprocess.engine.resolved import output_root
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings
 from preprocess.errors import RunError, SettingsError
-from preprocess.upkeep.prune import prune
+from preprocess.launch.launcher import Launcher
 from preprocess.util.interrupts import interruptible, stop_if_interrupted
 
 
@@ -58,8 +56,10 @@ def perform(
     """Carry out the action of a configuration that was composed from these overrides and command-line options."""
     with interruptible(), contextlib.nullcontext() if quiet else showing_messages():
         config = config | {COMMAND: command_of(build_settings(config), overrides, options)}
-        require_effect(settings := build_settings(config))
-        summary = _act(settings, config, quiet)
+        settings = build_settings(config)
+        require_effect(settings)
+        with Progress(quiet=quiet) as progress:
+            summary = _act(settings, config, progress)
         stop_if_interrupted()
         for caution in summary.cautions:
             logging.getLogger(__name__).warning("%s", caution)
@@ -70,9 +70,12 @@ def perform(
     return summary
 
 
-def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
+def _act(settings: Settings, config: dict[str, Any], progress: Progress) -> Summary:
+    """Each action is imported only when it is asked for."""
     allow_addresses_in(settings.corpus)  # the report and an export may need them too
     if settings.action == "prune":
+        from preprocess.upkeep.prune import prune
+
         return prune(output_root(settings), absent=settings.prune_absent)
     if settings.action == "verify":
         from preprocess.upkeep.verify import verify
@@ -85,21 +88,12 @@ def _act(settings: Settings, config: dict[str, Any], quiet: bool) -> Summary:
     if settings.action == "export":
         from preprocess.export.export import export
 
-        with Progress() as progress:
-            return export(output_root(settings), settings.export, (lambda *_: None) if quiet else progress.show)
+        return export(output_root(settings), settings.export, progress.show)
     if not settings.stages:
         raise SettingsError("No recipe is chosen. Add +recipe=tts, or another that --help lists.")
     if settings.action == "plan":
+        from preprocess.engine.dry_run import dry_run
+
         return dry_run(Run(settings))
-    with Progress() as progress:
-        if settings.device == "cuda:all":
-            from preprocess.launch.gpus import devices_for, run_on_each
-
-            if len(devices := devices_for(settings)) > 1:
-                return run_on_each(devices, settings, config, (lambda *_: None) if quiet else progress.show)
-            settings = dataclasses.replace(settings, device=devices[0])
-        if settings.launcher.name == "slurm":
-            from preprocess.launch.slurm import launch
-
-            return launch(settings, config, (lambda *_: None) if quiet else progress.show)
-        return Run(settings).execute((lambda _: None) if quiet else progress.of_clips)
+    assert isinstance(settings.launcher, Launcher)
+    return settings.launcher.launch(settings, config, progress)

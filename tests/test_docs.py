@@ -14,7 +14,8 @@ import preprocess.datasets
 from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.engine.settings import ExportSettings, KeepSettings, LauncherSettings, Settings, ShardSettings
+from preprocess.engine.settings import ExportSettings, KeepSettings, Settings, ShardSettings
+from preprocess.launch.slurm import Slurm
 from preprocess.stages.api.fitted import FIT_SETTINGS
 from preprocess.stages.signal.spectral import STFT_SETTINGS
 from preprocess.store.format.rows import FAILED, LEFT_OUT
@@ -34,7 +35,7 @@ SECTIONS = {
     "keep": KeepSettings,
     "export": ExportSettings,
     "shard": ShardSettings,
-    "launcher": LauncherSettings,
+    "launcher": Slurm,
 }
 LOADING = {"revision", "allow_pickle", "precision"}
 DESCRIBED_IN_PROSE = {

@@ -37,9 +37,7 @@ def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -
 def _with_hydra(chosen: dict[str, Any], folders: list[Path]) -> Any:
     arguments, name = [], None
     for group in (x for x in recipes.GROUPS if x in chosen):
-        options = recipes.options(group)
-        if chosen[group] not in options:
-            raise SettingsError(f"{group}={chosen[group]} is unknown. Choose from: {', '.join(options)}.")
+        recipes.require_option(group, chosen[group])
         arguments.append(f"{group}={chosen[group]}")
     if chosen.get("recipe"):
         path = recipes.find(chosen["recipe"], folders)

@@ -7,7 +7,7 @@ from typing import Any
 
 from preprocess.engine.recipe.identity import target_of
 from preprocess.engine.resolved import output_root
-from preprocess.engine.settings import LauncherSettings, Settings
+from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.io.addresses import is_address
 from preprocess.stages.api.base import settings_of
@@ -27,7 +27,9 @@ def leaves(settings: Any, key: str = "") -> dict[str, Any]:
     """Every value by its dotted key, as JSON would hold it. A stage that is dropped has None."""
     if dataclasses.is_dataclass(settings):
         kind = type(settings)
-        settings = settings_of(settings) | ({"_target_": target_of(kind)} if issubclass(kind, Targeted) else {})
+        settings = settings_of(settings)
+        if issubclass(kind, Targeted):
+            settings["_target_"] = target_of(kind)
     if isinstance(settings, Mapping):
         prefix = key and f"{key}."
         return {name: x for part, value in settings.items() for name, x in leaves(value, f"{prefix}{part}").items()}
@@ -44,30 +46,37 @@ def require_effect(settings: Settings) -> None:
         action = _OF_ONE_ACTION.get(key.partition(".")[0], settings.action)
         if action != settings.action and command.sets(key) and value != usual[key]:
             raise SettingsError(f"{key} has no effect without action={action}. Add that, or leave it out.")
-    if settings.launcher.name == "local" and settings.launcher != LauncherSettings():
-        raise SettingsError("These launcher settings are for Slurm, and the run would be local. Add launcher=slurm.")
     if settings.action in ("run", "plan"):
         return
-    if settings.launcher.name != "local" or settings.shard.index or (settings.shard.count or 1) > 1:
+    if not settings.launcher.is_local or settings.shard.index or (settings.shard.count or 1) > 1:
         raise SettingsError(
             f"The launcher and shard settings have no effect on action={settings.action}, which works in this one "
             "process. Leave them out."
         )
-    if (info := read_info(root := output_root(settings))).get("finished"):  # else the action says that it is not
-        made = Command.of(root)
-        for key, value in command.settings.items():
-            if not command.sets(key) and (key == "name" or value == usual.get(key, _UNKNOWN)):
-                continue
-            agrees = _is_as_commanded(key, command, made) if made else _is_as_described(key, command, info["recipe"])
-            if not agrees and not _is_for_reading(key, value):
-                raise SettingsError(_refusal(key, settings, is_typed=command.sets(key)))
+    _require_as_made(settings, command, usual)
+
+
+def _require_as_made(settings: Settings, command: Command, usual: dict[str, Any]) -> None:
+    """For an action that reads a finished directory."""
+    root = output_root(settings)
+    info = read_info(root)
+    if not info.get("finished"):  # which the action itself reports
+        return
+    made = Command.of(root)
+    for key, value in command.settings.items():
+        is_usual = key == "name" or value == usual.get(key, _UNKNOWN)
+        if (is_usual and not command.sets(key)) or _is_for_reading(key, value):
+            continue
+        agrees = _is_as_commanded(key, command, made) if made else _is_as_described(key, command, info["recipe"])
+        if not agrees:
+            raise SettingsError(_refusal(key, settings, is_typed=command.sets(key)))
 
 
 def _is_for_reading(key: str, value: Any) -> bool:
     """Whether an action that reads a finished directory has a use for it, or does as it says anyway."""
     if key in _PLACES and is_address(value or ""):  # it lets recordings be read from there
         return True
-    return key.partition(".")[0] in _OF_ONE_ACTION or value in _ONE_PROCESS.get(key, ())
+    return key.partition(".")[0] in (*_OF_ONE_ACTION, "launcher") or value in _ONE_PROCESS.get(key, ())
 
 
 def _is_as_commanded(key: str, command: Command, made: Command) -> bool:

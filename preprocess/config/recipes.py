@@ -35,6 +35,11 @@ def options(group: str) -> list[str]:
     return sorted(file.stem for file in (resources.CONF / group).glob("*.yaml"))
 
 
+def require_option(group: str, name: object) -> None:
+    if name not in options(group):
+        raise SettingsError(f"{group}={name} is unknown. Choose from: {', '.join(options(group))}.")
+
+
 def headline(path: Path) -> str:
     """The comment on a recipe's first line."""
     first = path.read_text("utf-8-sig", errors="replace").partition("\n")[0]

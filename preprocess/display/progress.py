@@ -9,7 +9,8 @@ from preprocess.util.pace import LINE_SECONDS, time_left
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
         self._started = self._printed = time.monotonic()
         self._first = True
         self._bar: Any = None
@@ -23,14 +24,18 @@ class Progress:
         self.show(count, *tally.with_streamed(), "waiting for the first results")
 
     def show(self, count: str, share: float, hours: float, before_any: str = "waiting") -> None:
+        if self._quiet:
+            return
         now = time.monotonic()
         if self._first:
             self._started = self._printed = now
-        self._first, elapsed = False, now - self._started
+        self._first = False
+        elapsed = now - self._started
         self._text = f"{count}, {before_any}"
         if share and elapsed:
             speed = hours * 3600 / elapsed
-            self._text = f"{count}, {hours:,.3f} h of audio, {speed:,.{int(speed < 10)}f}x real time"
+            decimals = 1 if speed < 10 else 0
+            self._text = f"{count}, {hours:,.3f} h of audio, {speed:,.{decimals}f}x real time"
             self._text += f", {time_left(elapsed, share)} left"
         if sys.stderr.isatty():
             self._draw(share)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.errors import SettingsError
@@ -10,6 +10,7 @@ from preprocess.io.addresses import is_address, require_plain
 from preprocess.stages.api.base import Stage
 from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
+from preprocess.util.targets import Targeted
 
 ExportFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
 MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000
@@ -28,31 +29,16 @@ class ShardSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LauncherSettings:
-    name: Literal["local", "slurm"] = "local"
-    partition: str | None = None
-    account: str | None = None
-    time: str = "4:00:00"
-    cpus: int = 8
-    gpus: int = 0
-    memory_gb: float | None = None
-    max_parallel: int | None = None
-    max_requeues: int = 10
-    wait: bool = True
-    setup: list[str] = field(default_factory=list)
-    sbatch: dict[str, Any] = field(default_factory=dict)
+class LauncherSettings(Targeted):
+    """What the engine knows of a launcher. Each one in ``preprocess.launch`` adds its own settings."""
+
+    is_local: ClassVar[bool] = False  # whether the process that is given the command does the work
+    name: str = "local"
+    gpus: int = 0  # for each shard
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}|(?i:unlimited|infinite)", self.time):
-            raise SettingsError(
-                f"launcher.time={self.time} must be minutes[:seconds], hours:minutes:seconds, "
-                "days-hours[:minutes[:seconds]] or unlimited."
-            )
-        if self.cpus < 1 or self.gpus not in (0, 1):
-            raise SettingsError("launcher.cpus must be 1 or more, and launcher.gpus 0 or 1: a shard uses one GPU.")
-        for name in ("memory_gb", "max_parallel", "max_requeues"):
-            if (getattr(self, name) or 0) < 0:
-                raise SettingsError(f"launcher.{name}={getattr(self, name)} must not be negative.")
+        if self.gpus not in (0, 1):
+            raise SettingsError(f"launcher.gpus={self.gpus} must be 0 or 1, since a shard uses one GPU.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""Submitting a run to a batch system."""
+"""Where a run is carried out: in this process, on every GPU of this machine, or on a cluster."""

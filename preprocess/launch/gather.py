@@ -20,14 +20,16 @@ from preprocess.util.paths import STATE_FOLDER
 
 def new_log_folder(root: Path, kind: str) -> Path:
     """For one launch's logs and outcomes."""
-    (logs := root / STATE_FOLDER / kind).mkdir(parents=True, exist_ok=True)
+    logs = root / STATE_FOLDER / kind
+    logs.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=logs))
     folder.chmod(logs.stat().st_mode)
     return folder
 
 
 def show_progress(root: Path, folder: Path, count: int, show: Callable[[str, float, float], None]) -> None:
-    ended = [x["summary"] for index in range(count) if "summary" in (x := read_state(folder / f"{index}.json"))]
+    outcomes = (read_state(folder / f"{index}.json") for index in range(count))
+    ended = [outcome["summary"] for outcome in outcomes if "summary" in outcome]
     running = []
     for writer in writer_folders(root):
         with contextlib.suppress(OSError):

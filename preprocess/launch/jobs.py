@@ -25,7 +25,7 @@ class ClusterJob:
     count: int
     search_path: list[str]
     results: Path
-    may_finish: bool = True  # the last shard to end writes the manifest
+    may_finish: bool = False  # whether the last shard to end writes the manifest
 
     def __call__(self, index: int | None) -> None:
         """Shard ``index``, or with None the finishing step. Leaves its outcome in ``results``."""
@@ -38,7 +38,8 @@ class ClusterJob:
             with showing_messages(), Progress() as progress:
                 run = Run(build_settings(config))
                 if index is None:
-                    run.finish_if_last(summary := Summary("run", run.root), progress.of_clips)
+                    summary = Summary("run", run.root)
+                    run.finish_if_last(summary, progress.of_clips)
                 else:
                     summary = run.execute(progress.of_clips, may_finish=self.may_finish)
         except PreprocessError as error:

@@ -1,10 +1,13 @@
 """What to ask of sbatch. ``launcher.sbatch`` comes first, then the other launcher settings, then SBATCH_ variables."""
 
 import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from preprocess.engine.settings import LauncherSettings
+from preprocess.errors import SettingsError
 from preprocess.launch.requeue import LEAD_SECONDS, SIGNAL
 
 _GPU_OPTIONS = ("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task")
@@ -24,7 +27,34 @@ _LAUNCHERS_OWN = ("SBATCH_ARRAY_INX", "SBATCH_OUTPUT", "SBATCH_ERROR", "SBATCH_O
 _TO_REACH_SLURM = ("SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS")
 
 
-def shard_options(launcher: LauncherSettings, env: Mapping[str, str]) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class SlurmSettings(LauncherSettings):
+    partition: str | None = None
+    account: str | None = None
+    time: str = "4:00:00"
+    cpus: int = 8
+    memory_gb: float | None = None
+    max_parallel: int | None = None
+    max_requeues: int = 10
+    wait: bool = True
+    setup: list[str] = field(default_factory=list)
+    sbatch: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}|(?i:unlimited|infinite)", self.time):
+            raise SettingsError(
+                f"launcher.time={self.time} must be minutes[:seconds], hours:minutes:seconds, "
+                "days-hours[:minutes[:seconds]] or unlimited."
+            )
+        if self.cpus < 1:
+            raise SettingsError(f"launcher.cpus={self.cpus} must be 1 or more.")
+        for name in ("memory_gb", "max_parallel", "max_requeues"):
+            if (getattr(self, name) or 0) < 0:
+                raise SettingsError(f"launcher.{name}={getattr(self, name)} must not be negative.")
+
+
+def shard_options(launcher: SlurmSettings, env: Mapping[str, str]) -> dict[str, Any]:
     """Options by their long names, with _ for -. True stands for an option that takes no value."""
     given = {name.replace("-", "_"): x for name, x in launcher.sbatch.items() if x is not None and x is not False}
     options: dict[str, Any] = {

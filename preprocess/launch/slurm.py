@@ -4,64 +4,47 @@ A job's outcome is read from the file that it leaves, and its presence from sque
 Slurm's accounting, which many clusters lack.
 """
 
-import dataclasses
 import logging
-import math
 import os
 import re
 import shutil
 import subprocess
 import time
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 from preprocess.engine.result import Summary
-from preprocess.engine.run import Run
-from preprocess.engine.settings import Settings, ShardSettings
-from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import SettingsError
-from preprocess.launch.gather import gather, new_log_folder, show_progress
+from preprocess.launch.options import SlurmSettings
+from preprocess.launch.sharded import ShardLauncher, Shards
 from preprocess.launch.submit import Submission, submit
 from preprocess.util.extras import require_extra
-from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
-_CLIPS_PER_SHARD, _MOST_SHARDS = 5000, 100  # where shard.count is not given
 _LONGEST_POLL_SECONDS = 30.0
 # Slurm accepts a job that asks for more than it may ever have, and leaves it pending with one of these reasons.
 _OVER_A_LIMIT = re.compile(r"Partition(Config|TimeLimit|NodeLimit)|BadConstraints|(QOS|Assoc)Max\w+Per(Job|Node)\w*")
 
 
-def launch(settings: Settings, config: dict[str, Any], show: Callable[[str, float, float], None]) -> Summary:
-    require_extra("slurm", "submitit", needed_by="launcher=slurm")
-    if not shutil.which("sbatch"):
-        raise SettingsError("launcher=slurm needs sbatch, which is not on PATH. Run this on a login node.")
-    if settings.shard.index is not None:
-        raise SettingsError("launcher=slurm submits every shard. Give shard.count, and no shard.index.")
-    started = time.monotonic()
-    run = Run(dataclasses.replace(settings, shard=ShardSettings(count=1)))  # mistakes show here, not in the queue
-    count = settings.shard.count or min(math.ceil(len(run.corpus) / _CLIPS_PER_SHARD), _MOST_SHARDS)
-    if run.corpus.container_sizes.total() == len(run.corpus) and count > len(run.corpus.container_sizes):
-        count = len(run.corpus.container_sizes)
-        log.info("Each container goes to one shard, so this corpus has work for only %s.", counted(count, "shard"))
-    elif count > len(run.corpus):
-        count = len(run.corpus)
-        log.info("This corpus has clips for only %s.", counted(count, "shard"))
-    folder = new_log_folder(run.root, "slurm")
-    save_divided(run.root, run.corpus, settings, count)
-    jobs = submit(settings.launcher, config | {"output_dir": str(run.root)}, count, folder)
-    finisher = f", and job {jobs.ids[1]} to finish" if len(jobs.ids) > 1 else ""
-    log.info("Submitted %d shards as job %s%s. Logs: %s", count, jobs.ids[0], finisher, folder)
-    if not settings.launcher.wait:
-        return Summary("submit", run.root, details=[f"To stop the jobs: scancel {' '.join(jobs.ids)}"])
-    try:
-        _wait(jobs, lambda: show_progress(run.root, folder, count, show))
-    except KeyboardInterrupt:
-        log.info("The jobs go on. To stop them: scancel %s", " ".join(jobs.ids))
-        raise
-    summary = gather(run.root, folder, jobs.logs)
-    summary.elapsed = time.monotonic() - started
-    return summary
+class Slurm(SlurmSettings, ShardLauncher):
+    def require_installed(self) -> None:
+        require_extra("slurm", "submitit", needed_by="launcher=slurm")
+        if not shutil.which("sbatch"):
+            raise SettingsError("launcher=slurm needs sbatch, which is not on PATH. Run this on a login node.")
+
+    def run_shards(self, shards: Shards) -> Summary:
+        jobs = submit(self, replace(shards.job, may_finish=True))  # since Slurm may refuse the finishing job
+        finisher = f", and job {jobs.ids[1]} to finish" if len(jobs.ids) > 1 else ""
+        log.info("Submitted %d shards as job %s%s. Logs: %s", shards.count, jobs.ids[0], finisher, shards.folder)
+        if not self.wait:
+            return Summary("submit", shards.root, details=[f"To stop the jobs: scancel {' '.join(jobs.ids)}"])
+        try:
+            _wait(jobs, shards.show_progress)
+        except KeyboardInterrupt:
+            log.info("The jobs go on. To stop them: scancel %s", " ".join(jobs.ids))
+            raise
+        shards.logs = jobs.logs
+        return shards.summary()
 
 
 def _wait(jobs: Submission, tick: Callable[[], None]) -> None:
@@ -86,4 +69,8 @@ def _wait(jobs: Submission, tick: Callable[[], None]) -> None:
                 reason[0],
                 " ".join(jobs.ids),
             )
-        time.sleep(pause := min(pause * 1.1, _LONGEST_POLL_SECONDS))
+        pause = min(pause * 1.1, _LONGEST_POLL_SECONDS)
+        time.sleep(pause)
+
+
+LAUNCHER = Slurm

@@ -3,16 +3,14 @@
 import contextlib
 import logging
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from preprocess.engine.settings import LauncherSettings
 from preprocess.errors import SettingsError
 from preprocess.launch.jobs import FINISH, ClusterJob
-from preprocess.launch.options import finisher_options, shard_options, variables_to_keep
+from preprocess.launch.options import SlurmSettings, finisher_options, shard_options, variables_to_keep
 from preprocess.launch.requeue import requeue_lines
 
 log = logging.getLogger(__name__)
@@ -25,12 +23,12 @@ class Submission:
     clusters: str | None  # where the jobs went, if not to the default cluster
 
 
-def submit(launcher: LauncherSettings, config: dict[str, Any], count: int, folder: Path) -> Submission:
+def submit(launcher: SlurmSettings, job: ClusterJob) -> Submission:
     from submitit.core.utils import FailedJobError
 
+    folder, count = job.results, job.count
     if any(x in str(folder) for x in "%\n\\"):
         raise SettingsError(f"Slurm cannot write logs under {folder}, because of % or \\ in the path. Rename it.")
-    job = ClusterJob(config, count, [os.path.abspath(x) for x in sys.path], folder)
     options = shard_options(launcher, os.environ)
     clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS")
     with _environment_for(options):
@@ -43,7 +41,8 @@ def submit(launcher: LauncherSettings, config: dict[str, Any], count: int, folde
                 f"Slurm refused the job: {_one_line(error)} Check the launcher settings, and any SBATCH_ variables, "
                 "against sinfo."
             ) from None
-        array_id, logs = array[0].job_id.partition("_")[0], [Path(task.paths.stderr) for task in array]
+        array_id = array[0].job_id.partition("_")[0]
+        logs = [Path(task.paths.stderr) for task in array]
         # Finishing starts over each time, so a job that has run out of time twice would do so again.
         setup = [*requeue_lines(folder, min(launcher.max_requeues, 1), FINISH), *launcher.setup]
         try:

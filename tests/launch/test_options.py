@@ -1,15 +1,14 @@
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import LauncherSettings
 from preprocess.launch import slurm
-from preprocess.launch.options import finisher_options, shard_options, variables_to_keep
+from preprocess.launch.options import SlurmSettings, finisher_options, shard_options, variables_to_keep
 from preprocess.launch.submit import Submission
 from tests.support import SAMPLE, run
 
 
 def options(env=None, **settings):
-    return shard_options(LauncherSettings(name="slurm", **settings), env or {})
+    return shard_options(SlurmSettings(name="slurm", **settings), env or {})
 
 
 @pytest.mark.parametrize("time", ["0", "90", "1:30", "8:00:00", "1-12", "1-12:30", "1-12:30:15", "UNLIMITED"])
@@ -56,9 +55,10 @@ def test_variables_apply_only_where_no_setting_does():
     assert variables_to_keep(options(partition="main", memory_gb=1), kept | overridden | harmful) == kept
 
 
-def test_no_more_shards_are_submitted_than_there_are_clips(out, monkeypatch):
+@pytest.mark.parametrize("choice", ["launcher=slurm", "launcher.name=slurm"])
+def test_no_more_shards_are_submitted_than_there_are_clips(out, monkeypatch, choice):
     counts = []
     monkeypatch.setattr(slurm.shutil, "which", lambda name: name)
-    monkeypatch.setattr(slurm, "submit", lambda *given: counts.append(given[2]) or Submission(["1"], [], None))
-    run(SAMPLE, out, "launcher=slurm", "launcher.wait=false", "shard.count=100000", recipe="vocoder")
+    monkeypatch.setattr(slurm, "submit", lambda *given: counts.append(given[1].count) or Submission(["1"], [], None))
+    run(SAMPLE, out, choice, "launcher.wait=false", "shard.count=100000", recipe="vocoder")
     assert counts == [10]

@@ -58,7 +58,7 @@ class UnchangedClips:
     def __init__(self, settings: Settings, resolved: Resolved) -> None:
         root = self._root = resolved.root
         self._store = settings.layout.store(str(root), "")
-        self._is_of_use = resolved.shard.count == 1 and settings.launcher.name == "local"
+        self._is_of_use = resolved.shard.count == 1 and settings.launcher.is_local
         helpers = self._is_of_use and settings.workers != 0
         self._helpers: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
         self.close = weakref.finalize(self, _end, self._helpers)
