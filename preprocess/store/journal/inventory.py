@@ -8,7 +8,6 @@ and handle. The list only saves time: a clip that is not in it, or not as listed
 import contextlib
 import gc
 import os
-import pickle
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -51,7 +50,7 @@ def untouched(root: Path, store: Store, start: int, stop: int) -> Iterator[str]:
         file.seek(start)
         file.readline()
         # Many clips at a time and one feature after another, which keeps each loop short and each folder cached.
-        while (room := stop - file.tell()) >= 0 and (lines := _lines(file, min(room, _BATCH_BYTES))):
+        for lines in _batches(file, stop):
             hashes, sources, seen, stems, outputs = zip(*map(orjson.loads, lines), strict=True)
             answers = [list(map(_is_as_seen, sources, seen))]
             for (prefix, suffix), listed in zip(paths, zip(*outputs, strict=True), strict=True):
@@ -59,9 +58,13 @@ def untouched(root: Path, store: Store, start: int, stop: int) -> Iterator[str]:
             yield from compress(hashes, map(all, zip(*answers, strict=True)))
 
 
-def _lines(file: IO[bytes], within: int) -> list[bytes]:
-    """The whole lines that begin at most so many bytes from here."""
-    return (file.read(within) + file.readline()).splitlines()
+def _batches(file: IO[bytes], stop: int) -> Iterator[list[bytes]]:
+    """The whole lines that begin no later than byte ``stop``."""
+    while file.tell() <= stop:
+        block = file.read(min(stop - file.tell(), _BATCH_BYTES)) + file.readline()
+        if not block:
+            return
+        yield block.splitlines()
 
 
 def _is_as_seen(source: str, seen: str) -> bool:
@@ -71,7 +74,8 @@ def _is_as_seen(source: str, seen: str) -> bool:
         return False
 
 
-if __name__ == "__main__":  # as a helper process, which gets its arguments from the one that started it
-    os.nice(10)  # that process reads the corpus meanwhile, which no second core can speed up
+def print_untouched(root: Path, store: Store, start: int, stop: int) -> None:
+    """The whole work of a helper process."""
+    os.nice(10)  # the process that started it reads the corpus meanwhile, which no second core can speed up
     gc.disable()  # nothing here makes cycles
-    sys.stdout.write("\n".join(untouched(*pickle.load(sys.stdin.buffer))))
+    sys.stdout.write("\n".join(untouched(root, store, start, stop)))
