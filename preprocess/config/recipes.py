@@ -10,7 +10,6 @@ from preprocess.config.overrides import literal
 from preprocess.errors import SettingsError
 from preprocess.util import resources
 from preprocess.util.hashing import hash_value
-from preprocess.util.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
 _SUFFIXES = (".yaml", ".yml")
@@ -63,6 +62,8 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
 
 def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> str:
     """Store a recipe, and those that it extends, with Hydra. Returns its name, a hash of all their content."""
+    from preprocess.util.yaml_file import read_yaml  # here, since --help reads no YAML
+
     if path.name == _RECORDED:
         from preprocess.config.recorded import recorded_recipe
 

@@ -1,53 +1,40 @@
-"""Reading a YAML file of settings."""
+"""Reading a YAML file of settings by the rules of YAML 1.2, in which ``no`` and ``4:00:00`` are text."""
 
-import logging
 import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from preprocess.errors import SettingsError
 
-log = logging.getLogger(__name__)
+
+class _Constructor(SafeConstructor):
+    """Only what is plainly a number becomes one. The speakers 007, 19_198 and 2024-05-01 keep their names."""
+
+    def number_or_text(self, node: Any) -> int | float | str:
+        if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value):
+            return int(node.value)
+        if re.fullmatch(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)", node.value):
+            return float(node.value)
+        return str(node.value)
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML 1.2's scalars. In YAML 1.1, speaker 007 is 7, language no is false, 4:00:00 is 14400, and 1e-5 is text."""
-
-    def __init__(self, stream: bytes) -> None:
-        super().__init__(stream)
-        self.repeated: list[yaml.ScalarNode] = []
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"]
-        for number, key in enumerate(keys):
-            if any(key.value == earlier.value for earlier in keys[:number]):
-                self.repeated.append(key)
-        return node
-
-
-_Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+for _tag in ("int", "float", "timestamp", "value"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.number_or_text)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _Constructor
     try:
-        loader = _Loader(path.read_bytes())
-        content = loader.get_single_data()
-    except (OSError, yaml.YAMLError, RecursionError) as error:
+        content = reader.load(path.read_bytes())
+    except DuplicateKeyError as error:
+        line, cause = error.problem_mark.line + 1, error.problem.partition(" with value")[0]
+        raise SettingsError(f"{path}, line {line}: {cause}. Join the two, or delete one.") from None
+    except (OSError, YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}. Correct it.") from None
-    for key in loader.repeated:
-        line = key.start_mark.line + 1
-        log.warning("%s, line %d: %s is given again, and only the last counts. Join them.", path, line, key.value)
     if not isinstance(content, dict) or not isinstance(content.get("defaults") or [], list):
         raise SettingsError(f"{path} must hold settings, as in 'key: value', with any 'defaults' as a list.")
     return content

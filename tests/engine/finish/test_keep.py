@@ -156,11 +156,13 @@ def test_clips_without_a_number_and_values_that_no_clip_has_are_told_apart(table
     assert "No clip has mood=sda, which keep.one_of.mood=[glad,sda] allows." in summary.cautions
 
 
-def test_a_key_that_a_recipe_gives_twice_draws_a_warning(tmp_path):
+def test_a_key_that_a_recipe_gives_twice_is_refused(tmp_path):
     (tmp_path / "mine.yaml").write_text(
         "defaults: [vocoder, _self_]\nkeep:\n  min: {duration: 6}\n  min: {offset: 0}\n"
     )
-    assert "mine.yaml, line 4: min is given again" in cli("+recipe=mine", "action=plan", cwd=tmp_path).stderr
+    result = cli("+recipe=mine", "action=plan", cwd=tmp_path)
+    assert result.returncode == 2
+    assert 'mine.yaml, line 4: found duplicate key "min". Join the two' in result.stderr
 
 
 def test_when_nothing_is_usable_the_commonest_cause_is_named(tmp_path, out):
