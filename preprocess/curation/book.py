@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
-from preprocess.curation.edits import cheapest_passages, code_points, edit_distance
+from preprocess.curation.edits import cheapest_passages, code_points
 from preprocess.dsp.types import Array
 from preprocess.text.letters import joined, length_in_letters, spoken_words
 from preprocess.text.word import Word
@@ -29,7 +30,9 @@ class Book:
     def __init__(self, text: str, language: str) -> None:
         self._text, self._language = text, language
         words = spoken_words(_MARKUP.sub(lambda mark: " " * len(mark[0]), text), language)
-        self._letters, self._starting, self._ending = code_points(joined(words)), *_words_by_place(words)
+        self._spoken = joined(words)
+        self._letters = code_points(self._spoken)
+        self._starting, self._ending = _words_by_place(words)
         self._edges = np.full(len(self._letters) + 1, np.inf)
         for place, word in self._ending.items():
             self._edges[place] = 0.0 if word.punctuation else _UNMARKED_EDGE
@@ -63,7 +66,7 @@ class Book:
             if last > first:
                 first, last = int(places[first]), int(places[last])
                 most = _MOST_WRONG if length_in_letters(spoken[start:stop]) >= _SHORT else _MOST_WRONG_IF_SHORT
-                if edit_distance(letters[start:stop], self._letters[first:last]) <= most * (stop - start):
+                if Levenshtein.distance(spoken[start:stop], self._spoken[first:last]) <= most * (stop - start):
                     passages.append((start, stop, first, last))
             stop = start
         return passages[::-1]

@@ -14,17 +14,6 @@ def code_points(letters: str) -> Array:
 
 
 @kernel
-def edit_distance(first: Array, second: Array) -> int:
-    row = np.arange(len(second) + 1)
-    for i in range(len(first)):
-        diagonal, row[0] = row[0], i + 1
-        for j in range(len(second)):
-            best = min(diagonal + (first[i] != second[j]), row[j] + 1, row[j + 1] + 1)
-            diagonal, row[j + 1] = row[j + 1], best
-    return int(row[-1])
-
-
-@kernel
 def cheapest_passages(heard: Array, is_break: Array, text: Array, edges: Array) -> Array:
     """Explain ``heard`` as passages from anywhere in ``text``, and as asides that are not in it.
 

@@ -72,16 +72,6 @@ def _bytecode(thing: object, seen: set[int]) -> Iterator[str]:
         yield text
 
 
-def instantiate(value: Any, where: str) -> Any:
-    """Call each ``_target_`` in ``value`` with the settings beside it, inner ones first."""
-    if isinstance(value, list):
-        return [instantiate(x, where) for x in value]
-    if not isinstance(value, dict):
-        return value
-    settings = {name: instantiate(x, f"{where}.{name}") for name, x in value.items() if name != "_target_"}
-    return import_target(value["_target_"], where)(**settings) if "_target_" in value else settings
-
-
 def contents_of(value: Any, where: str) -> Any:
     """``value`` with each target's source, and each named file or folder, replaced by its hash."""
     if isinstance(value, list):

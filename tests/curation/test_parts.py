@@ -12,7 +12,6 @@ from preprocess.corpus.side_files.spoken import full_name, spoken_cues
 from preprocess.curation import dnsmos, speech
 from preprocess.curation.book import Book
 from preprocess.curation.cutting import Limits, grouped, within_limit
-from preprocess.curation.edits import code_points, edit_distance
 from preprocess.dsp.segments import quietest_cuts
 from tests.support import SAMPLE
 
@@ -81,11 +80,6 @@ def test_subtitles_give_only_what_is_spoken():
     ]
     assert spoken_cues(cues) == [Cue(1, 4, "He left at 5:30.", "JOHN"), Cue(4, 7, "Note: it was -5 outside.")]
     assert [full_name(x, "ep1") for x in ("Ann", "SPEAKER_00", "B")] == ["Ann", "ep1/SPEAKER_00", "ep1/B"]
-
-
-def test_edit_distances():
-    for first, second, distance in (("kitten", "sitting", 3), ("", "abc", 3), ("abc", "", 3), ("flaw", "lawn", 2)):
-        assert edit_distance(code_points(first), code_points(second)) == distance
 
 
 @pytest.mark.parametrize("seed", range(20))

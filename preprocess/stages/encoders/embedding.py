@@ -12,7 +12,7 @@ from preprocess.stages.api.base import GRID_SETTINGS, Context, only_with, requir
 from preprocess.stages.api.clip import Clip
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.store.format.output import Output
-from preprocess.util.targets import contents_of, instantiate
+from preprocess.util.targets import contents_of
 
 _GPU_WINDOWS = 32  # in a batch, at the least
 _SHORTEST_WINDOW = 0.1  # seconds
@@ -116,7 +116,9 @@ class Embedding(ModelStage):
         from preprocess.models.encoders import content, embedders
 
         if self.kind == "network":
-            embedder = embedders.own_network(instantiate(self.network, "network"), device, self.precision)
+            from hydra.utils import instantiate
+
+            embedder = embedders.own_network(instantiate(self.network, _convert_="all"), device, self.precision)
         elif self.kind == "frames":
             model = content.ContentModel(self.checkpoint, device, self.precision)
             embedder = embedders.frame_mean(model, self.layer, self._constants, self.seconds_per_batch(device))

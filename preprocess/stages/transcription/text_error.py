@@ -50,10 +50,10 @@ class TextError(ClipStage):
         return (Field(ERROR, ignores=GRID_SETTINGS),)
 
     def compute(self, clip: Clip) -> dict[str, Any]:
-        from preprocess.curation.edits import code_points, edit_distance  # it loads Numba
+        from rapidfuzz.distance import Levenshtein
 
         if not clip.field("text"):
             return {ERROR: None}
         language = base_language(clip.field(LANGUAGE))
-        text, heard = (code_points(joined(spoken_words(clip.field(x) or "", language))) for x in ("text", HEARD))
-        return {ERROR: round(edit_distance(text, heard) / max(len(text), len(heard), 1), 3)}
+        text, heard = (joined(spoken_words(clip.field(x) or "", language)) for x in ("text", HEARD))
+        return {ERROR: round(Levenshtein.normalized_distance(text, heard), 3)}
