@@ -3,7 +3,9 @@
 import contextlib
 import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from preprocess.util.interrupts import stop_if_interrupted
 
@@ -23,14 +25,24 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "preprocess")
 
 
+@contextlib.contextmanager
+def written_whole(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
+    """A file that takes the place of ``path`` once it is whole and on disk. It is made in ``scratch``, or beside it."""
+    temporary = (scratch or path.parent) / f".{secrets.token_hex(8)}.tmp"  # several processes may write at once
+    try:
+        with open(temporary, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        stop_if_interrupted()
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def write_cache(path: Path, data: bytes) -> None:
-    """Whole or not at all. Without a writable cache, the next start is only slower."""
-    stop_if_interrupted()
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    """Without a writable cache, the next start is only slower."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            temporary.write_bytes(data)
-            os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with written_whole(path) as file:
+            file.write(data)

@@ -300,7 +300,7 @@ def test_new_splits_never_stand_beside_old_ones(corpus, out, monkeypatch):
 def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
-        "paths.py",  # the user's cache folder
+        "util/paths.py",  # the user's cache folder
         "datasets/audio_language/blend.py",  # the file that its caller names
     }
     found = set()
@@ -311,4 +311,6 @@ def test_only_the_ownership_package_replaces_or_deletes_files():
                 of_a_path = name in ("unlink", "rmtree", "removedirs") or (name == "rename" and of != "owner")
                 if of_a_path or f"{of}.{name}" in ("os.replace", "os.remove", "shutil.move"):
                     found.add(str(path.relative_to(REPO / "preprocess")))
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) == "written_whole":
+                found.add(str(path.relative_to(REPO / "preprocess")))
     assert {path for path in found if not path.startswith("store/ownership/")} == elsewhere

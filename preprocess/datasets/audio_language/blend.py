@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -28,7 +27,7 @@ from preprocess.store.format.serialization import to_json
 from preprocess.store.provenance.upstream import Upstream, Upstreams
 from preprocess.store.shared_arrays import SharedRows
 from preprocess.util.hashing import hash_number
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, written_whole
 from preprocess.util.schema import build
 from preprocess.util.wording import counted
 
@@ -151,12 +150,8 @@ class Blend:
             }
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         document = {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data}
-        temporary = Path(path).with_name(f".{secrets.token_hex(8)}.tmp")  # several ranks may write at once
-        try:
-            temporary.write_bytes(to_json(document))
-            os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with written_whole(Path(path)) as file:
+            file.write(to_json(document))
 
 
 def _part(name: str, given: Any) -> Part:

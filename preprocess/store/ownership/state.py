@@ -1,17 +1,14 @@
 """Changing our own bookkeeping. All that is in an output directory's state folder is ours, so it needs no record."""
 
-import contextlib
 import os
-import secrets
 import shutil
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
 import orjson
 
-from preprocess.util.interrupts import stop_if_interrupted
-from preprocess.util.paths import EXPORT_FOLDER, STATE_FOLDER
+from preprocess.util.paths import EXPORT_FOLDER, STATE_FOLDER, written_whole
 
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
@@ -24,18 +21,8 @@ def write_state_bytes(path: Path, content: bytes, scratch: Path | None = None) -
         file.write(content)
 
 
-@contextlib.contextmanager
-def new_state_file(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
-    temporary = (scratch or _in_state_folder(path).parent) / f".{secrets.token_hex(8)}.tmp"
-    try:
-        with open(temporary, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        stop_if_interrupted()
-        os.replace(temporary, _in_state_folder(path))
-    finally:
-        temporary.unlink(missing_ok=True)
+def new_state_file(path: Path, scratch: Path | None = None) -> AbstractContextManager[IO[bytes]]:
+    return written_whole(_in_state_folder(path), scratch)
 
 
 def rename_state(path: Path, new_path: Path) -> None:
