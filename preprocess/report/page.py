@@ -26,11 +26,11 @@ from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_asi
 from preprocess.store.ownership.records import Kind
 from preprocess.store.publisher import Publisher
 from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
+from preprocess.store.upgrade.needs_text import needs_text
 from preprocess.util.paths import STATE_FOLDER
 
 # These bound the page's size, whatever the corpus's. audit.jsonl has every finding.
 _MOST_FINDINGS, _MOST_SPEAKERS, _SUSPECTS, _TYPICAL = 100, 2000, 4, 6
-_FOR_TEXT = ("tts", "tta", "amphion_tta", "amphion_vits", "nemo_fastpitch")  # in a directory that does not say
 _NO_TEXT = "No clip has text, and this recipe is meant for text. Add transcripts to the corpus, and run it again."
 
 
@@ -40,9 +40,7 @@ def report(root: Path) -> Summary:
     clips = examine(data)
     results = audit(data, clips)
     with_text = sum(bool(clip.text) for clip in clips)
-    lacks_text = not with_text and data.info["recipe"]["corpus"].get(
-        "needs_text", data.info["recipe"]["name"] in _FOR_TEXT
-    )
+    lacks_text = not with_text and needs_text(data.info)
     exclude = shlex.quote(f"corpus.exclude={root / 'exclude.jsonl'}")
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     typical = _typical(clips, results)

@@ -15,6 +15,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
 from preprocess.report.hearing import heard
 from preprocess.store.directory import Directory
+from preprocess.store.upgrade.needs_text import needs_text
 
 _WIDE, _RATE, _FRAME, _HOP = (35.0, 2100.0), 16000, 1024, 320
 _SECONDS_PER_CLIP, _MOST_CLIPS, _ALL_CLIPS = 8.0, 6, 3000  # that are heard again, per speaker and in all
@@ -111,7 +112,8 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
 
 
 def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
-    if (_pitch_stage(data)[1].get("fmax") or 0) <= _HIGHEST_SPEECH or data.info["recipe"]["corpus"]["needs_text"]:
+    _, settings = _pitch_stage(data)
+    if (settings.get("fmax") or 0) <= _HIGHEST_SPEECH or needs_text(data.info):
         raise NotChecked("the recipe is for speech")
     if not (long_enough := [clip for clip in clips if clip.duration >= _SHORTEST_MIX]):
         raise NotChecked(f"no clip lasts {_SHORTEST_MIX:g} s")

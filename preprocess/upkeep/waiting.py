@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -17,6 +16,7 @@ from preprocess.store.format.serialization import read_state
 from preprocess.store.journal.journal import Entry
 from preprocess.store.journal.memory import listed_id, origins_of
 from preprocess.store.provenance.absence import Absences, why_damaged
+from preprocess.store.upgrade.unknown_sources import why_any_folder_away
 
 
 class Waiting:
@@ -72,12 +72,4 @@ class Waiting:
 
     @cached_property
     def _sign_of_absence(self) -> str | None:
-        """For a clip whose source an earlier release did not record: any folder of the corpus may have held it."""
-        name = Path(self._data.info["recipe"]["corpus"]["path"] or "").name
-        folders = {Path(row["source"]).parent for row in self._data.rows()}
-        above = {parent for folder in folders for parent in (folder, *folder.parents)}
-        if not name:
-            return "an earlier release did not record where they came from"
-        inside = sorted(folder for folder in above if name in folder.parts and folder.is_dir())
-        beside = (path for folder in inside for path in folder.iterdir() if not path.is_file())
-        return self._absences.why_any_away(path / "a recording" for path in beside if not path.name.startswith("."))
+        return why_any_folder_away(self._data, self._absences)

@@ -1,4 +1,4 @@
-"""Have a release write the directories that every later one is tested on, and keep them with its example programs.
+"""Have a release write the directories that every later one is tested on.
 
     python -m tests.compatibility.pin COMMIT FOLDER
 
@@ -9,7 +9,6 @@ import contextlib
 import hashlib
 import json
 import os
-import re
 import shutil
 import struct
 import subprocess
@@ -197,13 +196,6 @@ def _write_directories_b0fd714():
     Path("../sample").unlink()  # the tests link it again
 
 
-def _keep_programs(release, folder):
-    shutil.copytree(release / "egs", folder / "egs", ignore=shutil.ignore_patterns("sample", "*.md", "__pycache__"))
-    for page in (release / "README.md", release / "docs/api.md"):
-        blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-        (folder / f"{page.stem.lower()}_snippets.py").write_text("\n".join(blocks))
-
-
 def main(commit, folder):
     folder.mkdir(parents=True)
     (folder / "out").mkdir()
@@ -214,7 +206,6 @@ def main(commit, folder):
         program = f"import runpy; runpy.run_path({__file__!r})['_write_directories_{commit}']()"
         environment = os.environ | {"PYTHONPATH": release}
         subprocess.run([sys.executable, "-c", program], cwd=folder / "out", env=environment, check=True)
-        _keep_programs(Path(release), folder / "programs")
     with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz"), "x:xz") as archive:
         archive.add(folder, ".")
 

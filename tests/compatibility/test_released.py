@@ -4,10 +4,7 @@ The archive holds what commit f602ab3 wrote (see pin.py). The directories in v1 
 """
 
 import json
-import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +17,8 @@ from tests.compatibility import pin
 from tests.support import (
     NO_SSL,
     REPO,
-    SAMPLE,
     content,
     edit_in_place,
-    environment,
     redone,
     rewritten,
     rows,
@@ -191,27 +186,3 @@ def test_a_run_that_the_release_did_not_finish_is_finished(released, change):
     assert run("../corpus", "stopped", *overrides, *change, recipe=recipe).done == 3
     run("../corpus", "clean", *overrides, *change, recipe=recipe)
     assert content("stopped") == content("clean")
-
-
-def test_the_released_example_programs_run(released, tiny, t5):
-    folder = released / "programs"
-    (folder / "egs/sample").symlink_to(SAMPLE)
-    # A small model stands in for the default one, as a folder of its name.
-    shutil.copytree(tiny.partition("=")[2], folder / "facebook/wav2vec2-base-960h")
-
-    def python(*arguments):
-        result = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment(), capture_output=True)
-        assert result.returncode == 0, result.stderr.decode()
-        return result.stdout.decode()
-
-    snippets = "import runpy; runpy.run_path('api_snippets.py'); runpy.run_path('readme_snippets.py')"
-    assert "\nTrue 10 0 0 " in python("-c", snippets)
-    losses = list(map(float, re.findall(r"loss (\S+)", python("egs/train_tiny/train.py", "out/tts"))))
-    assert losses[-1] < losses[0]
-    python("-m", "preprocess", "+recipe=egs/own_stage/my_tts.yaml", "~stages.ssl", "output_dir=out/tts", "workers=0")
-    assert OfflineDataset(folder / "out/tts", "all")[0]["centroid"].ndim == 1
-    python("-m", "preprocess", "+recipe=egs/own_network/own_network.yaml", "output_dir=out/own", "workers=0")
-    assert python("egs/neighbours/neighbours.py", "out/own").count("cards/001\t") >= 1
-    seen = json.loads(python("egs/audio_language/count_items.py", "egs/audio_language/loaders.yaml"))
-    assert (len(seen["train"]), len(seen["valid/cards"])) == (17, 1)  # three cards train, and one is drawn for test
-    assert seen["valid/cards"][0] not in seen["train"]

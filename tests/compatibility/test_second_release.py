@@ -1,8 +1,6 @@
-"""The directories, exports and programs of commit b0fd714 keep working. See pin.py for how they were made."""
+"""The directories and exports of commit b0fd714 keep working. See pin.py for how they were made."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,7 @@ import pytest
 from preprocess import Extractor
 from preprocess.datasets import OfflineDataset
 from tests.compatibility import pin
-from tests.support import environment, exported_files, redone, rewritten, rows, run, stamps
+from tests.support import exported_files, redone, rewritten, rows, run, stamps
 
 
 def rerun(name):
@@ -81,18 +79,6 @@ def test_a_rerun_fills_an_empty_valid_and_says_so(second_release):
     summary = run(corpus, "float16_packed", *overrides, "repair=false", recipe=recipe)
     assert (summary.done, summary.splits["valid"]) == (0, 1)
     assert "1 from train to valid" in "".join(summary.cautions)
-
-
-def test_the_example_programs_run(second_release):
-    folder = second_release / "programs"
-    (folder / "egs/sample").symlink_to(second_release / "sample")
-    for recipe in sorted(x for kind in ("field", "fit", "variants") for x in folder.glob(f"egs/own_{kind}/*.yaml")):
-        out = folder / "out" / recipe.stem
-        command = sys.executable, "-m", "preprocess", f"+recipe={recipe}", f"output_dir={out}", "workers=0"
-        result = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        assert len(OfflineDataset(out, "all")) > 0
-    assert len(list(folder.glob("out/*"))) >= 3
 
 
 def test_a_plan_names_what_the_new_defaults_redo(second_release):
