@@ -1,7 +1,10 @@
+import gc
+
 from preprocess.cli.ending import run_and_exit
 
 
 def _command() -> int:
+    gc.disable()  # until the work begins, since imports make many objects and no garbage
     from preprocess.cli.main import main  # here, since Ctrl-C may come while it is imported
 
     return main()

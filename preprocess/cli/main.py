@@ -1,11 +1,10 @@
 """``python -m preprocess``: arguments, sweeps and exit statuses."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Any
-
-import yaml
 
 from preprocess._version import __version__
 from preprocess.cli.help import help_text
@@ -31,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         jobs = parse(arguments.overrides, sweep=arguments.multirun)
         configs = [compose(overrides, arguments.config_dir) for overrides in jobs]
         if arguments.cfg:
+            import yaml
+
             print("---\n".join(yaml.safe_dump(x, sort_keys=False, allow_unicode=True) for x in configs), end="")
             return 0
         options = [f"--config-dir={folder}" for folder in arguments.config_dir]
@@ -42,6 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _perform(config: dict[str, Any], overrides: Sequence[Override], options: Sequence[str]) -> int:
     from preprocess.api import perform
 
+    if not gc.isenabled():  # as __main__ has left it
+        gc.freeze()
+        gc.enable()
     try:
         perform(config, overrides, options)
     except PreprocessError as error:
