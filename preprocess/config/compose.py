@@ -43,7 +43,8 @@ def _with_hydra(chosen: dict[str, Any], folders: list[Path]) -> Any:
         path = recipes.find(chosen["recipe"], folders)
         name = path.stem
         arguments.append(f"+recipe={recipes.register(path, folders)}")
-    config = copy.deepcopy(_composed(tuple(arguments), tuple(map(hash_file, sorted(resources.CONF.rglob("*.yaml"))))))
+    conf_files = tuple(map(hash_file, sorted(resources.CONF.rglob("*.yaml"))))
+    config = copy.deepcopy(_composed(tuple(arguments), conf_files))
     config.name = config.name or name or "custom"
     return config
 
@@ -69,12 +70,8 @@ def _apply(config: Any, override: Override) -> None:
     from omegaconf import OmegaConf
 
     parent_key, _, last = override.key.rpartition(".")
-    parts = override.key.split(".")
-    if parts[0] == "stages" and len(parts) > 1:
-        stages = config.get("stages") or {}
-        adds = override.key.endswith("._target_") or (len(parts) == 2 and isinstance(override.value, dict))
-        if parts[1] not in stages and (override.delete or (len(parts) == 2 and not adds)):
-            raise SettingsError(f"The recipe has no stage {parts[1]} to drop. Its stages are: {', '.join(stages)}.")
+    if override.key.startswith("stages."):
+        _require_stage_to_drop(config.get("stages") or {}, override)
     if override.delete and parent_key != "stages":
         parent = OmegaConf.select(config, parent_key) if parent_key else config
         if not OmegaConf.is_dict(parent) or last not in parent:
@@ -82,3 +79,11 @@ def _apply(config: Any, override: Override) -> None:
         del parent[last]
     else:
         OmegaConf.update(config, override.key, override.value, merge=isinstance(override.value, dict))
+
+
+def _require_stage_to_drop(stages: Any, override: Override) -> None:
+    _, name, *setting = override.key.split(".")
+    is_whole_stage = not setting
+    drops = override.delete or (is_whole_stage and not isinstance(override.value, dict))
+    if drops and name not in stages:
+        raise SettingsError(f"The recipe has no stage {name} to drop. Its stages are: {', '.join(stages)}.")

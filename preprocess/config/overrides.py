@@ -35,7 +35,10 @@ def literal(text: str) -> str:
 
 def as_text(key: str, text: str | None) -> Override:
     """A path or a name, exactly as it is given."""
-    return Override(key, text and literal(text), f"{'+' * (key == 'recipe')}{key}={'null' if text is None else text}")
+    name = "+recipe" if key == "recipe" else key
+    if text is None:
+        return Override(key, None, f"{name}=null")
+    return Override(key, literal(text), f"{name}={text}")
 
 
 def parse(arguments: Sequence[str], *, sweep: bool = False) -> list[list[Override]]:
@@ -53,9 +56,11 @@ def _choices(argument: str, sweep: bool) -> list[Override]:
     if _TEXT_KEYS.fullmatch(key):
         if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":  # quoted for Hydra, out of habit
             return [Override(key, literal(text[1:-1].replace("\\" + text[0], text[0])), argument)]
-        if sweep and (key == "output_dir" or (key == "export.path" and "${" in text)):
-            return [Override(key, text, argument)]  # here ${...} names each job's folder
-        return [as_text(key, None if x == "null" else x) for x in (text.split(",") if sweep else [text])]
+        names_each_jobs_folder = key == "output_dir" or (key == "export.path" and "${" in text)
+        if sweep and names_each_jobs_folder:  # so ${...} is a reference here
+            return [Override(key, text, argument)]
+        texts = text.split(",") if sweep else [text]
+        return [as_text(key, None if x == "null" else x) for x in texts]
     values = _values(key, text, sweep)
     return [Override(key, x, argument if len(values) == 1 else f"{key}={json.dumps(x)}") for x in values]
 
@@ -68,13 +73,9 @@ def _values(key: str, text: str, sweep: bool) -> list[Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
             return {str(name): plain(x) for name, x in value.items()}
-        return (
-            [plain(x) for x in value]
-            if isinstance(value, list)
-            else value.text
-            if isinstance(value, QuotedString)
-            else value
-        )
+        if isinstance(value, list):
+            return [plain(x) for x in value]
+        return value.text if isinstance(value, QuotedString) else value
 
     if re.fullmatch(r"\[[^\[\]{}'\"]*\]", text) and key.startswith(("corpus.", "keep.one_of.")):  # names, as typed
         return [[literal(x.strip()) for x in text[1:-1].split(",") if x.strip()]]

@@ -50,8 +50,9 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
     is_file = name.endswith((*_SUFFIXES, _RECORDED))
     files = [Path(name).expanduser(), *(folder / name for folder in folders)] if is_file else []
     files += [folder / (name + suffix) for folder in (*folders, Path()) for suffix in _SUFFIXES]
-    if found := next((x for x in files if x.is_file() and x.resolve() not in skip), None):
-        return found.resolve()
+    for file in files:
+        if file.is_file() and file.resolve() not in skip:
+            return file.resolve()
     names = list(available(folders))
     close = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, names, 1) if x != name)
     raise SettingsError(
@@ -77,7 +78,9 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     overrides = [x for x in defaults if isinstance(x, dict) and str(next(iter(x), "")).startswith("override ")]
     overrides += [{f"override /{x}": content.pop(x)} for x in GROUPS if isinstance(content.get(x), str)]
     defaults = [x for x in defaults if x not in overrides]
-    content["defaults"] = [*defaults, *(() if "_self_" in defaults else ["_self_"]), *overrides]
+    if "_self_" not in defaults:
+        defaults.append("_self_")
+    content["defaults"] = defaults + overrides
     if path.parent != resources.RECIPES.resolve() and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for a stage of the user's that lies beside the recipe
     return _stored(content)

@@ -16,7 +16,8 @@ def recorded_recipe(path: Path) -> dict[str, Any]:
     if risk := risk_in(recipe["stages"], path):
         raise SettingsError(f"{risk} Give the recipe's own name or YAML file, with the settings that it had.")
     layout = dict(recipe["layout"])
-    recipe["defaults"], recipe["layout"] = ["_self_", {"override /layout": _group_of(layout)}], layout
+    recipe["layout"] = layout
+    recipe["defaults"] = ["_self_", {"override /layout": _group_of(layout)}]
     corpus, located = recipe["corpus"], iter(lineage.corpus_paths)
     if corpus["path"]:
         corpus["path"] = next(located)

@@ -19,15 +19,19 @@ def require_built_in(stages: dict[str, dict[str, Any]], source: Path) -> None:
 
 def risk_in(stages: dict[str, dict[str, Any]], source: Path) -> str | None:
     for name, stage in stages.items():
-        risks = [f"imports {x}" for x in _targets(stage) if x not in _TARGETS]
-        risks += ["loads pickled weights"] * bool(stage.get("allow_pickle"))
-        if risks:
-            return f"The stage {name} in {source} {risks[0]}, which can run any code."
+        for target in _targets(stage):
+            if target not in _TARGETS:
+                return f"The stage {name} in {source} imports {target}, which can run any code."
+        if stage.get("allow_pickle"):
+            return f"The stage {name} in {source} loads pickled weights, which can run any code."
     return None
 
 
 def _targets(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and "_target_" in value:
-        yield str(value["_target_"])
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _targets(inner)
+    if isinstance(value, dict):
+        if "_target_" in value:
+            yield str(value["_target_"])
+        value = list(value.values())
+    if isinstance(value, list):
+        for inner in value:
+            yield from _targets(inner)

@@ -111,7 +111,8 @@ class ChunkDataset(Dataset[dict[str, Any]]):
             raise length
         first = round(item.offset * self.sample_rate)
         size = length.samples * self.sample_rate // length.sample_rate - first
-        size = size if item.duration is None else min(size, round(item.duration * self.sample_rate))
+        if item.duration is not None:
+            size = min(size, round(item.duration * self.sample_rate))
         seconds, low, high = size / self.sample_rate, self._settings.min_duration, self._settings.max_duration
         if size < self.chunk_length or seconds < (low or 0):
             raise ClipError("too_short", f"{item.source} is {seconds:.2f} s long, below one chunk or min_duration.")
@@ -128,10 +129,15 @@ class ChunkDataset(Dataset[dict[str, Any]]):
     def _locate(self, index: int) -> tuple[int, int]:
         """The song under the chunk's middle, and the chunk's start in it."""
         size, half, bounds = self.chunk_length, self.chunk_length // 2, self._bounds.values
-        at = index * size + (int(self._epochs.generator(index).integers(-half, half)) if self._shift and half else 0)
+        at = index * size
+        if self._shift and half:
+            at += int(self._epochs.generator(index).integers(-half, half))
         song = min(int(np.searchsorted(bounds[1:], at + max(half, 1))), len(self._songs) - 1)
         low, high = int(bounds[song]), int(bounds[song + 1]) - size
-        at = at - half if at > high else at + half if at < low else at
+        if at > high:
+            at -= half
+        elif at < low:
+            at += half
         return song, min(max(at, low), high) - low
 
     def __getitem__(self, index: int) -> dict[str, Any]:

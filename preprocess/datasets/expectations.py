@@ -37,25 +37,27 @@ def require_expected(data: Directory, expect: Mapping[str, Any]) -> None:
 def require_alike(first: Directory, other: Directory, features: list[str]) -> None:
     """Directories are one set only if each feature was made the same way in all."""
     for name in features:
-        made = (filled_made(x.info, name) for x in (first, other))
-        ours, theirs = (
-            {
-                **x["settings"],
-                **dict(_flat({key: x.get(key) for key in ("audio", "inputs", "code", "fitted", "rounded_to")})),
-            }
-            for x in made
-        )
-        for field in (x for x in ours | theirs if ours.get(x) != theirs.get(x)):
-            raise DirectoryError(
-                f"{name}.{field} is {ours.get(field)} in {first.root} and {theirs.get(field)} in "
-                f"{other.root}. Make both "
-                "with the same settings, or leave the feature out."
-            )
+        ours, theirs = _how_made(first, name), _how_made(other, name)
+        for field in ours | theirs:
+            if ours.get(field) != theirs.get(field):
+                raise DirectoryError(
+                    f"{name}.{field} is {ours.get(field)} in {first.root} and {theirs.get(field)} in {other.root}. "
+                    "Make both with the same settings, or leave the feature out."
+                )
+
+
+def _how_made(data: Directory, feature: str) -> dict[str, Any]:
+    made = filled_made(data.info, feature)
+    beside_settings = {key: made.get(key) for key in ("audio", "inputs", "code", "fitted", "rounded_to")}
+    return {**made["settings"], **dict(_flat(beside_settings))}
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _same(actual: Any, wanted: Any) -> bool:

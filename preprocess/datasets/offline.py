@@ -63,9 +63,9 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         if not self._parts:
             raise SettingsError("directory is an empty list. Give at least one output directory.")
         first = self._parts[0]
-        self.features = (
-            list(first.features) if features is None else [features] if isinstance(features, str) else list(features)
-        )
+        if isinstance(features, str):
+            features = [features]
+        self.features = list(first.features if features is None else features)
         for part in self._parts:
             _require_clips(part)
             for name in self.features:
@@ -77,17 +77,16 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         self._epochs = Epochs(seed)
         to_expand = self.features if expand_content or crop_frames else []
         self._expansions = [Expansion(part, to_expand) for part in self._parts]
-        self._croppers = [
-            Cropper(part, [x for x in self.features if x not in expansion.left_out], crop_frames)
-            if crop_frames
-            else None
-            for part, expansion in zip(self._parts, self._expansions, strict=True)
-        ]
+        self._croppers: list[Cropper | None] = []
+        for part, expansion in zip(self._parts, self._expansions, strict=True):
+            to_crop = [name for name in self.features if name not in expansion.left_out]
+            self._croppers.append(Cropper(part, to_crop, crop_frames) if crop_frames else None)
         self._pitch = [_pitch_scales(part) if normalize_pitch else {} for part in self._parts]
         self.speakers: dict[str, int] = {}
         self._first_speaker = []
         for number, part in enumerate(self._parts):
-            self._first_speaker.append(offset := max(self.speakers.values(), default=-1) + 1)
+            offset = max(self.speakers.values(), default=-1) + 1
+            self._first_speaker.append(offset)
             prefix = f"{number}/" if len(self._parts) > 1 else ""
             self.speakers |= {prefix + name: offset + n for name, n in part.speakers.items()}
         chosen = (

@@ -26,7 +26,8 @@ def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any
         seconds = 0.0
         for row in map(clips.row, indices):
             seconds += seconds_of(row)
-            by_model += row.get("text_origin") == "model"
+            if row.get("text_origin") == "model":
+                by_model += 1
         lines.append(f"| {_ON_THE_HUB[split]} | {len(indices):,} | {seconds / 3600:,.3f} |")
     lines += ["", f"Speakers: {len(clips.speakers):,}."]
     if by_model:

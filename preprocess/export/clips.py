@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import re
 import unicodedata
 from array import array
@@ -139,7 +140,7 @@ class ExportedClips:
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         """The rows of at most that many clips, from all through each split."""
-        step = -(-sum(map(len, self.splits.values())) // count)
+        step = math.ceil(sum(map(len, self.splits.values())) / count)
         return [self.row(index) for rows in self.splits.values() for index in rows[::step]]
 
     def settle_on_one_rate(self) -> None:
@@ -204,7 +205,8 @@ class ExportedClips:
                 # It may have been replaced since the export began.
                 self._upstream.require_same_recordings([(row["id"], row["source"])], self._journal)
             rate = self.rate or self._file.sample_rate
-            start, count = round(row["offset"] * rate), max(round(row["duration"] * rate), 1)
+            start = round(row["offset"] * rate)
+            count = max(round(row["duration"] * rate), 1)
             samples = read_window(self._file, rate, start, count, 1, row.get("channel"))
             return self._encoded(Repair.of(row).level(samples), rate, "pcm16")
         except ClipError as error:
@@ -218,9 +220,10 @@ class ExportedClips:
 
         if self.audio == "wav":
             return Sound(encode_wav(samples, rate, encoding), rate, len(samples))
-        encoding, file = "pcm16" if encoding == "pcm16" else "pcm24", io.BytesIO()
+        encoding = "pcm16" if encoding == "pcm16" else "pcm24"
         # Whole numbers, since libsndfile would scale floats by another factor than it reads them with.
         levels = (decode_wav(encode_wav(samples, rate, encoding)).astype(np.float64) * 2**31).astype(np.int32)
+        file = io.BytesIO()
         with signals_held():
             soundfile.write(file, levels, rate, f"PCM_{encoding[3:]}", format="FLAC")
         return Sound(file.getvalue(), rate, len(samples))

@@ -1,25 +1,43 @@
-"""One type for each field over all clips, as readers that build a table need."""
+"""What the formats share whose readers build a table, and so need one type for each field over all clips."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import orjson
 
-from preprocess.export.clips import ExportedClips
+from preprocess.export.format import ExportFormat
 
 _JSON = "json"  # a field whose values are lists, objects or of several types is written as JSON text
 
 
-def field_types(clips: ExportedClips) -> dict[str, str]:
-    """Each is "bool", "int64", "float64", "string" or "json". A field that is called like a feature is left out."""
-    seen = defaultdict[str, set[type]](set)
-    sample_rate = None if clips.audio == "none" else 1  # only its type matters
-    for indices in clips.splits.values():
-        for row in map(clips.row, indices):
-            for name, value in clips.fields_of(row, 0.0, sample_rate).items():
-                is_huge = type(value) is int and value >= 2**63
-                seen[name].add(object if is_huge else type(value))
-    return {name: _type_of(types - {type(None)}) for name, types in seen.items() if name not in clips.features}
+class TypedColumns(ExportFormat):
+    default_audio = "flac"
+    audio_choices = "flac", "wav", "none"
+    has_features = True
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """Each is "bool", "int64", "float64", "string" or "json". A field that is called like a feature is left out."""
+        clips = self.clips
+        seen = defaultdict[str, set[type]](set)
+        sample_rate = None if clips.audio == "none" else 1  # only its type matters
+        for indices in clips.splits.values():
+            for row in map(clips.row, indices):
+                for name, value in clips.fields_of(row, 0.0, sample_rate).items():
+                    is_huge = type(value) is int and value >= 2**63
+                    seen[name].add(object if is_huge else type(value))
+        return {name: _type_of(types - {type(None)}) for name, types in seen.items() if name not in clips.features}
+
+    def typed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Every field, with None for those that the clip lacks."""
+        values = {name: fields.get(name) for name in self.types}
+        for name, value in values.items():
+            if value is not None and self.types[name] == _JSON:
+                values[name] = orjson.dumps(value).decode()
+            elif value is not None and self.types[name] == "float64":
+                values[name] = float(value)
+        return values
 
 
 def _type_of(types: set[type]) -> str:
@@ -27,14 +45,3 @@ def _type_of(types: set[type]) -> str:
         if types <= held:
             return name
     return _JSON
-
-
-def typed(fields: dict[str, Any], types: dict[str, str]) -> dict[str, Any]:
-    """Every field, with None for those that the clip lacks."""
-    values = {}
-    for name, kind in types.items():
-        value = fields.get(name)
-        if value is not None and kind == _JSON:
-            value = orjson.dumps(value).decode()
-        values[name] = float(value) if value is not None and kind == "float64" else value
-    return values

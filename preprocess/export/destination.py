@@ -163,5 +163,6 @@ class Destination:
         self._mark, self._shows_unfinished = mark, not finished
 
     def _as_file(self, value: Mapping[str, Any], name: str = "record") -> Path:
-        (path := self._scratch / f"{name}.json").write_bytes(orjson.dumps(value, default=tuple))
+        path = self._scratch / f"{name}.json"
+        path.write_bytes(orjson.dumps(value, default=tuple))
         return path

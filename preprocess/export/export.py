@@ -27,6 +27,7 @@ from preprocess.util.wording import counted, some_of
 
 Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
 _TAR_PADDING = 10240  # bytes with which a part may end
+_CHANGES_OF_SOUND = {"normalize", "remove_offset", "pad_seconds", "pad_multiple"}
 
 
 def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
@@ -40,7 +41,8 @@ def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
 
 
 def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettings, show: Show) -> Summary:
-    root, audio = upstream.root, settings.audio or kind.default_audio
+    root = upstream.root
+    audio = settings.audio or kind.default_audio
     allow_recorded_buckets(upstream.info)
     wanted = settings.features if kind.has_features else []
     clips = ExportedClips(
@@ -98,7 +100,8 @@ def _format_of(settings: ExportSettings) -> type[ExportFormat]:
         raise SettingsError(f"export.format={settings.format} holds no features. Use parquet or webdataset for those.")
     if settings.fields is not None and not kind.has_fields:
         raise SettingsError(f"export.format={settings.format} holds no fields. Leave out export.fields.")
-    if settings.audio == "none" and (settings.sample_rate or "audio" in (settings.features or ())):
+    asks_for_audio = settings.sample_rate or "audio" in (settings.features or ())
+    if settings.audio == "none" and asks_for_audio:
         raise SettingsError("export.audio=none leaves out the audio that another export setting is for. Drop one.")
     _require_readable_at(settings.path, kind, settings.format)
     kind.require_installed()
@@ -145,12 +148,7 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
             f"of the segments, run the recipe with {CUT_OVERRIDE}"
         )
     shaping = [feature["made"]["audio"] for feature in clips.data.info["features"].values()]
-    changes = {name for audio in shaping for name in audio} & {
-        "normalize",
-        "remove_offset",
-        "pad_seconds",
-        "pad_multiple",
-    }
+    changes = {name for audio in shaping for name in audio} & _CHANGES_OF_SOUND
     if clips.cuts_sources and changes:
         cautions.append(
             f"The audio is cut from the sources, and lacks the recipe's {', '.join(sorted(changes))}. To export what "
@@ -164,7 +162,7 @@ class _Writer:
         self.format, self._clips, self._destination = format, format.clips, destination
         self._most_bytes, self._show = most_bytes - _TAR_PADDING, show
         self._total = sum(map(len, self._clips.splits.values()))
-        self._waiting: tuple[int, ExportedClip] | None = None  # a row that did not fit its part
+        self._waiting: dict[int, ExportedClip] = {}  # the clip that did not fit its part, by its row
         self.parts: dict[str, int] = {}  # how many each split has
         self.done = self.reused = 0
         self.seconds = self._seconds_done = 0.0
@@ -201,15 +199,15 @@ class _Writer:
         """As many as fit, and at least one. They are counted in ``notes``."""
         size = 0
         for place in range(notes["start"], len(rows))[: self.format.clips_in_part]:
-            is_waiting = self._waiting and self._waiting[0] == rows[place]
-            clip = self._waiting[1] if self._waiting and is_waiting else self._clips.load(rows[place])
+            clip = self._waiting.pop(rows[place], None) or self._clips.load(rows[place])
             size += self.format.size_of(clip)
             if size > self._most_bytes and notes["sounds"]:
-                self._waiting = rows[place], clip
+                self._waiting = {rows[place]: clip}
                 return
             notes["sounds"].append([clip.sound.sample_rate, clip.sound.num_samples] if clip.sound else [])
             notes["seconds"] += clip.fields["duration"]
-            self.done, self._seconds_done = self.done + 1, self._seconds_done + clip.fields["duration"]
+            self.done += 1
+            self._seconds_done += clip.fields["duration"]
             count = f"exporting: {self.done + self.reused:,}/{self._total:,} clips"
             self._show(count, self.done / (self._total - self.reused), self._seconds_done / 3600)
             yield clip

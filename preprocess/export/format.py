@@ -66,7 +66,8 @@ class LooseAudio(ExportFormat):
         files = {}
         for number, clip in enumerate(clips):
             assert clip.sound is not None
-            (path := scratch / str(number)).write_bytes(clip.sound.data)
+            path = scratch / str(number)
+            path.write_bytes(clip.sound.data)
             files[self._file_of(clip.name)] = path
         return files
 
@@ -74,8 +75,11 @@ class LooseAudio(ExportFormat):
         self, split: str, sounds: Sequence[Sequence[int]], order: Iterable[int] | None = None
     ) -> Iterator[IndexRow]:
         """``order`` gives places in the split."""
-        for place in range(len(sounds)) if order is None else order:
-            row, (rate, length) = self.clips.row(self.clips.splits[split][place]), sounds[place]
+        if order is None:
+            order = range(len(sounds))
+        for place in order:
+            row = self.clips.row(self.clips.splits[split][place])
+            rate, length = sounds[place]
             fields = self.clips.fields_of(row, length / rate, rate)
             name = self.clips.name_for(fields["id"])
             yield IndexRow(name, f"{self.root}/{self._file_of(name)}", fields, rate, length)

@@ -68,7 +68,8 @@ def spelled_out(text: str, language: str) -> str:
     result, position = "", 0
     words = pronounced_words(text, language, "letters", {})
     for (start, end), group in groupby(words, lambda word: (word.start, word.end)):
-        written, spoken = text[start:end], [word.word for word in group]
+        written = text[start:end]
+        spoken = [word.word for word in group]
         has_ending = not is_english(language) and re.match("[A-Za-zºª]", text[end:])  # as in 1er, which is not "un er"
         if has_ending or _letters(spelling(written)) == _letters("".join(spoken)) or spoken == [written]:
             continue

@@ -17,7 +17,9 @@ _READ_BACK = ("id", "speaker", "text", "raw_text", "language", "split")
 class TextLists(LooseAudio):
     """metadata.csv has only the training clips, and splits/ has a list for each split, and one of every clip."""
 
-    audio_choices, needs_text, has_fields, needs_one_rate = ("wav",), True, False, True
+    audio_choices = ("wav",)
+    has_fields = False
+    needs_text = needs_one_rate = True
 
     def __init__(self, clips: ExportedClips, root: str) -> None:
         super().__init__(clips, root)

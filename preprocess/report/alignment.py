@@ -16,8 +16,10 @@ _TIMES_THE_MEDIAN = 2.5  # scores are negative, and their scale depends on the c
 
 def scored(data: Directory, clips: Sequence[Examined]) -> list[tuple[float, Examined]]:
     """The worst first."""
-    scores = [row.get(SCORE) for row in data.rows()] if SCORE in data.info.get("fields", ()) else [None] * len(data)
-    found = [(score, clip) for clip in clips if (score := scores[clip.index]) is not None]
+    if SCORE not in data.info.get("fields", ()):
+        return []
+    scores: list[Any] = [row.get(SCORE) for row in data.rows()]
+    found = [(scores[clip.index], clip) for clip in clips if scores[clip.index] is not None]
     return sorted(found, key=lambda pair: pair[0])
 
 

@@ -39,12 +39,8 @@ def _pairs(data: Directory, name: str, stage: dict[str, Any], clips: Sequence[Ex
     sounds = decode(checkpoint, [data.load(clip.index, name)[:, : round(_SECONDS * shape.rate)] for clip in clips])
     pairs = []
     for clip, decoded in zip(clips, sounds, strict=True):
-        original = audio_of(data, clip.index, media.RATE, _SECONDS)
-        pairs.append(
-            {
-                "clip": clip,
-                "original": None if original is None else media.sound(original),
-                "decoded": media.sound(resample(decoded, shape.sample_rate, media.RATE)),
-            }
-        )
+        samples = audio_of(data, clip.index, media.RATE, _SECONDS)
+        original = None if samples is None else media.sound(samples)
+        from_codes = media.sound(resample(decoded, shape.sample_rate, media.RATE))
+        pairs.append({"clip": clip, "original": original, "decoded": from_codes})
     return pairs

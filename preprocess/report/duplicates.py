@@ -65,12 +65,13 @@ def duplicate(data: Directory, clips: Sequence[Examined], others: Iterable[Findi
     faults = Counter(x.clip.index for x in others if x.clip and not x.keep and x.check != "bandwidth")
     for numbers in _groups(data, sounds):
         best, *copies = _best_first([sounds[n] for n in numbers], faults)
-        leaks = float(len({clip.split for sound in (best, *copies) for clip in sound.rows}) > 1)
+        splits = {clip.split for sound in (best, *copies) for clip in sound.rows}
+        severity = 1.0 if len(splits) > 1 else 0.0
         rest = tuple(clip for sound in copies for clip in sound.rows)
         message = f"{_message(best.rows[0], rest[0])} This is the copy to keep."
-        yield Finding("duplicate", message, leaks, best.rows[0], keep=True, copies=rest)
+        yield Finding("duplicate", message, severity, best.rows[0], keep=True, copies=rest)
         for clip in rest:
-            yield Finding("duplicate", _message(clip, best.rows[0]), leaks, clip)
+            yield Finding("duplicate", _message(clip, best.rows[0]), severity, clip)
 
 
 def _best_first(group: list[_Sound], faults: Counter[int]) -> list[_Sound]:
@@ -117,9 +118,9 @@ def _groups(data: Directory, sounds: list[_Sound]) -> list[list[int]]:
         @lru_cache(maxsize=2)
         def audio(number: int) -> Samples | None:
             kept = spool.get(number)
-            return (
-                audio_of(data, distinct[number].rows[0].index, sameness.RATE, _MOST_SECONDS) if kept is None else kept
-            )
+            if kept is not None:
+                return kept
+            return audio_of(data, distinct[number].rows[0].index, sameness.RATE, _MOST_SECONDS)
 
         candidates = _Candidates(distinct)
         clips = [distinct[number].rows[0] for number in candidates.numbers]
@@ -148,7 +149,8 @@ class _Candidates:
     def __init__(self, sounds: list[_Sound]) -> None:
         codes = np.frombuffer(b"".join(base64.b64decode(x.measures["outline"]) for x in sounds), np.uint8)
         outlines = codes.reshape(-1, OUTLINE_POINTS).astype(np.float32) / OUTLINE_STEPS_PER_DB
-        self.numbers, self._seconds = np.arange(len(sounds)), np.array([x.rows[0].duration for x in sounds])
+        self.numbers = np.arange(len(sounds))
+        self._seconds = np.array([x.rows[0].duration for x in sounds])
         self._outlines = outlines - outlines.mean(1, keepdims=True)
         self._keep((outlines.std(1) >= _LEAST_VARIATION_DB) & ((outlines < 40).mean(1) >= _LEAST_SOUNDING))
         paired = np.zeros(len(self.numbers), bool)

@@ -62,7 +62,9 @@ def _url(kind: str, content: bytes) -> str:
 
 def _picture(mel: Array) -> str:
     """A PNG with a palette, which is small enough to write without an imaging library."""
-    mel = mel[:: -(len(mel) // (_MOST_BANDS + 1) + 1), :: mel.shape[1] // _MOST_COLUMNS + 1]
+    band_step = len(mel) // (_MOST_BANDS + 1) + 1
+    frame_step = mel.shape[1] // _MOST_COLUMNS + 1
+    mel = mel[::-band_step, ::frame_step]  # the highest band is the top row
     levels = np.rint(np.clip((mel - max(mel.max(), -2.0)) / _RANGE + 1, 0, 1) * 63).astype(np.uint8)
     stops = np.linspace(0, 63, len(_COLOURS))
     palette = np.array([np.interp(np.arange(64), stops, part) for part in zip(*_COLOURS, strict=True)], np.uint8).T
@@ -84,8 +86,6 @@ def _line(pitch: Array, low: float, high: float) -> str:
     It has a log axis of its own over the tracker's range, since on the mel's a voice would hug the bottom edge.
     """
     pitch = pitch[:: len(pitch) // _MOST_COLUMNS + 1]
-    xs, ys = (
-        1000 * (np.arange(len(pitch)) + 0.5) / len(pitch),
-        990 - 980 * np.log(pitch.clip(low) / low) / np.log(high / low),
-    )
+    xs = 1000 * (np.arange(len(pitch)) + 0.5) / len(pitch)
+    ys = 990 - 980 * np.log(pitch.clip(low) / low) / np.log(high / low)
     return "".join(f"{'L' if t and pitch[t - 1] else 'M'}{xs[t]:.0f} {ys[t]:.0f}" for t in np.flatnonzero(pitch > 0))

@@ -29,5 +29,6 @@ def _values(data: Directory, clips: Sequence[Examined], field: str) -> Iterator[
     if field not in data.info.get("fields", ()):
         raise NotChecked(f"no stage writes {field} ({how_to_get(field)})")
     for clip in clips:
-        if type((row := data.row(clip.index)).get(field)) in (int, float):
+        row = data.row(clip.index)
+        if type(row.get(field)) in (int, float):
             yield clip, row[field], row

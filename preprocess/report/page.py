@@ -70,7 +70,8 @@ def report(root: Path) -> Summary:
         recipe=yaml.safe_dump(data.info["recipe"], sort_keys=False, allow_unicode=True),
         **_overview(data, clips),
     )
-    set_aside, out = files_set_aside(root), Publisher(Owner(root), root / STATE_FOLDER, Kind.REPORT)
+    set_aside = files_set_aside(root)
+    out = Publisher(Owner(root), root / STATE_FOLDER, Kind.REPORT)
     try:
         Ledger(root).catch_up()
         with out.open(AUDIT) as file:
@@ -99,10 +100,11 @@ def _lines(results: Sequence[Result], root: Path, exclude: str) -> list[str]:
 
 
 def _suspects(data: Directory, clips: Sequence[Examined], result: Result) -> list[dict[str, Any]]:
-    shown = [
-        (x.clip or next(clip for clip in clips if clip.speaker == x.speaker), x) for x in result.findings[:_SUSPECTS]
-    ]
-    return [media.preview(data, clip) | {"note": finding.message} for clip, finding in shown]
+    previews = []
+    for finding in result.findings[:_SUSPECTS]:
+        clip = finding.clip or next(clip for clip in clips if clip.speaker == finding.speaker)
+        previews.append(media.preview(data, clip) | {"note": finding.message})
+    return previews
 
 
 def _typical(clips: Sequence[Examined], results: Sequence[Result]) -> list[Examined]:
@@ -110,9 +112,8 @@ def _typical(clips: Sequence[Examined], results: Sequence[Result]) -> list[Exami
     flagged = {finding.clip.index for result in results for finding in result.findings if finding.clip}
     middle = np.median([clip.duration for clip in clips]) if clips else 0
     turns, ranked = Counter[str](), list[tuple[int, int, Examined]]()
-    for clip in sorted(
-        (x for x in clips if x.index not in flagged and not x.is_variant), key=lambda x: abs(x.duration - middle)
-    ):
+    sound = [clip for clip in clips if clip.index not in flagged and not clip.is_variant]
+    for clip in sorted(sound, key=lambda clip: abs(clip.duration - middle)):
         turns[clip.speaker] += 1
         ranked.append((turns[clip.speaker], len(ranked), clip))
     return [clip for *_, clip in sorted(ranked)[:_TYPICAL]]
@@ -120,8 +121,10 @@ def _typical(clips: Sequence[Examined], results: Sequence[Result]) -> list[Exami
 
 def _some_variants(data: Directory, clips: Sequence[Examined]) -> list[Examined]:
     """The first of each kind. Only stored audio can play them."""
+    if "audio" not in data.features:
+        return []
     kinds: dict[str, Examined] = {}
-    for clip in clips if "audio" in data.features else ():
+    for clip in clips:
         if clip.is_variant:
             kinds.setdefault(clip.id.rpartition(VARIANT_MARK)[2], clip)
     return list(kinds.values())[:_TYPICAL]
@@ -129,7 +132,8 @@ def _some_variants(data: Directory, clips: Sequence[Examined]) -> list[Examined]
 
 def _overview(data: Directory, clips: Sequence[Examined]) -> dict[str, Any]:
     seconds = sum(clip.duration for clip in clips)
-    splits, speakers = {name: list[float]() for name in SPLITS}, defaultdict(list)
+    splits = {name: list[float]() for name in SPLITS}
+    speakers = defaultdict(list)
     for clip in clips:
         splits[clip.split].append(clip.duration)
         speakers[clip.speaker].append(clip.duration)
@@ -164,8 +168,10 @@ def _pitch(data: Directory) -> dict[Any, dict[str, float]]:
     if "pitch" not in data.features:
         return {}
     stats = read_stats(data)
-    stored = stats and "pitch" in stats["global"] and {name: x["pitch"] for name, x in stats["speakers"].items()}
-    figures: Any = stored or measure(data, speaker_groups(data), "pitch", nonzero)
+    figures: Any = None
+    if stats and "pitch" in stats["global"]:
+        figures = {name: x["pitch"] for name, x in stats["speakers"].items()}
+    figures = figures or measure(data, speaker_groups(data), "pitch", nonzero)
 
     def place(hertz: float) -> float:
         return 100 * min(math.log(max(hertz, 50) / 50) / math.log(22), 1)

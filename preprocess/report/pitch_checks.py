@@ -35,7 +35,8 @@ def _pitch_stage(data: Directory) -> tuple[str, dict[str, Any]]:
 
 def _some_of_each_speaker(clips: Sequence[Examined]) -> list[Examined]:
     groups = by_speaker(clips)
-    count = max(min(_ALL_CLIPS // len(groups), _MOST_CLIPS * 10 if len(groups) < 4 else _MOST_CLIPS), 1)
+    most = _MOST_CLIPS * 10 if len(groups) < 4 else _MOST_CLIPS
+    count = max(min(_ALL_CLIPS // len(groups), most), 1)
     return [clip for group in groups.values() for clip in group[:: math.ceil(len(group) / count)]]
 
 
@@ -91,10 +92,12 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
     stage, settings = _pitch_stage(data)
     if settings.get("gate") or settings.get("method") not in ("pyin", "dio", "harvest"):
         raise NotChecked("the pitch is gated already, or its tracker needs no gate")
-    grid, stored, gated = Grid(**data.info["grid"]), defaultdict(list), defaultdict(list)
+    grid = Grid(**data.info["grid"])
+    stored, gated = defaultdict(list), defaultdict(list)
     for clip, samples in _heard(data, _some_of_each_speaker(clips), _RATE):
         times = grid.times(len(samples) * grid.sample_rate // _RATE)
-        stored[clip.speaker].append(pitch := data.load(clip.index, "pitch")[: len(times)])
+        pitch = data.load(clip.index, "pitch")[: len(times)]
+        stored[clip.speaker].append(pitch)
         gated[clip.speaker].append(voicing.gated(pitch, voicing.without_offset(samples), _RATE, times))
     for speaker in stored:
         before, after = (x[x > 0] for x in map(np.concatenate, (stored[speaker], gated[speaker])))

@@ -1,5 +1,6 @@
 """For a recipe that cuts recordings: who speaks when in each, and where it differs from its text."""
 
+from collections import defaultdict
 from itertools import chain
 from typing import Any
 
@@ -15,9 +16,11 @@ _FINEST = 1 / 400  # of a recording; segments that lie closer together are one b
 
 def timelines(data: Directory) -> list[dict[str, Any]]:
     """Each speaker's bars have their place and width in per cent, their start in seconds, and whether they are kept."""
+    if not data.info.get("uncut"):
+        return []
     segments: dict[str, list[tuple[float, float, str, bool]]] = {}
     rows = chain(((row, True) for row in data.rows()), ((row, False) for row in data.filtered_rows()))
-    for row, is_kept in rows if data.info.get("uncut") else ():
+    for row, is_kept in rows:
         if row["source"] in segments or len(segments) < MOST_RECORDINGS:
             span = row["offset"], row["offset"] + row["duration"]
             segments.setdefault(row["source"], []).append((*span, row["speaker"], is_kept))
@@ -27,10 +30,11 @@ def timelines(data: Directory) -> list[dict[str, Any]]:
 def _timeline(segments: list[tuple[float, float, str, bool]]) -> dict[str, Any]:
     seconds = max(end for _, end, *_ in segments)
     bars: dict[str, list[list[Any]]] = {}
-    spoken: dict[str, float] = {}
+    spoken = defaultdict[str, float](float)
     for start, end, speaker, is_kept in segments:
         own = bars.setdefault(speaker, [])
-        spoken[speaker] = spoken.get(speaker, 0.0) + (end - start) * is_kept
+        if is_kept:
+            spoken[speaker] += end - start
         if own and own[-1][2] == is_kept and start - own[-1][1] < _FINEST * seconds:
             own[-1][1] = end
         else:

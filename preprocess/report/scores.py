@@ -18,7 +18,8 @@ def scores(data: Directory) -> list[dict[str, Any]]:
     """Of the numbers that rules judge or that stages write, over all clips before the rules."""
     keep = data.info["recipe"].get("keep", {})
     limits = {side: {x: n for x, n in keep.get(side, {}).items() if n is not None} for side in ("min", "max")}
-    names, values = list({**limits["min"], **limits["max"], **data.info.get("fields", {})}), defaultdict(list)
+    names = list({**limits["min"], **limits["max"], **data.info.get("fields", {})})
+    values = defaultdict(list)
     for name, value, _ in _numbers(data, names):
         values[name].append(value)
     found = []
@@ -29,7 +30,9 @@ def scores(data: Directory) -> list[dict[str, Any]]:
 
 
 def _numbers(data: Directory, names: list[str]) -> Iterator[tuple[str, float, dict[str, Any]]]:
-    for row in chain(data.rows(), data.filtered_rows()) if names else ():
+    if not names:
+        return
+    for row in chain(data.rows(), data.filtered_rows()):
         for name in names:
             if type(row.get(name)) in (int, float):
                 yield name, row[name], row
@@ -42,7 +45,9 @@ def _passes(value: float, limits: dict[str, float]) -> bool:
 def _histogram(values: list[float], limits: dict[str, float]) -> dict[str, Any]:
     """Each bar has its edges and how many of its clips pass and fail. A threshold's place is in per cent."""
     ends = [x for x in (min(values), max(values), *limits.values()) if np.isfinite(x)]
-    low, high = min(ends), max(ends) if max(ends) > min(ends) else min(ends) + 1
+    low, high = min(ends), max(ends)
+    if high == low:
+        high = low + 1
     passed, failed = (
         np.histogram([x for x in values if _passes(x, limits) == side], _BINS, (low, high))[0].tolist()
         for side in (True, False)

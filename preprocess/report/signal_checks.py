@@ -46,9 +46,8 @@ def offset(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
         raise NotChecked("an earlier release made the directory; a run of its recipe measures this and redoes nothing")
     for clip, value in found:
         if abs(value) >= NOTABLE_OFFSET:
-            yield Finding(
-                "offset", f"It has a constant offset of {value:.1%} of full scale.", abs(value), clip, keep=True
-            )
+            message = f"It has a constant offset of {value:.1%} of full scale."
+            yield Finding("offset", message, abs(value), clip, keep=True)
 
 
 def loudness(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
@@ -63,9 +62,8 @@ def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     wanted = mel["made"]["settings"].get("fmax") if mel else None
     wanted = wanted or data.info["grid"]["sample_rate"] / 2
     for clip, measures in measured(clips):
-        if (hertz := measures["bandwidth"]) < _NEEDED_BANDWIDTH * min(wanted, 16000) and measures[
-            "level_db"
-        ] >= _QUIET_DB:
+        hertz = measures["bandwidth"]
+        if hertz < _NEEDED_BANDWIDTH * min(wanted, 16000) and measures["level_db"] >= _QUIET_DB:
             message = f"It has nothing above {hertz / 1000:.1f} kHz, and the features go up to {wanted / 1000:.1f} kHz."
             yield Finding("bandwidth", message, -hertz, clip)
 

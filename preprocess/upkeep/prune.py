@@ -43,13 +43,16 @@ def prune(root: Path, *, absent: bool = False) -> Summary:
 
 class _Pruning:
     def __init__(self, data: Directory, absent: bool) -> None:
-        self._data, self._root, self._absent, self._waiting = data, data.root, absent, Waiting(data)
+        self._data, self._root, self._absent = data, data.root, absent
+        self._waiting = Waiting(data)
         self._used = {INFO, *data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
-        self._ids, self._sources = set[str](), {row["source"] for row in self._waiting.rejects.values()}
+        self._ids = set[str]()
+        self._sources = {row["source"] for row in self._waiting.rejects.values()}
         for row in data.rows():
             self._ids.add(row["id"])
             self._sources.add(row["source"])
-            self._used.update(() if "packs" in data.info else (data.path(row, name) for name in data.features))
+            if "packs" not in data.info:
+                self._used.update(data.path(row, name) for name in data.features)
         self._listed_sources = frozenset(self._sources)
         self._kept = Counter[str]()  # why -> clips
         self._standings: dict[str, Standing] = {}  # of the unused files that we have records of
@@ -78,10 +81,12 @@ class _Pruning:
             keys = self._data.info.get("uncut", ())
             names = {known[key]["made"]["output"][0] for key in keys if key in known}  # their keys may be renewed
             entry.outputs = {name: x for name, x in entry.outputs.items() if x.key in keys or name in names}
-        elif self._absent or not entry.outputs or not (why := self._waiting.why(entry)):
-            entry.outputs = {}
-        elif not entry.id.startswith(UNCUT):
-            self._kept[why] += 1
+        elif entry.outputs:
+            why = None if self._absent else self._waiting.why(entry)
+            if not why:
+                entry.outputs = {}
+            elif not entry.id.startswith(UNCUT):
+                self._kept[why] += 1
         for stored in entry.outputs.values():
             path = known.get(stored.key, {}).get("stored", {}).get("path", "")
             self._used.add(packs.holder(path.replace("{}", entry.stem), stored.handle))
@@ -126,7 +131,8 @@ class _Pruning:
         }
         for standing, wording in wordings.items():
             paths = sorted(path for path in others if others[path] is standing)
-            if sizes := {path: status.st_size for path in paths if (status := status_at(self._root / path))}:
+            statuses = {path: status_at(self._root / path) for path in paths}
+            if sizes := {path: status.st_size for path, status in statuses.items() if status}:
                 names = ", ".join(paths[:_MOST_NAMED]) + (", ..." if len(paths) > _MOST_NAMED else "")
                 yield f"Left {_amount(sizes)} {wording}: {names}"
         if set_aside := {path: os.lstat(path).st_size for path in files_set_aside(self._root)}:

@@ -28,7 +28,7 @@ def verify(root: Path) -> Summary:
     editable = {SPEAKERS, *finished_info(root).get("fitted", ())}
     checksums = read_state(root / PUBLISHED).get("checksums", {})
     wrong = [name for name, x in checksums.items() if not holds(root / name, x)]
-    damage = [f"{name}: {'edited or ' * (name in editable)}missing or changed" for name in wrong]
+    damage = [f"{x}: edited or missing or changed" if x in editable else f"{x}: missing or changed" for x in wrong]
     struck: dict[str, list[str]] = {}
     checked = 0
     if not {MANIFEST, INDEX} & set(wrong):  # without these, nothing else can be found
@@ -42,7 +42,8 @@ def verify(root: Path) -> Summary:
                     damage.append(f"{data.path(row, name)}: {fault}")
                     struck.setdefault(row["id"], []).append(name)
     summary = Summary("verify", root, finished=not damage, details=damage[:_MOST_NAMED])
-    summary.details += [f"... and {len(damage) - _MOST_NAMED:,} more"] * (len(damage) > _MOST_NAMED)
+    if len(damage) > _MOST_NAMED:
+        summary.details.append(f"... and {len(damage) - _MOST_NAMED:,} more")
     summary.details.append(f"Checked {checked:,} outputs and {len(checksums)} index files: {len(damage):,} damaged.")
     if damage:
         summary.problem = f"{root} is damaged. {_strike(root, struck)}"
@@ -69,9 +70,10 @@ def _faults(
             yield name, f"unreadable ({error})"
             continue
         has_steps = feature.axes[-1:] in ((FRAMES,), ("steps",)) or feature.durations or _has_rate(data, name)
-        if array.ndim != len(feature.axes) or (
-            has_steps and shapes.setdefault(name, array.shape[:-1]) != array.shape[:-1]
-        ):
+        has_its_axes = array.ndim == len(feature.axes)
+        if has_its_axes and has_steps:
+            shapes.setdefault(name, array.shape[:-1])
+        if not has_its_axes or (has_steps and shapes[name] != array.shape[:-1]):
             yield name, f"its shape is {array.shape}"
         elif array.dtype.kind == "f" and not np.isfinite(array).all():
             yield name, "it holds NaN or infinity"

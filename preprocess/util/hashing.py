@@ -47,10 +47,8 @@ def hash_number(text: str, seed: int = 0) -> int:
 def signature(path: str) -> tuple[str, int]:
     """A shortcut to a file's content, and its size. Unlike the modification time, ctime cannot be put back."""
     status = os.stat(path)
-    return (
-        f"{status.st_size}:{hash_bytes(f'{path} {status.st_mtime_ns} {status.st_ctime_ns}'.encode())}",
-        status.st_size,
-    )
+    times = hash_bytes(f"{path} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+    return f"{status.st_size}:{times}", status.st_size
 
 
 def holds(path: Path, checksum: str) -> bool:

@@ -82,10 +82,13 @@ def stop_if_interrupted() -> None:
 @contextlib.contextmanager
 def signals_held() -> Iterator[None]:
     """Goes around a library's calls back into Python, also in a user's program. The handlers run afterwards."""
+    if not _in_main_thread():
+        yield
+        return
     handlers: dict[int, Any] = {}
     arrived: list[tuple[int, Any]] = []
     try:
-        for number in _RAISING if _in_main_thread() else ():
+        for number in _RAISING:
             if callable(handler := signal.getsignal(number)):
                 handlers[number] = handler
                 signal.signal(number, lambda *arguments: arrived.append(arguments))

@@ -26,7 +26,8 @@ class Pace:
     def note(self, done: int, total: int) -> None:
         now = time.monotonic()
         if 0 < done < total and now - self._said >= LINE_SECONDS:
-            share, self._said = done / total, now
+            self._said = now
+            share = done / total
             left = time_left(now - self._started, share)
             log.info("%s", f"{share:4.0%} {self._activity}: {done:,}/{total:,} {self._noun}, {left} left")
 

@@ -42,9 +42,7 @@ def build(cls: type[T], values: dict[str, Any], where: str) -> T:
         hints = typing.get_type_hints(cls)
     except NameError:  # a user's class names a type that exists only for the type checker
         hints = {}
-    arguments = {}
-    for name, value in values.items():
-        arguments[name] = _required(hints.get(name, Any), value, prefix + name)
+    arguments = {name: _required(hints.get(name, Any), value, prefix + name) for name, value in values.items()}
     try:
         return cls(**arguments)
     except PreprocessError:
@@ -76,49 +74,59 @@ def _as_spelt(value: Any) -> Any:
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
-    origin, inner = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (Union, types.UnionType):
-        # A number becomes text only where nothing else will take it.
-        for option in sorted(inner, key=lambda x: x is str and not isinstance(value, str)):
-            try:
-                return _convert(option, value, where)
-            except _Mismatch:
-                continue
-    elif origin is Literal:
-        if value in inner or (value is None and "none" in inner):
-            return value or inner[inner.index("none" if value is None else value)]
-    elif origin in (list, tuple, abc.Sequence) or hint in (list, tuple):
-        if isinstance(value, list | tuple) or (isinstance(value, str | int) and inner[:1] == (str,)):
-            items = value if isinstance(value, list | tuple) else [value]
-            each = inner[0] if len(inner) == 1 or Ellipsis in inner else Any
-            converted = [_convert(each, x, f"{where}[{i}]") for i, x in enumerate(items)]
-            return tuple(converted) if tuple in (origin, hint) else converted
-    elif origin in (dict, abc.Mapping):
-        if isinstance(value, dict) or value is None:
-            return {
-                _required(inner[0], k, where): _required(inner[1], x, f"{where}.{k}") for k, x in (value or {}).items()
-            }
-    elif isinstance(hint, type) and issubclass(hint, Targeted):
-        if isinstance(value, dict):
-            return _build_target(hint, value, where)
-    elif isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        if isinstance(value, dict):
-            return build(hint, value, where)
-    else:
-        return _scalar(hint, value)
+    kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind in (Union, types.UnionType):
+        return _one_of(inner, value, where)
+    if kind is Literal:
+        word = "none" if value is None and "none" in inner else value
+        _require(word in inner)
+        return word or inner[inner.index(word)]  # which tells False from 0
+    if kind in (list, tuple) or (kind is abc.Sequence and inner):
+        items = _items(inner, value, where)
+        return tuple(items) if kind is tuple else items
+    if kind in (dict, abc.Mapping) and inner:
+        _require(isinstance(value, dict) or value is None)
+        pairs = (value or {}).items()
+        return {_required(inner[0], key, where): _required(inner[1], x, f"{where}.{key}") for key, x in pairs}
+    if isinstance(hint, type) and issubclass(hint, Targeted):
+        _require(isinstance(value, dict))
+        return _build_target(hint, value, where)
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        _require(isinstance(value, dict))
+        return build(hint, value, where)
+    return _scalar(hint, value)
+
+
+def _require(fits: bool) -> None:
+    if not fits:
+        raise _Mismatch
+
+
+def _one_of(options: tuple[Any, ...], value: Any, where: str) -> Any:
+    """A number becomes text only where nothing else will take it."""
+    for option in sorted(options, key=lambda x: x is str and not isinstance(value, str)):
+        with contextlib.suppress(_Mismatch):
+            return _convert(option, value, where)
     raise _Mismatch
 
 
+def _items(inner: tuple[Any, ...], value: Any, where: str) -> list[Any]:
+    if isinstance(value, str | int) and inner[:1] == (str,):  # one name stands for a list of it
+        value = [value]
+    _require(isinstance(value, list | tuple))
+    each = inner[0] if len(inner) == 1 or Ellipsis in inner else Any
+    return [_convert(each, item, f"{where}[{number}]") for number, item in enumerate(value)]
+
+
 def _scalar(hint: Any, value: Any) -> Any:
-    number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _TOO_LARGE
-    if hint is float and number:
-        return float(value)
-    if hint is int and number and value == int(value):
-        return int(value)
-    if hint in (str, Path) and isinstance(value, str | int | float | Path) and not isinstance(value, bool):
+    if hint in (int, float):
+        _require(isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _TOO_LARGE)
+        _require(hint is float or value == int(value))
+        return hint(value)
+    if hint in (str, Path):
+        _require(isinstance(value, str | int | float | Path) and not isinstance(value, bool))
         return hint(str(value))
-    if hint in (int, float, Path) or (hint in _WORDS and type(value) is not hint):
-        raise _Mismatch
+    _require(hint not in _WORDS or type(value) is hint)
     return value
 
 
@@ -141,10 +149,11 @@ def _build_target(base: type, values: dict[str, Any], where: str) -> Any:
             f"{where} is not in the recipe. Check its spelling, or add it with {where}._target_=preprocess.stages.NAME."
         )
     cls = import_target(values["_target_"], where)
-    if not (isinstance(cls, type) and issubclass(cls, base) and dataclasses.is_dataclass(cls)):
+    extends_base = isinstance(cls, type) and issubclass(cls, base)
+    if not (extends_base and dataclasses.is_dataclass(cls)):
+        remedy = " Put @dataclass(frozen=True) above it." if extends_base else ""
         raise SettingsError(
-            f"{where}._target_={values['_target_']} must be a dataclass that extends a {base.__name__} class."
-            + (" Put @dataclass(frozen=True) above it." if isinstance(cls, type) and issubclass(cls, base) else "")
+            f"{where}._target_={values['_target_']} must be a dataclass that extends a {base.__name__} class.{remedy}"
         )
     if inspect.isabstract(cls):
         raise SettingsError(f"{values['_target_']} lacks the method {min(cls.__abstractmethods__)}. Add it.")

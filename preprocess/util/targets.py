@@ -84,7 +84,6 @@ def contents_of(value: Any, where: str) -> Any:
     if isinstance(value, str) and os.path.isfile(value):
         return hash_file(value)
     if isinstance(value, str) and os.path.isdir(value) and os.sep in value:
-        return hash_value(
-            [(str(x.relative_to(value)), hash_file(x)) for x in sorted(Path(value).rglob("*")) if x.is_file()]
-        )
+        files = [path for path in sorted(Path(value).rglob("*")) if path.is_file()]
+        return hash_value([(str(path.relative_to(value)), hash_file(path)) for path in files])
     return value

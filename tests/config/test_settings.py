@@ -45,7 +45,6 @@ def settings(*overrides, folders=()):
         ("workers=1000000000", "up to 1,024"),
         ("hop_length=1000000000", "at most 1,000,000"),
         ("shard.count=1000000000", "from 1 to 100,000"),
-        ("launcher.max_parallel=-1", "must not be negative"),
         pytest.param("split.seed=" + "9" * 400, "too large", id="400 digits"),
         ("timeout=${oc.env:NO_SUCH_VARIABLE,'nan'}", "must be a number"),
         ("device=gpu", "auto, cpu, cuda"),

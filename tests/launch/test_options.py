@@ -16,6 +16,14 @@ def test_every_form_of_time_reaches_sbatch_as_it_is(time):
     assert options(time=time)["time"] == options(sbatch={"time": time})["time"] == time
 
 
+@pytest.mark.parametrize(
+    ("setting", "said"), [("max_parallel=-1", "must not be negative"), ("cpus=0", "1 or more"), ("gpus=2", "0 or 1")]
+)
+def test_numbers_that_slurm_cannot_grant_are_refused(out, setting, said):
+    with pytest.raises(PreprocessError, match=said):
+        run(SAMPLE, out, "launcher=slurm", f"launcher.{setting}")
+
+
 def test_a_time_that_sbatch_would_refuse_is_refused_at_once():
     with pytest.raises(PreprocessError, match=r"launcher\.time=4h must be minutes"):
         options(time="4h")

@@ -148,19 +148,17 @@ class AudioTextCollator:
         kept = [item for item in items if item is not None]
 
         def padded(tensors: list[torch.Tensor], value: int, side: str = "right") -> torch.Tensor:
-            return (
-                torch.nn.utils.rnn.pad_sequence(tensors, True, value, side)
-                if tensors
-                else torch.zeros(0, 0, dtype=torch.long)
-            )
+            if not tensors:
+                return torch.zeros(0, 0, dtype=torch.long)
+            return torch.nn.utils.rnn.pad_sequence(tensors, True, value, side)
 
-        batch: dict[str, Any] = {
-            name: [item[name] for item in kept] for name in ("id", "dataset", "source", "prompt", "output")
-        }
-        batch |= {
-            name: padded([item[name][: self._max_windows] for item in kept], 0) for name in ("audio", "window_mask")
-        }
-        batch["audio"] = batch["audio"] if kept else torch.zeros(0, 0, 0)
+        batch: dict[str, Any] = {}
+        for name in ("id", "dataset", "source", "prompt", "output"):
+            batch[name] = [item[name] for item in kept]
+        for name in ("audio", "window_mask"):
+            batch[name] = padded([item[name][: self._max_windows] for item in kept], 0)
+        if not kept:
+            batch["audio"] = torch.zeros(0, 0, 0)
         batch["input_ids"] = padded([item["input_ids"] for item in kept], self._pad, self._side)
         batch["attention_mask"] = padded([torch.ones_like(item["input_ids"]) for item in kept], 0, self._side)
         return batch

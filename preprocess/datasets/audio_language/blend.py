@@ -33,6 +33,8 @@ from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _OF_THE_FILE = FAILED - {"bad_span", "bad_channel"}  # any other reason says nothing against the file's other clips
+_SPAN = "id", "source", "offset", "duration", "channel"
+_Listed = tuple[dict[str, Any], tuple[str, str] | None]  # a row, and any problem with it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,11 +84,9 @@ class Blend:
             raise SettingsError("A blend needs at least one dataset, and a global_weight above 0.")
         self.seed = seed
         self._parts: list[tuple[str, int, int, Fraction]] = []
-        broken = {
-            x
-            for path in ([exclude] if isinstance(exclude, str | os.PathLike) else exclude)
-            for x in _broken(Path(path))
-        }
+        if isinstance(exclude, str | os.PathLike):
+            exclude = [exclude]
+        broken = {x for path in exclude for x in _broken(Path(path))}
         held_out = {_clip_of(blend[index]) for blend in apart_from for index in range(len(blend))}
 
         def all_rows() -> Iterator[dict[str, Any]]:
@@ -126,7 +126,7 @@ class Blend:
         chosen = [np.empty(0, np.int64)]
         for name, first, size, weight in self._parts:
             start, stop = (math.floor(e * size * weight) for e in (epoch, epoch + 1))
-            for number in range(start // size, -(-stop // size)):
+            for number in range(start // size, math.ceil(stop / size)):
                 order = np.random.default_rng([self.seed, hash_number(name), number]).permutation(size)
                 chosen.append(first + order[max(start - number * size, 0) : stop - number * size])
         return np.concatenate(chosen)
@@ -141,13 +141,8 @@ class Blend:
         data = {}
         for number, row in enumerate(map(self.__getitem__, self.epoch(epoch).tolist())):
             span = {"audio_start": row["offset"]} | {x: row[x] for x in ("duration", "channel") if row[x] is not None}
-            data[str(number)] = {
-                "name": row["source"],
-                "prompt": row["prompt"],
-                "output": row["output"],
-                "task": row["dataset"],
-                **span,
-            }
+            texts = {"prompt": row["prompt"], "output": row["output"]}
+            data[str(number)] = {"name": row["source"], **texts, "task": row["dataset"], **span}
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         document = {"split": "train", "split_path": "", "flamingo_task": "blend", "total_num": len(data), "data": data}
         with written_whole(Path(path)) as file:
@@ -171,38 +166,43 @@ def _exact(weight: float) -> Fraction:
 
 def _rows(part: Part, root: str | os.PathLike[str] | None, split: str, broken: set[Any]) -> Iterator[dict[str, Any]]:
     path = part.path.expanduser()
-    listed: Iterator[tuple[dict[str, Any], tuple[str, str] | None]]
     if path.is_dir() and (read_info(path) or (path / STATE_FOLDER).exists()):
-        upstream, data = Upstream(path), Directory(path)
-        upstream.require_same_recordings((row["id"], row["source"]) for row in data.rows())
-        originals = (row for row in data.rows() if VARIANT_OF not in row)  # the sources hold no variant
-        listed = ((row, None) for row in originals if row["split"] == (part.split or split))
+        listed = _rows_of_directory(path, part.split or split)
     else:
-        settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None, speaker_folder=0)
-        require_on_a_disk(settings)
-        upstreams = Upstreams(settings)
-        is_drawn = part.split and not isinstance(part, SharedPart)
-        corpus = Corpus(settings, SplitSettings() if is_drawn else SplitSettings(valid=0, test=0))
-        upstreams.require_unchanged(corpus)
-        has_splits = len({x.split for x in corpus if not x.problem}) > 1
-        items: Iterable[Item] = corpus
-        if isinstance(part, SharedPart) and not has_splits:
-            items, has_splits = drawn_anew(settings, part.splits), True
-        wanted = part.split or (split if has_splits else None)
-        names = "id", "source", "offset", "duration", "channel", "text"
-        listed = (
-            (x.fields | {name: getattr(x, name) for name in names}, x.problem)
-            for x in items
-            if wanted in (None, x.split)
-        )
+        listed = _rows_of_corpus(path, part, root, split)
     for row, problem in listed:
         if row["source"] in broken or (row["source"], row["id"]) in broken:
             continue
         if problem:
             raise CorpusError(problem[1])
         texts = {"prompt": row.get("prompt") or part.prompt, "output": row.get("output", row["text"])}
-        span = {name: row.get(name) for name in ("id", "source", "offset", "duration", "channel")}
+        span = {name: row.get(name) for name in _SPAN}
         yield span | {name: "" if text is None else str(text) for name, text in texts.items()}
+
+
+def _rows_of_directory(path: Path, split: str) -> Iterator[_Listed]:
+    upstream, data = Upstream(path), Directory(path)
+    upstream.require_same_recordings((row["id"], row["source"]) for row in data.rows())
+    for row in data.rows():
+        if row["split"] == split and VARIANT_OF not in row:  # the sources hold no variant
+            yield row, None
+
+
+def _rows_of_corpus(path: Path, part: Part, root: str | os.PathLike[str] | None, split: str) -> Iterator[_Listed]:
+    settings = CorpusSettings(path=str(path), root=os.fspath(root) if root else None, speaker_folder=0)
+    require_on_a_disk(settings)
+    upstreams = Upstreams(settings)
+    is_drawn = part.split and not isinstance(part, SharedPart)
+    corpus = Corpus(settings, SplitSettings() if is_drawn else SplitSettings(valid=0, test=0))
+    upstreams.require_unchanged(corpus)
+    has_splits = len({x.split for x in corpus if not x.problem}) > 1
+    items: Iterable[Item] = corpus
+    if isinstance(part, SharedPart) and not has_splits:
+        items, has_splits = drawn_anew(settings, part.splits), True
+    takes_all = not part.split and not has_splits
+    for item in items:
+        if takes_all or item.split == (part.split or split):
+            yield item.fields | {name: getattr(item, name) for name in (*_SPAN, "text")}, item.problem
 
 
 def _broken(path: Path) -> Iterator[Any]:

@@ -65,10 +65,12 @@ def make_loaders(
     Relative paths in a file start at its folder. In evaluation each item goes to exactly one rank, so ranks may have
     unequal numbers of batches. No clip of a validation or test set is trained on.
     """
-    home = Path() if isinstance(config, Mapping) else Path(config).expanduser().parent
-    settings = build(
-        LoaderSettings, _plain(config) if isinstance(config, Mapping) else read_yaml(home / Path(config).name), ""
-    )
+    if isinstance(config, Mapping):
+        home, values = Path(), _plain(config)
+    else:
+        file = Path(config).expanduser()
+        home, values = file.parent, read_yaml(file)
+    settings = build(LoaderSettings, values, "")
     ranks = Ranks(rank, world_size)
 
     def placed(path: Path | None) -> Any:
@@ -89,9 +91,8 @@ def make_loaders(
             split=split,
             apart_from=apart_from,
         )
-        return AudioTextDataset(
-            blend, tokenizer, **vars(replace(settings.items, skipped_file=placed(settings.items.skipped_file)))
-        )
+        items = replace(settings.items, skipped_file=placed(settings.items.skipped_file))
+        return AudioTextDataset(blend, tokenizer, **vars(items))
 
     held_out: list[Blend] = []
 
@@ -128,7 +129,8 @@ def _parts_by_key(settings: LoaderSettings, placed: Callable[[Path | None], Any]
             splits_of[part.path.resolve()].add(part.split or key)
     for named in parts.values():
         for name, part in named.items():
-            if len(splits := splits_of[part.path.resolve()]) > 1:
+            splits = splits_of[part.path.resolve()]
+            if len(splits) > 1:
                 named[name] = SharedPart(**vars(part), splits=sorted(splits))
     return parts
 

@@ -48,7 +48,8 @@ class Template:
             ]
             if field is not None:
                 self._pieces.append(getattr(tokenizer, f"{field}_token_id") if field in _SPECIAL else (field,))
-        if max_tokens <= (markers := sum(isinstance(x, int) for x in self._pieces)):
+        markers = len([piece for piece in self._pieces if isinstance(piece, int)])
+        if max_tokens <= markers:
             raise SettingsError(f"max_tokens={max_tokens} leaves no room beside the template's {markers} markers.")
         self._room = max_tokens - markers
 
@@ -79,7 +80,8 @@ class Template:
             if isinstance(run, int):
                 ids.append(run)
             else:
-                ids += (kept := run[:room])
+                kept = run[:room]
+                ids += kept
                 room -= len(kept)
         return ids
 
@@ -108,7 +110,7 @@ class Template:
         runs = [self._runs([piece], values)[0] for piece in self._pieces]
         own_words = [run for piece, run in zip(self._pieces, runs, strict=True) if isinstance(piece, str)]
         room = max(self._room - _text_length(own_words), 0)
-        output = self._tokens(values["output"])[: -(-room // 2)]
+        output = self._tokens(values["output"])[: (room + 1) // 2]
         prompt = self._tokens(values["prompt"])[: (room - len(output)) // self._pieces.count(_PROMPT)]
         shorter: dict[Piece, Run] = {_PROMPT: prompt, _OUTPUT: output}
         return [shorter.get(piece, run) for piece, run in zip(self._pieces, runs, strict=True)]

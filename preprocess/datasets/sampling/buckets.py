@@ -1,6 +1,7 @@
 """Batches of clips of similar length."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +45,8 @@ class BucketSampler(RankedSampler):
         if not limits or min(limits) < 1:
             raise SettingsError("Give batch_size, max_frames or both, each 1 or more.")
         self._lengths, self._seed = np.asarray(lengths), seed
-        self._most_items, self._most_frames = batch_size or np.inf, max_frames or np.inf
+        self._most_items = batch_size or np.inf
+        self._most_frames = max_frames or np.inf
         self._first_count: int | None = None
         super().__init__(dataset, shuffle, rank, world_size)
 
@@ -56,7 +58,7 @@ class BucketSampler(RankedSampler):
             bounds = self._batched(order)
             if self._first_count is None:
                 self._first_count = len(bounds) - 1
-            count = -(-self._first_count // world_size) * world_size
+            count = math.ceil(self._first_count / world_size) * world_size
             if len(bounds) - 1 <= count:
                 break
         if count > len(order):

@@ -1,6 +1,7 @@
 """Shuffled batches, for items of one size and for blends."""
 
 import logging
+import math
 import sys
 from typing import Any
 
@@ -51,7 +52,7 @@ class EpochSampler(RankedSampler):
 
         def steps_for(size: int) -> int:
             """As many as the largest epoch needs, unless that leaves a whole step without an item."""
-            return min(-(-most // (self._batch_size * world_size)), -(-size // world_size))
+            return min(math.ceil(most / (self._batch_size * world_size)), math.ceil(size / world_size))
 
         if steps_for(fewest) != steps_for(most) and {"lightning", "pytorch_lightning"} & sys.modules.keys():
             log.warning(

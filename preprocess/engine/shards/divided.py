@@ -77,7 +77,9 @@ def _write_blocks(file: IO[bytes], items: Iterable[Item], shards: Division) -> l
 
     def write_held() -> None:
         for index, values in held.items():
-            blocks[index].append((file.tell(), file.write(orjson.dumps(values, option=orjson.OPT_APPEND_NEWLINE))))
+            position = file.tell()
+            size = file.write(orjson.dumps(values, option=orjson.OPT_APPEND_NEWLINE))
+            blocks[index].append((position, size))
         held.clear()
 
     for number, item in enumerate(items, 1):
@@ -100,7 +102,8 @@ class DividedCorpus(Corpus):
 
     def __init__(self, file: IO[bytes], header: dict[str, Any], settings: Settings) -> None:
         self._file, self._blocks = file, header["blocks"]
-        self.filters, self._count, self.limited = Filters(settings.corpus), header["clips"], False
+        self.filters = Filters(settings.corpus)
+        self._count, self.limited = header["clips"], False
         self.fields, self.marked_ids = set(header["fields"]), set(header["marked_ids"])
         self.listings = list(map(Path, header["listings"]))
         vars(self).update({name: header[name] for name in _DESCRIBED})
@@ -118,7 +121,8 @@ class DividedCorpus(Corpus):
             header = orjson.loads(file.readline())
             is_current = (location_of(path).signature()[0] == seen for path, seen in header["read_from"].items())
             if header["key"] == _key(settings, count) and all(is_current):
-                corpus = cls(kept := os.fdopen(os.dup(file.fileno()), "rb"), header, settings)
+                kept = os.fdopen(os.dup(file.fileno()), "rb")
+                corpus = cls(kept, header, settings)
                 weakref.finalize(corpus, kept.close)
                 return corpus
         return None
@@ -144,5 +148,7 @@ class DividedCorpus(Corpus):
         self._file.seek(block[0])
         items = [Item(*values) for values in orjson.loads(self._file.read(block[1]))]
         for item in items:
-            item.aliases, item.problem = (), item.problem and (item.problem[0], item.problem[1])
+            item.aliases = ()
+            if item.problem:  # JSON has made it a list
+                item.problem = item.problem[0], item.problem[1]
         return items

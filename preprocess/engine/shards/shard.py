@@ -30,8 +30,9 @@ class Division:
         self.count, self._owners = count, dict[str, int]()
         loads = [(0, index) for index in range(count)]  # a heap of each shard's clips so far
         for container, clips in sorted(container_sizes.items(), key=lambda x: (-x[1], x[0])):
-            load, self._owners[container] = loads[0]
-            heapq.heapreplace(loads, (load + clips, self._owners[container]))
+            load, lightest = loads[0]
+            self._owners[container] = lightest
+            heapq.heapreplace(loads, (load + clips, lightest))
 
     def owner_of(self, item: Item) -> int:
         return self._owners[item.container] if item.container else hash_number(item.recording, _SEED) % self.count
@@ -55,7 +56,8 @@ def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> 
             task, count = task - low, tasks * ranks
         index = task * ranks + rank
     elif index is None and (count is None or ranks > 1):
-        index, count = rank, count or ranks
+        index = rank
+        count = count or ranks
     if index is None or count is None:
         raise SettingsError("shard.index and shard.count go together, as in shard.index=0 shard.count=4.")
     if not 1 <= count <= MOST_SHARDS:
@@ -81,7 +83,9 @@ def _rank(env: Mapping[str, str]) -> tuple[int, int]:
     rank, ranks = _number(env, "SLURM_PROCID"), _number(env, "SLURM_STEP_NUM_TASKS", 1)
     # A batch script is one process however many tasks it has asked for, and so is an interactive shell. Both are task
     # 0. The variables alone do not tell them from srun's task 0, since a job or step inherits those of its origin.
-    if ranks == 1 or (rank == 0 and (_in_batch_script(env) or _in_interactive_shell(env))):
+    if ranks == 1:
+        return 0, 1
+    if rank == 0 and (_in_batch_script(env) or _in_interactive_shell(env)):
         return 0, 1
     return rank, ranks
 

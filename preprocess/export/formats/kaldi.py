@@ -20,8 +20,10 @@ class Kaldi(LooseAudio):
     """Kaldi needs the same order by utterance and by speaker. So an utterance's id is its speaker's, a dash, which
     sorts before all that a speaker's id holds, and the clip's name."""
 
-    audio_choices, encoding, needs_a_disk = ("wav",), "pcm16", True
-    has_fields, needs_one_rate = False, True
+    audio_choices = ("wav",)
+    encoding = "pcm16"
+    has_fields = False
+    needs_a_disk = needs_one_rate = True
 
     def __init__(self, clips: ExportedClips, root: str) -> None:
         super().__init__(clips, root)
@@ -34,7 +36,8 @@ class Kaldi(LooseAudio):
             with_text: dict[int, str] = {}  # each utterance's id by its place in the split
             without: dict[int, str] = {}
             for place, clip in enumerate(self.listed(split, sounds[split])):
-                (with_text if one_line(clip.fields["text"]) else without)[place] = _utterance(clip)
+                group = with_text if one_line(clip.fields["text"]) else without
+                group[place] = _utterance(clip)
             listed = partial(self.listed, split, sounds[split])
             if with_text:
                 yield from self._directory(split, with_text, listed, _FILES)

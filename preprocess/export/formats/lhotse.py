@@ -17,10 +17,8 @@ class Lhotse(LooseAudio):
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
         for split in sounds:
-            yield (
-                f"cuts_{split}.jsonl.gz",
-                _compressed(to_json_line(_cut(x)) for x in self.listed(split, sounds[split])),
-            )
+            lines = (to_json_line(_cut(clip)) for clip in self.listed(split, sounds[split]))
+            yield f"cuts_{split}.jsonl.gz", _compressed(lines)
 
     def how_to_read(self, parts: Mapping[str, int]) -> str:
         path = f"{self.root}/cuts_{next(iter(self.clips.splits))}.jsonl.gz"
@@ -30,14 +28,12 @@ class Lhotse(LooseAudio):
 def _cut(clip: IndexRow) -> dict[str, Any]:
     span = {"id": clip.name, "start": 0.0, "duration": clip.fields["duration"], "channel": 0}
     own = {name: clip.fields[name] for name in _OWN if isinstance(clip.fields.get(name), str)}
-    # Lhotse takes an object within ``custom`` for one of its own manifests.
-    custom = {
-        "original_id" if name == "id" else name: to_json_line(value).decode().strip()
-        if isinstance(value, dict)
-        else value
-        for name, value in clip.fields.items()
-        if name not in (*own, "text", "duration")
-    }
+    custom = {}
+    for name, value in clip.fields.items():
+        if isinstance(value, dict):  # Lhotse would take it for one of its own manifests
+            value = to_json_line(value).decode().strip()
+        if name not in (*own, "text", "duration"):
+            custom["original_id" if name == "id" else name] = value
     recording = {
         "id": clip.name,
         "sources": [{"type": "url" if is_address(clip.path) else "file", "channels": [0], "source": clip.path}],

@@ -1,7 +1,6 @@
 """Parquet files as Hugging Face's ``datasets`` writes them, with a card."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +10,18 @@ import orjson
 from preprocess.dsp.types import Array
 from preprocess.export.card import dataset_card
 from preprocess.export.clips import ExportedClip
-from preprocess.export.columns import field_types, typed
-from preprocess.export.format import ExportFormat
+from preprocess.export.columns import TypedColumns
 from preprocess.util.extras import require_extra
 
 _GROUP_ROWS, _GROUP_BYTES = 100, 32 << 20  # of a row group, which readers hold whole
 
 
-class Parquet(ExportFormat):
-    default_audio, audio_choices, has_features = "flac", ("flac", "wav", "none"), True
+class Parquet(TypedColumns):
     misread_in_a_path = r"::|[*?\[]"  # datasets takes the folder for a pattern
 
     @classmethod
     def require_installed(cls) -> None:
         require_extra("data", "pyarrow", needed_by="export.format=parquet")
-
-    @cached_property
-    def _types(self) -> dict[str, str]:
-        return field_types(self.clips)
 
     def size_of(self, clip: ExportedClip) -> int:
         return super().size_of(clip) + sum(x.nbytes for x in clip.features.values()) + len(orjson.dumps(clip.fields))
@@ -39,7 +32,7 @@ class Parquet(ExportFormat):
         groups = map(self._table, self._row_groups(clips))
         first, path = next(groups), scratch / "part.parquet"
         # Dictionaries and statistics serve the fields. For audio and features they only cost time.
-        options = {"use_dictionary": list(self._types), "write_statistics": [*self._types, "audio.bytes"]}
+        options = {"use_dictionary": list(self.types), "write_statistics": [*self.types, "audio.bytes"]}
         with parquet.ParquetWriter(path, first.schema, **options) as writer:
             writer.write_table(first)
             del first
@@ -65,8 +58,8 @@ class Parquet(ExportFormat):
         if sounds := [{"bytes": x.sound.data, "path": f"{x.name}.{self.clips.audio}"} for x in clips if x.sound]:
             columns["audio"] = pa.array(sounds, pa.struct({"bytes": pa.binary(), "path": pa.string()}))
             metadata["huggingface"] = orjson.dumps({"info": {"features": {"audio": {"_type": "Audio"}}}})
-        rows = [typed(clip.fields, self._types) for clip in clips]
-        for name, kind in self._types.items():
+        rows = [self.typed(clip.fields) for clip in clips]
+        for name, kind in self.types.items():
             columns[name] = pa.array([row[name] for row in rows], pa.type_for_alias(kind.replace("json", "string")))
         for name in self.clips.features:
             columns[name] = _nested([clip.features[name] for clip in clips])

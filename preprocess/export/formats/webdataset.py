@@ -4,7 +4,6 @@ import io
 import shlex
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +12,21 @@ import orjson
 
 from preprocess.export.card import dataset_card
 from preprocess.export.clips import ExportedClip
-from preprocess.export.columns import field_types, typed
-from preprocess.export.format import ExportFormat
+from preprocess.export.columns import TypedColumns
 
 _OVERHEAD = 4 * tarfile.BLOCKSIZE + 256  # of a member at most: its headers, its padding, and an array's own header
 
 
-class WebDataset(ExportFormat):
-    default_audio, audio_choices, has_features = "flac", ("flac", "wav", "none"), True
+class WebDataset(TypedColumns):
     misread_in_a_path = r"::|[*?\[{}#\\]"  # its readers take the folder for a pattern, and then for a URL
 
-    @cached_property
-    def _types(self) -> dict[str, str]:
-        return field_types(self.clips)
-
     def size_of(self, clip: ExportedClip) -> int:
-        content = sum(x.nbytes for x in clip.features.values()) + 2 * len(orjson.dumps(typed(clip.fields, self._types)))
+        content = sum(x.nbytes for x in clip.features.values()) + 2 * len(orjson.dumps(self.typed(clip.fields)))
         return super().size_of(clip) + content + _OVERHEAD * (3 + len(clip.features))
 
     def write_part(self, part: str, clips: Iterable[ExportedClip], scratch: Path) -> dict[str, Path]:
-        with tarfile.open(path := scratch / "part.tar", "w", format=tarfile.PAX_FORMAT) as archive:
+        path = scratch / "part.tar"
+        with tarfile.open(path, "w", format=tarfile.PAX_FORMAT) as archive:
             for clip in clips:
                 for ending, content in self._members(clip):
                     member = tarfile.TarInfo(f"{clip.name}.{ending}")
@@ -44,13 +38,14 @@ class WebDataset(ExportFormat):
         """Every clip has the same endings and fields, which ``datasets`` requires."""
         if clip.sound:
             yield self.clips.audio, clip.sound.data
-        yield "json", orjson.dumps(typed(clip.fields, self._types))
+        yield "json", orjson.dumps(self.typed(clip.fields))
         yield "txt", (clip.fields["text"] or "").encode()
         for name, array in clip.features.items():
             if array.dtype.kind == "U" and not array.ndim:
                 yield f"{name}.txt", str(array).encode()
             else:
-                np.save(file := io.BytesIO(), array, allow_pickle=False)
+                file = io.BytesIO()
+                np.save(file, array, allow_pickle=False)
                 yield f"{name}.npy", file.getvalue()
 
     def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -58,10 +53,10 @@ class WebDataset(ExportFormat):
 
     def _columns(self) -> list[dict[str, Any]]:
         """Left to itself, ``datasets`` takes the types from five clips, in which a field may well be null."""
-        fields = [{"name": name, "dtype": kind.replace("json", "string")} for name, kind in self._types.items()]
-        columns: list[dict[str, Any]] = (
-            [] if self.clips.audio == "none" else [{"name": self.clips.audio, "dtype": "audio"}]
-        )
+        fields = [{"name": name, "dtype": kind.replace("json", "string")} for name, kind in self.types.items()]
+        columns: list[dict[str, Any]] = []
+        if self.clips.audio != "none":
+            columns.append({"name": self.clips.audio, "dtype": "audio"})
         columns += [{"name": "json", "struct": fields}, {"name": "txt", "dtype": "string"}]
         for name in self.clips.features:
             feature = self.clips.data.features[name]
