@@ -74,7 +74,8 @@ def _as_spelt(value: Any) -> Any:
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
-    kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
+    kind = typing.get_origin(hint) or hint
+    inner = typing.get_args(hint)
     if kind in (Union, types.UnionType):
         return _one_of(inner, value, where)
     if kind is Literal:
@@ -150,7 +151,7 @@ def _build_target(base: type, values: dict[str, Any], where: str) -> Any:
         )
     cls = import_target(values["_target_"], where)
     extends_base = isinstance(cls, type) and issubclass(cls, base)
-    if not (extends_base and dataclasses.is_dataclass(cls)):
+    if not extends_base or not hasattr(cls, "__dataclass_fields__"):
         remedy = " Put @dataclass(frozen=True) above it." if extends_base else ""
         raise SettingsError(
             f"{where}._target_={values['_target_']} must be a dataclass that extends a {base.__name__} class.{remedy}"
