@@ -74,18 +74,17 @@ def _as_spelt(value: Any) -> Any:
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
-    kind = typing.get_origin(hint) or hint
-    inner = typing.get_args(hint)
-    if kind in (Union, types.UnionType):
+    origin, inner = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (Union, types.UnionType):
         return _one_of(inner, value, where)
-    if kind is Literal:
+    if origin is Literal:
         word = "none" if value is None and "none" in inner else value
         _require(word in inner)
         return word or inner[inner.index(word)]  # which tells False from 0
-    if kind in (list, tuple) or (kind is abc.Sequence and inner):
+    if origin in (list, tuple, abc.Sequence) or hint in (list, tuple):
         items = _items(inner, value, where)
-        return tuple(items) if kind is tuple else items
-    if kind in (dict, abc.Mapping) and inner:
+        return tuple(items) if tuple in (origin, hint) else items
+    if origin in (dict, abc.Mapping):
         _require(isinstance(value, dict) or value is None)
         pairs = (value or {}).items()
         return {_required(inner[0], key, where): _required(inner[1], x, f"{where}.{key}") for key, x in pairs}
