@@ -54,10 +54,19 @@ def test_a_model_in_a_folder_needs_neither_network_nor_cache(tmp_path, tiny):
     assert "1 done" in said
 
 
-@pytest.mark.parametrize("example", ["own_field/snr.py", "own_variants/speed.py", "own_fit/clusters.py"])
+@pytest.mark.parametrize(
+    "example",
+    [
+        "own_field/snr.py",
+        "own_variants/speed.py",
+        "own_fit/clusters.py",
+        "own_audio/noise_gate.py",
+        "own_speakers/known_turns.py",
+    ],
+)
 def test_each_seams_example_is_short_and_uses_only_public_names(example):
     source = (REPO / "egs" / example).read_text()
-    assert len(source.splitlines()) < 40
+    assert len(source.splitlines()) < 30
     assert set(re.findall(r"(?:from|import) (preprocess\S*)", source)) == {"preprocess.stages"}
 
 

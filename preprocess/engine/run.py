@@ -72,7 +72,8 @@ class Run:
             may_be_divided = self.shard.count > 1 and settings.action == "run" and not anew
             divided = DividedCorpus.saved_in(self.root, settings, self.shard.count) if may_be_divided else None
             self._upstreams = Upstreams(settings.corpus, self.root)
-            roots = info.get("roots") if (info := read_info(self.root)) else {}
+            info = read_info(self.root)
+            roots = info.get("roots") if info else {}
             recall = partial(memory_of, self.root)
             self.corpus = divided or Corpus(settings.corpus, settings.split, recall, roots, settings.language)
             if not divided:  # else the process that divided it has looked, and so will the one that finishes
@@ -155,7 +156,8 @@ class Run:
         divided = self.corpus if isinstance(self.corpus, DividedCorpus) else None
         with self._writing(FINISHER) as (writer, mark):
             finish = Finish(self.clips, self.recipe, self.rules, writer, mark)
-            if shards_at_work(writer) or finish.outstanding(list(divided.last_clips()) if divided else self.corpus):
+            telling = list(divided.last_clips()) if divided else self.corpus
+            if shards_at_work(writer) or finish.outstanding(telling):
                 summary.details.append(
                     "Other shards still have work. The last to end writes the manifest, and so does the same command "
                     "without shards (shard.count=1, under Slurm or torchrun)."

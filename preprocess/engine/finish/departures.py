@@ -70,7 +70,8 @@ class Departures:
         mounts = {*before.get("mounts", ()), *mount_points(self._folders)}
         # After a trial, prune keeps the features of unlisted clips anyway.
         sources, unlisted = set[str](), dict[str, str]()
-        for entry in () if self._corpus.limited else journal.unlisted():
+        entries = () if self._corpus.limited else journal.unlisted()
+        for entry in entries:
             if entry.outputs and entry.source:
                 sources.add(entry.source)
             if entry.id.startswith(UNCUT) or not self._cuts:

@@ -37,7 +37,9 @@ class Rule:
         # A limit on duration is meant for what a model hears, also where a stage has changed the speed.
         value = seconds_of(row) if self.field == "duration" else row.get(self.field)
         number = _number(value)
-        if self.matches(row) if self.allowed else number is not None and self.least <= number <= self.most:
+        is_in_range = number is not None and self.least <= number <= self.most
+        passes = self.matches(row) if self.allowed else is_in_range
+        if passes:
             return None
         if value is None or value == "":
             return self.step_without_value, f"{row['id']} has no {self.field}, and {self.name} asks for one."
@@ -48,8 +50,10 @@ class Rule:
 
     def matches(self, row: Mapping[str, Any]) -> list[str]:
         """The allowed values that the clip has. Text is compared as text, so the speakers 7 and 007 are two."""
-        value, found = row.get(self.field), []
-        for x in value if isinstance(value, list) and value else [value]:
+        value = row.get(self.field)
+        values = value if isinstance(value, list) and value else [value]
+        found = []
+        for x in values:
             is_number = isinstance(x, int | float) and not isinstance(x, bool)
             if (spelling := self._spellings.get(x if is_number else _text(x))) is not None:
                 found.append(spelling)
@@ -92,7 +96,7 @@ def _require_known(rule: Rule, fields: Sequence[str]) -> None:
 
 
 def _text(value: Any) -> str:
-    text = value.strip() if isinstance(value, str) else "" if value is None else str(value)
+    text = "" if value is None else str(value).strip()
     if isinstance(value, float):
         return text.removesuffix(".0")
     return text.lower() if text.lower() in ("true", "false") else text

@@ -23,7 +23,8 @@ class Copies:
 
     def __init__(self, clips: Clips, journal: Journal) -> None:
         sounds = {"train": array("Q"), "valid": array("Q")}
-        for pipeline, item in clips.walk(clips.corpus) if clips.corpus.splits != "inherited" else ():
+        walked = () if clips.corpus.splits == "inherited" else clips.walk(clips.corpus)
+        for pipeline, item in walked:
             if item.split in sounds and not (pipeline.cuts or item.problem or item.variant):
                 entry = journal.get(pipeline.entry_prefix + item.id)
                 if entry and entry.facts and not entry.reject:
@@ -35,8 +36,8 @@ class Copies:
         """Ask for an original before its variants."""
         if item.variant:
             return self._moved.get(item.variant.of, item.split)
-        for split in SPLITS[: SPLITS.index(item.split)] if item.drawn else ():
-            if _sound_of(entry) in self._sounds[split]:
+        for split in SPLITS[: SPLITS.index(item.split)]:
+            if item.drawn and _sound_of(entry) in self._sounds[split]:
                 return self._moved.setdefault(item.id, split)
         return item.split
 

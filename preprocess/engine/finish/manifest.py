@@ -58,7 +58,8 @@ class Manifest:
         new: set[str] = set()
         as_listed = "speaker" not in self._written_fields
         for pipeline, item in self._clips.walk(self._clips.corpus):
-            if pipeline.cuts or (as_listed and (item.speaker in known or item.speaker in new)):
+            is_numbered = item.speaker in known or item.speaker in new
+            if pipeline.cuts or (as_listed and is_numbered):
                 continue
             if not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
@@ -164,7 +165,8 @@ class Manifest:
             reason, message = item.problem
             return Entry(item.id, "", reject=Reject("corpus", reason, message))
         entry = self._journal.get(pipeline.entry_prefix + item.id)
-        if not entry or not (entry.reject or (entry.facts and entry.outputs.keys() >= pipeline.products.keys())):
+        is_finished = entry and entry.facts and entry.outputs.keys() >= pipeline.products.keys()
+        if not entry or not (entry.reject or is_finished):
             raise RunError(f"The journal in {self._root} lost {item.id} during the run. Run the same command again.")
         return entry
 

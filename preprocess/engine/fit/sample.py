@@ -141,7 +141,8 @@ class Sample:
         fields = sorted({name for pipeline in (*self.cutting, self.pipeline) for name in pipeline.listed_fields})
         state: list[Any] = [vars(self.clips.split), self.clips.corpus.filters_key]
         listed = self.listed()
-        for item in listed if self.cutting else self.clips.of(self.pipeline, listed):
+        items = listed if self.cutting else self.clips.of(self.pipeline, listed)
+        for item in items:
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
@@ -168,7 +169,8 @@ class Sample:
         if record["trial"] and not self.clips.corpus.limited:
             return "it was fitted in a trial with corpus.limit"
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
-        if self.stage.refit and (record["sample"] not in self._hashes or (record["faults"] and not self._is_sharded)):
+        may_retry = record["faults"] and not self._is_sharded
+        if self.stage.refit and (record["sample"] not in self._hashes or may_retry):
             return "refit=true"
         if record.get("too_small") and not self.clips.corpus.limited and record["sample"] not in self._hashes:
             return "its sample was small, and the corpus has changed"

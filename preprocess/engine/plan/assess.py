@@ -73,7 +73,8 @@ class Assessor:
             renewed |= self._compare(item, entry, pipeline.stored_audio, job.causes)
         has_its_audio = not pipeline.stored_audio or (entry.stem == stem and not job.causes)
         facts_hold = has_its_audio and self._facts_hold(item, entry)
-        if has_its_audio and (needs_decoding(entry) or (not facts_hold and self._repair_decides(item, entry))):
+        is_in_doubt = not facts_hold and self._repair_decides(item, entry)
+        if has_its_audio and (is_in_doubt or needs_decoding(entry)):
             job.is_recheck = True
             return entry, job, False
         if entry.revision < REVISION or not facts_hold:

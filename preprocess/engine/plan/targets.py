@@ -36,7 +36,9 @@ class Targets:
         judge = self._judge(writes_audio=any(self._audio & job.missing for job in jobs))
         require_replaceable(root, verdicts := judge.verdicts(self._in_existing_folders(jobs)))
         _require_apart([root / x for x in self._audio_folders - checked if is_linked(root, x)], self._corpus)
-        for job in jobs if verdicts else ():
+        if not verdicts:
+            return
+        for job in jobs:
             found = (verdicts[path] for path in _targets(job, pipeline) if path in verdicts)
             job.replaces = {verdict.stamp: verdict.standing for verdict in found}
 

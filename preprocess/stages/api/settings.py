@@ -32,7 +32,7 @@ def setting(
 ) -> Any:
     """A dataclass field that ``affects`` all results, none, the named outputs, or what a function of the stage says.
 
-    A user who sets it where what it ``needs`` does not hold is refused.
+    In a built-in stage, a command that sets it where what it ``needs`` does not hold is refused.
     """
     marks = {"is_setting": True, "affects": affects, "needs": needs}
     marks = {name: mark for name, mark in marks.items() if mark is not None}

@@ -133,8 +133,9 @@ class SpectralDescriptors(LibrosaStage):
 
     def resolve(self, context: Context) -> Self:
         require_window(self.n_fft, context.grid.hop_length)
+        known = set(self.descriptors) & set(_DESCRIPTORS)
         require(
-            len(set(self.descriptors) & set(_DESCRIPTORS)) == len(self.descriptors) > 0,
+            bool(known) and len(known) == len(self.descriptors),
             f"descriptors={self.descriptors} must name some of {', '.join(_DESCRIPTORS)}, each once",
         )
         require(0 < self.roll_percent < 1, f"roll_percent={self.roll_percent:g} must be between 0 and 1")
