@@ -75,7 +75,16 @@ def test_a_newer_format_is_refused_by_readers_and_writers(tmp_path):
             use(tmp_path / "out")
 
 
-@pytest.mark.parametrize("name", pin.LAYOUTS)
+def test_slices_open_whole_and_a_rerun_gives_their_segments_in_the_manifest(released):
+    assert pin.digests("slices") == json.loads((released / "items.json").read_text())["slices"]
+    assert run(None, "slices", "action=verify", recipe=None).finished
+    listed = [(x["id"], x["offset"], x["duration"]) for x in rows("slices", "segments.jsonl")]
+    recipe, *overrides = pin.LAYOUTS["slices"]
+    run("../corpus", "slices", *overrides, recipe=recipe)
+    assert [(x["id"], x["offset"], x["duration"]) for x in rows("slices")] == listed
+
+
+@pytest.mark.parametrize("name", [name for name in pin.LAYOUTS if name != "slices"])
 def test_every_released_layout_gives_the_same_items_and_a_rerun_redoes_no_feature(released, name):
     expected = json.loads((released / "items.json").read_text())[name]
     assert pin.digests(name) == expected

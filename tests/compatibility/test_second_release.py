@@ -23,7 +23,9 @@ def rerun(name):
 
 
 def without_sources(items, but):
-    return [item | {"source": None} for item in items if item["id"] not in but]
+    """Nor the columns that only repeated another run's own figures."""
+    left_out = "source", "corpus_speaker_id", "corpus_num_samples", "corpus_num_frames"
+    return [{k: v for k, v in item.items() if k not in left_out} for item in items if item["id"] not in but]
 
 
 @pytest.mark.parametrize("name", [*pin.KINDS, "curated"])
@@ -34,7 +36,16 @@ def test_a_directory_opens_whole_and_is_left_as_it_is(second_release, name):
     assert stamps(name) == before
 
 
-@pytest.mark.parametrize("name", pin.KINDS)
+def test_the_recorded_settings_of_slice_give_its_segments_in_the_manifest(second_release):
+    def spans(listed):
+        return [(x["id"], x["offset"], x["duration"], x["speaker"]) for x in listed]
+
+    listed = rows("sliced", "segments.jsonl")
+    run(None, "sliced", "split.valid=0", recipe="sliced/dataset.json")
+    assert spans(rows("sliced")) == spans(listed)
+
+
+@pytest.mark.parametrize("name", [name for name in pin.KINDS if name != "sliced"])
 def test_a_rerun_redoes_only_a_clipped_clip_and_leaves_nothing_to_prune(second_release, name):
     expected, before = pin.digests(name), stamps(name)
     done = rerun(name).done
@@ -103,7 +114,7 @@ def test_a_plan_names_what_the_new_defaults_redo(second_release):
     assert "3 clips to do, 0 up to date" in said
 
 
-@pytest.mark.parametrize("name", ["float16", "float16_packed", "variants", "segments", "sliced", "aligned", "units"])
+@pytest.mark.parametrize("name", ["float16", "float16_packed", "variants", "segments", "aligned", "units"])
 def test_a_directorys_recorded_settings_make_it_again(second_release, name):
     expected, before = json.loads(Path(name, "dataset.json").read_text()), stamps(name)
     run(None, name, "split.valid=0", recipe=f"{name}/dataset.json")

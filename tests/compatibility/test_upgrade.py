@@ -215,3 +215,14 @@ def test_features_that_were_known_by_their_module_alone_belong_to_the_recorded_c
             run(corpus, out, *UNGATED, own(stage, first), f"shard.index={index}", "shard.count=2")
     run(corpus, other, *UNGATED, own(stage, second), "corpus.limit=1")
     assert run(corpus, other, *UNGATED, own(stage, second)).done == 5
+
+
+def test_features_of_rounded_segments_stay_when_the_manifest_gives_their_exact_times(corpus, out, tmp_path):
+    def listing(seconds):
+        row = {"id": "a", "audio": str(corpus / "ann/0.wav"), "offset": seconds(220), "duration": seconds(4400)}
+        (tmp_path / "all.jsonl").write_text(json.dumps(row))
+        return tmp_path / "all.jsonl"
+
+    run(listing(lambda samples: round(samples / 22050, 7)), out, recipe="vocoder")
+    with no_work():
+        assert run(listing(lambda samples: samples / 22050), out, recipe="vocoder").reused == 1

@@ -73,7 +73,12 @@ class Entry:
     def from_line(cls, line: bytes) -> Self:
         """Raises ``ValueError``, ``TypeError`` or ``KeyError`` if the line is damaged."""
         values = orjson.loads(line)
-        values["facts"] = values["facts"] and Facts(**values["facts"])
-        values["reject"] = values["reject"] and Reject(**values["reject"])
+        values["facts"] = _record(Facts, values["facts"])
+        values["reject"] = _record(Reject, values["reject"])
         values["outputs"] = {name: Stored(*stored) for name, stored in dict(values["outputs"]).items()}
         return cls(**values)
+
+
+def _record(kind: type[Facts | Reject], values: dict[str, Any] | None) -> Facts | Reject | None:
+    """Whatever else another release has noted is passed over."""
+    return kind(**{name: values[name] for name in kind.__slots__ if name in values}) if values else None
