@@ -16,9 +16,8 @@ from preprocess.corpus.ids import Ids, path_id
 from preprocess.corpus.item import DEFAULT_SPEAKER, VARIANT_MARK, VARIANT_OF, Item
 from preprocess.corpus.labels import Labels, apply_pattern
 from preprocess.corpus.locating.roots import Roots, Survey
-from preprocess.corpus.opening.mirror import naming_real_places
 from preprocess.corpus.opening.opened import OpenedCorpus
-from preprocess.corpus.opening.ours import has_drawn_splits, may_list_variants
+from preprocess.corpus.opening.ours import recorded_splits
 from preprocess.corpus.overlap.repeats import Repeats
 from preprocess.corpus.packed.hidden import HiddenClips, Memory
 from preprocess.corpus.reading import FOR_SOME_FORMATS, Reading
@@ -39,7 +38,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Corpus:
     """A snapshot of every listed clip, with unique ids and splits. A large one spills to a temporary file."""
 
-    @naming_real_places()
     def __init__(
         self,
         settings: CorpusSettings,
@@ -64,8 +62,8 @@ class Corpus:
         self.limited = settings.limit is not None
         # "corpus" if it chose any clip's split itself, else "inherited" if an earlier run drew any, else "drawn", or
         # "by_time" if the recordings are so few that the end of each is held out when they are cut.
-        self.splits, self._draws = "drawn", False
-        self._found: list[str] = []
+        self.splits = "drawn"
+        self._draws = False
         self._readings: list[Reading] = []
         self._repeats = Repeats()
         self._split = split
@@ -75,13 +73,15 @@ class Corpus:
         if settings.limit is not None:
             items = self._first(items, settings.limit)
         ids, speakers, with_text = self._hold(self._with_splits(items, split))
-        if (is_kept := self._repeats.find(self._spool)) is not None:
+        is_kept = self._repeats.find(self._spool)
+        if is_kept is not None:
             ids, speakers, with_text = self._hold(compress(self._spool, is_kept))
         if self._has_damage:
             sizes = {container: rows for reading in self._readings for container, rows in reading.rows_in.items()}
             ids, _, _ = self._hold(iter(HiddenClips(self._spool, recall(), sizes, settings)))
+        found = "; ".join(opened.found.description for opened in self._opened[: len(self._readings)])
         if not self._count:
-            raise CorpusError(f"No clip is listed in {'; '.join(self._found)}. Check corpus.path.")
+            raise CorpusError(f"No clip is listed in {found}. Check corpus.path.")
         # A name that is spelt in one way only stays as it is, and so keeps its number and its split.
         forms = Counter(map(composed, speakers))
         self._respelt = {name: composed(name) for name in speakers if forms[composed(name)] > 1}
@@ -94,9 +94,8 @@ class Corpus:
         self.has_text = bool(with_text)
         who = counted(len(forms), "speaker") if self._names_speakers else "no speakers named"
         counts = counted(self._count, "clip"), who, f"{with_text:,} with text"
-        self.description = f"{'; '.join(self._found)}: {', '.join(counts)}"
+        self.description = f"{found}: {', '.join(counts)}"
 
-    @naming_real_places()
     def say_what_was_read(self) -> None:
         log.info("Found %s.", self.description)
         for reading in self._readings:
@@ -133,7 +132,8 @@ class Corpus:
                 item.id, item.clashes = self._renamed[row]
             if item.speaker in self._respelt:
                 item.speaker = self._respelt[item.speaker]
-                item.split = draw_split(item, self._split) if item.drawn and self._split.by == "speaker" else item.split
+                if item.drawn and self._split.by == "speaker":
+                    item.split = draw_split(item, self._split)
             self.filters.apply(item)
             yield item
 
@@ -191,22 +191,24 @@ class Corpus:
         count = 0
         for item in items:
             yield item
-            count += self.filters.wants(item.speaker)
+            if self.filters.wants(item.speaker):
+                count += 1
             if count == limit:
                 return
 
     def _read(self, settings: CorpusSettings, labels: Labels) -> Iterator[Item]:
         for opened in self._opened:
             source, found = opened.settings, opened.found
-            self._found.append(opened.description)
             prefix = f"{source.name}/" if settings.sources else ""
-            ours = may_list_variants(found.parts[0][1])
-            drawn = ours and has_drawn_splits(found.parts[0][1].parent)
+            splits = recorded_splits(found.parts[0][1])
+            ours = splits is not None
+            drawn = splits in ("drawn", "by_time", "inherited")
             known = None if self._known_roots is None else self._known_roots.get(prefix, {})
             roots = Roots(known, partial(_survey, opened, self._language))
             # Our own listings give each clip its id, and corpus.root is the root that the user wants.
             name_of = None if ours or source.root else roots.name
-            self._readings.append(reading := Reading(self._language, name_of=name_of))
+            reading = Reading(self._language, name_of=name_of)
+            self._readings.append(reading)
             for item in opened.items(reading):
                 if ours and VARIANT_OF in item.fields:
                     log.info("The variants in %s are left out, since their audio is not that of a source.", found.path)

@@ -5,8 +5,8 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
@@ -20,6 +20,7 @@ class Format:
     ``listed``, sources are as a listing spells them and are located afterwards; without, they are absolute and
     ``read`` also sets ``recording``. It notes in the ``Reading`` how it understood them. Formats are tried in the
     order of ``rank``. A folder that holds no listing and no loose audio is searched for files with the ``suffixes``.
+    A format lists and opens files only through the ``Path`` that it is given, and so works in a bucket or an archive.
     """
 
     name: str

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from preprocess.corpus.files.path import Path
+
 DEFAULT_SPEAKER = "default"
 SPLITS = ("train", "valid", "test")
 LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before its audio is opened
@@ -72,11 +74,10 @@ class Item:
             self.fields[name] = value
 
 
-def bad_row(listing: object, line: int | str, cause: str) -> Item:
+def bad_row(listing: Path, line: int | str, cause: str) -> Item:
     where = f"line {line}" if isinstance(line, int) else line
     message = f"{listing}, {where}: {cause}. Correct or remove the row."
-    name = str(listing).replace("\\", "/").rpartition("/")[2]
-    return Item(str(listing), f"{name}:{line}", problem=("bad_row", message))
+    return Item(str(listing), f"{listing.name}:{line}", problem=("bad_row", message))
 
 
 def unsupported(listing: object, name: str, source: str, cause: str) -> Item:

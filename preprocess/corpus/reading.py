@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import checked_lines, encoding_of
 from preprocess.corpus.files.workbook import is_workbook
 from preprocess.corpus.item import Item, bad_row
@@ -48,7 +48,7 @@ class Reading:
     used: set[str] = field(default_factory=set)  # those of ``FOR_SOME_FORMATS`` that a reader has looked at
     name_of: Callable[[str, str], str] | None = None  # names an absolute path, given the corpus's folder
     example: Item | None = None
-    textless: int = 0
+    lacks_text: bool = False  # for any clip
 
     def note(self, subject: str, sentence: str) -> None:
         self.notes.setdefault(subject, sentence)
@@ -73,7 +73,7 @@ class Reading:
 
     def count(self, item: Item) -> None:
         """The example is the first clip that has text, or else the first."""
-        self.textless += not item.text
+        self.lacks_text |= not item.text
         if not self.example or (item.text and not self.example.text):
             self.example = replace(item)
 
@@ -84,7 +84,7 @@ class Reading:
             log.info("  For example, %s.", described(self.example))
         for sentence in self.warnings.values():
             log.warning("%s", sentence)
-        if self.unused and self.textless:
+        if self.unused and self.lacks_text:
             log.warning(
                 "These text files were not used: %s. A transcript needs its recording's name, as in a.mp3 and a.txt, "
                 "or one of the other forms in docs/listings.md.",

@@ -1,6 +1,7 @@
 """The ``corpus`` and ``split`` settings."""
 
 import codecs
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -71,10 +72,11 @@ class CorpusSettings(SourceSettings):
             require_plain("corpus.sources", source)
         if self.limit is not None and self.limit < 1:
             raise SettingsError(f"corpus.limit={self.limit} must be 1 or more, or null for all clips.")
-        low, high = self.min_duration or 0.0, self.max_duration
-        if low < 0 or (high is not None and (high <= 0 or high < low)):
+        low = self.min_duration or 0.0
+        high = math.inf if self.max_duration is None else self.max_duration
+        if low < 0 or high <= 0 or high < low:
             raise SettingsError(
-                f"corpus.min_duration={self.min_duration} and corpus.max_duration={high} leave no clip. "
+                f"corpus.min_duration={self.min_duration} and corpus.max_duration={self.max_duration} leave no clip. "
                 "Give seconds with 0 <= min <= max, or null for no limit."
             )
 

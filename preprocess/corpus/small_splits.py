@@ -82,7 +82,8 @@ class SmallCorpus:
         # give way to a clip that is added.
         movable = [group for group in groups if group.is_drawn]
         movable.sort(key=lambda group: (not group.has_text, position_of(group.names[0], settings)))
-        for wanted in ("train", "valid") if settings.valid else ("train",):
+        needed = ["train", "valid"] if settings.valid else ["train"]
+        for wanted in needed:
             splits = [group.split for group in groups]
             spare = [x for x in movable if x.split == "test" or splits.count(x.split) > 1]
             if wanted not in splits and spare:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from preprocess.corpus.settings import CorpusSettings, SourceSettings
 from preprocess.errors import CorpusError
@@ -33,11 +34,8 @@ def sources_of(settings: CorpusSettings) -> list[SourceSettings]:
         return [SourceSettings(**shared)]
     sources = []
     for source in settings.sources:
-        own = (
-            {"path": source}
-            if isinstance(source, str)
-            else {k: v for k, v in vars(source).items() if v not in (None, {})}
-        )
+        given: dict[str, Any] = {"path": source} if isinstance(source, str) else vars(source)
+        own = {name: value for name, value in given.items() if value not in (None, {})}
         if "path" not in own:
             raise CorpusError("An entry of corpus.sources has no path. Give each one a path.")
         own.setdefault("name", _name(own["path"]))

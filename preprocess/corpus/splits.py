@@ -25,8 +25,8 @@ def split_named(word: str) -> str:
 
 def split_in(name: str) -> str:
     """The split that a file or folder name mentions, or "". In "train_clean_100_val" the last word counts."""
-    found = [split for word in re.split(r"[^a-z]+", name.lower()) if (split := split_named(word))]
-    return found[-1] if found else ""
+    words = re.split(r"[^a-z]+", name.lower())
+    return next(filter(None, map(split_named, reversed(words))), "")
 
 
 def drawn_by(item: Item, settings: SplitSettings) -> str:
@@ -45,7 +45,9 @@ def position_of(name: str, settings: SplitSettings) -> float:
 def draw_split(item: Item, settings: SplitSettings) -> str:
     draw = position_of(drawn_by(item, settings), settings)
     # The two ends of the range, so that changing one share moves no clip out of the other split.
-    return "valid" if draw < settings.valid else "test" if draw > 1 - settings.test else "train"
+    if draw < settings.valid:
+        return "valid"
+    return "test" if draw > 1 - settings.test else "train"
 
 
 class Blocks(NamedTuple):
@@ -60,11 +62,13 @@ class Blocks(NamedTuple):
         times = sorted(set(starts))
         if len(times) < FEWEST["clip"]:
             return cls(math.inf, math.inf)
-        valid = max(round(settings.valid * len(times)), settings.valid > 0)
+        valid = max(round(settings.valid * len(times)), 1) if settings.valid else 0
         test = round(settings.test * len(times))
         first_valid = max(len(times) - test - valid, 1)
         times.append(math.inf)
         return cls(times[first_valid], times[min(first_valid + valid, len(times) - 1)])
 
     def split_at(self, start: float) -> str:
-        return "test" if start >= self.test else "valid" if start >= self.valid else "train"
+        if start >= self.test:
+            return "test"
+        return "valid" if start >= self.valid else "train"

@@ -276,7 +276,8 @@ def retried(address: str, call: Callable[[], T]) -> T:
     Once all tries have failed, later calls get one each, so that a long outage is not waited out for every clip.
     """
     server = server_of(address)
-    for pause in (None,) if server in _down else (*PAUSES, None):
+    pauses = [] if server in _down else list(PAUSES)
+    while True:
         try:
             result = call()
         except SettingsError:
@@ -287,15 +288,14 @@ def retried(address: str, call: Callable[[], T]) -> T:
             if "Credential" in type(error).__name__:
                 cause = f"{_cause(error)}. Set them where its library looks, as in AWS_ACCESS_KEY_ID"
                 raise PermissionError(errno.EACCES, cause, address) from None
-            if pause is None:
+            if not pauses:
                 _down.add(server)
                 raise OSError(errno.EIO, f"its server does not answer ({_cause(error)})", address) from None
             log.info("%s is out of reach, and is tried again.", address, extra={"once": "out of reach"})
-            time.sleep(pause)
+            time.sleep(pauses.pop(0))
         else:
             _down.discard(server)
             return result
-    raise AssertionError("the last try returns or raises")
 
 
 def _lasting_number(error: Exception) -> int | None:

@@ -11,8 +11,6 @@ from preprocess.io.containers import SEPARATOR, kind_of, split_source
 from preprocess.io.errors import unreadable
 from preprocess.util.hashing import hash_file, hash_stream, signature
 
-stand_ins: dict[str, str] = {}  # for each mirror of a bucket or an archive: its folder -> how the real sources begin
-
 
 class Location(ABC):
     """``source`` is the text that names it in listings and manifests, and ``container`` the file that holds it.
@@ -67,8 +65,6 @@ class PlainFile(Location):
 
 def location_of(source: str) -> Location:
     """A file that really has the whole name is taken before a member."""
-    if stand_ins:
-        source = real_source(source)
     if SEPARATOR in source:
         container, member = split_source(source)
         if member and not os.path.lexists(source):
@@ -79,14 +75,6 @@ def location_of(source: str) -> Location:
 
         return RemoteFile(source)
     return PlainFile(source)
-
-
-def real_source(source: str) -> str:
-    """What a path in a mirror stands for. Any other source is itself."""
-    for folder, real in list(stand_ins.items()):
-        if source.startswith(folder):
-            return real + source[len(folder) :]
-    return source
 
 
 def container_of(source: str) -> str:

@@ -36,7 +36,7 @@ _sent_only_whole: set[str] = set()  # by address
 class RemoteFile(Location):
     def signature(self) -> tuple[str, int]:
         stamp = self.stamp()
-        size = _size_in(stamp)
+        size = size_in(stamp)
         return f"{size}:{hash_bytes(f'{self.source} {stamp}'.encode())}", size
 
     def open(self) -> BinaryIO:
@@ -46,7 +46,8 @@ class RemoteFile(Location):
         if not addresses.is_allowed(self.source):
             raise ClipError("unsupported_source", f"{self.source} {addresses.NOT_ALLOWED}")
         for reference in known_stamps.valuerefs():  # a copy, since another thread may add to them
-            if (stamps := reference()) and self.source in stamps:
+            stamps = reference()
+            if stamps and self.source in stamps:
                 return stamps[self.source]
         return _asked_stamp(self.source, int(time.monotonic() // _TRUSTED_SECONDS))
 
@@ -62,7 +63,7 @@ def trust(container: str, stamp: str) -> Stamps:
     return stamps
 
 
-def _size_in(stamp: str) -> int:
+def size_in(stamp: str) -> int:
     return int(stamp.partition(":")[0])
 
 
@@ -83,7 +84,7 @@ def _forget_listings(server: str, period: int) -> None:
 
 @lru_cache(maxsize=_KEPT_BLOCKS)
 def _block(address: str, stamp: str, start: int) -> bytes:
-    size = _size_in(stamp)
+    size = size_in(stamp)
     stop = min(start + BLOCK, size)
     data = None if address in _sent_only_whole else addresses.read_part(address, size, start, stop)
     if data is None:
@@ -99,22 +100,24 @@ def _whole(address: str, stamp: str) -> mmap.mmap:
     """A temporary copy, for a server that cannot send a part of a file."""
     with tempfile.TemporaryFile() as file:
         addresses.download(address, file)
-        if file.tell() != _size_in(stamp):
+        if file.tell() != size_in(stamp):
             raise OSError(errno.EIO, "it changed while it was read", address)
         file.flush()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def copy(address: str, stamp: str, target: str) -> None:
-    """Past the blocks that are kept, since a stamp may be too coarse to show a quick edit of a text."""
-    with open(target, "wb") as file:
-        for start in range(0, _size_in(stamp), BLOCK):
-            file.write(_block.__wrapped__(address, stamp, start))
+def fresh_blocks(address: str, stamp: str) -> Iterator[bytes]:
+    """They are downloaded anew, since a stamp may be too coarse to show a quick edit of a text."""
+    for start in range(0, size_in(stamp), BLOCK):
+        yield _block.__wrapped__(address, stamp, start)
 
 
 class _Blocks(Seekable):
+    """All open files share their blocks. fsspec's block cache is one file's own, and each member opens its container
+    anew: 200 members of a 40 MB tar then take 209 requests and 855 MB, in place of 10 requests and 40 MB."""
+
     def __init__(self, address: str, stamp: str) -> None:
-        super().__init__(_size_in(stamp))
+        super().__init__(size_in(stamp))
         self.name, self._stamp = address, stamp
 
     def read(self, size: int | None = -1) -> bytes:

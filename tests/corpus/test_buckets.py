@@ -100,7 +100,7 @@ def test_1100_objects_through_an_outage_equal_a_local_run(s3, tmp_path, out, dow
     run(tmp_path / "in", tmp_path / "local", *FAST)
     assert without_sources(out) == without_sources(tmp_path / "local")
     assert rows(out)[0]["source"] == f"{address}/s0x/0.wav"
-    assert "preprocess-mirror" not in said
+    assert f"at {address} " in said
     assert SECRET not in said
     assert not any(SECRET.encode() in path.read_bytes() for path in out.rglob("*") if path.is_file())
     assert run(address, out, *FAST).reused == 1100

@@ -10,7 +10,7 @@ import pytest
 
 from preprocess import PreprocessError, load_audio
 from preprocess.corpus.files import text
-from preprocess.corpus.opening.detect import detect
+from preprocess.corpus.opening.opened import OpenedCorpus
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from tests.corpus.support import facts, items, problems, warnings
@@ -45,7 +45,7 @@ from tests.support import NO_SSL, rejects, rows, run, stamps, write
 )
 def test_every_real_listing_parses(data, name, form, count, speaker, words):
     settings = SourceSettings(path=str(data / "manifests" / name))
-    ((found, part),) = detect(settings).parts
+    ((found, part),) = OpenedCorpus(settings).found.parts
     listed = list(found.read(part, settings, Reading()))
     assert (found.name, len(listed), listed[0].speaker[:8]) == (form, count, speaker)
     assert (listed[0].text or "").startswith(words)

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from preprocess.corpus.locating import locate
-from preprocess.corpus.opening.detect import detect
+from preprocess.corpus.opening.opened import OpenedCorpus
 from preprocess.corpus.settings import SourceSettings
 
 NAMES = "a.wav", "ab.wav", "b.WAV", "a..wav", ".wav", "a.b.flac", "é.wav", "a", "c", "x\\a.wav", "a\0.wav"
@@ -42,7 +42,7 @@ def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, monkeypat
     )
     root = str(home) if first.startswith("/") else None
     settings = SourceSettings(path=str(home / "all.jsonl"), root=root, strip_prefix=strip_prefix)
-    found = list(detect(settings).items(settings))
+    found = list(OpenedCorpus(settings).items())
     monkeypatch.setattr(locate, "_by_folder", lambda items, place, alike: map(place, items))
-    assert found == list(detect(settings).items(settings))
+    assert found == list(OpenedCorpus(settings).items())
     assert len(found) == 933

@@ -173,7 +173,7 @@ def test_a_packed_folder_is_read_as_the_folder(tmp_path, caplog, suffix):
     assert {name: x.text for name, x in found.items()} == {x["name"]: x["text"] for x in CLIPS}
     assert found["001"].source == f"{archive}::LJ-1.1/wavs/001.flac"
     assert f"ljspeech at {archive}::LJ-1.1" in caplog.text
-    assert "preprocess-mirror" not in caplog.text
+    assert f"For example, {archive}::LJ-1.1/wavs/" in caplog.text
 
 
 def test_a_damaged_member_costs_one_clip_and_a_cut_container_what_is_lost(tmp_path, out):

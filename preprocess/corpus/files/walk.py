@@ -5,9 +5,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.errors import CorpusError
+from preprocess.io.containers import suffix_of
 from preprocess.util.paths import STATE_FOLDER
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ _TEXT_SUFFIXES = (
 )
 _TEXT_NAMES = re.compile(r"te?xt|prompts.*|transcri\w*|metadata", re.IGNORECASE)  # with no suffix
 _NO_TRANSCRIPTS = re.compile(r"~\$|(read_?me|licen[cs]e|copying|changelog|citation)\b", re.IGNORECASE)
+KALDI_FILES = ("wav.scp", "segments", "utt2spk", "spk2gender")
 _JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 
@@ -35,11 +37,26 @@ def is_audio_name(name: str) -> bool:
     return name.lower().endswith(AUDIO_EXTENSIONS)
 
 
+def is_recorded(name: str) -> bool:
+    """Whether it is audio, or a container of audio."""
+    return is_audio_name(name) or bool(suffix_of(name))
+
+
 def is_text_name(name: str) -> bool:
-    is_text = name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES) or (
-        "." not in name and _TEXT_NAMES.fullmatch(name)
+    return _is_of_a_text_kind(name) and not _NO_TRANSCRIPTS.match(name)
+
+
+def _is_of_a_text_kind(name: str) -> bool:
+    return (
+        name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES) if "." in name else bool(_TEXT_NAMES.fullmatch(name))
     )
-    return bool(is_text) and not _NO_TRANSCRIPTS.match(name)
+
+
+def is_read_by_formats(path: str) -> bool:
+    """For a member's or an object's name."""
+    name = path.rpartition("/")[2]
+    is_text = _is_of_a_text_kind(name) or name in KALDI_FILES or name.endswith(".wrd")
+    return is_text and not suffix_of(name)
 
 
 def is_hidden(path: str) -> bool:
@@ -51,26 +68,25 @@ def without_extension(name: str) -> str:
     return name.rpartition(".")[0] if is_audio_name(name) else name
 
 
-def entries(folder: str | Path) -> tuple[list[str], list[str]]:
+def entries(folder: Path) -> tuple[list[str], list[str]]:
     """The sorted names of a folder's sub-folders and files, less hidden ones, junk and superseded snapshots."""
-    folders: list[str] = []
-    files: list[str] = []
     try:
-        with os.scandir(folder) as found:
-            for entry in found:
-                if not entry.name.startswith(".") and entry.name not in _JUNK:
-                    (folders if _is_folder(entry) else files).append(entry.name)
+        folders, files = map(_visible, folder.entries())
     except OSError as error:
         raise CorpusError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from None
-    if os.path.basename(folder) == "snapshots" and len(folders) > 1:
-        folders = _current_snapshot(Path(folder), folders)
-    return sorted(x for x in folders if not os.path.isdir(os.path.join(folder, x, STATE_FOLDER))), sorted(files)
+    if folder.name == "snapshots" and len(folders) > 1:
+        folders = _current_snapshot(folder, folders)
+    return [name for name in folders if not (folder / f"{name}/{STATE_FOLDER}").is_dir()], files
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith(".") and name not in _JUNK)
 
 
 def _current_snapshot(folder: Path, revisions: list[str]) -> list[str]:
     """Hugging Face's cache keeps every revision that was downloaded, and names the latest in refs/main."""
-    with contextlib.suppress(OSError, UnicodeError):
-        if (current := (folder.parent / "refs/main").read_text().strip()) in revisions:
+    with contextlib.suppress(OSError, UnicodeError), folder.with_name("refs/main").open("rb") as file:
+        if (current := file.read().decode().strip()) in revisions:
             log.warning(
                 "Of the snapshots in %s, only %s is read, which refs/main names. To use another, point corpus.path at "
                 "it.",
@@ -80,33 +96,29 @@ def _current_snapshot(folder: Path, revisions: list[str]) -> list[str]:
     return revisions
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link that points at itself
-        return False
-
-
-def walk(root: str | Path) -> Iterator[tuple[str, tuple[str, ...], list[str]]]:
+def walk(root: str | Path) -> Iterator[tuple[Path, tuple[str, ...], list[str]]]:
     """Yield (folder, its parts below root, its files), in sorted order. Links are followed, each folder once."""
-    top = os.path.join(os.path.realpath(root), "")
+    root = Path(root) if isinstance(root, str) else root
+    top = root.resolve().prefix
     seen = set()
-    pending: list[tuple[str, tuple[str, ...]]] = [(os.fspath(root), ())]
+    pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]
     while pending:
         folder, parts = pending.pop()
-        real = os.path.join(os.path.realpath(folder), "")
+        real = folder.resolve().prefix
         # A link into the tree is met under its real name anyway, and one to a folder above it is a loop.
-        if real in seen or (parts and os.path.islink(folder) and (real.startswith(top) or top.startswith(real))):
+        is_link = parts and not folder.tree and os.path.islink(folder)
+        is_related = real.startswith(top) or top.startswith(real)
+        if real in seen or (is_link and is_related):
             continue
         seen.add(real)
         folders, files = entries(folder)
         yield folder, parts, files
-        pending.extend((os.path.join(folder, name), (*parts, name)) for name in reversed(folders))
+        pending.extend((folder / name, (*parts, name)) for name in reversed(folders))
 
 
-def first_audio(root: str | Path) -> Path | None:
-    return next((Path(folder, x) for folder, _, files in walk(root) for x in files if is_audio_name(x)), None)
+def has_audio(root: Path) -> bool:
+    return any(is_audio_name(name) for _, _, files in walk(root) for name in files)
 
 
-def files_ending_in(root: str | Path, suffixes: tuple[str, ...]) -> list[Path]:
-    return [Path(folder, x) for folder, _, files in walk(root) for x in files if x.lower().endswith(suffixes)]
+def files_ending_in(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return [folder / name for folder, _, files in walk(root) for name in files if name.lower().endswith(suffixes)]

@@ -1,8 +1,8 @@
 """A file that no format knows by its looks is still a listing if one of its columns names audio files."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import filelist, json_rows, table
 from preprocess.corpus.item import Item

@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys
 from preprocess.corpus.item import Item, bad_row
@@ -41,7 +41,8 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
             continue
         for item in columns.items(f"item {key}", row):
             if not item.problem:
-                if type(channel := item.fields.get("channel")) is int and channel >= 0:  # as a written blend has
+                channel = item.fields.get("channel")
+                if type(channel) is int and channel >= 0:  # as a written blend has
                     item.channel = item.fields.pop("channel")
                 item.source = posixpath.join(folder, item.source)
                 item.split = item.split or split_in(str(document.get("split") or ""))

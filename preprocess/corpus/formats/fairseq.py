@@ -7,8 +7,8 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import repeat
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import checked_lines, read_head
 from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.format import Format
@@ -26,8 +26,10 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
         return []
     folder, *first_rows = read_head(path, settings.encoding).split("\n")[:3]
     names_audio = any(row and is_audio_name(row[1]) for row in map(_ROW.fullmatch, first_rows))
-    is_folder = "\t" not in folder and (("/" in folder and not is_known(folder)) or (path.parent / folder).is_dir())
-    return [path] if folder and is_folder and names_audio else []
+    if not folder or "\t" in folder or not names_audio:
+        return []
+    is_path = "/" in folder and not is_known(folder)
+    return [path] if is_path or path.with_name(folder).is_dir() else []
 
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
@@ -49,7 +51,7 @@ def _filled_lines(path: Path, settings: SourceSettings) -> Iterator[tuple[int, s
 
 def _texts(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[str | Item | None]:
     """Each text, or its reject. Only a line's place says whose text it is, so the two files must be equally long."""
-    words = path.with_suffix(".wrd")
+    words = path.with_name(f"{path.stem}.wrd")
     if not words.is_file():
         return repeat(None)
     clips = sum(1 for _ in _filled_lines(path, settings)) - 1

@@ -1,12 +1,12 @@
 """Tables as JSON: one object per line (NeMo's manifests among them), an array (Amphion's), or an object by clip."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import MAX_SMALL_FILE, checked_lines, fault_of, read_head
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item, bad_row
@@ -33,7 +33,8 @@ def json_keys(path: Path, settings: SourceSettings) -> list[str]:
 
 def may_list_clips(path: Path, settings: SourceSettings, found: ShareFound) -> bool:
     """Whether its first keys, or its first values, name audio files."""
-    keys, values = json_keys(path, settings), _VALUE.findall(read_head(path, settings.encoding))
+    keys = json_keys(path, settings)
+    values = _VALUE.findall(read_head(path, settings.encoding))
     return bool(found([key for key in keys if not is_known(key)][:11]) or found(values[:11]))
 
 
@@ -41,9 +42,8 @@ def json_rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterato
     """Each row with its line or position. One that is not JSON comes as its ``bad_row``."""
     head = read_head(path, settings.encoding).lstrip()
     reading.note_file(path, settings.encoding)
-    if re.match(r"\{\s*\n", head) or (
-        head.startswith("{") and "\n" not in head.strip() and _is_one_line(path, settings)
-    ):
+    is_single_object = head.startswith("{") and "\n" not in head.strip() and _is_one_line(path, settings)
+    if is_single_object or re.match(r"\{\s*\n", head):
         rows = _rows_in(read_json(path, settings.encoding))
     elif head.startswith("["):
         entries = enumerate(array_entries(path, settings.encoding), 1)
@@ -53,7 +53,8 @@ def json_rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterato
         yield from ((number, _parsed(path, number, line)) for number, line in lines if line and not line.isspace())
         return
     for where, row in rows:
-        yield where, bad_row(path, where, fault) if (fault := fault_in(row)) else row
+        fault = fault_in(row)
+        yield where, bad_row(path, where, fault) if fault else row
 
 
 def _parsed(path: Path, where: int | str, text: str) -> Any:
@@ -87,7 +88,8 @@ def _with_segments_as_rows(rows: Iterator[tuple[int | str, Any]]) -> Iterator[tu
         if not (segments and isinstance(segments, list) and all(isinstance(x, dict) for x in segments)):
             yield where, row
             continue
-        own, inner = roles_of(row, SourceSettings()), roles_of(segments[0], SourceSettings())
+        own = roles_of(row, SourceSettings())
+        inner = roles_of(segments[0], SourceSettings())
         if "offset" not in inner or not own.keys().isdisjoint({"text", "offset"}):
             yield where, row
             continue
@@ -95,15 +97,12 @@ def _with_segments_as_rows(rows: Iterator[tuple[int | str, Any]]) -> Iterator[tu
         yield from ((where, shared | segment) for segment in segments)
 
 
-def _finder(*marks: str) -> Callable[[Path, SourceSettings], list[Path]]:
-    def find(path: Path, settings: SourceSettings) -> list[Path]:
-        keys = json_keys(path, settings)
-        if not set(marks) <= set(keys) or "audio" not in roles_of(keys, settings):
-            return []
-        # A configuration file may have a "path" too, but it is one object over many lines.
-        return [] if re.match(r"\s*\{\s*\n", read_head(path, settings.encoding)) and not marks else [path]
-
-    return find
+def _find(marks: set[str], path: Path, settings: SourceSettings) -> list[Path]:
+    keys = json_keys(path, settings)
+    if not marks <= set(keys) or "audio" not in roles_of(keys, settings):
+        return []
+    # A configuration file may have a "path" too, but it is one object over many lines.
+    return [] if re.match(r"\s*\{\s*\n", read_head(path, settings.encoding)) and not marks else [path]
 
 
 def read(
@@ -115,6 +114,6 @@ def read(
     yield from clips_of_rows(path, rows, settings, reading, found, nemo=nemo)
 
 
-NEMO = Format("nemo", 40, _finder("audio_filepath"), partial(read, nemo=True))
-AMPHION = Format("amphion", 41, _finder("Uid", "Path"), read)
-JSON = Format("json", 50, _finder(), read)
+NEMO = Format("nemo", 40, partial(_find, {"audio_filepath"}), partial(read, nemo=True))
+AMPHION = Format("amphion", 41, partial(_find, {"Uid", "Path"}), read)
+JSON = Format("json", 50, partial(_find, set()), read)

@@ -1,9 +1,8 @@
 """Kaldi data folders: wav.scp, with text, utt2spk and segments where they exist."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import checked_lines
 from preprocess.corpus.files.walk import entries
 from preprocess.corpus.format import Format
@@ -28,7 +27,7 @@ def find(path: Path, settings: SourceSettings) -> list[Path]:
 
 def _rows(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[tuple[int, str, str, str]]:
     """Each line's number, key and value, and why it cannot be used if it cannot."""
-    if not os.path.lexists(path):
+    if not path.lexists():
         return
     reading.note_file(path, settings.encoding)
     for number, line, fault in checked_lines(path, settings.encoding):
@@ -52,7 +51,8 @@ def _table(path: Path, settings: SourceSettings, reading: Reading, spoilt: set[s
 
 
 def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
-    scp, spoilt = folder / "wav.scp", set[str]()
+    scp = folder / "wav.scp"
+    spoilt: set[str] = set()
     sources, texts, speakers, genders = (
         _table(folder / x, settings, reading, spoilt) for x in (scp.name, "text", "utt2spk", "spk2gender")
     )
@@ -70,7 +70,8 @@ def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[I
             item.fields["gender"] = genders[item.speaker]
         return item
 
-    if not os.path.lexists(segments := folder / "segments"):
+    segments = folder / "segments"
+    if not segments.lexists():
         yield from (clip(name, name) for name in sources if name not in spoilt)
         return
     for number, name, rest, fault in _rows(segments, settings, reading):
@@ -93,7 +94,8 @@ def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[I
             yield bad_row(segments, number, f"the recording {recording} is not in wav.scp")
             continue
         item = clip(name, recording)
-        item.offset, item.duration = offset, None if stop == -1 else stop - offset
+        item.offset = offset
+        item.duration = None if stop == -1 else stop - offset
         if channel and item.channel is None:  # a command that picks a channel leaves only that one
             item.channel = int(channel[0])
         yield item

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import entries
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats.json_rows import json_keys, json_rows
@@ -18,21 +18,18 @@ from preprocess.errors import CorpusError
 from preprocess.io.containers import SEPARATOR
 
 _TAKEN = ("id", "recording_id", "start", "duration", "channel", "text", "speaker", "custom")
+_MARKS = {  # the keys by which each kind of manifest is known
+    "cuts": {"supervisions", "duration"},
+    "recordings": {"sources", "sampling_rate"},
+    "supervisions": {"recording_id", "start", "channel"},
+}
 _ROUNDING, _LEAST_WORD = 2e-3, 0.1  # seconds
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
 def _kind(path: Path, settings: SourceSettings) -> str:
     keys = set(json_keys(path, settings))
-    if {"supervisions", "duration"} <= keys:
-        return "cuts"
-    return (
-        "recordings"
-        if {"sources", "sampling_rate"} <= keys
-        else "supervisions"
-        if {"recording_id", "start", "channel"} <= keys
-        else ""
-    )
+    return next((kind for kind, marks in _MARKS.items() if marks <= keys), "")
 
 
 def find(path: Path, settings: SourceSettings) -> list[Path]:
@@ -102,9 +99,11 @@ def _cut(path: Path, cut: dict[str, Any], reading: Reading) -> list[Item]:
 
 def _within(cut: dict[str, Any], part: dict[str, Any], path: Path, reading: Reading) -> dict[str, Any]:
     """A supervision may overhang its cut. Its text then has words that the cut lacks, so it is not the clip's."""
-    start, end = float(part["start"]), float(part["start"]) + float(part["duration"])
-    first, last = max(start, 0.0), min(end, float(cut["duration"]))
-    if (lost := (end - start) - (last - first)) <= _ROUNDING:
+    start, duration = float(part["start"]), float(part["duration"])
+    first = max(start, 0.0)
+    last = min(start + duration, float(cut["duration"]))
+    lost = duration - (last - first)
+    if lost <= _ROUNDING:
         return part
     part = part | {"start": first, "duration": last - first}
     if lost > _LEAST_WORD and part.get("text"):
@@ -118,8 +117,9 @@ def _within(cut: dict[str, Any], part: dict[str, Any], path: Path, reading: Read
 
 
 def _clip(path: Path, recording: dict[str, Any], part: dict[str, Any], shift: float) -> Item:
-    name, channel = str(part["id"]), part.get("channel")
-    wanted = channel if isinstance(channel, list) else [] if channel is None else [channel]
+    name = str(part["id"])
+    channel = part.get("channel")
+    wanted = [x for x in (channel if isinstance(channel, list) else [channel]) if x is not None]
     sources = [x for x in recording["sources"] if not wanted or set(wanted) & set(x["channels"])]
     source = sources[0]
     if recording.get("transforms") and any(x.get("name") != "Resample" for x in recording["transforms"]):

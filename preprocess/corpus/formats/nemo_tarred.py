@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache, partial
-from pathlib import Path
+from functools import cache, lru_cache
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import entries, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.formats import json_rows
@@ -39,22 +39,31 @@ def _tars(manifest: Path) -> list[Path]:
 
 def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     """A member is found without its extension, which differs from the listed one where NeMo has converted it."""
-    tars, members, split = _tars(path), lru_cache(maxsize=256)(members_by_stem), split_of(path, settings)
-    by_number = {tar.stem.removeprefix("audio_"): tar for tar in tars}
-    name_of = cache(partial(name_in_corpus, settings=settings))
-    last, reading.listed = tars[0], ListingState()
+    tars = _tars(path)
+    numbers = {tar.stem.removeprefix("audio_") for tar in tars}
+    members = lru_cache(maxsize=256)(members_by_stem)
+    name_of = cache(name_in_corpus)
+    split = split_of(path)
+    last = tars[0]
+    reading.listed = ListingState()
     for item in json_rows.read(path, settings, reading, lambda _: 1.0, nemo=True):
-        if not item.problem:
-            listed, shard = without_extension(item.source), item.fields.pop("shard_id", None)
-            stems = listed, _FURTHER_ROW.sub("", listed)
-            # Older manifests name no shard, and list the members in the files' order.
-            candidates = [last, *tars] if shard is None else [x for x in [by_number.get(str(shard))] if x]
-            found = ((tar, stem) for tar in candidates for stem in stems if stem in members(tar))
-            tar, stem = next(found, (last if shard is None else last.with_name(f"audio_{shard}.tar"), listed))
-            member = members(tar).get(stem, item.source) if tar in candidates else item.source
-            last = tar if shard is None else last
-            item.source, item.id, item.recording = f"{tar}{SEPARATOR}{member}", item.id or listed, stem
-            item.container, item.split = name_of(tar), item.split or split
+        if item.problem:
+            yield item
+            continue
+        listed = without_extension(item.source)
+        shard = item.fields.pop("shard_id", None)
+        if shard is None:  # older manifests name none, and list the members in the files' order
+            expected, candidates = last, [last, *tars]
+        else:
+            expected = last.with_name(f"audio_{shard}.tar")
+            candidates = [expected] if str(shard) in numbers else []
+        stems = listed, _FURTHER_ROW.sub("", listed)
+        found = ((tar, stem, members(tar)[stem]) for tar in candidates for stem in stems if stem in members(tar))
+        last, item.recording, member = next(found, (expected, listed, item.source))
+        item.source = f"{last}{SEPARATOR}{member}"
+        item.id = item.id or listed
+        item.container = name_of(last)
+        item.split = item.split or split
         yield item
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, tee
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import entries, files_ending_in, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
@@ -28,7 +28,6 @@ from preprocess.io.containers.arrow import checked, open_arrow
 from preprocess.io.containers.parquet import batches_of, chunks_of, open_parquet
 from preprocess.io.location import Location, location_of
 from preprocess.io.window import size_of
-from preprocess.util.paths import absolute
 
 METADATA = "metadata.parquet"
 _START, _END = b"PAR1\x15", b"PAR1"  # the magic, and at the start the first field of a page's header
@@ -38,16 +37,18 @@ _ARROW_CACHE = re.compile(r"cache-[0-9a-f]{16}")  # what ``Dataset.map`` leaves 
 
 def _parquet_rows(settings: SourceSettings, container: Location) -> Iterator[ContainerRow]:
     with open_parquet(container) as table:
-        schema, start = TableSchema(table.schema_arrow, container.source, settings), 0
+        schema = TableSchema(table.schema_arrow, container.source, settings)
+        stop = 0
         for group in range(table.metadata.num_row_groups):
-            row, stop = start, start + table.metadata.row_group(group).num_rows
+            row = stop
+            stop += table.metadata.row_group(group).num_rows
             columns = schema.columns_to_read(with_audio=_may_lack_audio(table, group, schema))
             if not columns:
-                yield from (ContainerRow("", f"{schema.audio}/{number}", {}) for number in range(start, stop))
-                row = stop
+                yield from (ContainerRow("", f"{schema.audio}/{number}", {}) for number in range(row, stop))
+                continue
             try:
                 with as_damage(container.source):
-                    for batch in batches_of(table, group, columns, container) if columns else ():
+                    for batch in batches_of(table, group, columns, container):
                         yield from schema.rows(batch, row)
                         row += len(batch)
                 if row < stop:  # pyarrow takes some damaged pages for the end of the group
@@ -55,8 +56,7 @@ def _parquet_rows(settings: SourceSettings, container: Location) -> Iterator[Con
             except ClipError as error:
                 rows = f"rows {row} to {stop - 1}"
                 damage = ClipError(error.reason, f"In {rows}, {error}")
-                yield lost(f"{Path(container.source).name}:{rows}", damage, max(stop - row, 1))
-            start = stop
+                yield lost(f"{os.path.basename(container.source)}:{rows}", damage, max(stop - row, 1))
 
 
 def _may_lack_audio(table: Any, group: int, schema: TableSchema) -> bool:
@@ -114,13 +114,14 @@ def _listed(
 ) -> Iterator[Item]:
     """Rows that name files are a listing like any other. Beside rows with audio, it may find none of its files."""
     rows, again = tee(rows)
-    table = ((row.key, as_reject(row, path, settings) if row.problem else row.fields) for row in rows)
+    table = ((row.key, as_reject(row, path) if row.problem else row.fields) for row in rows)
     form = replace(PARQUET, read=lambda *_: clips_of_rows(path, table, settings, reading))
-    top, split = Path(absolute(str(settings.path))), split_of(path, settings)
+    top = path.top if path.top.is_dir() else path.parent
+    split = split_of(path)
     try:
-        items = listed_clips(form, path, top if top.is_dir() else path.parent, settings, reading)
+        items = listed_clips(form, path, top, settings, reading)
     except NoFilesError:
-        unfound = [_without_file(row, path, settings) for row in again]
+        unfound = [_without_file(row, path) for row in again]
         if not has_audio():
             raise
         items = iter(unfound)
@@ -130,12 +131,13 @@ def _listed(
         yield item
 
 
-def _without_file(row: ContainerRow, path: Path, settings: SourceSettings) -> Item:
+def _without_file(row: ContainerRow, path: Path) -> Item:
     if row.problem:
-        return as_reject(row, path, settings)
+        return as_reject(row, path)
     named = str(next(iter(row.fields.values()), ""))
     message = f"{path}, {row.key} holds no audio, and the file {named} that it names does not exist. Restore that file."
-    return Item(os.path.join(path.parent, named), without_extension(named), problem=("missing_file", message))
+    source = named if named.startswith("/") else path.parent.prefix + named
+    return Item(source, without_extension(named), problem=("missing_file", message))
 
 
 def _find_parquet(path: Path, settings: SourceSettings) -> list[Path]:
@@ -143,7 +145,8 @@ def _find_parquet(path: Path, settings: SourceSettings) -> list[Path]:
     if not path.is_dir():
         return [path] if path.suffix.lower() == ".parquet" else []
     for folders in [path], [path / name for name in entries(path)[0] if split_named(name)]:
-        if found := [x for folder in folders if (x := folder / METADATA).is_file() and _may_be_table(x)]:
+        files = [folder / METADATA for folder in folders]
+        if found := [file for file in files if file.is_file() and _may_be_table(file)]:
             return found
     return []
 

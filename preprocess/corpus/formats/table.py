@@ -1,14 +1,13 @@
 """CSV and TSV tables with a header, and the folder layouts that are built on them."""
 
 import contextlib
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import read_head
 from preprocess.corpus.files.walk import entries, is_audio_name, walk, without_extension
 from preprocess.corpus.files.workbook import is_workbook
@@ -43,7 +42,9 @@ def _header(lines: Iterable[tuple[int, str]], settings: SourceSettings, *, sure:
         if any(is_audio_name(cell) for _, cells in splits for cell in cells) and len(max(splits, key=_width)[1]) > 1:
             break  # already a row of data
         headers = [x for x in splits if "audio" in roles_of(x[1], naming_audio(x[1], settings))]
-        if headers := headers or [x for x in splits if not sure and sum(map(is_known, set(x[1]))) > 1]:
+        if not headers and not sure:
+            headers = [x for x in splits if sum(map(is_known, set(x[1]))) > 1]
+        if headers:
             # A line that no delimiter divides is a header only if it is all there is to it.
             delimiter, names = max(headers, key=_width)
             if len(names) > 1 or not any(x in line for x in DELIMITERS):
@@ -117,8 +118,8 @@ def find_common_voice(path: Path, settings: SourceSettings) -> list[Path]:
 
 
 def _subsets_in(folder: Path, settings: SourceSettings) -> list[Path]:
-    files = [file for name in _SUBSETS if (file := folder / f"{name}.tsv").is_file()]
-    found = [file for file in files if find_common_voice(file, settings)]
+    files = [folder / f"{name}.tsv" for name in _SUBSETS]
+    found = [file for file in files if file.is_file() and find_common_voice(file, settings)]
     return [file for file in found if "\n" in read_head(file, settings.encoding).strip()]
 
 
@@ -147,7 +148,7 @@ def read_audiofolder(path: Path, settings: SourceSettings, reading: Reading) -> 
 
 def with_unlisted(items: Iterator[Item], top: Path) -> Iterator[Item]:
     """An audiofolder's clips, and then a reject for each file in a folder of ``top`` that gave none."""
-    start = os.path.join(top, "")
+    start = top.prefix
     listed = set()
     for item in items:
         listed.add(item.source.removeprefix(start).partition("/")[0])
@@ -156,7 +157,7 @@ def with_unlisted(items: Iterator[Item], top: Path) -> Iterator[Item]:
         cause = "has no metadata file with a file_name column" if split_named(name) else "is named after no split"
         message = f"{top / name} {cause}. List the folders that you want in corpus.sources."
         for folder, _, files in walk(top / name):
-            for source in (os.path.join(folder, file) for file in files if is_audio_name(file)):
+            for source in (folder.prefix + file for file in files if is_audio_name(file)):
                 recording = without_extension(source.removeprefix(start))
                 yield Item(source, recording=recording, problem=("unlisted", message))
 

@@ -1,10 +1,9 @@
 """VCTK 0.80 (wav48) and 0.92 (wav48_silence_trimmed, two microphones)."""
 
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import is_audio_name, walk, without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
@@ -28,20 +27,22 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
     if wanted not in _MICROPHONES:
         raise CorpusError(f"corpus.columns.audio={wanted} is no microphone of {path}. Give mic1 or mic2.")
     for folder, _, files in walk(path):
-        speaker = Path(folder).name
+        speaker = folder.name
+        texts = folder.parent.with_name("txt") / speaker
         stems = {name: without_extension(name) for name in filter(is_audio_name, files)}
         present = set(stems.values())
         for name, stem in stems.items():
             utterance = re.sub(r"_mic\d$", "", stem)
-            item = Item(os.path.join(folder, name), stem, speaker=speaker, recording=utterance)
+            item = Item(folder.prefix + name, stem, speaker=speaker, recording=utterance)
             if utterance != stem:
                 if not stem.endswith(wanted) and f"{utterance}_{wanted}" in present:
                     reading.used.add("columns")
                     reading.note("microphone", f"An utterance that both microphones took is read from {wanted}.")
                     continue
                 item.fields["microphone"] = stem[-4:]
-            if os.path.lexists(text := Path(folder).parent.parent / "txt" / speaker / f"{utterance}.txt"):
-                add_text(item, str(text), settings, reading)
+            text = texts / f"{utterance}.txt"
+            if text.lexists():
+                add_text(item, text, settings, reading)
             yield item
 
 

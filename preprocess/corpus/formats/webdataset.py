@@ -1,11 +1,11 @@
 """Tar and zip files in which members that share a name are one clip, as in 1.flac, 1.json and 1.txt."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import MAX_SMALL_FILE, decoded
 from preprocess.corpus.files.walk import is_audio_name, is_hidden, is_text_name, without_extension
 from preprocess.corpus.format import Format
@@ -33,7 +33,8 @@ def _rows(settings: SourceSettings, container: Location) -> Iterator[ContainerRo
     with Contents(container.source) as contents:
         names = [name for name in contents.in_order() if not is_hidden(without_number(name))]
         audio = [name for name in names if is_audio_name(name) and name.lower().endswith(ending)]
-        keys, samples = set(map(key_of, audio)), samples_of_reused_keys(names)
+        keys = set(map(key_of, audio))
+        samples = samples_of_reused_keys(names)
         unrepeated = {name: name for name in names}
         most_fields = 0
         for name in audio:
@@ -102,9 +103,12 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
         yield item
 
 
-def _finder(*suffixes: str) -> Callable[[Path, SourceSettings], list[Path]]:
-    return lambda path, _: [path] if path.name.lower().endswith(suffixes) and path.is_file() else []
+def _packed_format(name: str, rank: int, suffixes: tuple[str, ...]) -> Format:
+    def find(path: Path, settings: SourceSettings) -> list[Path]:
+        return [path] if path.name.lower().endswith(suffixes) and path.is_file() else []
+
+    return Format(name, rank, find, read, listed=False, suffixes=suffixes)
 
 
-WEBDATASET = Format("webdataset", 25, _finder(*TAR_KINDS), read, listed=False, suffixes=tuple(TAR_KINDS))
-ZIP = Format("zip", 26, _finder(".zip"), read, listed=False, suffixes=(".zip",))
+WEBDATASET = _packed_format("webdataset", 25, tuple(TAR_KINDS))
+ZIP = _packed_format("zip", 26, (".zip",))

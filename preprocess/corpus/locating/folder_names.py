@@ -35,13 +35,17 @@ def are_parts(folders: Set[str]) -> bool:
 def are_numbered(folders: Set[str]) -> bool:
     """Whether they count up from 0 or 1, as dialogues, chapters and batches do."""
     numbers = sorted(int(name) for name in folders if name.isdecimal())
-    return len(numbers) == len(folders) > 1 and numbers[0] <= 1 and numbers[-1] - numbers[0] < len(numbers)
+    if len(folders) < 2 or len(numbers) < len(folders):
+        return False
+    return numbers[0] <= 1 and numbers[-1] - numbers[0] < len(numbers)
 
 
 def split_and_speaker(folders: Sequence[str], *, may_split: bool = True, level: int = 1) -> tuple[str, str]:
     """The speaker is the telling folder of that ``level``, from 1, and the split a folder above it. 0 is no speaker."""
-    named, split = telling(folders), ""
-    for n, name in enumerate(named[: max(level, 1)] if may_split else ()):
+    named = telling(folders)
+    above = named[: max(level, 1)] if may_split else []
+    split = ""
+    for n, name in enumerate(above):
         if split := split_named(name):
             del named[n]
             break

@@ -1,4 +1,4 @@
-"""From the paths that a listing spells to files on this machine.
+"""From the paths that a listing spells to files.
 
 One rule is chosen for the whole listing, by how many of its first rows it finds. Trying each row by every rule
 would replace a missing file with another of the same name. For a member of a container, the rule finds the container.
@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import (
     AUDIO_EXTENSIONS,
     AUDIO_FOLDERS,
@@ -22,20 +22,20 @@ from preprocess.corpus.files.walk import (
 )
 from preprocess.corpus.item import Item
 from preprocess.corpus.locating.roots import name_from
-from preprocess.corpus.locating.spelling import cleaned, joined, source_named
+from preprocess.corpus.locating.spelling import cleaned, file_named, is_absolute, joined
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
 from preprocess.errors import CorpusError
 from preprocess.io.containers import SEPARATOR, split_source, suffix_of
-from preprocess.io.location import file_of, real_source
-from preprocess.util.paths import EXPORT_FOLDER, absolute
+from preprocess.util.paths import EXPORT_FOLDER
 
 _SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read before giving up
 _MOST_FOLDERS = 4096
-_ROOTED = re.compile(r"(?:[A-Za-z]:)?/+")
+_ROOTED = re.compile(r"(?:[A-Za-z]:|[\w+.-]+:(?=//))?/+")
 # A Windows drive or share, or a placeholder such as {data_root}. Unlike /mnt/disk, it is no disk that is missing here.
 _FOREIGN = re.compile(r"[A-Za-z]:/|//|\$?\{\w+\}/|\$\w+/")
+_NO_FOLDER = "/\0/"  # the anchor of a corpus that shares no folder with any file on a disk
 _PROBED = 12  # names that are looked for, to tell whether a column names files
 ShareFound = Callable[[Sequence[str]], float]  # the share of a column's values that name audio files
 
@@ -46,7 +46,7 @@ class NoFilesError(CorpusError):
 
 
 class _Rule(NamedTuple):
-    base: str
+    base: Path
     dropped: int = 0  # leading folders of the listed path that are left out
     alias: int = 0
     folders: Mapping[str, str] | None = None  # for bare names that are spread over sub-folders: name -> its folder
@@ -71,8 +71,10 @@ def locate(
     reading.used |= {"root", "strip_prefix"}
     held: list[Item] = []
     rule = None
-    while rule is None and len(held) < _MOST_ROWS and (more := list(islice(items, _SAMPLE * (1 + len(held) // 8)))):
-        more = [cleaned(item, listing, settings) for item in more]
+    while rule is None and len(held) < _MOST_ROWS:
+        more = [cleaned(item, listing, settings) for item in islice(items, _SAMPLE * (1 + len(held) // 8))]
+        if not more:
+            break
         rule = _choose([item for item in more if not item.problem][-_SAMPLE:], listing, settings)
         held += more
     if rule is None:
@@ -102,22 +104,19 @@ def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Call
         listed = item.source
         folder, slash, name = listed.rpartition("/")
         stem, _, extension = name.rpartition(".")
-        odd = not listed.isascii() or "\\" in listed or "\0" in name or ".." in name or not stem
-        if (
-            odd
-            or extension not in extensions
-            or listed[0] == " "
-            or SEPARATOR in listed
-            or item.problem
-            or item.aliases
-        ):
+        is_plain = listed.isascii() and "\\" not in listed and SEPARATOR not in listed and not listed.startswith(" ")
+        is_complete = stem and extension in extensions and "\0" not in name and ".." not in name
+        if not (is_plain and is_complete) or item.problem or item.aliases:
             yield place(item)
             continue
         folder += slash
         if folder in known:
             source, recording = known[folder]
             item.source, item.recording = source + name, recording + stem
-        elif not (item := place(item)).problem and item.recording.endswith(stem) and alike(folder):
+            yield item
+            continue
+        item = place(item)
+        if not item.problem and item.recording.endswith(stem) and alike(folder):
             if len(known) >= _MOST_FOLDERS:
                 known.clear()
             known[folder] = item.source.removesuffix(name), item.recording.removesuffix(stem)
@@ -126,35 +125,46 @@ def _by_folder(items: Iterator[Item], place: Callable[[Item], Item], alike: Call
 
 def _decides_alone(folder: str, rule: _Rule, settings: SourceSettings) -> bool:
     """Whether a file's name has no bearing on what becomes of ``folder``, and is kept whole."""
-    prefix, listed = (settings.strip_prefix or "").replace("\\", "/"), folder.removeprefix("file://")
+    prefix = (settings.strip_prefix or "").replace("\\", "/")
+    listed = folder.removeprefix("file://")
     return not rule.folders and not (prefix.startswith(listed) and prefix != listed)
 
 
 def _placer(rule: _Rule, top: Path, settings: SourceSettings, reading: Reading) -> Callable[[Item], Item]:
     """What applies ``rule`` to a cleaned item."""
     # Listings in the sub-folders of one corpus may each have a 1.wav, so there the sub-folder is part of the name.
-    below = os.path.relpath(rule.base, top) if rule.base.startswith(os.path.join(top, "")) else ""
+    below = rule.base.relative_to(top) if top in rule.base.parents else ""
     prefix = below + "/" if below and below.lower() not in AUDIO_FOLDERS and not settings.root else ""
-    anchor = os.path.join(rule.base if settings.root else top, "")
+    anchor = rule.base if settings.root else top
 
     def place(item: Item) -> Item:
-        if not item.problem:
-            name = _name(item, rule)
-            item.source, member = source_named(name, rule.base)
-            if member:
-                name = split_source(name)[0]
-            if name.startswith("/"):
-                is_on_a_disk = real_source(name) == name  # a mirror's folder differs from run to run
-                name = reading.name_of(name, anchor) if reading.name_of and is_on_a_disk else name_from(anchor, name)
-            elif prefix:
-                name = prefix + name
-            while name.startswith("../"):
-                name = name[3:]
-            item.recording = (item.recording or _member_recording(name, member)) if member else without_extension(name)
-            item.container, item.aliases = name if member else "", ()
+        if item.problem:
+            return item
+        name = _name(item, rule)
+        file, member = file_named(name, rule.base)
+        if member:
+            name, _ = split_source(name)
+        name = _relative(name, anchor, reading) if is_absolute(name, anchor) else prefix + name
+        while name.startswith("../"):
+            name = name[3:]
+        if member:
+            item.source = f"{file}{SEPARATOR}{member}"
+            item.recording = item.recording or _member_recording(name, member)
+        else:
+            item.source = str(file)
+            item.recording = without_extension(name)
+        item.container = name if member else ""
+        item.aliases = ()
         return item
 
     return place
+
+
+def _relative(name: str, anchor: Path, reading: Reading) -> str:
+    """The name within the corpus of a file that is listed by its absolute path or its address."""
+    if name.startswith("/"):
+        return (reading.name_of or name_from)(name, _NO_FOLDER if anchor.tree else anchor.prefix)
+    return name_from(anchor.named(name).inner, os.path.join(anchor.inner, ""))
 
 
 def _member_recording(container: str, member: str) -> str:
@@ -166,7 +176,7 @@ def _member_recording(container: str, member: str) -> str:
 
 def _name(item: Item, rule: _Rule) -> str:
     name = item.aliases[rule.alias - 1] if 0 < rule.alias <= len(item.aliases) else item.source
-    if name.startswith(" ") and not os.path.lexists(joined(name, rule.base)):  # the space is no part of the name
+    if name.startswith(" ") and not joined(name, rule.base).lexists():  # the space is no part of the name
         name = name.lstrip()
     if rule.folders:
         return rule.folders.get(without_extension(name), "") + name
@@ -180,32 +190,31 @@ def _name(item: Item, rule: _Rule) -> str:
     return path + SEPARATOR + member if member else path
 
 
-def _bases(listing: Path, settings: SourceSettings) -> tuple[list[str], list[str]]:
+def _bases(listing: Path) -> tuple[list[Path], list[Path]]:
     """The usual folders for paths to be relative to, in order, and then the sub-folders that might be."""
-    home = listing if listing.is_dir() else listing.parent
-    if settings.root:
-        home = Path(absolute(settings.root))
-        if not home.is_dir():
-            raise CorpusError(f"corpus.root {home} is not a folder. Give the folder that holds the listed files.")
+    root = listing.root
+    if root and not root.is_dir():
+        raise CorpusError(f"corpus.root {root} is not a folder. Give the folder that holds the listed files.")
+    home = root or (listing if listing.is_dir() else listing.parent)
     usual = [home, *(home / name for name in AUDIO_FOLDERS)]
-    if not settings.root:
-        usual += [*list(home.parents)[:3], *(home.parent / name for name in AUDIO_FOLDERS), Path.cwd()]
+    if not root:
+        usual += [*home.parents[:3], *map(home.with_name, AUDIO_FOLDERS), home.named(os.getcwd())]
     inner = [home / name for name in entries(home)[0][:32]]
-    return list(dict.fromkeys(str(x) for x in usual if x.is_dir())), [str(x) for x in inner if x not in usual]
+    return list(dict.fromkeys(filter(Path.is_dir, usual))), [x for x in inner if x not in usual]
 
 
 def _hits(sample: list[Item], rule: _Rule) -> int:
     names = [_name(item, rule) for item in sample]
     if rule.dropped and len(set(names)) < len({item.source for item in sample}):
         return 0  # it would take two listed files for one
-    return sum(os.path.isfile(file_of(source_named(name, rule.base)[0])) for name in names)
+    return sum(file_named(name, rule.base)[0].is_file() for name in names)
 
 
 def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rule | None:
     hits = partial(_hits, sample)
     if not sample:
         return None
-    usual, inner = _bases(listing, settings)
+    usual, inner = _bases(listing)
     if hits(_Rule(usual[0])) == len(sample):
         return _Rule(usual[0])
     aliases = range(len(sample[0].aliases) + 1)
@@ -215,11 +224,14 @@ def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rul
         best = max((_Rule(base, dropped, alias) for base in usual for alias in aliases), key=hits)
         if hits(best):
             return best
-    scores = {rule: n for base in inner for alias in aliases if (n := hits(rule := _Rule(base, 0, alias)))}
-    named = [x for x in scores if split_in(listing.name) and split_in(Path(x.base).name) == split_in(listing.name)]
-    spread = _Rule(usual[0], folders=_unique_names(usual[0]) if "/" not in sample[0].source and not named else None)
-    if spread.folders and hits(spread) >= max(scores.values(), default=1):
-        return spread
+    rules = [_Rule(base, 0, alias) for base in inner for alias in aliases]
+    scores = {rule: count for rule in rules if (count := hits(rule))}
+    split = split_in(listing.name)
+    named = [rule for rule in scores if split and split_in(rule.base.name) == split]
+    if "/" not in sample[0].source and not named:
+        spread = _Rule(usual[0], folders=_unique_names(usual[0]))
+        if spread.folders and hits(spread) >= max(scores.values(), default=1):
+            return spread
     tied = named or [rule for rule, n in scores.items() if n == max(scores.values())]
     if len({rule.base for rule in tied}) > 1:
         raise CorpusError(
@@ -228,13 +240,13 @@ def _choose(sample: list[Item], listing: Path, settings: SourceSettings) -> _Rul
     return tied[0] if tied else None
 
 
-def _unique_names(root: str) -> dict[str, str]:
+def _unique_names(root: Path) -> dict[str, str]:
     """The folder of each audio file below ``root`` whose name no file in another folder has."""
     folders: dict[str, str] = {}
     exported: dict[str, str] = {}  # an export's copy of a recording is no rival to it
     for path, parts, files in walk(root):
         folder = "".join(part + "/" for part in parts)
-        found = exported if os.path.isdir(os.path.join(path, os.pardir, EXPORT_FOLDER)) else folders
+        found = exported if (path / f"../{EXPORT_FOLDER}").is_dir() else folders
         for name in map(without_extension, filter(is_audio_name, files)):
             found[name] = folder if found.get(name, folder) == folder else ""
     return {name: folder for name, folder in (exported | folders).items() if folder}
@@ -246,15 +258,16 @@ def _no_files(rows: list[Item], listing: Path, settings: SourceSettings) -> NoFi
         assert rows[0].problem
         error = NoFilesError(f"No row of {listing} names an audio file. The first: {rows[0].problem[1]}")
     else:
-        places = (
-            ""
-            if os.path.isabs(first.source) and not settings.root
-            else " in " + ", ".join(_bases(listing, settings)[0][:4])
-        )
+        places = ""
+        if settings.root or not is_absolute(first.source, listing):
+            usual, _ = _bases(listing)
+            searched = [str(x) for x in usual if x.name or not x.tree]  # nothing is listed above a bucket's folder
+            places = " in " + ", ".join(searched[:4])
         error = NoFilesError(
             f"None of the {'first ' if len(rows) >= _MOST_ROWS else ''}{len(rows):,} files that {listing} lists "
             f"exists. Looked for {first.source}{places}. If the audio is elsewhere, set corpus.root to its folder, "
             "and corpus.strip_prefix to any part of the listed paths that is to be left out."
         )
-    error.listing, error.first_name = listing, os.path.basename(first.source) if first else ""
+        error.first_name = os.path.basename(first.source)
+    error.listing = listing
     return error

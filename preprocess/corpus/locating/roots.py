@@ -11,7 +11,7 @@ _EXAMPLES = 8  # files by which a root is known after a move
 _OF_THE_MACHINE = ("/", "/home", "/Users")  # what lies directly in these is a disk or a user
 
 
-def name_from(anchor: str, path: str) -> str:
+def name_from(path: str, anchor: str) -> str:
     """The way to ``path`` from ``anchor``, which ends in a slash, without the steps that lead upwards."""
     if path.startswith(anchor):
         return path.removeprefix(anchor)
@@ -25,7 +25,8 @@ class Survey:
         self.files: dict[str, list[str]] = defaultdict(list)
 
     def name(self, path: str, anchor: str) -> str:
-        if len(files := self.files[os.path.dirname(path)]) < _EXAMPLES:
+        files = self.files[os.path.dirname(path)]
+        if len(files) < _EXAMPLES:
             files.append(path)
         return os.path.basename(path)
 
@@ -39,7 +40,8 @@ class Roots:
     """
 
     def __init__(self, known: dict[str, Any] | None, survey: Callable[[], Survey]) -> None:
-        self.known, self._has_long_names = dict(known or {}), known is None
+        self.known = dict(known or {})
+        self._has_long_names = known is None
         self._survey: Callable[[], Survey] | None = survey
 
     def name(self, path: str, anchor: str) -> str:
@@ -67,7 +69,7 @@ class Roots:
             shared = list(_shared_folders(folders))
             for root, inside in shared:
                 if self._has_long_names or fork == os.path.normpath(anchor):
-                    prefix = "" if root == fork else f"{name_from(anchor, root)}/"
+                    prefix = "" if root == fork else f"{name_from(root, anchor)}/"
                 else:
                     prefix = _free_prefix(root, taken) if taken or len(shared) > 1 else ""
                 taken.add(prefix)
@@ -83,14 +85,16 @@ class Roots:
             return found, os.path.basename(place) == os.path.basename(root)
 
         places = sorted({place for folder in folders for place in _upwards(folder)} - {root})
-        if places and likeness(best := max(places, key=likeness))[0] > len(examples) / 2:
+        best = max(places, key=likeness, default=None)
+        if best and likeness(best)[0] > len(examples) / 2:
             self.known[best] = self.known.pop(root)
 
 
 def _upwards(folder: str) -> Iterator[str]:
     yield folder
-    while folder != (parent := os.path.dirname(folder)):
-        yield (folder := parent)
+    while folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+        yield folder
 
 
 def _shared_folders(folders: list[str]) -> Iterable[tuple[str, list[str]]]:

@@ -1,9 +1,9 @@
 """Asking which level of a tree names the speakers, where the first may not."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from preprocess.corpus.files.walk import entries, first_audio
+from preprocess.corpus.files.path import Path
+from preprocess.corpus.files.walk import entries, has_audio
 from preprocess.corpus.locating.folder_names import are_numbered, are_parts, split_and_speaker
 from preprocess.util.wording import some_of
 
@@ -28,12 +28,12 @@ def question(top: Path, *, may_split: bool) -> str:
     return "\n".join([*lines, "With corpus.speaker_folder=0: none, and all clips have one speaker"])
 
 
-def _telling_folders(top: Path, parts: tuple[str, ...], *, may_split: bool) -> Iterator[Path]:
-    """The nearest that hold audio, and are named after no format, group or split."""
-    for name in entries(top.joinpath(*parts))[0]:
+def _telling_folders(folder: Path, parts: tuple[str, ...], *, may_split: bool) -> Iterator[Path]:
+    """The nearest that hold audio, and are named after no format, group or split. ``parts`` have led to ``folder``."""
+    for name in entries(folder)[0]:
         below = (*parts, name)
         if split_and_speaker([*below, ""], may_split=may_split)[1]:
-            if first_audio(top.joinpath(*below)):
-                yield top.joinpath(*below)
+            if has_audio(folder / name):
+                yield folder / name
         elif len(below) <= _DEEPEST:
-            yield from _telling_folders(top, below, may_split=may_split)
+            yield from _telling_folders(folder / name, below, may_split=may_split)

@@ -1,32 +1,30 @@
 """What is known of a corpus that is one of our own output directories or exports."""
 
-from pathlib import Path
 from typing import Any
 
 import orjson
 
+from preprocess.corpus.files.path import AnyPath
 from preprocess.errors import DirectoryError
 from preprocess.util.paths import EXPORT_FOLDER
 
 ALL_EXPORTED_CLIPS = "splits/all.jsonl"  # in an export whose metadata.csv has only the training clips
 
 
-def may_list_variants(listing: Path) -> bool:
-    """Whether we wrote it, and not in the first release, where ``variant_of`` could only be a column of the user's."""
+def recorded_splits(listing: AnyPath) -> str | None:
+    """Where the splits of a listing that we wrote came from, as ``Corpus.splits`` says it.
+
+    None for any other, and for one of the first release, where ``variant_of`` could only be a column of the user's.
+    """
     info = _info(listing.parent) if listing.name in ("manifest.jsonl", "segments.jsonl") else {}
-    return info.get("format") == "preprocess" and "splits" in info
+    return info.get("splits") if info.get("format") == "preprocess" else None
 
 
-def listing_in(directory: Path) -> str:
-    """An earlier recipe's ``segments.jsonl`` may still be there, until it is pruned."""
+def listing_in(directory: AnyPath) -> str:
+    """An older directory may list its segments apart. That file stays after another recipe has run, until a prune."""
     current = _info(directory).get("files", ["segments.jsonl"])
     is_sliced = "segments.jsonl" in current and (directory / "segments.jsonl").exists()
     return "segments.jsonl" if is_sliced else "manifest.jsonl"
-
-
-def has_drawn_splits(directory: Path) -> bool:
-    """Whether all its splits came from a hash. A directory that does not say may have its corpus's own."""
-    return _info(directory).get("splits") in ("drawn", "by_time", "inherited")
 
 
 def unfinished_export(folder: object) -> DirectoryError:
@@ -36,8 +34,10 @@ def unfinished_export(folder: object) -> DirectoryError:
     )
 
 
-def _info(directory: Path) -> dict[str, Any]:
+def _info(directory: AnyPath) -> dict[str, Any]:
+    """``store`` has its own reader, which needs a disk and stops at damage. Here the file may be anyone's."""
     try:
-        return dict(orjson.loads((directory / "dataset.json").read_bytes()))
+        with (directory / "dataset.json").open("rb") as file:
+            return dict(orjson.loads(file.read()))
     except (OSError, ValueError, TypeError):
         return {}

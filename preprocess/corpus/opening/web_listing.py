@@ -1,26 +1,33 @@
-"""Filling the mirror of a folder on the web, which cannot be listed, by asking for the files that a listing names."""
+"""Finding the files of a folder on the web, which cannot be listed, by asking for those that a listing names."""
 
 import contextlib
 import errno
 import os
 from collections.abc import Iterator, Sequence
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
-from preprocess.corpus.files.walk import AUDIO_EXTENSIONS, AUDIO_FOLDERS, is_audio_name, without_extension
+from preprocess.corpus.files.path import Path
+from preprocess.corpus.files.tree import is_plain_name
+from preprocess.corpus.files.walk import (
+    AUDIO_EXTENSIONS,
+    AUDIO_FOLDERS,
+    KALDI_FILES,
+    is_audio_name,
+    is_recorded,
+    without_extension,
+)
 from preprocess.corpus.format import formats
 from preprocess.corpus.formats.any_listing import read_any
 from preprocess.corpus.item import Item
 from preprocess.corpus.locating.locate import share_on_disk
 from preprocess.corpus.locating.spelling import cleaned
-from preprocess.corpus.opening.mirror import KALDI_FILES, Mirror, is_plain_name, stopping_at_faults
+from preprocess.corpus.opening.bucket import Bucket, stopping_at_faults
 from preprocess.corpus.opening.ours import listing_in
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.errors import CorpusError
 from preprocess.io import addresses
-from preprocess.io.containers import suffix_of
 from preprocess.io.location import container_of
 from preprocess.util.paths import STATE_FOLDER
 
@@ -38,25 +45,23 @@ class _Spelling(NamedTuple):
 
     def of(self, name: str) -> str:
         path = os.path.join(self.folder, name.split("/", self.dropped)[-1])
-        return path if _is_complete(path) else path + self.extension
+        return path if is_recorded(path) else path + self.extension
 
 
-def ask_for_listed_files(mirror: Mirror, listing: Path, settings: SourceSettings) -> None:
-    """``mirror`` is that of the root, or else of the listing's folder."""
+def ask_for_listed_files(listing: Path, settings: SourceSettings) -> None:
+    """They are added to the root, or else to the listing's folder."""
+    bucket = (listing.root or listing).tree
+    assert isinstance(bucket, Bucket)
     if listing.is_dir() and not settings.root:  # its index pages have shown all
         return
     if (listing / STATE_FOLDER).is_dir():
         listing /= listing_in(listing)
-    with stopping_at_faults(mirror.real):
-        folder = _WebFolder(mirror, listing, settings)
+    with stopping_at_faults(bucket.prefix):
+        folder = _WebFolder(bucket, listing, settings)
         if not settings.root:
             folder.ask(_companions(listing.name))
-        if not _is_complete(listing.name):
+        if not is_recorded(listing.name):
             folder.ask_for_rows()
-
-
-def _is_complete(name: str) -> bool:
-    return is_audio_name(name) or bool(suffix_of(name))
 
 
 def _companions(name: str) -> list[str]:
@@ -71,18 +76,21 @@ def _companions(name: str) -> list[str]:
 
 
 class _WebFolder:
-    def __init__(self, mirror: Mirror, listing: Path, settings: SourceSettings) -> None:
-        self._mirror, self._listing, self._settings = mirror, listing, settings
-        self._asked = {address.removeprefix(mirror.real) for address in mirror.stamps}
+    def __init__(self, bucket: Bucket, listing: Path, settings: SourceSettings) -> None:
+        self._bucket, self._listing, self._settings = bucket, listing, settings
+        self._asked = {address.removeprefix(bucket.prefix) for address in bucket.stamps}
 
     def ask(self, names: Sequence[str]) -> list[str]:
-        """Gives those that exist, which are then in the mirror."""
-        real = self._mirror.real
+        """Gives those that exist, which are then in the bucket."""
+        address = self._bucket.address
         new = [name for name in dict.fromkeys(names) if name not in self._asked and is_plain_name(name)]
-        new = [name for name in new if addresses.is_within(real + name, real[:-1])]
+        new = [name for name in new if addresses.is_within(f"{address}/{name}", address)]
         self._asked.update(new)
-        self._mirror.add_objects(addresses.stamps_of(real[:-1], new, _ABSENT))
-        return [name for name in names if real + name in self._mirror.stamps]
+        self._bucket.add_objects(addresses.stamps_of(address, new, _ABSENT))
+        return [name for name in names if self._is_there(name)]
+
+    def _is_there(self, name: str) -> bool:
+        return self._bucket.prefix + name in self._bucket.stamps
 
     def ask_for_rows(self) -> None:
         names, has_text = [], False
@@ -114,16 +122,14 @@ class _WebFolder:
 
     def _ask_for_audio(self, listed: Sequence[str]) -> list[str]:
         items = (cleaned(Item(name), self._listing, self._settings) for name in dict.fromkeys(listed) if name)
-        names = [
-            container_of(item.source).removeprefix(f"{self._mirror.folder}/") for item in items if not item.problem
-        ]
+        names = [container_of(item.source).removeprefix(self._bucket.prefix) for item in items if not item.problem]
         if not names or not (spelling := self._spelling(names[:: len(names) // _TRIED + 1])):
             return []
         found = []
         for extension in dict.fromkeys((spelling.extension, *_EXTENSIONS)):
             paths = {name: spelling._replace(extension=extension).of(name) for name in names}
             found += self.ask(list(paths.values()))
-            names = [name for name, path in paths.items() if self._mirror.real + path not in self._mirror.stamps]
+            names = [name for name, path in paths.items() if not self._is_there(path)]
         return found
 
     def _spelling(self, sample: list[str]) -> _Spelling | None:

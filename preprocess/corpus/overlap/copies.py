@@ -22,8 +22,10 @@ def copies_among(sources: Iterable[str]) -> list[list[str]]:
 
 
 def _alike(paths: list[str], describe: Callable[[str], str]) -> list[list[str]]:
+    if len(paths) < 2:
+        return []
     groups = defaultdict(list)
-    for path in paths if len(paths) > 1 else ():
+    for path in paths:
         with contextlib.suppress(OSError, soundfile.SoundFileError):  # a worker meets the same fault, and reports it
             groups[describe(path)].append(path)
     return [group for group in groups.values() if len(group) > 1]
@@ -35,8 +37,9 @@ def _middle(path: str) -> str:
         with soundfile.SoundFile(os.fsencode(path)) as sound:
             sound.seek(sound.frames // 2)
             return f"{sound.samplerate} {sound.frames} {hash_bytes(sound.read(_PROBE, 'float32').tobytes())}"
+    size = os.path.getsize(path)
     with open(path, "rb") as file:
-        file.seek((size := os.path.getsize(path)) // 2)
+        file.seek(size // 2)
         return f"{size} {hash_bytes(file.read(_PROBE))}"
 
 

@@ -44,7 +44,8 @@ class Repeats:
         """For each row, whether it is kept. None if all are. ``items`` are the rows that were noted."""
         if len(self._listings) < 2:
             return None
-        if self._hidden_held_out and (whole_set := next((x for x, split in self._listings if not split), None)):
+        whole_set = next((file for file, split in self._listings if not split), None)
+        if self._hidden_held_out and whole_set:
             raise CorpusError(
                 f"{self._hidden_held_out} Until then its held-out clips are not known, and {whole_set} may list them "
                 "too, so the run stops before they reach training."

@@ -29,7 +29,8 @@ class TableSchema:
     """``audio`` is None in a table that only names files."""
 
     def __init__(self, schema: Any, source: str, settings: SourceSettings) -> None:
-        declared, self._source = _declared_features(schema), source
+        self._source = source
+        declared = _declared_features(schema)
         self.audio = _audio_column(schema, declared, source, settings)
         if self.audio and is_samples(schema.field(self.audio).type) and set(RATE_NAMES).isdisjoint(schema.names):
             raise CorpusError(
@@ -48,7 +49,8 @@ class TableSchema:
         return [*self._fields, f"{self.audio}.path"] if "path" in self._parts else self._fields
 
     def rows(self, batch: Any, first_row: int) -> Iterator[ContainerRow]:
-        paths, is_absent = None, [not self.audio] * len(batch)
+        paths = None
+        is_absent = [not self.audio] * len(batch)
         if self.audio in batch.schema.names:
             column = batch.column(self.audio)
             parts = dict(zip(_parts_of(column.type), column.flatten(), strict=True)) if self._parts else {}
@@ -111,7 +113,9 @@ def _audio_column(schema: Any, declared: dict[str, Any], source: str, settings: 
     has_paths = any(normal(x.name) in NAMES["audio"].split() and not _is_bulky(x.type) for x in schema)
     has_rate = not set(RATE_NAMES).isdisjoint(schema.names)
     samples = [name for name in bare if normal(name) in _SAMPLES_NAMES and (has_rate or not has_paths)]
-    likely = likely or samples or ([] if has_paths else single or lists)
+    likely = likely or samples
+    if not likely and not has_paths:
+        likely = single or lists
     if len(likely) > 1 and "audio" not in likely:
         choices = " or ".join(f"corpus.columns.audio={name}" for name in likely)
         raise CorpusError(f"Several columns of {source} may hold the audio. Choose with {choices}.")

@@ -1,13 +1,12 @@
 """What the formats share whose audio lies inside containers: from one container's rows to its clips."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import is_audio_name, without_extension
 from preprocess.corpus.item import UNKNOWN, Item
 from preprocess.corpus.reading import ListingState, Reading
@@ -22,7 +21,6 @@ from preprocess.io.errors import io_error
 from preprocess.io.location import Location, location_of
 from preprocess.io.member import Contents, without_number
 from preprocess.io.remote import remembered
-from preprocess.util.paths import absolute
 
 _SAMPLE = 200
 _ROWS_OF_ONE_SHARD = 1000  # in a row, so that a few large Parquet files still keep every shard busy
@@ -59,27 +57,28 @@ def rows_of(
     reading.rows_in[container.source] = 0
     try:
         for row in map(ContainerRow._make, remembered(container, what, until_damage)):
-            reading.rows_in[container.source] += row.hides is None
+            if row.hides is None:
+                reading.rows_in[container.source] += 1
             yield row
     except OSError as error:
         raise CorpusError(io_error(container.source, error).message) from None
 
 
-def name_in_corpus(path: Path, settings: SourceSettings) -> str:
-    top = absolute(str(settings.path))
-    return path.name if top == str(path) else os.path.relpath(path, top)
+def name_in_corpus(path: Path) -> str:
+    return path.name if path == path.top else path.relative_to(path.top)
 
 
-def split_of(path: Path, settings: SourceSettings) -> str:
+def split_of(path: Path) -> str:
     """That which the file's name mentions, or else the nearest of its folders within the corpus."""
-    return next(filter(None, map(split_in, reversed(Path(name_in_corpus(path, settings)).parts))), "")
+    return next(filter(None, map(split_in, reversed(name_in_corpus(path).split("/")))), "")
 
 
-def as_reject(row: ContainerRow, path: Path, settings: SourceSettings) -> Item:
+def as_reject(row: ContainerRow, path: Path) -> Item:
     assert row.problem is not None
-    source = f"{path}{SEPARATOR}{row.member}" if row.member else str(path)
-    name = row.key or ("" if row.member else name_in_corpus(path, settings))
-    return Item(source, name, problem=(row.problem[0], row.problem[1]), hides=row.hides)
+    problem = row.problem[0], row.problem[1]  # a remembered row has a list
+    if row.member:
+        return Item(f"{path}{SEPARATOR}{row.member}", row.key, problem=problem, hides=row.hides)
+    return Item(str(path), row.key or name_in_corpus(path), problem=problem, hides=row.hides)
 
 
 def clips_in_container(
@@ -94,28 +93,30 @@ def clips_in_container(
     has_id = "id" in roles_of(names, replace(settings, columns=columns))
     told = replace(settings, columns=columns if has_id else columns | {"id": _KEY})
 
+    start = f"{path}{SEPARATOR}"
     problems: dict[str, tuple[str, str]] = {}
 
     def as_table() -> Iterator[tuple[str, Any]]:
         for row in chain(first, rows):
             if row.problem and not row.fields:
-                yield row.key, as_reject(row if keys_differ or row.hides else row._replace(key=""), path, settings)
+                yield row.key, as_reject(row if keys_differ or row.hides else row._replace(key=""), path)
                 continue
             if row.problem:  # its other cells still say which clip it is
                 problems[row.member] = row.problem[0], row.problem[1]
-            own = {_AUDIO: f"{path}{SEPARATOR}{row.member}"} | (
-                {} if has_id else {_KEY: row.key if keys_differ else ""}
-            )
+            own = {_AUDIO: start + row.member}
+            if not has_id:
+                own[_KEY] = row.key if keys_differ else ""
             yield row.member, own | names | row.fields | own
             names.clear()  # the first row stands for the table's header
 
     reading.listed = ListingState()
-    name, split = name_in_corpus(path, settings), split_of(path, settings)
+    name, split = name_in_corpus(path), split_of(path)
     for item in in_seconds(clips_of_rows(path, as_table(), told, reading, lambda _: 1.0), path, told, reading):
-        member = item.source.removeprefix(f"{path}{SEPARATOR}")
+        member = item.source.removeprefix(start)
         item.problem = problems.get(member, item.problem)
         item.recording = item.id or f"{name[: -len(suffix_of(name))]}/{_within(member)}"
-        item.container, item.split = name, item.split or split
+        item.split = item.split or split
+        item.container = name
         if name.lower().endswith(".parquet") and not item.problem:  # any row group is reached at once
             item.container = f"{name}:{int(_within(member)) // _ROWS_OF_ONE_SHARD}"
         yield item

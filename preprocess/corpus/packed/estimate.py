@@ -19,7 +19,8 @@ def estimate(container: str, readable: int, intact: Mapping[str, int]) -> tuple[
     alike = [x for x in alike if os.path.dirname(x) == os.path.dirname(container)] or alike
     if not alike:
         return 2 * readable, "which is a guess, since there is no intact file to compare it with"
-    usual, how = median_high(intact[x] for x in alike), "which is an estimate from the intact files"
+    usual = median_high(intact[x] for x in alike)
+    how = "which is an estimate from the intact files"
     with contextlib.suppress(OSError, ClipError):
         measured = alike[:_MOST_MEASURED]
         per_byte = sum(intact[x] for x in measured) / sum(location_of(x).signature()[1] for x in measured)

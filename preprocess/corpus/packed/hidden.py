@@ -98,7 +98,8 @@ class HiddenClips:
     def _find_hidden(self) -> None:
         found, new_ids = set[Known](), set[str]()
         for item in self._clips():
-            found.update(same := self._recognised(item))
+            same = self._recognised(item)
+            found.update(same)
             if self._known and not same:
                 new_ids.add(item.id)
             if damaged := self._damaged.get(container_of(item.source)):
@@ -172,15 +173,20 @@ class HiddenClips:
         if item.problem or item.text or is_table(container_of(item.source)):
             return item
         known = self._recognised(item)
-        if any(clip.needs_text for clip in known) if known else damaged.has_text:
+        needs_text = any(clip.needs_text for clip in known) if known else damaged.has_text
+        if needs_text:
             reason, message = _problem(damaged)
             item.problem = reason, f"The text of {item.source} cannot be read. {message}"
         return item
 
 
 def _say(damaged: _Damaged, rest: int, how: str) -> None:
-    known = f"It hides {counted(len(damaged.hidden), 'clip')} that this directory knows, whose features are kept."
-    sentences = [_problem(damaged)[1], *([known] if damaged.hidden else []), *([how] if rest else [])]
+    sentences = [_problem(damaged)[1]]
+    if damaged.hidden:
+        count = counted(len(damaged.hidden), "clip")
+        sentences.append(f"It hides {count} that this directory knows, whose features are kept.")
+    if rest:
+        sentences.append(how)
     log.warning("%s", " ".join(sentences), extra={"once": "damaged container"})
 
 

@@ -1,12 +1,12 @@
 """A recording's own transcript file, and the clips that it makes of the recording."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import read_small_file
 from preprocess.corpus.files.walk import without_extension
 from preprocess.corpus.item import CUES, Item, bad_row
@@ -46,24 +46,22 @@ def _owner_and_rank(name: str) -> tuple[str, int] | None:
 
 def by_owner(names: list[str], stems: set[str]) -> dict[str, list[str]]:
     """For each of the recordings' ``stems``, the ``names`` that may be its transcript, the first to be used first."""
-    found: dict[str, list[tuple[int, str]]] = {}
+    found: dict[str, list[tuple[bool, int, str]]] = {}
     for name in names:
         if owned := _owner_and_rank(name):
             stem, rank = owned
-            owners = [
-                stem,
-                without_extension(stem),
-                _LANGUAGE.sub("", stem) if SUFFIXES[rank] in cues.SUBTITLES else stem,
-            ]
+            owners = [stem, without_extension(stem)]
+            if SUFFIXES[rank] in cues.SUBTITLES:
+                owners.append(_LANGUAGE.sub("", stem))
             if owner := next((x for x in owners if x in stems), None):
-                found.setdefault(owner, []).append((rank + len(SUFFIXES) * (owner != stem), name))
-    return {owner: [name for _, name in sorted(ranked)] for owner, ranked in found.items()}
+                found.setdefault(owner, []).append((owner != stem, rank, name))  # the plain name comes first
+    return {owner: [name for *_, name in sorted(ranked)] for owner, ranked in found.items()}
 
 
-def language_of(path: str, stem: str) -> str:
+def language_of(path: Path, stem: str) -> str:
     """The tag in the name of a recording's subtitles, as "en-us" in talk.en-US.vtt, or ""."""
-    name, suffix = os.path.splitext(composed(os.path.basename(path)))
-    is_tagged = suffix.lower() in cues.SUBTITLES and stem not in (name, without_extension(name))
+    name = composed(path.stem)
+    is_tagged = path.suffix.lower() in cues.SUBTITLES and stem not in (name, without_extension(name))
     return name.rpartition(".")[2].lower() if is_tagged else ""
 
 
@@ -72,10 +70,11 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def read_transcript(path: str, encoding: str | None) -> SideText | None:
+def read_transcript(path: Path, encoding: str | None) -> SideText | None:
     """None if the file holds something else. Raises ``CorpusError``."""
-    suffix = os.path.splitext(path)[1].lower()
-    content, timed = read_small_file(path, encoding), None
+    suffix = path.suffix.lower()
+    content = read_small_file(path, encoding)
+    timed = None
     try:
         if suffix == ".json":
             return _from_json(parse_json(content))
@@ -122,32 +121,33 @@ def _key_of(role: str, row: dict[str, Any]) -> str | None:
     return next((spelt[x] for x in f"{NAMES[role]} {RARER_NAMES[role]}".split() if x in spelt), None)
 
 
-def clips_of(item: Item, path: str, transcript: SideText, settings: SourceSettings, reading: Reading) -> list[Item]:
+def clips_of(item: Item, path: Path, transcript: SideText, settings: SourceSettings, reading: Reading) -> list[Item]:
     """The recording with its text, or with ``corpus.cues`` a clip for each cue."""
-    item.speaker, item.fields = transcript.speaker or item.speaker, item.fields | transcript.fields
+    item.text = transcript.text
+    item.speaker = transcript.speaker or item.speaker
+    item.fields = item.fields | transcript.fields
     timed = [(number, cue) for number, cue in enumerate(transcript.cues, 1) if cue.text]
     if timed and settings.cues == "recording":
         reading.note("cues", f"The times in {path} say where to cut. To use only its words, set corpus.cues=false.")
-        item.text, item.unlisted = transcript.text, {CUES: [list(cue) for _, cue in timed]}
+        item.unlisted = {CUES: [list(cue) for _, cue in timed]}
         return [item]
     is_speech = settings.cues is not None if settings.speech is None else settings.speech
-    if not (timed and settings.cues):
-        item.text = transcript.text
-        if timed:
-            reading.note(
-                "cues",
-                f"{path} has times, and its recording is one clip. For a clip of each cue, set corpus.cues=true.",
-            )
-            if is_speech and (spoken := list(filter(None, map(spoken_part, transcript.cues)))) != transcript.cues:
-                item.text = _joined(spoken)
-        return [item]
-    reading.note("cues", f"Each cue of {path} is a clip. For whole recordings, set corpus.cues=false.")
-    return list(_clips_of_cues(item, path, timed, is_speech=is_speech))
+    if timed and settings.cues:
+        reading.note("cues", f"Each cue of {path} is a clip. For whole recordings, set corpus.cues=false.")
+        return list(_clips_of_cues(item, path, timed, is_speech=is_speech))
+    if timed:
+        advice = "For a clip of each cue, set corpus.cues=true."
+        reading.note("cues", f"{path} has times, and its recording is one clip. {advice}")
+    if timed and is_speech:
+        spoken = list(filter(None, map(spoken_part, transcript.cues)))
+        if spoken != transcript.cues:
+            item.text = _joined(spoken)
+    return [item]
 
 
-def _clips_of_cues(item: Item, path: str, timed: list[tuple[int, Cue]], *, is_speech: bool) -> Iterator[Item]:
+def _clips_of_cues(item: Item, path: Path, timed: list[tuple[int, Cue]], *, is_speech: bool) -> Iterator[Item]:
     # Subtitles stay on the screen after their words, while labels and segments overlap only where the speech does.
-    is_on_screen = is_speech and cues.is_subtitles(path)
+    is_on_screen = is_speech and cues.is_subtitles(path.name)
     apart = {x.start: x for x in spoken_cues([cue for _, cue in timed]) if x.end > x.start} if is_on_screen else {}
     for number, cue in timed:
         if not 0 <= cue.start < cue.end < 1e9:
@@ -166,7 +166,7 @@ def _clips_of_cues(item: Item, path: str, timed: list[tuple[int, Cue]], *, is_sp
         yield clip
 
 
-def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) -> None:
+def add_text(item: Item, path: Path, settings: SourceSettings, reading: Reading) -> None:
     """From a plain transcript. One that cannot be read costs its own clip and no other."""
     note_use(path, reading)
     try:
@@ -176,5 +176,7 @@ def add_text(item: Item, path: str, settings: SourceSettings, reading: Reading) 
         item.problem = "bad_text", str(error)
 
 
-def note_use(path: str, reading: Reading) -> None:
-    reading.note(f"side file {path.rpartition('.')[2]}", f"Text comes from a file for each recording, such as {path}.")
+def note_use(path: Path, reading: Reading) -> None:
+    reading.note(
+        f"side file {path.name.rpartition('.')[2]}", f"Text comes from a file for each recording, such as {path}."
+    )

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import without_extension
 from preprocess.corpus.formats.any_listing import read_any
 from preprocess.corpus.item import Item
@@ -26,6 +26,11 @@ def stem_of(listed: str) -> str:
     return composed(without_extension(listed.replace("\\", "/").rpartition("/")[2].strip()))
 
 
+def own_stem(item: Item) -> str:
+    """Of a folder's recording. Its source would not do, since that may begin with the name of an archive."""
+    return stem_of(f"{item.recording}.wav")
+
+
 def _share_among(stems: Counter[str], names: Sequence[str]) -> float:
     return sum(stem_of(name) in stems for name in names) / max(len(names), 1)
 
@@ -38,7 +43,7 @@ class TranscriptTable:
         self._reading = Reading()  # it is said only if the file turns out to hold transcripts
         self._rows: dict[str, list[Item]] = {}
         try:
-            self._read()
+            names_audio = self._read()
         except UnclearTextError as error:
             raise CorpusError(f"{error}\nIf the text is in other files, name those with corpus.transcripts.") from None
         except CorpusError as error:
@@ -49,45 +54,55 @@ class TranscriptTable:
             reading.note(f"table {path.name}", f"Text comes from {path}.")
             for subject, sentence in self._reading.notes.items():
                 reading.note(subject, sentence)
-        for subject, sentence in self._reading.warnings.items() if self._rows or self._has_named_audio else ():
-            reading.warn(subject, sentence)
+        if names_audio:
+            for subject, sentence in self._reading.warnings.items():
+                reading.warn(subject, sentence)
         self.listed: ListingState = self._reading.listed
 
     def __bool__(self) -> bool:
         return bool(self._rows)
 
-    def _read(self) -> None:
-        self._has_named_audio, has_text = False, False
-        unmatched, first_cause = 0, ""
+    def _read(self) -> bool:
+        """Whether any row names a recording. The rows are kept only if some have text."""
+        has_text = False
+        unmatched = 0
+        first_cause = ""
         rows = read_any(self.path, self._settings, self._reading, partial(_share_among, self._stems))
         for number, row in enumerate(rows):
-            if not row.problem and (stem := stem_of(row.source)) in self._stems:
+            stem = stem_of(row.source)
+            if not row.problem and stem in self._stems:
                 self._rows.setdefault(stem, []).append(row)
-                self._has_named_audio, has_text = True, has_text or row.text is not None
+                has_text |= row.text is not None
             else:
                 unmatched += 1
-                first_cause = first_cause or (row.problem[1] if row.problem else f"No file is called {row.source}.")
+                first_cause = first_cause or _cause(row)
             if number == _TEXTLESS_ROWS and self._rows and not has_text:
                 break
-        for cause in (row.problem[1] for row in self._reading.bad_rows if row.problem):
-            unmatched, first_cause = unmatched + 1, first_cause or cause
+        for row in self._reading.bad_rows:
+            unmatched += 1
+            first_cause = first_cause or _cause(row)
+        names_audio = bool(self._rows)
         if not has_text:
             self._rows = {}
         elif unmatched:
             sentence = f"{counted(unmatched, 'row')} of {self.path} gave no clip. The first: {first_cause}"
             self._reading.warn(f"unmatched {self.path.name}", sentence)
+        return names_audio
 
     def rows_for(self, item: Item) -> list[Item]:
         """Of recordings that share a name, a row belongs to those whose folders or speaker it also has."""
-        rows = self._rows.get(stem := stem_of(item.source), [])
+        stem = own_stem(item)
+        rows = self._rows.get(stem, [])
         if not rows or self._stems[stem] == 1:
             return rows
-        path = composed(without_extension(item.source))
+        path = composed(without_extension(self.path.named(item.source).inner))
         folders = path.split("/")[:-1]
-        exact = [row for row in rows if "/" in (listed := _tidied(row.source)) and path.endswith(f"/{listed}")]
-        if exact := exact or [row for row in rows if composed(row.speaker) in folders[1:]]:
-            return exact
-        return [row for row in rows if "/" not in _tidied(row.source) and not row.speaker]
+        listed = [(row, _tidied(row.source)) for row in rows]
+        return (
+            [row for row, name in listed if "/" in name and path.endswith(f"/{name}")]
+            or [row for row in rows if composed(row.speaker) in folders[1:]]
+            or [row for row, name in listed if "/" not in name and not row.speaker]
+        )
 
     def clips_of(self, item: Item, rows: list[Item], reading: Reading) -> list[Item]:
         clips = [
@@ -105,6 +120,10 @@ class TranscriptTable:
         ]
         reading.listed = self.listed
         return list(in_seconds(iter(clips), self.path, self._settings, reading))
+
+
+def _cause(row: Item) -> str:
+    return row.problem[1] if row.problem else f"No file is called {row.source}."
 
 
 def _tidied(listed: str) -> str:

@@ -20,7 +20,7 @@ def lowered(monkeypatch):
 @pytest.fixture
 def readings(monkeypatch):
     calls, detect = [], opened.detect
-    monkeypatch.setattr(opened, "detect", lambda settings: calls.append(settings) or detect(settings))
+    monkeypatch.setattr(opened, "detect", lambda path, settings: calls.append(path) or detect(path, settings))
     return calls
 
 
