@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple, Self, cast
 from preprocess.errors import ClipError
 from preprocess.io.containers import SEPARATOR, kind_of
 from preprocess.io.lfs import refuse_pointer
-from preprocess.io.location import Location, location_of, real_source
+from preprocess.io.location import Location, location_of
 from preprocess.io.remote import remembered
 from preprocess.io.window import open_window
 from preprocess.util.hashing import hash_number
@@ -154,7 +154,7 @@ class Contents:
     """All members of one container, for a format that lists them. ``problem`` says why some may be absent."""
 
     def __init__(self, container: str) -> None:
-        self.source = real_source(container)
+        self.source = container
         self._kind = kind_of(self.source)
         index = self._kind(self.source, "")._index()
         self._index: _Index = index

@@ -5,15 +5,14 @@ import contextlib
 import gzip
 import io
 import logging
-import os
 import re
 import zlib
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import IO, cast
 
 from preprocess.corpus.files import workbook
+from preprocess.corpus.files.path import AnyPath, Path
 from preprocess.errors import CorpusError
 from preprocess.io import lfs
 
@@ -36,7 +35,7 @@ class DamagedFileError(CorpusError):
     """A file that may list clips is not whole. Passing it over would make those clips seem to be gone."""
 
 
-def encoding_of(path: Path, given: str | None) -> str:
+def encoding_of(path: AnyPath, given: str | None) -> str:
     """``corpus.encoding`` if it is ``given``, else what the file's bytes show."""
     with _opened(path) as file:
         return given or _detected(file.read(_EXAMINED))
@@ -53,7 +52,7 @@ def _detected(data: bytes) -> str:
     return name if name and name != "ascii" and found["confidence"] >= _LEAST_CONFIDENCE else "utf-8"
 
 
-def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+def read_lines(path: AnyPath, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Numbered lines without their endings, blank ones too. One that is too long or damaged is an error."""
     encoding = encoding_of(path, encoding)
     _say_encoding(path, encoding)
@@ -63,7 +62,7 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
         yield number, line
 
 
-def checked_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str, str]]:
+def checked_lines(path: AnyPath, encoding: str | None) -> Iterator[tuple[int, str, str]]:
     """As ``read_lines``, but each line comes with the reason why it cannot be used, or ""."""
     if workbook.is_workbook(path):
         yield from ((number, line, "") for number, line in workbook.lines(path))
@@ -99,7 +98,7 @@ def _skip_rest(line: str, file: IO[str]) -> bool:
     return False
 
 
-def read_document(path: Path, encoding: str | None) -> str:
+def read_document(path: AnyPath, encoding: str | None) -> str:
     with _opened(path) as raw:
         if raw.seek(MAX_DOCUMENT) == MAX_DOCUMENT and raw.read(1):
             raise CorpusError(
@@ -109,7 +108,7 @@ def read_document(path: Path, encoding: str | None) -> str:
         return file.read().lstrip("\ufeff")
 
 
-def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
+def read_head(path: AnyPath, encoding: str | None, size: int = 1 << 16) -> str:
     """The start of a file, decoded leniently, to tell its format by. Empty if it cannot be read."""
     if workbook.is_workbook(path):
         return "\n".join(line for _, line in islice(workbook.lines(path), 200))
@@ -124,10 +123,10 @@ def read_head(path: Path, encoding: str | None, size: int = 1 << 16) -> str:
     return _PADDING.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_small_file(path: str, encoding: str | None) -> str:
+def read_small_file(path: Path | str, encoding: str | None) -> str:
     """The whole of a transcript or of subtitles."""
-    with _opened(Path(path)) as file:
-        return decoded(file.read(MAX_SMALL_FILE + 1), path, encoding)
+    with _opened(Path(path) if isinstance(path, str) else path) as file:
+        return decoded(file.read(MAX_SMALL_FILE + 1), str(path), encoding)
 
 
 def decoded(data: bytes, path: str, encoding: str | None) -> str:
@@ -140,22 +139,22 @@ def decoded(data: bytes, path: str, encoding: str | None) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _refuse_pointer(head: bytes, path: Path | str) -> None:
+def _refuse_pointer(head: bytes, path: AnyPath | str) -> None:
     if lfs.stated_size(head) is not None:
         raise DamagedFileError(f"{path} {lfs.REMEDY}")
 
 
-def _say_encoding(path: Path | str, encoding: str) -> None:
+def _say_encoding(path: AnyPath | str, encoding: str) -> None:
     if encoding != "utf-8":
         log.info("%s is read as %s.", path, encoding, extra={"once": f"encoding {encoding}"})
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: AnyPath) -> Iterator[IO[bytes]]:
     try:
-        if not os.path.isfile(path) and os.path.exists(path):
+        if not path.is_file() and path.exists():
             raise OSError("it is not a plain file")
-        with open(path, "rb") as file:
+        with path.open("rb") as file:
             _refuse_pointer(file.peek(lfs.LONGEST), path)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -166,7 +165,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def _reading(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def _reading(path: AnyPath, encoding: str | None) -> Iterator[IO[str]]:
     chosen = encoding_of(path, encoding)
     with _opened(path) as file:
         try:

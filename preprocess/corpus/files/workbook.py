@@ -6,9 +6,9 @@ import logging
 import warnings
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from preprocess.corpus.files.path import AnyPath
 from preprocess.errors import CorpusError
 
 log = logging.getLogger(__name__)
@@ -17,14 +17,14 @@ MAX_UNPACKED = 1 << 28  # bytes
 MAX_ROWS, MAX_COLUMNS = 1 << 20, 256  # Excel's own number of rows
 
 
-def is_workbook(path: Path) -> bool:
+def is_workbook(path: AnyPath) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def lines(path: Path) -> Iterator[tuple[int, str]]:
+def lines(path: AnyPath) -> Iterator[tuple[int, str]]:
     """Numbered as Excel numbers the rows. A formula gives the value that was saved with it."""
     try:
-        with contextlib.closing(_opened(path)) as book:
+        with path.open("rb") as file, contextlib.closing(_opened(file, path)) as book:
             filled = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
             if len(filled) > 1:
                 log.warning(
@@ -53,14 +53,14 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
         ) from None
 
 
-def _opened(path: Path) -> Any:
+def _opened(file: IO[bytes], path: AnyPath) -> Any:
     import openpyxl
 
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
             raise CorpusError(f"{path} unpacks to over {MAX_UNPACKED >> 20} MB, the limit. Save it as CSV.")
     with warnings.catch_warnings(action="ignore"):  # about styles and drawings, which do not matter here
-        return openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
+        return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
 def _has_cells(sheet: Any) -> bool:

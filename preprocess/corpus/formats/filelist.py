@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, dropwhile, islice
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import checked_lines, read_head
 from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.format import Format

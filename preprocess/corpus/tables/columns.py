@@ -4,9 +4,9 @@ import contextlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import SPLITS, Item, bad_row
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings

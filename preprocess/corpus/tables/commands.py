@@ -3,8 +3,8 @@
 import os
 import re
 import shlex
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import Item, unsupported
 
 # For each program, the options that only choose a container or encoding: without and with a value.

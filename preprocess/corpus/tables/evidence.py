@@ -8,8 +8,8 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.tables.times import parse_time
 from preprocess.corpus.tables.values import Kind, are_alike, is_identifier, is_plain, kind_of, repeats
 from preprocess.errors import CorpusError

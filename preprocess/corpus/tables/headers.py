@@ -1,9 +1,9 @@
 """Checking a header's roles against the table's first rows, and filling in those that its names leave open."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.locating.locate import ShareFound
 from preprocess.corpus.reading import Reading

@@ -4,11 +4,11 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import orjson
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.text import MAX_LINE, fault_of, read_document
 from preprocess.corpus.tables.roles import is_start_or_end
 from preprocess.errors import CorpusError

@@ -1,10 +1,9 @@
 """From a listing's rows to clips: their files, their times in seconds, and what the listing leaves to the files."""
 
-import os
 from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import without_extension
 from preprocess.corpus.format import Format
 from preprocess.corpus.item import Item
@@ -32,8 +31,8 @@ def listed_clips(form: Format, listing: Path, top: Path, settings: SourceSetting
     if listed.speakers_from_folders:
         reading.note("speakers", "The speaker is the folder whose name is part of the file's.")
         items = map(_with_speaker_from_folder, items)
-    if {"text", "offset"} <= lacking and (suffix := _suffix_of_side_files(sample)):
-        items = (_with_side_file(item, suffix, settings, reading) for item in items)
+    if {"text", "offset"} <= lacking and (suffix := _suffix_of_side_files(sample, listing)):
+        items = (_with_side_file(item, listing, suffix, settings, reading) for item in items)
     split = split_in(listing.name)
     if not split and (listing.stem.lower() == "metadata" or listed.speakers_from_folders):
         split = split_named(listing.parent.name)
@@ -51,14 +50,14 @@ def _with_speaker_from_folder(item: Item) -> Item:
     return item
 
 
-def _suffix_of_side_files(sample: list[Item]) -> str | None:
+def _suffix_of_side_files(sample: list[Item], listing: Path) -> str | None:
     stems = [without_extension(item.source) for item in sample if not item.problem and item.text is None]
-    return next((x for x in _SIDE_FILES if any(os.path.isfile(stem + x) for stem in stems)), None)
+    return next((x for x in _SIDE_FILES if any(listing.named(stem + x).is_file() for stem in stems)), None)
 
 
-def _with_side_file(item: Item, suffix: str, settings: SourceSettings, reading: Reading) -> Item:
+def _with_side_file(item: Item, listing: Path, suffix: str, settings: SourceSettings, reading: Reading) -> Item:
     is_whole = not item.offset and (item.duration is None or item.rounded)
-    path = without_extension(item.source) + suffix
-    if is_whole and item.text is None and not item.problem and os.path.lexists(path):
+    path = listing.named(without_extension(item.source) + suffix)
+    if is_whole and item.text is None and not item.problem and path.lexists():
         add_text(item, path, settings, reading)
     return item

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import Item
 from preprocess.corpus.locating.locate import ShareFound, share_on_disk
 from preprocess.corpus.reading import Reading

@@ -6,9 +6,9 @@ import statistics
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
-from pathlib import Path
 
 from preprocess.audio.file import AudioFile
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import Item
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
