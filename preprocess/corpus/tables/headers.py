@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import is_audio_name
 from preprocess.corpus.locating.locate import ShareFound
 from preprocess.corpus.reading import Reading
