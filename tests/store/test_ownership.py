@@ -242,7 +242,7 @@ def test_an_edited_speakers_file_is_extended_and_otherwise_left_as_it_is(corpus,
 def test_a_listing_of_ours_that_is_the_corpus_is_neither_pruned_nor_overwritten(tmp_path, released):
     out = released / "out/slices"
     listing = (out / "segments.jsonl").read_bytes()
-    vocoder(out, out)
+    vocoder(out, out, f"corpus.root={released}/corpus")
     moved = shutil.move(out, tmp_path / "moved")
     assert "that the corpus or the directory reads: segments.jsonl" in act(moved, "prune")
     assert (moved / "segments.jsonl").read_bytes() == listing

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from preprocess.dsp.grid import Grid
 from preprocess.engine.recipe.identity import is_built_in, plain_settings
@@ -116,7 +116,8 @@ class Pipeline:
         self.audio_fields = _sorted(self.audio_fields, _listed_fields_of(step))
 
     def _add(self, step: Step, output: Output) -> None:
-        made = Made(code=step.code, output=[output.name, output.dtype], **self.made_with(step, output.ignores))
+        made = cast(Made, {"code": step.code, "output": [output.name, output.dtype]})
+        made |= self.made_with(step, output.ignores)
         if step.changes_audio:  # no origin can hold its repair, which is known only once all the audio is made
             made["settings"] = {"repair": self.repairs}
         if step.fitted_file:
