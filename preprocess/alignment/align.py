@@ -43,7 +43,8 @@ def align(samples: Samples, words: Sequence[Word], model: Model) -> Aligned | No
     start, stop = sounding_span(samples)
     if stop - start < least_samples(words):
         return None
-    scores, graph = model.scores(features(samples[start:stop])), Graph.of_words(words, model)
+    scores = model.scores(features(samples[start:stop]))
+    graph = Graph.of_words(words, model)
     path = trellis.best_path(scores * _PATH_SCALE, *graph.transitions(model), trellis.SEARCHED_STATES)
     if not len(path):
         return None

@@ -17,11 +17,13 @@ def phone_durations(alignment: Alignment, punctuated: Sequence[Word], times: Arr
     A phone gets one frame at least, if there are enough. A pause without a frame is left out. The punctuation of the
     ``punctuated`` words is added: the last mark after a word takes the place of any pause there, and others last 0.
     """
-    phones, marks = alignment.phones, _marks_after_phones(alignment, punctuated)
+    phones = alignment.phones
+    marks = _marks_after_phones(alignment, punctuated)
+    least_for_a_phone = 1 if len(phones) <= len(times) else 0
     starts, ends = (np.searchsorted(times, [phone[side] for phone in phones]).tolist() for side in (0, 1))
     steps = [(SILENCE, starts[0], 0)] if starts[0] else []  # each with its end, and its least frames
     for number, (phone, end, following) in enumerate(zip(phones, ends, [*starts[1:], len(times)], strict=True)):
-        steps.append((phone.label, end, int(len(phones) <= len(times))))
+        steps.append((phone.label, end, least_for_a_phone))
         if own := marks.get(number):
             steps += [*((mark, end, 0) for mark in own[:-1]), (own[-1], following, 0)]
         else:

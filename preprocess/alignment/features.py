@@ -34,10 +34,8 @@ def features(samples: Samples) -> Samples:
     power = np.square(magnitudes(np.append(samples[:1], samples[1:] - _EMPHASIS * samples[:-1]), GRID, _STFT))
     filters = mel_filters(GRID.sample_rate, _STFT.n_fft, _BANDS, _LOWEST_HERTZ, _HIGHEST_HERTZ, True, False)
     mel = power @ filters.weights.T
-    cepstra = scipy.fft.dct(
-        np.log(mel + max(float(np.quantile(mel[::_FLOOR_STEP], 0.99)) * _FLOOR, 1e-20)), norm="ortho"
-    )
-    cepstra = cepstra[:, : WIDTH // 3]
+    floor = max(float(np.quantile(mel[::_FLOOR_STEP], 0.99)) * _FLOOR, 1e-20)
+    cepstra = scipy.fft.dct(np.log(mel + floor), norm="ortho")[:, : WIDTH // 3]
     differences = np.gradient(cepstra, axis=0)
     frames = np.hstack([cepstra, differences, np.gradient(differences, axis=0)])
     quiet, loud = np.quantile(cepstra[:, 0], [0.02, 0.98])

@@ -52,21 +52,20 @@ class Model:
     @cached_property
     def _coefficients(self) -> Samples:
         """A Gaussian's log density is linear in a frame's ``moments``, so one product scores all of them."""
-        constants = np.log(self.weights + 1e-30) - 0.5 * (np.log(self.variances) + self.means**2 / self.variances).sum(
-            2
-        )
+        spreads = (np.log(self.variances) + self.means**2 / self.variances).sum(2)
+        constants = np.log(self.weights + 1e-30) - 0.5 * spreads
         rows = np.concatenate([-0.5 / self.variances, self.means / self.variances, constants[..., None]], axis=2)
         return np.ascontiguousarray(rows.reshape(-1, rows.shape[2]).T, np.float32)
 
     def _logs(self, frames: Samples) -> Samples:
         return (moments(frames) @ self._coefficients).reshape(len(frames), *self.weights.shape)
 
-    def densities(self, frames: Samples) -> tuple[Samples, Samples]:
-        """Densities (frames, components, senones) as shares of each senone's largest, and the logs of the largest."""
+    def densities(self, frames: Samples) -> Samples:
+        """(frames, components, senones), as shares of each senone's largest."""
         logs = self._logs(frames)
-        best = logs.max(axis=1)
-        logs -= best[:, None]
-        return np.exp(np.maximum(logs, -30, out=logs), out=logs), best
+        logs -= logs.max(axis=1, keepdims=True)
+        np.maximum(logs, -30, out=logs)
+        return np.exp(logs, out=logs)
 
     def scores(self, frames: Samples) -> Samples:
         """Log likelihoods, (frames, senones), up to a constant."""

@@ -69,10 +69,10 @@ def _named(tiers: list[Any], pattern: str) -> list[Any]:
 def _intervals(tier: Any) -> list[Interval]:
     intervals: list[Interval] = []
     for start, end, label in tier["entries"]:
-        if not (intervals[-1].end - _SHORTEST if intervals else 0) <= float(start) < float(end):
+        free_from = intervals[-1].end if intervals else 0
+        earliest = free_from - _SHORTEST if intervals else 0
+        if not earliest <= float(start) < float(end):
             raise ValueError(f"its interval {label!r} at {start} s is empty, or overlaps the one before")
         if label.strip():
-            intervals.append(
-                Interval(max(float(start), intervals[-1].end if intervals else 0), float(end), label.strip())
-            )
+            intervals.append(Interval(max(float(start), free_from), float(end), label.strip()))
     return intervals

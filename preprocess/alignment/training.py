@@ -29,7 +29,9 @@ _STAY, _STAY_IN_SILENCE = 0.6, 0.85
 # The weights of the priors, in frames.
 _MEAN_PRIOR, _VARIANCE_PRIOR, _STAY_PRIOR = 2.0, 300.0, 200.0
 _LEAST_VARIANCE = 0.02
-_SILENCE, _ANY, _PHONES = slice(STATES), slice(STATES, 2 * STATES), slice(2 * STATES, None)  # senones
+_SILENCE = slice(STATES)  # senones, as are the next two
+_ANY = slice(STATES, 2 * STATES)
+_PHONES = slice(2 * STATES, None)
 
 
 class Example(NamedTuple):
@@ -69,9 +71,11 @@ def _flat_model(examples: Sequence[Example]) -> Model:
     labels = {label for example in examples for word in example.words for x in word.pronunciations for label in x}
     phones = (*FIRST_PHONES, *sorted({without_stress(x) for x in labels if not is_pause(x)} - set(FIRST_PHONES)))
     shape = 1, STATES * len(phones), WIDTH
-    means, variances, stay = np.zeros(shape), np.ones(shape), np.full(shape[1], _STAY)
+    means, variances = np.zeros(shape), np.ones(shape)
     quiet = np.vstack([x.frames[x.frames[:, 0] <= np.quantile(x.frames[:, 0], 0.1)] for x in examples])
-    means[:, _SILENCE], variances[:, _SILENCE] = quiet.mean(axis=0), np.maximum(quiet.var(axis=0), _LEAST_VARIANCE)
+    means[:, _SILENCE] = quiet.mean(axis=0)
+    variances[:, _SILENCE] = np.maximum(quiet.var(axis=0), _LEAST_VARIANCE)
+    stay = np.full(shape[1], _STAY)
     stay[_SILENCE] = _STAY_IN_SILENCE
     return Model(phones, means, variances, np.ones(shape[:2]), stay)
 
@@ -80,27 +84,24 @@ def _count(model: Model, clips: Sequence[tuple[Samples, Graph]], scale: float, *
     senones = len(model.stay)
     counts = _Counts(np.zeros((*model.weights.shape, 2 * WIDTH + 1)), np.zeros(senones), np.zeros(senones))
     for frames, graph in clips:
-        scores, transitions, states = (
-            model.scores(frames) * np.float32(scale),
-            graph.transitions(model),
-            len(graph.senones),
-        )
+        scores = model.scores(frames) * np.float32(scale)
+        transitions, states = graph.transitions(model), len(graph.senones)
         if is_flat:
-            window = window_around(np.linspace(0, states - 1, len(frames)).astype(np.int64), states, _FLAT_WINDOW)
-        elif len(path := trellis.best_path(scores, *transitions, trellis.SEARCHED_STATES)):
-            window = window_around(path, states, _WINDOW)
+            path = np.linspace(0, states - 1, len(frames)).astype(np.int64)
         else:
+            path = trellis.best_path(scores, *transitions, trellis.SEARCHED_STATES)
+        if not len(path):
             continue
+        window = window_around(path, states, _FLAT_WINDOW if is_flat else _WINDOW)
         occupancy, lengths, stays = trellis.posteriors(scores, *transitions, *window)
         counts.frames[:] += np.bincount(graph.senones, lengths, senones)
         counts.stays[:] += np.bincount(graph.senones, stays, senones)
         for first in range(0, len(frames), BLOCK):
             block = slice(first, first + BLOCK)
-            shares = model.densities(frames[block])[0]
+            shares = model.densities(frames[block])
             shares *= (occupancy[block] / shares.sum(axis=1))[:, None]
-            counts.moments[:] += (shares.reshape(len(shares), -1).T @ moments(frames[block])).reshape(
-                counts.moments.shape
-            )
+            sums = shares.reshape(len(shares), -1).T @ moments(frames[block])
+            counts.moments[:] += sums.reshape(counts.moments.shape)
     if not counts.frames[_PHONES].any():
         raise ValueError("no clip of the sample can be aligned with its text")
     # The three states of silence are one, which only gives a pause its least length.
@@ -119,7 +120,7 @@ def _estimate(model: Model, counts: _Counts, *, share_variances: bool) -> Model:
     if share_variances:
         variances[:, _PHONES] = shared
     means[:, _ANY], variances[:, _ANY] = 0.0, 1.0
-    weights = frames[..., 0] + 1e-3 * (model.weights > 0)
+    weights = frames[..., 0] + np.where(model.weights > 0, 1e-3, 0.0)
     stay = np.clip((counts.stays + _STAY * _STAY_PRIOR) / (counts.frames + _STAY_PRIOR), 0.1, 0.95)
     return Model(model.phones, means, np.maximum(variances, _LEAST_VARIANCE), weights / weights.sum(axis=0), stay)
 

@@ -157,7 +157,8 @@ def free_path_scores(scores: Array, stay: Array, leave: Array, states_per_phone:
             if totals[senone] + stay[senone] >= entered:
                 entered, source = totals[senone] + stay[senone], senone
             totals[senone], came_from[frame, senone] = entered + scores[frame, senone], source
-    found, senone = np.zeros(frames), int(np.argmax(totals))
+    found = np.zeros(frames)
+    senone = int(np.argmax(totals))
     for frame in range(frames - 1, -1, -1):
         found[frame] = scores[frame, senone]
         senone = came_from[frame, senone]

@@ -43,7 +43,8 @@ class ChannelSurvey:
         frames = samples[:, :whole].reshape(len(samples), -1, self._size)
         with np.errstate(over="ignore", invalid="ignore"):
             frames -= frames.mean(2, keepdims=True)  # an offset is no sound
-            power, mean = np.einsum("ctn,ctn->ct", frames, frames).astype(np.float64), frames.mean(0)
+            power = np.einsum("ctn,ctn->ct", frames, frames).astype(np.float64)
+            mean = frames.mean(0)
             self._mean_energy += float(np.einsum("tn,tn->t", mean, mean).sum(dtype=np.float64))
         self._powers.append(power)
         candidates = np.concatenate([self._excerpt_power, power.sum(0)])

@@ -27,7 +27,11 @@ class Grid:
 
     def frames(self, num_samples: int) -> int:
         """The number of frames, T, of a clip."""
-        return (num_samples - self.drop_last_sample) // self.hop_length + self.center
+        hops = self._framed(num_samples) // self.hop_length
+        return hops + 1 if self.center else hops
+
+    def _framed(self, num_samples: int) -> int:
+        return num_samples - 1 if self.drop_last_sample else num_samples
 
     def times(self, num_samples: int) -> Array:
         """The centre of each frame in seconds, (T,)."""
@@ -42,7 +46,7 @@ class Grid:
         """Extend ``samples`` so that windows of ``frame_length``, one every hop, are exactly the grid's frames."""
         total = (self.frames(len(samples)) - 1) * self.hop_length + frame_length
         before = self.margin(frame_length)
-        kept = samples[max(-before, 0) : len(samples) - self.drop_last_sample]
+        kept = samples[max(-before, 0) : self._framed(len(samples))]
         before = max(before, 0)
         after = max(total - before - len(kept), 0)
         if not reflect:  # np.pad takes several times as long on a short clip

@@ -18,8 +18,10 @@ def sounding_span(samples: Samples, *, top_db: float, hop_length: int) -> tuple[
     """
     _, power = _window_moments(samples, hop_length, "constant")
     means, with_offset = _window_moments(samples, hop_length, "edge")  # zeros beside an offset would be a step
-    variance, share = with_offset - means**2, 10 ** (-top_db / 10)
-    if power.any() and np.median(means[power > 0]) ** 2 > _OFFSET_SHARE * share * variance.max() > 0:
+    variance = with_offset - means**2
+    share = 10 ** (-top_db / 10)
+    harmless = _OFFSET_SHARE * share * variance.max()  # as the power of an offset
+    if power.any() and harmless > 0 and np.median(means[power > 0]) ** 2 > harmless:
         power = variance
     loud = np.flatnonzero(power > power.max() * share)
     if len(loud) == 0:

@@ -23,18 +23,15 @@ NOTABLE_SHORTFALL_LU = 3.0
 def measure(samples: Samples, rate: int, gain: float = 1.0) -> dict[str, Any]:
     """Of the samples as they are. Only ``offset`` and ``over_full_scale`` are of what they are after ``gain``."""
     size = min(round(_FRAME_SECONDS * rate), len(samples))
-    frames = (
-        samples[: len(samples) - len(samples) % max(size, 1)].reshape(-1, size)
-        if size
-        else np.zeros((1, 1), np.float32)
-    )
+    frames = samples[: len(samples) // size * size].reshape(-1, size) if size else np.zeros((1, 1), np.float32)
     with np.errstate(over="ignore"):
         power = np.minimum(np.einsum("tn,tn->t", frames, frames), 1e30) / frames.shape[1] + _FLOOR
     order = np.argsort(power)
     level = power[order[len(order) * 98 // 100]]
     sounding = power > level * 10**-3.5
     gaps = np.diff(np.flatnonzero(np.concatenate([[True], sounding, [True]]))) - 1
-    loud, highest = np.flatnonzero(sounding), peak(samples)
+    loud = np.flatnonzero(sounding)
+    highest = peak(samples)
     over = np.count_nonzero(np.abs(samples) > 1 / gain) / len(samples) if highest * gain > 1 else 0.0
     return {
         "level_db": round(10 * float(np.log10(level)), 1),
@@ -98,11 +95,8 @@ def _steep_window(length: int) -> Array:
 
 def _outline(power: Array) -> str:
     """The level through the clip, below its loudest part. It survives re-encoding, resampling and gain."""
-    total = np.interp(
-        np.linspace(0, len(power), OUTLINE_POINTS + 1),
-        np.arange(len(power) + 1),
-        np.cumsum(np.concatenate([[0.0], power])),
-    )
+    bounds = np.linspace(0, len(power), OUTLINE_POINTS + 1)
+    total = np.interp(bounds, np.arange(len(power) + 1), np.cumsum(np.concatenate([[0.0], power])))
     decibels = 10 * np.log10(np.maximum(np.diff(total), _FLOOR))
     below = np.clip(decibels.max() - decibels, 0, 40)
     return base64.b64encode(np.rint(below * OUTLINE_STEPS_PER_DB).astype(np.uint8).tobytes()).decode()

@@ -47,7 +47,8 @@ class Moments:
         shift = float(values.mean(dtype=np.float64)) - self._mean
         self._squares += len(values) * (float(values.var(dtype=np.float64)) + shift**2 * self._folded / self.count)
         self._mean += shift * len(values) / self.count
-        self._min, self._max = min(self._min, float(values.min())), max(self._max, float(values.max()))
+        self._min = min(self._min, float(values.min()))
+        self._max = max(self._max, float(values.max()))
         self._folded = self.count
         return values
 

@@ -73,7 +73,8 @@ def _widened(span: Span, margin: int, shortest: int, total: int) -> Span:
 
 def _divided(span: Span, level: Array, shortest: int, longest: int) -> list[Span]:
     """Cut at the quietest point that leaves a rest that can itself be divided, until the rest fits."""
-    (start, stop), parts = span, []
+    start, stop = span
+    parts = []
     while stop - start > longest:
         rests = stop - np.arange(start + shortest, start + longest + 1)
         divisible = -(-rests // longest) * shortest <= rests

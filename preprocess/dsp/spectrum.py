@@ -51,7 +51,7 @@ def frame_norms(frames: Samples) -> Samples:
 
 @lru_cache(maxsize=8)
 def _hann(stft: Stft) -> Samples:
-    period = stft.win_length - (stft.window == "symmetric")
+    period = stft.win_length - 1 if stft.window == "symmetric" else stft.win_length
     window = np.zeros(stft.n_fft, np.float32)
     start = (stft.n_fft - stft.win_length) // 2
     window[start : start + stft.win_length] = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(stft.win_length) / period)

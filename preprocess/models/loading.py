@@ -82,7 +82,9 @@ class _Switches:
     """They belong to the whole process, so the first thread to come sets them and the last to go puts them back."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, contextlib.ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = contextlib.ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:

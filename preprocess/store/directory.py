@@ -1,11 +1,13 @@
 """The one reader of output directories, whatever their layout."""
 
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,10 @@ from preprocess.store import packs
 from preprocess.store.format import codec
 from preprocess.store.format.fitted import read_fitted
 from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
-from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, Placement, holds_counts
+from preprocess.store.format.output import Placement, holds_counts
 from preprocess.store.rows_on_disk import RowsOnDisk
 from preprocess.store.shared_arrays import SharedArray, SharedRows
+from preprocess.store.upgrade.implied_time import durations_of, rate_of
 from preprocess.util.paths import absolute
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
@@ -42,21 +45,10 @@ class StoredFeature:
 
 
 def _stored_feature(name: str, info: dict[str, Any]) -> StoredFeature:
-    """This alone knows what names imply where a stage declares nothing: ``<x>_durations``, ``<x>_runs``, "samples"."""
-    entries = info["features"]
-    entry = entries[name]
-    axes, rate, durations = tuple(entry["axes"]), entry["rate"], entry.get("durations")
-    has_own_steps = bool(axes) and axes[-1] not in (FRAMES, *NOT_TIME)
-    if durations is None and has_own_steps and _holds_counts(entries.get(f"{name}_durations")):
-        durations = f"{name}_durations"
-    runs = f"{name}_runs" if durations and f"{name}_runs" in entries else None
-    if rate is None and axes[-1:] == (SAMPLES,):
-        rate = info["grid"]["sample_rate"]
-    return StoredFeature(entry["dtype"], axes, rate, Placement(**entry["stored"]), durations, runs)
-
-
-def _holds_counts(entry: dict[str, Any] | None) -> bool:
-    return entry is not None and holds_counts(entry["axes"], entry["dtype"])
+    entry, durations = info["features"][name], durations_of(name, info)
+    runs = f"{name}_runs" if durations and f"{name}_runs" in info["features"] else None
+    placement = Placement(**entry["stored"])
+    return StoredFeature(entry["dtype"], tuple(entry["axes"]), rate_of(name, info), placement, durations, runs)
 
 
 class Directory:
@@ -127,7 +119,8 @@ class Directory:
 
     def has_durations(self, name: str) -> bool:
         """Whether the feature names durations, and they are here as one integer for each step."""
-        return _holds_counts(self.info["features"].get(self.feature(name).durations))
+        durations = self.features.get(self.feature(name).durations or "")
+        return durations is not None and holds_counts(durations.axes, durations.dtype)
 
     def path(self, row: dict[str, Any], name: str) -> str:
         """Where a clip's feature is, below the root or within a pack."""
@@ -140,24 +133,25 @@ class Directory:
     def load_each(self, indices: Iterable[int], name: str) -> Iterator[Array]:
         """``load`` for each row in turn. Once the disk proves slow, as a cold or remote one is, several at a time."""
 
-        def read(part: list[tuple[int, dict[str, Any]]]) -> list[tuple[bytes, dict[str, Any]]]:
-            return [(self.raw(index, name, row), row) for index, row in part]
+        def read(part: list[tuple[int, dict[str, Any]]]) -> list[bytes]:
+            return [self.raw(index, name, row) for index, row in part]
 
         slow = False
         with ThreadPoolExecutor(_READERS) as pool:  # it starts no thread until it is used
             for rows in self._rounds(indices):
-                started, size = time.perf_counter(), -(-len(rows) // _READERS)
-                parts = list(
-                    (pool.map if slow else map)(read, (rows[at : at + size] for at in range(0, len(rows), size)))
-                )
+                started = time.perf_counter()
+                size = math.ceil(len(rows) / _READERS)
+                parts = [rows[at : at + size] for at in range(0, len(rows), size)]
+                files = list(chain.from_iterable(pool.map(read, parts))) if slow else read(rows)
                 slow = slow or time.perf_counter() - started > _SLOW_SECONDS * len(rows)
-                yield from (self.decode(data, name, row) for part in parts for data, row in part)
+                yield from (self.decode(data, name, row) for data, (_, row) in zip(files, rows, strict=True))
 
     def _rounds(self, indices: Iterable[int]) -> Iterator[list[tuple[int, dict[str, Any]]]]:
         rows: list[tuple[int, dict[str, Any]]] = []
         seconds = 0.0
         for index in indices:
-            rows.append((index, row := self.row(index)))
+            row = self.row(index)
+            rows.append((index, row))
             seconds += row["duration"]
             if len(rows) >= _ROUND_CLIPS or seconds >= _ROUND_SECONDS:
                 yield rows
@@ -185,18 +179,21 @@ class Directory:
         try:
             return packs.read_member(f"{self.root}/{path}", offset, size)
         except OSError as error:
-            raise DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}") from None
+            raise self._unreadable(path, error) from None
+
+    def _unreadable(self, path: str, error: OSError) -> DirectoryError:
+        return DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}")
 
     def _rows_on_disk(self) -> RowsOnDisk:
         try:
             return RowsOnDisk(self.root / MANIFEST)
         except OSError as error:
-            raise DirectoryError(f"{self.root / MANIFEST} cannot be read: {error.strerror}. {_MEND}") from None
+            raise self._unreadable(MANIFEST, error) from None
 
     def _read_index(self) -> Array:
         try:
             return np.asarray(np.load(self.root / packs.INDEX, mmap_mode="r" if self._on_disk else None))
         except OSError as error:
-            raise DirectoryError(f"{self.root / packs.INDEX} cannot be read: {error.strerror}. {_MEND}") from None
+            raise self._unreadable(packs.INDEX, error) from None
         except (ValueError, EOFError):
             raise DirectoryError(f"{self.root / packs.INDEX} is damaged. Run the recipe again.") from None

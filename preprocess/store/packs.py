@@ -18,6 +18,7 @@ from preprocess.store.journal.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge
+from preprocess.store.upgrade.timeless_packs import time_begun, with_time
 from preprocess.util.hashing import hash_bytes
 
 FOLDER = "packs"
@@ -32,15 +33,15 @@ class _State(NamedTuple):
     modified: int | None = None  # in ns; None while the pack is open, since each new member changes it
 
     def reaches(self, offset: int, size: int) -> bool:
-        return offset + size + -size % _BLOCK <= self.usable
+        return _end_of(offset, size) <= self.usable
 
 
 class PackStore:
     """The handle is [pack name, offset, the pack's modification time].
 
-    The time is a shortcut to the member's checksum, which decides whenever it differs or, in an older handle, is
-    absent. Handles are given out before their pack is complete, so the time is chosen when the pack is begun, kept in
-    each member's header, and set on sealing.
+    The time is a shortcut to the member's checksum, which decides whenever it differs. Handles are given out before
+    their pack is complete, so the time is chosen when the pack is begun, kept in each member's header, and set on
+    sealing.
     """
 
     def __init__(self, root: str, pack_bytes: int) -> None:
@@ -60,8 +61,9 @@ class PackStore:
             self._begun = int(time.time()) // 2 * 2 - 2  # before any later write, and exact on the coarsest file system
         member = tarfile.TarInfo(path)
         member.size, member.mtime = len(data), self._begun
-        header, name = member.tobuf(tarfile.PAX_FORMAT), self._name
-        offset, self._name = self._length + len(header), ""  # a failed write leaves this pack for good
+        header = member.tobuf(tarfile.PAX_FORMAT)
+        offset = self._length + len(header)
+        name, self._name = self._name, ""  # a failed write leaves this pack for good
         if fresh:
             self._owner.announce([f"{FOLDER}/{name}{OPEN}", f"{FOLDER}/{name}"], header[:_BLOCK])
         with open(self._folder / (name + OPEN), "xb" if fresh else "r+b") as file:
@@ -92,8 +94,9 @@ class PackStore:
         return (self._holds(size, handle) for size, handle in listed)
 
     def _holds(self, size: int, handle: Sequence[Any]) -> bool:
-        state = self._state(handle[0])
-        return state.reaches(handle[1], size) and state.modified in (None, *handle[2:])
+        name, offset, modified = with_time(handle)
+        state = self._state(name)
+        return state.reaches(offset, size) and state.modified in (None, modified)
 
     def _state(self, name: str) -> _State:
         if name not in self._states:
@@ -129,6 +132,11 @@ def holder(path: str, handle: Any) -> str:
     return f"{FOLDER}/{handle[0]}" if isinstance(handle, list) else path
 
 
+def _end_of(offset: int, size: int) -> int:
+    """A member is padded to whole blocks."""
+    return offset + size + -size % _BLOCK
+
+
 def _state_of(pack: Path) -> _State:
     """A sealed pack that has lost its end is no longer a tar file, so none of it is kept."""
     with contextlib.suppress(FileNotFoundError):
@@ -159,15 +167,19 @@ def read_member(pack: str | Path, offset: int, size: int) -> bytes:
 
 def seal_open_packs(root: Path) -> None:
     """Close the packs of processes that have ended, dropping a member that a kill tore."""
-    owner, names = Owner(root), (f"{FOLDER}/{path.name}" for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")))
+    owner = Owner(root)
+    names = (f"{FOLDER}/{path.name}" for path in sorted((root / FOLDER).glob(f"*.tar{OPEN}")))
     for name, verdict in judge(root, names, [Kind.FEATURE]).items():
         if verdict.standing is not Standing.OURS:
             continue
-        path = root / name
-        size, whole, begun = path.stat().st_size, 0, 0
-        with contextlib.suppress(tarfile.TarError), tarfile.open(path, "r:") as pack:
-            while (member := pack.next()) and (end := member.offset_data + member.size + -member.size % _BLOCK) <= size:
-                whole, begun = end, int(member.mtime)
+        status = (root / name).stat()
+        whole = begun = 0
+        with contextlib.suppress(tarfile.TarError), tarfile.open(root / name, "r:") as pack:
+            for member in iter(pack.next, None):
+                end = _end_of(member.offset_data, member.size)
+                if end > status.st_size:
+                    break
+                whole, begun = end, time_begun(member, status)
                 pack.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
         if whole:
             _seal(owner, name, whole, begun)
@@ -183,7 +195,6 @@ def _seal(owner: Owner, name: str, length: int, begun: int) -> None:
         file.write(_END)
         file.flush()
         os.fsync(file.fileno())
-    if begun:  # an older pack's members have no time
-        with contextlib.suppress(OSError):  # only its owner may; the next run then reads the pack once
-            os.utime(path, (time.time(), begun))
+    with contextlib.suppress(OSError):  # only its owner may; the next run then reads the pack once
+        os.utime(path, (time.time(), begun))
     owner.rename(name, name.removesuffix(OPEN))

@@ -32,7 +32,8 @@ def speaker_groups(data: Directory) -> list[Group]:
     """
     training, others, variants = (defaultdict[str, "array[int]"](partial(array, "q")) for _ in range(3))
     for index, row in enumerate(data.rows()):
-        rows = variants if VARIANT_OF in row else training if row["split"] == "train" else others
+        originals = training if row["split"] == "train" else others
+        rows = variants if VARIANT_OF in row else originals
         rows[row["speaker"]].append(index)
     chosen = variants | others | training
     return [Group(name, rows, name in training) for name, rows in sorted(chosen.items())]
@@ -48,12 +49,14 @@ def measure(
 ) -> dict[str | None, Figures]:
     """Figures of the selected values for each speaker, and under None for the corpus. One speaker is held at a time."""
     counted = {group.speaker for group in counted_groups(groups)}
-    overall, found = Moments(), dict[str | None, Figures]()
+    overall = Moments()
+    found: dict[str | None, Figures] = {}
     arrays = data.load_each((index for group in groups for index in group.rows), feature)
     for group in groups:
         own = Moments()
         for loaded in islice(arrays, len(group.rows)):
-            own.add(values := select(loaded))
+            values = select(loaded)
+            own.add(values)
             if group.speaker in counted:
                 overall.add(values)
         found[group.speaker] = own.result()

@@ -92,9 +92,9 @@ def test_the_filter_equals_the_plain_maximum_for_every_width_of_band(width):
     moves, out = viterbi.transitions(160, width, 0.01), np.empty(160, np.float32)
     leaving = np.random.default_rng(width).normal(size=160 + len(moves.band)).astype(np.float32)
     leaving[40:150] = -1e4  # where a jump from the best state wins
-    viterbi._filter(leaving, moves, -1.0, out)
+    viterbi.band_filter(leaving, moves, -1.0, out)
     arrivals = np.float32([(leaving[j : j + width] + moves.band[:width]).max() for j in range(160)])
-    np.testing.assert_array_equal(out, np.maximum(arrivals, np.float32(viterbi._FLOOR)) - 1)
+    np.testing.assert_array_equal(out, np.maximum(arrivals, np.float32(np.log(np.finfo(float).tiny))) - 1)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-9)])

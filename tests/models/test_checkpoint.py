@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate, pinned
 from preprocess.stages import Embedding
+from preprocess.store.upgrade.model_digest import model_digest
 from preprocess.util import pace
 from preprocess.util.hashing import hash_file, hash_value
 from tests import tiny_models
@@ -127,7 +128,7 @@ def test_settings_are_those_that_transformers_finds(tmp_path, hub, processor, pr
     expected = transformers.Wav2Vec2FeatureExtractor.get_feature_extractor_dict(folder)[0]
     assert locate(folder).preprocessor == locate(NAME).preprocessor == expected
     assert locate(NAME).sample_rate == transformers.Wav2Vec2FeatureExtractor(**expected).sampling_rate
-    assert locate(NAME).digest == locate(folder).digest
+    assert model_digest(locate(NAME)) == model_digest(locate(folder))
 
 
 def test_an_8_khz_model_that_was_saved_with_its_processor_hears_8_khz(tmp_path):
@@ -163,8 +164,8 @@ def test_the_digest_moves_only_if_the_processor_changes_the_results(tmp_path, fa
         locate(saved(tmp_path / name, model_files({"feature_extractor": section}, preprocessor, family)))
         for name, section in (("same", stock | {"return_attention_mask": True}), ("other", stock | change))
     )
-    assert same.digest == first_release_digest(same, preprocessor)
-    assert other.digest != same.digest
+    assert model_digest(same) == first_release_digest(same, preprocessor)
+    assert model_digest(other) != model_digest(same)
 
 
 @pytest.mark.parametrize("content", [b"{", b'{"feature_extractor": 8000}', None])
@@ -233,7 +234,7 @@ def test_a_cache_of_the_first_release_works_offline_and_is_completed_online(
         patch.setattr(constants, "HF_HUB_OFFLINE", fault == "offline mode")
         patch.setattr(hub, "faults", {"*": fault})
         offline = locate(NAME)
-    assert offline.digest == first_release_digest(offline, preprocessor)
+    assert model_digest(offline) == first_release_digest(offline, preprocessor)
     assert len(hub.asked) <= 1
     assert f"cannot be asked whether {NAME} has a {PROCESSOR}" in caplog.text
 

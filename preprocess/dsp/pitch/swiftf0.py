@@ -48,7 +48,8 @@ def track(samples: Samples, times: Array, *, fmin: float, fmax: float) -> tuple[
     confidence = np.interp(times, found.timestamps, found.confidence)
     logs, is_voiced = np.log(np.maximum(found.pitch_hz, 1)), found.confidence >= _VOICED
     both_voiced = is_voiced[before] & is_voiced[before + 1]
-    nearer_voiced = np.where(both_voiced, before + (share > 0.5), before + is_voiced[before + 1])
+    takes_next = np.where(both_voiced, share > 0.5, is_voiced[before + 1])
+    nearer_voiced = np.where(takes_next, before + 1, before)
     glides = both_voiced & (np.abs(logs[before + 1] - logs[before]) < _LEAP)
     log_f0 = np.where(glides, (1 - share) * logs[before] + share * logs[before + 1], logs[nearer_voiced])
     return np.where(confidence >= _VOICED, np.exp(log_f0).clip(fmin, fmax), 0.0), confidence

@@ -23,7 +23,8 @@ _SUNG_CORRELATION, _NOISY_CORRELATION = 0.9, 0.75  # of a true pitch above that:
 
 def without_offset(samples: Samples) -> Samples:
     """Zeros at the end are padding, which has no offset to take away."""
-    centred, end = samples.copy(), len(samples) - int(np.argmax(samples[::-1] != 0))
+    end = len(samples) - int(np.argmax(samples[::-1] != 0))
+    centred = samples.copy()
     centred[:end] -= centred[:end].mean(dtype=np.float64)
     return centred
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import feature_extractor, hub, pinned
-from preprocess.models.checkpoint.files import CONFIG, PICKLED, SAFE, read_json, weight_files
+from preprocess.models.checkpoint import pinned
+from preprocess.models.checkpoint.files import CONFIG, PICKLED, SAFE, extractor_settings, read_json, weight_files
 from preprocess.util.hashing import hash_file, hash_value
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model on the local disk. ``weights`` hashes its weight files, and ``digest`` its configuration too.
+    """A model on the local disk. ``weights`` hashes its weight files.
 
     ``preprocessor`` holds the settings of its feature extractor, whichever file they are in.
     """
@@ -25,7 +25,6 @@ class Checkpoint:
     preprocessor: dict[str, Any]
     weights: str
     files: tuple[str, ...]
-    hashed_preprocessor: dict[str, Any] | None = None  # settings to the same effect, that stand for those in digest
     loaded_layers: int | None = None  # of the encoder, if the higher ones are never run
 
     @property
@@ -34,12 +33,7 @@ class Checkpoint:
 
     @property
     def sample_rate(self) -> int:
-        return int(self.preprocessor.get("sampling_rate", feature_extractor.defaults(self.config)["sampling_rate"]))
-
-    @property
-    def digest(self) -> str:
-        preprocessor = self.preprocessor if self.hashed_preprocessor is None else self.hashed_preprocessor
-        return hash_value([self.config, preprocessor, self.weights])
+        return int(self.preprocessor.get("sampling_rate", 48000 if self.family.startswith("clap") else 16000))
 
     @property
     def family(self) -> str:
@@ -64,7 +58,9 @@ def locate(
     if not folder.is_dir():
         if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
             raise SettingsError(f"The model folder {name} does not exist. Give a folder with config.json and weights.")
-        folder = hub.snapshot(name, revision, kinds, also)
+        from preprocess.models.checkpoint.hub import snapshot  # it loads the hub's client
+
+        folder = snapshot(name, revision, kinds, also)
     weights = weight_files(folder, kinds)
     if not weights and weight_files(folder, PICKLED):
         raise SettingsError(
@@ -90,8 +86,7 @@ def locate(
         name=name,
         folder=str(folder.absolute()),
         config=config,
-        preprocessor=feature_extractor.read(folder),
+        preprocessor=extractor_settings(folder),
         weights=digest,
         files=tuple(str(path.absolute()) for path in weights),
-        hashed_preprocessor=feature_extractor.to_hash(folder, config),
     )

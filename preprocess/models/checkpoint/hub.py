@@ -5,9 +5,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import feature_extractor
-from preprocess.models.checkpoint.files import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, weight_files
+from preprocess.models.checkpoint.download_progress import progress_class
+from preprocess.models.checkpoint.files import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, processor_section, weight_files
 
 log = logging.getLogger(__name__)
 _PROBE_SECONDS = 5.0
@@ -16,8 +19,6 @@ _PROBE_SECONDS = 5.0
 def snapshot(name: str, revision: str | None, kinds: tuple[str, ...], also: Sequence[str] = ()) -> Path:
     """The folder in the cache with the model's settings, its weights of the first of ``kinds`` that it has, and any
     of the files ``also``."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
         cached = try_to_load_from_cache(name, CONFIG, revision=revision)
         if isinstance(cached, str) and _has_weights(Path(cached).parent, kinds):
@@ -59,7 +60,7 @@ class _Snapshot:
         With one of them the model still works while the hub is out of reach."""
         if self._is_known(PROCESSOR) and self._is_known(PREPROCESSOR):
             return
-        has_section = feature_extractor.processor_section(self.folder) is not None
+        has_section = processor_section(self.folder) is not None
         if not (has_section or self._is_known(PREPROCESSOR)) or self._hub_answers():
             self.fetch_settings()
         elif not has_section:
@@ -74,27 +75,21 @@ class _Snapshot:
 
     def fetch_weights(self, kinds: tuple[str, ...]) -> None:
         if not any(self._fetch(kind) for kind in kinds):
-            hint = (
-                "" if PICKLED[0] in kinds else "; if it has only pickled ones and you trust it, set allow_pickle=true"
-            )
-            raise FileNotFoundError(f"it has no weights named {' or '.join(kinds)}{hint}")
+            cause = f"it has no weights named {' or '.join(kinds)}"
+            if PICKLED[0] not in kinds:
+                cause += "; if it has only pickled ones and you trust it, set allow_pickle=true"
+            raise FileNotFoundError(cause)
         for path in weight_files(self.folder, kinds):
-            if not self._fetch(file := path.relative_to(self.folder).as_posix()):
+            file = path.relative_to(self.folder).as_posix()
+            if not self._fetch(file):
                 raise FileNotFoundError(f"its index of weights lists {file}, which it does not have")
 
     def _is_known(self, file: str) -> bool:
         """Whether the cache holds the file, or the hub's word that there is none."""
-        from huggingface_hub import try_to_load_from_cache
-
         return try_to_load_from_cache(self.name, file, revision=self.commit) is not None
 
     def _fetch(self, file: str) -> bool:
         """Download the file, and return whether the commit has it."""
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
-
-        from preprocess.models.checkpoint.download_progress import progress_class
-
         try:
             hf_hub_download(self.name, file, revision=self.commit, tqdm_class=progress_class(self.name))
         except RemoteEntryNotFoundError:
@@ -111,8 +106,6 @@ class _Snapshot:
 
     def _hub_answers(self) -> bool:
         """One short try, where a download would try again for long."""
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
         try:
             url = hf_hub_url(self.name, CONFIG, revision=self.commit)
             return get_hf_file_metadata(url, timeout=_PROBE_SECONDS).commit_hash is not None
@@ -134,8 +127,6 @@ def _has_weights(folder: Path, kinds: tuple[str, ...]) -> bool:
 
 def _cause(error: BaseException) -> str:
     """The client wraps the refusal or the broken connection in an error that tells neither."""
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
     if isinstance(error, LocalEntryNotFoundError) and error.__cause__:
         error = error.__cause__
     return str(error).strip().partition("\n")[0] or type(error).__name__

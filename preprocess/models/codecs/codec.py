@@ -22,7 +22,8 @@ class CodecEncoder:
     """Each clip goes through alone, since padding it to a batch's length would change its last codes."""
 
     def __init__(self, checkpoint: Checkpoint, codebooks: int, device: str, precision: str) -> None:
-        model, self._device = load_pretrained(checkpoint, "AutoModel", device), device
+        model = load_pretrained(checkpoint, "AutoModel", device)
+        self._device = device
         self._encode: Callable[[Tensor], Tensor]
         if checkpoint.family == "mimi" and mimi.can_stream(model.config):
             self._encode = mimi.MimiEncoder(model, codebooks, getattr(torch, precision))
@@ -75,7 +76,8 @@ class _InChunks:
 
 def decode(checkpoint: Checkpoint, clips: Sequence[Array]) -> list[Samples]:
     """The sound of each clip's codes, at the codec's rate. It runs on the CPU."""
-    model, sounds = load_pretrained(checkpoint, "AutoModel", "cpu"), []
+    model = load_pretrained(checkpoint, "AutoModel", "cpu")
+    sounds = []
     with inference():
         for codes in clips:
             batch = torch.tensor(codes)[None]

@@ -44,7 +44,8 @@ class MimiEncoder:
     def __init__(self, model: Any, codebooks: int, dtype: torch.dtype) -> None:
         parts = model.encoder if hasattr(model.encoder, "encoder_seanet") else model  # as the versions differ
         convolutions = parts.encoder if parts is model else parts.encoder_seanet
-        self._dtype, values = dtype, _CPU_VALUES if model.device.type == "cpu" else _GPU_VALUES
+        self._dtype = dtype
+        values = _CPU_VALUES if model.device.type == "cpu" else _GPU_VALUES
         self._samples = values // model.config.num_filters
         self._layers: list[Layer] = []
         for module in convolutions.layers:
@@ -138,9 +139,8 @@ class _Block:
 
     def __init__(self, layer: Any, config: Any, dtype: torch.dtype) -> None:
         attention, mlp, size = layer.self_attn, layer.mlp, config.head_dim
-        self._qkv = Linear(
-            torch.cat([x.weight for x in (attention.q_proj, attention.k_proj, attention.v_proj)]), None, dtype
-        )
+        projections = attention.q_proj, attention.k_proj, attention.v_proj
+        self._qkv = Linear(torch.cat([x.weight for x in projections]), None, dtype)
         self._mix = Linear(attention.o_proj.weight * layer.self_attn_layer_scale.scale[:, None], None, dtype)
         self._widen = Linear(mlp.fc1.weight, None, dtype, gelu=True)
         self._narrow = Linear(mlp.fc2.weight * layer.mlp_layer_scale.scale[:, None], None, dtype)
@@ -170,7 +170,8 @@ class _Block:
     def _rotated(self, x: Tensor, steps: Tensor) -> Tensor:
         """Rotary position embedding, which turns pairs of one channel from each half."""
         angles = steps[:, None].float() * self._radians_per_step
-        cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+        cos = angles.cos().to(x.dtype)
+        sin = angles.sin().to(x.dtype)
         first, second = x.chunk(2, -1)
         return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
 

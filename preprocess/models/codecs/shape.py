@@ -31,11 +31,8 @@ def codec_shape(checkpoint: Checkpoint) -> CodecShape:
             f"The model {checkpoint.name} is of type {family}, which this stage cannot run. Use a codec of one of "
             f"these types: {', '.join(CODECS)}."
         )
-    if (
-        config.get("audio_channels", 1) != 1
-        or config.get("chunk_length_s")
-        or (family == "encodec" and config.get("normalize"))
-    ):
+    scales_chunks = config.get("chunk_length_s") or (family == "encodec" and config.get("normalize"))
+    if config.get("audio_channels", 1) != 1 or scales_chunks:
         raise SettingsError(
             f"The model {checkpoint.name} takes stereo or scales each chunk, so its codes alone do not hold a mono "
             "clip. Use another, such as facebook/encodec_24khz or facebook/encodec_32khz."

@@ -68,7 +68,6 @@ def encode_chunked(
     results = []
     for plan in plans:
         parts = [{name: x[chunk.keep] for name, x in next(encoded).items()} for chunk in plan]
-        results.append(
-            parts[0] if len(parts) == 1 else {name: torch.cat([p[name] for p in parts]) for name in parts[0]}
-        )
+        joined = parts[0] if len(parts) == 1 else {name: torch.cat([p[name] for p in parts]) for name in parts[0]}
+        results.append(joined)
     return results

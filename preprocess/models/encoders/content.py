@@ -1,6 +1,7 @@
 """From waveforms to content columns and speaker vectors, all on the device."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -33,9 +34,7 @@ class ContentModel:
         waves = [self.encoder.prepare(functional.pad(x, (0, max(geometry.field - len(x), 0)))) for x in waves]
         plans = [plan_chunks(len(wave), geometry, *self._chunking) for wave in waves]
         budget = int(batch_seconds * geometry.sample_rate)
-        return encode_chunked(
-            lambda batch: self.encoder.encode(batch, layers), waves, plans, budget, geometry.span or 0
-        )
+        return encode_chunked(partial(self.encoder.encode, layers=layers), waves, plans, budget, geometry.span or 0)
 
     def run(
         self,
@@ -60,7 +59,7 @@ def step_means(
             functional.adaptive_avg_pool1d(states[layer].T, stop - start).T
             for states, (start, stop) in zip(model.encode(waves, [layer], batch_seconds), spans, strict=True)
         ]
-        return to_host([{"": torch.cat(means)}])[0][""]
+        return torch.cat(means).contiguous().cpu().numpy()
 
 
 def columns(states: Tensor, logits: Tensor | None, kind: str, normalize: bool) -> Tensor:

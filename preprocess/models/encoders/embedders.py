@@ -13,7 +13,7 @@ from preprocess.models.checkpoint import Checkpoint
 from preprocess.models.encoders.chunks import in_batches, within_memory
 from preprocess.models.encoders.content import ContentModel, standardized_mean
 from preprocess.models.encoders.speaker import Constants
-from preprocess.models.loading import autocast, inference, load_pretrained, standardize, to_device, to_host
+from preprocess.models.loading import autocast, inference, load_pretrained, standardize, to_device
 
 Embedder = Callable[[list[Tensor]], list[Tensor]]
 _XVECTOR_SHORTEST = 6400  # samples that leave the pooling layer two steps
@@ -47,7 +47,8 @@ class WindowModel:
             vectors = functional.normalize(vectors, dim=1) if normalize else vectors
             parts = zip(vectors.split([len(own) for own in spans]), spans, strict=True)
             means = torch.stack([_weighted_mean(part, own) if weighted else part.mean(0) for part, own in parts])
-            return list(to_host([{"": functional.normalize(means, dim=1) if normalize else means}])[0][""])
+            means = functional.normalize(means, dim=1) if normalize else means
+            return list(means.cpu().numpy())
 
 
 def _weighted_mean(vectors: Tensor, spans: Sequence[slice]) -> Tensor:
@@ -62,31 +63,25 @@ def frame_mean(model: ContentModel, layer: int, constants: Constants | None, bat
     ]
 
 
-def by_length(network: Callable[[Tensor], Tensor]) -> Embedder:
+def own_network(network: Any, device: str, precision: str) -> Embedder:
     """Windows of one length go in together, so the network sees no padding and needs no mask."""
+    network = network.to(device).eval() if isinstance(network, torch.nn.Module) else network
 
     def embed(windows: list[Tensor]) -> list[Tensor]:
-        groups, vectors = defaultdict(list), dict[int, Tensor]()
+        by_length = defaultdict(list)
         for position, window in enumerate(windows):
-            groups[len(window)].append(position)
-        for positions in groups.values():
-            result = network(torch.stack([windows[position] for position in positions]))
+            by_length[len(window)].append(position)
+        vectors: dict[int, Tensor] = {}
+        for positions in by_length.values():
+            waves = torch.stack([windows[position] for position in positions])
+            with autocast(device, precision):
+                result = torch.as_tensor(network(waves))
             if result.ndim not in (2, 3) or len(result) != len(positions):
                 raise ValueError(f"the network must give (batch, D) or (batch, steps, D), not {tuple(result.shape)}")
             vectors.update(zip(positions, result.float().mean(1) if result.ndim == 3 else result, strict=True))
         return [vectors[position] for position in range(len(windows))]
 
     return embed
-
-
-def own_network(network: Any, device: str, precision: str) -> Embedder:
-    network = network.to(device).eval() if isinstance(network, torch.nn.Module) else network
-
-    def forward(waves: Tensor) -> Tensor:
-        with autocast(device, precision):
-            return torch.as_tensor(network(waves))
-
-    return by_length(forward)
 
 
 def x_vector(checkpoint: Checkpoint, device: str, precision: str) -> Embedder:
@@ -105,24 +100,19 @@ def clap(checkpoint: Checkpoint, device: str, precision: str) -> Embedder:
     cut into pieces of 10 s, whose unit vectors are averaged by their lengths."""
     from transformers import ClapFeatureExtractor
 
-    model = load_pretrained(
-        checkpoint, "AutoModel" if checkpoint.family == "clap" else "ClapAudioModelWithProjection", device
-    )
+    auto_class = "AutoModel" if checkpoint.family == "clap" else "ClapAudioModelWithProjection"
+    model = load_pretrained(checkpoint, auto_class, device)
     extractor = ClapFeatureExtractor(**checkpoint.preprocessor)
 
     def embed(windows: list[Tensor]) -> list[Tensor]:
         pieces = [window.cpu().split(extractor.nb_max_samples) for window in windows]
         # One at a time, since in a batch the extractor marks a random item as long.
-        inputs = [
-            extractor(x.numpy(), sampling_rate=extractor.sampling_rate, return_tensors="pt")
-            for own in pieces
-            for x in own
-        ]
+        waves = [piece.numpy() for own in pieces for piece in own]
+        inputs = [extractor(wave, sampling_rate=extractor.sampling_rate, return_tensors="pt") for wave in waves]
         mels, longer = (torch.cat([x[name] for x in inputs]).to(device) for name in ("input_features", "is_longer"))
         with autocast(device, precision):
-            vectors = model.audio_projection(
-                model.audio_model(input_features=mels.float(), is_longer=longer).pooler_output
-            )
+            pooled = model.audio_model(input_features=mels.float(), is_longer=longer).pooler_output
+            vectors = model.audio_projection(pooled)
         parts = functional.normalize(vectors.float(), dim=1).split([len(own) for own in pieces])
         shares = (
             torch.tensor([len(x) / len(window) for x in own], device=device)

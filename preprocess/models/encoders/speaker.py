@@ -35,21 +35,19 @@ def find_constants(
     try:
         fitted = json.loads(path.read_bytes())
         found = fitted["layers"].get(str(layer)) if fitted["weights"] == checkpoint.weights else None
-        constants = found and Constants(*(np.array(found[name], np.float32).reshape(width) for name in ("mean", "std")))
+        if found:
+            return Constants(*(np.array(found[name], np.float32).reshape(width) for name in ("mean", "std")))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise SettingsError(
             f"{path} holds no speaker constants ({error}). See scripts/fit_speaker_constants.py."
         ) from None
-    if constants:
-        return constants
     if file:
         raise SettingsError(f"{path} was not fitted to layer {layer} of {checkpoint.name}. Fit the constants again.")
-    if not warn:
-        return None
-    log.warning(
-        "No speaker constants are bundled for layer %d of %s, so its speaker vectors are not standardised and tell "
-        "voices apart less well. Fit some and set speaker_constants, or set speaker_output=null.",
-        layer,
-        checkpoint.name,
-    )
+    if warn:
+        log.warning(
+            "No speaker constants are bundled for layer %d of %s, so its speaker vectors are not standardised and tell "
+            "voices apart less well. Fit some and set speaker_constants, or set speaker_output=null.",
+            layer,
+            checkpoint.name,
+        )
     return None

@@ -57,7 +57,8 @@ class Wav2Vec2Encoder:
         return logits
 
     def _tune(self, model: Any, device: str, precision: str) -> None:
-        probe, last = self.prepare(tuning.probe(device)), len(model.encoder.layers)
+        probe = self.prepare(tuning.probe(device))
+        last = len(model.encoder.layers)
         waves = [probe[:2001], probe]
         with tuning.trial():
             frames = StockFrontEnd(model, device, "float32")(waves)

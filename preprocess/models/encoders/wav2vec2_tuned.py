@@ -37,10 +37,12 @@ class TunedFrontEnd:
     """
 
     def __init__(self, model: Any, dtype: torch.dtype) -> None:
-        config, (first, *rest) = model.config, model.feature_extractor.conv_layers
+        config = model.config
+        first, *rest = model.feature_extractor.conv_layers
         if config.feat_extract_activation != "gelu":
             raise NotImplementedError(config.feat_extract_activation)
-        self._dtype, self._first, self._over_time = dtype, first, config.feat_extract_norm == "group"
+        self._dtype, self._first = dtype, first
+        self._over_time = config.feat_extract_norm == "group"
         self._convolutions = [convolution(layer.conv, dtype, gelu=self._over_time) for layer in rest]
         self._norms = [] if self._over_time else [Norm(layer.layer_norm, dtype) for layer in (first, *rest)]
         projection = model.feature_projection
@@ -61,7 +63,8 @@ class TunedFrontEnd:
         windows = functional.pad(windows, (0, 1), value=1.0)  # (steps, windows, taps + 1); the 1 takes the bias
         weights = self._first_weights(windows, steps, [(len(wave) - taps) // hop + 1 for wave in waves])
         clip_of_step = _sent(np.repeat(np.arange(len(waves)), steps), windows.device)
-        tile, tiles = _CPU_TILE if windows.is_cpu else _GPU_TILE, []
+        tile = _CPU_TILE if windows.is_cpu else _GPU_TILE
+        tiles = []
         for first in range(0, total, tile):
             part = slice(first, first + tile + overlap)
             x = torch.bmm(windows[part], weights[clip_of_step[part]])
@@ -118,16 +121,11 @@ class TunedTransformer:
         self._position = convolution(encoder.pos_conv_embed.conv, dtype, gelu=True)
         self._position_hop = fourier_hop(encoder.pos_conv_embed.conv)
         self._norm = Norm(encoder.layer_norm, dtype)
-        self._blocks = [
-            Block(
-                block.attention,
-                (block.feed_forward.intermediate_dense, block.feed_forward.output_dense),
-                (block.layer_norm, block.final_layer_norm),
-                dtype,
-                norm_first=self._norm_first,
-            )
-            for block in encoder.layers
-        ]
+        self._blocks = []
+        for block in encoder.layers:
+            feed_forward = block.feed_forward.intermediate_dense, block.feed_forward.output_dense
+            norms = block.layer_norm, block.final_layer_norm
+            self._blocks.append(Block(block.attention, feed_forward, norms, dtype, norm_first=self._norm_first))
 
     def __call__(self, clips: Sequence[Tensor], layers: Collection[int]) -> dict[int, Sequence[Tensor]]:
         lengths = [len(frames) for frames in clips]

@@ -86,21 +86,16 @@ class TunedWhisper:
             raise NotImplementedError(encoder.config.activation_function)
         self._convolutions = [convolution(conv, torch.float32, gelu=True) for conv in (encoder.conv1, encoder.conv2)]
         self._positions, self._norm = encoder.embed_positions.weight.clone(), Norm(encoder.layer_norm, torch.float32)
-        self._blocks = [
-            Block(
-                block.self_attn,
-                (block.fc1, block.fc2),
-                (block.self_attn_layer_norm, block.final_layer_norm),
-                torch.float32,
-                norm_first=True,
-            )
-            for block in encoder.layers
-        ]
+        self._blocks = []
+        for block in encoder.layers:
+            norms = block.self_attn_layer_norm, block.final_layer_norm
+            self._blocks.append(Block(block.self_attn, (block.fc1, block.fc2), norms, torch.float32, norm_first=True))
 
     def __call__(self, mels: Tensor, kept: list[int], layers: Collection[int]) -> dict[int, Sequence[Tensor]]:
         first, second = self._convolutions
         x = torch.cat([second(first(mel.T.contiguous())) + self._positions for mel in mels])
-        lengths, last = [len(self._positions)] * len(mels), max(layers)
+        lengths = [len(self._positions)] * len(mels)
+        last = max(layers)
         states: dict[int, Sequence[Tensor]] = {}
         for layer, block in enumerate(self._blocks[:last]):
             if layer in layers:

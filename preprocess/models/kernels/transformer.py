@@ -23,7 +23,9 @@ def attention_kernels(x: Tensor) -> AbstractContextManager[Any]:
 
 class Norm:
     def __init__(self, norm: torch.nn.LayerNorm, dtype: torch.dtype) -> None:
-        self._weight, self._bias, self._eps = norm.weight.to(dtype).clone(), norm.bias.to(dtype).clone(), norm.eps
+        self._weight = norm.weight.to(dtype).clone()
+        self._bias = norm.bias.to(dtype).clone()
+        self._eps = norm.eps
 
     def __call__(self, x: Tensor) -> Tensor:
         return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, self._eps)
@@ -35,7 +37,8 @@ class Block:
     def __init__(
         self, attention: Any, feed_forward: Sequence[Any], norms: Sequence[Any], dtype: torch.dtype, *, norm_first: bool
     ) -> None:
-        parts, (widen, narrow) = (attention.q_proj, attention.k_proj, attention.v_proj), feed_forward
+        parts = attention.q_proj, attention.k_proj, attention.v_proj
+        widen, narrow = feed_forward
         biases = [part.weight.new_zeros(len(part.weight)) if part.bias is None else part.bias for part in parts]
         self._qkv = Linear(torch.cat([part.weight for part in parts]), torch.cat(biases), dtype)
         self._mix = Linear(attention.out_proj.weight, attention.out_proj.bias, dtype)

@@ -51,9 +51,10 @@ class Recognizer:
         self._decoder = WhisperDecoder(model.decoder.to(device), getattr(torch, precision))
         each = self._decoder.bytes_for_each_clip(checkpoint.config["max_source_positions"])
         self._together = max(int((_CPU_BYTES if device == "cpu" else _GPU_BYTES) / each), 2)
-        self._barred = torch.zeros(2, checkpoint.config["vocab_size"], device=device)  # for the first token, and others
-        self._barred[:, self._vocabulary.suppressed] = self._barred[:, self._vocabulary.end + 1 :] = -math.inf
-        self._barred[0, self._vocabulary.suppressed_at_first] = -math.inf
+        self._barred = torch.zeros(checkpoint.config["vocab_size"], device=device)
+        self._barred[self._vocabulary.suppressed] = self._barred[self._vocabulary.end + 1 :] = -math.inf
+        self._barred_at_first = self._barred.clone()
+        self._barred_at_first[self._vocabulary.suppressed_at_first] = -math.inf
 
     def listen(self, clips: Sequence[Samples], languages: Sequence[str | None]) -> list[Heard]:
         """Each clip has at most 30 s. Its language is detected if it is None."""
@@ -72,11 +73,11 @@ class Recognizer:
             return [heard for group in groups for heard in self._listen(clips[group], languages[group])]
 
     def _listen(self, clips: Sequence[Samples], languages: Sequence[str | None]) -> list[Heard]:
-        waves, size = to_device(clips, self._device), 1 if self._device == "cpu" else _ENCODED_TOGETHER_ON_GPU
+        waves = to_device(clips, self._device)
+        size = 1 if self._device == "cpu" else _ENCODED_TOGETHER_ON_GPU
         encoded = [x for start in range(0, len(waves), size) for x in self.encoder.encode_whole(waves[start:][:size])]
-        limits = [
-            min(round(len(x) / self._rate * _MOST_TOKENS_A_SECOND) + 16, self._decoder.most_tokens) for x in clips
-        ]
+        allowed = (round(len(clip) / self._rate * _MOST_TOKENS_A_SECOND) + 16 for clip in clips)
+        limits = [min(tokens, self._decoder.most_tokens) for tokens in allowed]
         release_memory()  # the encoder's, and the last group's keys and values
         memories = self._decoder.start(encoded, max(limits))
         del encoded
@@ -94,11 +95,10 @@ class Recognizer:
         words = self._vocabulary
         starts = torch.full((len(languages),), words.start, device=self._device)
         chances = self._decoder.logits(self._decoder.step(starts, 0, memories)).softmax(1).cpu()
-        codes, ranks = list(words.languages), chances[:, list(words.languages.values())].argsort(1, descending=True)
+        codes = list(words.languages)
+        ranks = chances[:, list(words.languages.values())].argsort(1, descending=True).tolist()
         heard = []
-        for given, ranked, no_speech in zip(
-            languages, ranks.tolist(), chances[:, words.no_speech].tolist(), strict=True
-        ):
+        for given, ranked, no_speech in zip(languages, ranks, chances[:, words.no_speech].tolist(), strict=True):
             runner_up = None if given or len(ranked) < 2 else codes[ranked[1]]
             heard.append(Heard(given or codes[ranked[0]], no_speech, runner_up=runner_up))
         prompt = torch.tensor([[words.languages[x.language], words.transcribe, words.no_timestamps] for x in heard]).T
@@ -107,7 +107,7 @@ class Recognizer:
     def _search(self, states: Tensor, first: int, memories: list[Memory], going: list[tuple[Heard, int]]) -> None:
         """``going`` has each clip that has not ended, with the position at which it must."""
         for position in range(first, self._decoder.most_tokens + 1):
-            logits = self._decoder.logits(states) + self._barred[int(position > first)]
+            logits = self._decoder.logits(states) + (self._barred_at_first if position == first else self._barred)
             scores, tokens = (x.tolist() for x in logits.log_softmax(1).max(1))
             for row in reversed(range(len(going))):
                 heard, limit = going[row]

@@ -1,7 +1,7 @@
 """Amphion's layout. The output directory is one dataset in its ``processed_dir``, and is named as the dataset."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
@@ -17,7 +17,7 @@ from preprocess.store.format.output import Output, Placement
 from preprocess.store.format.rows import seconds_of
 from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.publisher import Publisher
-from preprocess.store.statistics import everything, measure, nonzero, speaker_groups
+from preprocess.store.statistics import Figures, everything, measure, nonzero, speaker_groups
 from preprocess.text.symbols import ARPABET, NOISE, PADDING, PAUSE, SILENCE
 from preprocess.util.wording import some_of
 
@@ -37,7 +37,6 @@ _FASTSPEECH2_FILES = {
     "phone_energy": Placement("phone_energys/{}.npy", "npy", "float32"),
 }
 _SPECIAL_NAMES = re.compile("eval|pitch_shift|formant_shift|equalizer|time_stretch")
-_FIGURES = ("mean", "std", "median", "min", "max")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,9 +84,9 @@ class Amphion(Layout):
             _warn_of_fastspeech2_limits(data, out)
         elif "phones" in data.features:
             # Amphion numbers the symbols in their sorted order, so with a whole table, added clips move none.
-            symbols = _phones_in(data) | (
-                data.phone_table().keys() - {PADDING} if "phone_ids" in data.features else set()
-            )
+            symbols = _phones_in(data)
+            if "phone_ids" in data.features:
+                symbols |= data.phone_table().keys() - {PADDING}
             with out.open("symbols.dict") as file:
                 file.writelines(f"{x} {n}\n".encode() for n, x in enumerate(["<eps>", *sorted(symbols - {"<eps>"})]))
 
@@ -97,12 +96,13 @@ class Amphion(Layout):
         reshaped = stored and len(data.info["features"]["audio"]["made"]["audio"]) > 1
         divided = {row["source"] for row in data.rows() if row["offset"] or "channel" in row}
         cut = bool(data.info.get("uncut"))
-        misleads = False
+        has_parts = False
         splits: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         for row in data.rows():
             is_file = file_of(row["source"]) == row["source"] and VARIANT_OF not in row
-            ours = stored and (reshaped or cut or row["source"] in divided or not is_file)
-            misleads = misleads or (not stored and (cut or not is_file))
+            is_part = cut or not is_file
+            has_parts |= is_part
+            ours = stored and (is_part or reshaped or row["source"] in divided)
             utterance = {
                 "Dataset": data.root.name,
                 "Uid": row.get("file_stem", row["id"]),
@@ -113,7 +113,7 @@ class Amphion(Layout):
                 "Caption" if self.task == "tta" else "Text": row["text"] or "",
             }
             splits[row["split"]].append(utterance)
-        if misleads:
+        if has_parts and not stored:
             out.warnings.append(
                 'This recipe stores no WAV files, so the "Path" of a segment, variant or member is only its source. '
                 "Do not use an Amphion reader that opens it."
@@ -126,19 +126,23 @@ class Amphion(Layout):
         voiced = _inliers if self.task in ("tts", "fastspeech2") else nonzero
         selections = {"voiced_positions": voiced, "total_positions": everything}
         found = {name: measure(data, groups, feature, select) for name, select in selections.items()}
-        statistics: dict[str, Any] = defaultdict(dict)
-        for group, (name, figures) in ((group, x) for group in groups for x in found.items()):
-            if not (own := figures[group.speaker]):
+        overall = {name: _amphions(figures[None]) for name, figures in found.items()}
+        statistics = {}
+        for group in groups:
+            own = {name: _amphions(figures[group.speaker]) for name, figures in found.items() if figures[group.speaker]}
+            if len(own) < len(found):
                 out.warnings.append(
                     f"Speaker {group.speaker} has no voiced {feature}, and gets the corpus's statistics."
                 )
-            chosen = own or figures[None] or dict.fromkeys(_FIGURES, 0.0)
-            statistics[_key(data, group.speaker)][name] = {figure: chosen[figure] for figure in _FIGURES}
+            statistics[_key(data, group.speaker)] = overall | own
         if self.task == "fastspeech2":  # its model asks for the first of these speakers, and its dataset for the second
-            overall = {name: figures[None] or dict.fromkeys(_FIGURES, 0.0) for name, figures in found.items()}
             for key in (_key(data, data.root.name), "LJSpeech_LJSpeech"):
-                statistics.setdefault(key, {name: {x: overall[name][x] for x in _FIGURES} for name in overall})
+                statistics.setdefault(key, overall)
         return statistics
+
+
+def _amphions(figures: Figures) -> dict[str, float]:
+    return {name: figures[name] if figures else 0.0 for name in ("mean", "std", "median", "min", "max")}
 
 
 def _phones_in(data: Directory) -> set[str]:

@@ -65,13 +65,14 @@ class Nemo(Layout):
         if "pitch" not in data.features:
             return
         found = measure(data, speaker_groups(data), "pitch", nonzero)
-        default, speakers = _pitch_figures(found.pop(None)) or _NEMO_DEFAULT, {}
+        default = _pitch_figures(found.pop(None)) or _NEMO_DEFAULT
+        speakers = {}
         for speaker, figures in found.items():
-            if not (own := _pitch_figures(figures)):
+            own = _pitch_figures(figures)
+            if not own:
                 out.warnings.append(f"Speaker {speaker} has no usable pitch, and gets {default}.")
-            speakers[str(data.speakers[str(speaker)])] = (own or default) | (
-                {"valid": bool(own)} if self.task == "ssl" else {}
-            )
+            validity = {"valid": bool(own)} if self.task == "ssl" else {}
+            speakers[str(data.speakers[str(speaker)])] = (own or default) | validity
         if self.task == "ssl":  # its reader takes every key for a number
             out.json("sup_data/speaker_pitch_stats.json", speakers)
         else:
@@ -80,23 +81,18 @@ class Nemo(Layout):
 
 
 def _entry(data: Directory, row: dict[str, Any]) -> dict[str, Any]:
-    entry = {
+    return {
         "audio_filepath": str(data.root / data.path(row, "audio")),
         "duration": seconds_of(row),
         "text": row["text"] or "",
+        "speaker": row["speaker_id"],
+        **{name: row[name] for name in ("normalized_text", "dataset_id") if name in row},
     }
-    return (
-        entry
-        | {"speaker": row["speaker_id"]}
-        | {name: row[name] for name in ("normalized_text", "dataset_id") if name in row}
-    )
 
 
 def _pitch_figures(figures: Figures) -> dict[str, float] | None:
     """NeMo's deviation divides by n - 1."""
     if not figures or figures["count"] < 2 or figures["std"] == 0:
         return None
-    return {
-        "pitch_mean": figures["mean"],
-        "pitch_std": figures["std"] * math.sqrt(figures["count"] / (figures["count"] - 1)),
-    }
+    deviation = figures["std"] * math.sqrt(figures["count"] / (figures["count"] - 1))
+    return {"pitch_mean": figures["mean"], "pitch_std": deviation}

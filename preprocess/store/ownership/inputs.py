@@ -90,7 +90,8 @@ def _lies_in(path: str, folder: str) -> bool:
     """Or is it. Links are followed, and identities tell of a second mount or another letter case."""
     if addresses.is_address(path) or addresses.is_address(folder):
         return f"{_canonical(path)}/".startswith(f"{_canonical(folder)}/")
-    real, wanted = Path(os.path.realpath(path)), identity(folder)
+    real = Path(os.path.realpath(path))
+    wanted = identity(folder)
     if wanted is None:
         return real.is_relative_to(os.path.realpath(folder))
     return wanted in map(identity, (real, *real.parents))

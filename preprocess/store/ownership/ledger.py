@@ -8,24 +8,19 @@ the inode numbers in its records mean nothing.
 import contextlib
 import os
 import secrets
-import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import orjson
 
-from preprocess.store.format.serialization import read_state
 from preprocess.store.journal import liveness
-from preprocess.store.journal.journal import ABOUT, RECORDS, writer_folders
+from preprocess.store.journal.journal import writer_folders
 from preprocess.store.ownership.records import Kind, Record, stamp_of
-from preprocess.store.ownership.state import remove_state, rename_state, write_state
+from preprocess.store.ownership.state import remove_state, rename_state
 from preprocess.store.raw_io import open_to_write, write_and_close
-from preprocess.store.upgrade import before_ledger
+from preprocess.store.upgrade import before_ledger, ledger_import
 from preprocess.util.paths import STATE_FOLDER
 
-# "last_writer" is the last whose older records were taken in. Files from before "until", in ns, may be ours although
-# they have no record.
-_STATE = "imported.json"
 _UNSYNCED_NS = 120 * 10**9  # how much of a ledger a machine that goes down may lose
 
 
@@ -41,7 +36,7 @@ class Ledger:
         prepared = self._folder.with_name(f"written-{secrets.token_hex(8)}")
         prepared.mkdir(parents=True)
         try:
-            self._import_into(prepared, 0)
+            self._import_into(prepared)
             rename_state(prepared, self._folder)
         except OSError:
             if not self._folder.is_dir():  # else another shard was quicker
@@ -52,17 +47,13 @@ class Ledger:
     def catch_up(self) -> None:
         """As ``begin``, and also where a release without a ledger has since written in the directory."""
         self.begin()
-        state = read_state(self._folder / _STATE)
-        unread = [x for x in writer_folders(self._root) if int(x.name) > state.get("last_writer", 0)]
-        if not all(read_state(folder / ABOUT).get("ledger", not (folder / RECORDS).exists()) for folder in unread):
-            self._import_into(self._folder, state.get("until", 0))
+        if ledger_import.is_due(self._root, self._folder):
+            self._import_into(self._folder)
 
-    def _import_into(self, folder: Path, until: int) -> None:
+    def _import_into(self, folder: Path) -> None:
         for kind in Kind:
             _write_whole(folder, kind, before_ledger.records(self._root, kind))
-        last_writer = max((int(x.name) for x in writer_folders(self._root)), default=0)
-        until = until if before_ledger.is_complete(self._root) else time.time_ns()
-        write_state(folder / _STATE, {"last_writer": last_writer, "until": until})
+        ledger_import.note_done(self._root, folder)
 
     def append(self, kind: Kind, record: Record) -> None:
         if kind not in self._own:
@@ -71,7 +62,8 @@ class Ledger:
         # Closed each time, which is what makes NFS send it.
         descriptor = open_to_write(self._own[kind], append=True)
         is_empty = os.lseek(descriptor, 0, os.SEEK_END) == 0
-        write_and_close(descriptor, b"%d" % os.fstat(descriptor).st_ino + _line(record) if is_empty else _line(record))
+        start = _header(descriptor) if is_empty else b""
+        write_and_close(descriptor, start + _line(record))
 
     def records(self, kinds: Iterable[Kind]) -> Iterator[Record]:
         for kind in kinds:
@@ -82,10 +74,10 @@ class Ledger:
 
     def unrecorded_times(self) -> list[tuple[int, int]]:
         """Spans, in ns, in which we may have written files whose records are lost."""
-        if not self._folder.is_dir():
-            return [] if before_ledger.is_complete(self._root) else [(0, time.time_ns())]
-        until = read_state(self._folder / _STATE).get("until", 0)
+        until = ledger_import.unrecorded_until(self._root, self._folder)
         spans = [(0, until)] if until else []
+        if not self._folder.is_dir():
+            return spans
         for writer in writer_folders(self._root):
             with contextlib.suppress(FileNotFoundError):
                 last_beat = (writer / liveness.SILENT).stat().st_mtime_ns
@@ -122,6 +114,10 @@ def _new_file(folder: Path, kind: Kind) -> Path:
     return folder / f"{kind}-{secrets.token_hex(8)}.jsonl"
 
 
+def _header(descriptor: int) -> bytes:
+    return b"%d" % os.fstat(descriptor).st_ino
+
+
 def _line(record: Record) -> bytes:
     """The line break comes first, so that a torn line spoils no other."""
     return b"\n" + orjson.dumps(tuple(record))
@@ -129,7 +125,7 @@ def _line(record: Record) -> bytes:
 
 def _write_whole(folder: Path, kind: Kind, records: Iterable[Record]) -> None:
     with open(_new_file(folder, kind), "xb") as file:
-        file.write(b"%d" % os.fstat(file.fileno()).st_ino)
+        file.write(_header(file.fileno()))
         file.writelines(map(_line, records))
         file.flush()
         os.fsync(file.fileno())
@@ -138,7 +134,7 @@ def _write_whole(folder: Path, kind: Kind, records: Iterable[Record]) -> None:
 def _read(files: list[Path]) -> Iterator[Record]:
     for path in files:
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-            copied = file.readline().strip() != b"%d" % os.fstat(file.fileno()).st_ino
+            copied = file.readline().strip() != _header(file.fileno())
             for line in file:
                 try:
                     record = Record(*orjson.loads(line))

@@ -84,7 +84,8 @@ def is_hub_repository(path: str) -> bool:
 class Folder(Place):
     def __init__(self, path: str, inputs: Inputs) -> None:
         super().__init__(path, inputs)
-        self._root, self._reads = Path(path), Reads(inputs.files())
+        self._root = Path(path)
+        self._reads = Reads(inputs.files())
         if os.path.lexists(path) and not os.path.isdir(path):
             kind = "a file" if os.path.exists(path) else "a link that leads nowhere"
             raise NotOursError(f"export.path {path} is {kind}. Give a new or empty folder.")
@@ -105,13 +106,15 @@ class Folder(Place):
     def writing(self) -> Iterator[Path]:
         from filelock import FileLock, Timeout
 
-        (records := self._root / EXPORT_FOLDER).mkdir(parents=True, exist_ok=True)
+        records = self._root / EXPORT_FOLDER
+        scratch = records / "scratch"
+        records.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(records / "lock", timeout=0).acquire()
         except Timeout:
             raise DirectoryError(f"Another export is writing {self.path}. Wait until it has ended.") from None
         with lock:
-            remove_state(scratch := records / "scratch")
+            remove_state(scratch)
             scratch.mkdir()
             try:
                 yield scratch
@@ -131,17 +134,15 @@ class Folder(Place):
             with contextlib.suppress(OSError):  # it holds other files
                 os.removedirs((self._root / name).parent)
         for name, file in put.items():
-            self._put(file, self._root / name)
-
-    def _put(self, file: Path, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.replace(file, target)
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-            with copied_beside(file, target) as copy:
-                os.replace(copy, target)
+            target = self._root / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.replace(file, target)
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+                with copied_beside(file, target) as copy:
+                    os.replace(copy, target)
 
 
 def _stamp_on_disk(file: Path) -> list[Any]:
@@ -188,7 +189,8 @@ class Bucket(Place):
     @contextlib.contextmanager
     def writing(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="preprocess-export-") as folder:
-            (scratch := Path(folder, EXPORT_FOLDER)).mkdir()
+            scratch = Path(folder, EXPORT_FOLDER)
+            scratch.mkdir()
             yield scratch
 
     def change(self, remove: Collection[str], put: Mapping[str, Path]) -> None:
@@ -245,7 +247,8 @@ class HubRepository(Bucket):
         addresses.retried(self.path, commit)
 
     def _wait_for_a_commit(self) -> None:
-        if len(self._committed) == _HUB_COMMITS and (wait := self._committed[0] + 3600 - time.monotonic()) > 0:
+        wait = self._committed[0] + 3600 - time.monotonic() if len(self._committed) == _HUB_COMMITS else 0
+        if wait > 0:
             log.info("Waiting, as the hub limits the commits in an hour. A larger export.file_megabytes needs fewer.")
             time.sleep(wait)
         self._committed.append(time.monotonic())

@@ -71,7 +71,8 @@ class Judge:
         return HashSet(record.stamp % 2**64 for record in self._ledger.records(self._kinds))
 
     def verdicts(self, paths: Iterable[str]) -> dict[str, Verdict]:
-        root, verdicts = self._root, dict[str, Verdict]()
+        root = self._root
+        verdicts: dict[str, Verdict] = {}
         unproven: dict[str, list[Record]] = {}
         for path in paths:
             if status := status_at(f"{root}/{path}"):
@@ -91,7 +92,8 @@ class Judge:
 
 def _examine(root: Path, path: str, records: list[Record], unrecorded: list[tuple[int, int]]) -> Standing:
     """For a file that is not exactly as recorded: it was touched, copied or edited, or it is another file."""
-    if not (status := status_at(root / path)) or not stat.S_ISREG(status.st_mode):  # we write no links
+    status = status_at(root / path)
+    if not status or not stat.S_ISREG(status.st_mode):  # we write no links
         return Standing.FOREIGN
     # A linked folder may lead to anyone's files, and a recording there can equal our copy of it byte for byte.
     linked = is_linked(root, os.path.dirname(path))

@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-import orjson
-
+from preprocess.store.format.serialization import to_json
 from preprocess.util.interrupts import stop_if_interrupted
 from preprocess.util.paths import EXPORT_FOLDER, STATE_FOLDER
 
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
     """JSON that takes the place of ``path`` once it is whole and on disk."""
-    write_state_bytes(path, orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE), scratch)
+    write_state_bytes(path, to_json(value), scratch)
 
 
 def write_state_bytes(path: Path, content: bytes, scratch: Path | None = None) -> None:

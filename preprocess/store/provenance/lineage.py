@@ -1,19 +1,17 @@
 """What a directory was made from: its corpus, its stages' files, and the directories before it."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from preprocess.io import addresses
 from preprocess.io.location import file_of
 from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, read_info
 from preprocess.store.format.serialization import read_state
 from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.command import Command
 from preprocess.util import resources
 from preprocess.util.paths import STATE_FOLDER
@@ -33,6 +31,12 @@ def directory_holding(path: Path) -> Path | None:
     return next(filter(is_output_directory, (real, *real.parents)), None)
 
 
+def given_paths(corpus: dict[str, Any]) -> list[str]:
+    """Of a recorded recipe's corpus, as they were typed."""
+    sources = [source if isinstance(source, str) else source["path"] for source in corpus.get("sources", ())]
+    return sources or [corpus.get("path") or str(resources.SAMPLE)]
+
+
 class Lineage:
     """Paths are absolute, or addresses. The directory may be unfinished, or lack any of its records."""
 
@@ -48,7 +52,8 @@ class Lineage:
         def visit(directory: Lineage) -> None:
             seen.add(directory.root.resolve())
             for path in filter(os.path.exists, (*directory.corpus_paths, *directory.listings)):
-                if (root := directory_holding(Path(path))) and root not in seen:
+                root = directory_holding(Path(path))
+                if root and root not in seen:
                     visit(Lineage(root))
             ordered.append(directory)
 
@@ -57,10 +62,8 @@ class Lineage:
 
     @cached_property
     def corpus_paths(self) -> list[str]:
-        if not (corpus := self._recipe.get("corpus")):
-            return []
-        sources = [x if isinstance(x, str) else x["path"] for x in corpus["sources"]]
-        return list(map(self._located, sources or [corpus["path"] or str(resources.SAMPLE)]))
+        corpus = self._recipe.get("corpus")
+        return list(map(self._located, given_paths(corpus))) if corpus else []
 
     @property
     def other_paths(self) -> list[str]:
@@ -79,11 +82,7 @@ class Lineage:
             yield from (file_of(entry.source) for entry in journal if entry.source)
 
     def _listed_recordings(self) -> Iterator[str]:
-        for name in MANIFEST, REJECTED:
-            with contextlib.suppress(FileNotFoundError), open(self.root / name, "rb") as file:
-                for line in file:
-                    with contextlib.suppress(ValueError, TypeError, KeyError):
-                        yield file_of(orjson.loads(line)["source"])
+        return (file_of(row["source"]) for name in (MANIFEST, REJECTED) for row in rows_in(self.root / name))
 
     def _located(self, given: str) -> str:
         path = addresses.local_path(given)
@@ -92,13 +91,13 @@ class Lineage:
     @cached_property
     def _started_in(self) -> Path:
         """Where no command is recorded, it is the folder from which the corpus's path leads to what was read."""
-        if (command := Command.of(self.root)) and os.path.isdir(command.folder):
+        command = Command.of(self.root)
+        if command and os.path.isdir(command.folder):
             return Path(command.folder)
-        corpus = self._recipe.get("corpus", {})
-        paths = [x if isinstance(x, str) else x["path"] for x in corpus.get("sources", ())] or [corpus.get("path")]
+        paths = given_paths(self._recipe.get("corpus", {}))
         read = Path(next(iter(self.listings), None) or next(self._listed_recordings(), ""))
         for folder in Path.cwd(), *self.root.parents, *read.parents:
-            places = (Path(os.path.normpath(folder / path)) for path in paths if path)
+            places = (Path(os.path.normpath(folder / path)) for path in paths)
             if any(read.is_relative_to(place) and place.exists() for place in places):
                 return folder
         return Path.cwd()

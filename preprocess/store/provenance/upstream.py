@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, SE
 from preprocess.store.format.serialization import read_state
 from preprocess.store.journal import liveness
 from preprocess.store.journal.journal import ABOUT, Entry, Journal, writer_folders
+from preprocess.store.journal.memory import origins_of
 from preprocess.store.provenance.command import command_with, rerun_command
 from preprocess.store.provenance.lineage import Lineage, directory_holding
 from preprocess.util.hashing import holds, signature
@@ -25,7 +25,6 @@ from preprocess.util.paths import EXPORT_MARK, absolute
 from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
-_SEGMENT_MARK = re.compile(r"_\d{8,}(~\d+)?$")  # what a segment's id adds to its recording's
 
 
 class Upstream:
@@ -88,8 +87,9 @@ class Upstream:
         changed: dict[str, None] = {}
         with contextlib.nullcontext(journal) if journal is not None else self._journal() as entries:
             for clip_id, source in clips:
-                entry = entries.get(_SEGMENT_MARK.sub("", clip_id) if self.listing == SEGMENTS else clip_id)
-                if entry and self._has_changed(source, entry):
+                entry_id = next(origins_of(clip_id), clip_id) if self.listing == SEGMENTS else clip_id
+                entry = entries.get(entry_id)
+                if entry and entry.content and self._has_changed(source, entry):
                     changed[source] = None
         if changed:
             others = f" So have {counted(len(changed) - 1, 'other recording')}." if len(changed) > 1 else ""
@@ -101,7 +101,8 @@ class Upstream:
             )
 
     def _journal(self) -> Journal:
-        if not len(journal := Journal(self.root)):
+        journal = Journal(self.root)
+        if not len(journal):
             log.warning("%s has no journal, so it cannot be told whether its recordings have changed.", self.root)
         return journal
 
@@ -109,7 +110,8 @@ class Upstream:
         """A recording that was only touched or moved is read once."""
         try:
             location = location_of(source)
-            if not entry.content or (seen := location.signature()[0]) == entry.seen:
+            seen = location.signature()[0]
+            if seen == entry.seen:
                 return False
             if seen not in self._contents:
                 self._contents[seen] = location.content_hash()
@@ -130,8 +132,10 @@ class Upstreams:
             path = Path(absolute(local)).resolve()
             _require_finished_export(path)
             root = directory_holding(path)
-            if root and (own_root is None or root != own_root.resolve()) and _is_written_by_runs(path, root):
-                self._all.append(upstream := Upstream(root))
+            is_own = own_root is not None and root == own_root.resolve()
+            if root and not is_own and _is_written_by_runs(path, root):
+                upstream = Upstream(root)
+                self._all.append(upstream)
                 name = upstream.listing if path == root else path.relative_to(root).as_posix()
                 upstream.require_clips()
                 upstream.require_as_written(name)

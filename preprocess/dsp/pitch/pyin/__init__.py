@@ -59,10 +59,12 @@ def pyin(
     if not (0 <= switch_prob <= 1 and 0 <= no_trough_prob <= 1):
         raise ValueError("switch_prob and no_trough_prob must be between 0 and 1")
     y = _framable(np.asarray(y), frame_length, pad_mode if center else None)
-    if not math.isfinite(highest := max(float(y.max()), -float(y.min()))):
+    highest = max(float(y.max()), -float(y.min()))
+    if not math.isfinite(highest):
         raise ValueError("y holds NaN or infinite samples")
 
-    min_period, max_period = math.floor(sr / fmax), min(math.ceil(sr / fmin), frame_length - 1)
+    min_period = math.floor(sr / fmax)
+    max_period = min(math.ceil(sr / fmin), frame_length - 1)
     bins_per_semitone = math.ceil(1.0 / resolution)
     n_bins = math.floor(12 * bins_per_semitone * np.log2(fmax / fmin)) + 1
     bins = candidates.Bins(float(sr), float(fmin), 12 * bins_per_semitone, n_bins, min_period)

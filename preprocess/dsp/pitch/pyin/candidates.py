@@ -96,7 +96,8 @@ def _troughs(curve: Array, ceiling: float, out: Array) -> int:
 def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, out: Array) -> None:
     """Share each threshold's mass among the troughs below it, favouring short periods.
 
-    From one trough's level to the next one's, the same troughs are below every threshold, so those go together.
+    From one trough's level to the next one's, the same troughs are below every threshold, so those go together. The
+    inner loops count with comparisons, so that they have no branches.
     """
     if len(troughs) == 0:
         return
@@ -111,7 +112,8 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, out: Arra
         for i in range(len(troughs)):
             below += levels[i] <= level
             following = min(following, levels[i] if levels[i] > level else n_levels)
-        share, rank = (prior.mass_below[following] - prior.mass_below[level]) * prior.scale[below], 0
+        share = (prior.mass_below[following] - prior.mass_below[level]) * prior.scale[below]
+        rank = 0
         for i in range(len(troughs)):
             is_below = levels[i] <= level
             out[i] += share * prior.decay[np.uint64(rank)] * is_below
@@ -124,8 +126,11 @@ def _weigh(curve: Array, troughs: Array, prior: Priors, levels: Array, out: Arra
 def _level(height: float, thresholds: Array) -> int:
     """The first threshold above ``height``. They are evenly spaced, so a guess is at most one off."""
     level = int(min(max(height, 0.0), 1.0) * len(thresholds))
-    level -= level > 0 and thresholds[level - 1] > height
-    return level + int(level < len(thresholds) and thresholds[level] <= height)
+    if level > 0 and thresholds[level - 1] > height:
+        return level - 1
+    if level < len(thresholds) and thresholds[level] <= height:
+        return level + 1
+    return level
 
 
 @kernel

@@ -121,7 +121,8 @@ def _cross_spectra(spectra: Array, places: Array, delay: Array, lags: Array) -> 
 
     Those come from the pairs of blocks that are d apart, and from those that are d + 1 apart, delayed by a block.
     """
-    zero, size, stride = splat(lags, 0.0), len(spectra), spectra.size // len(spectra)
+    zero = splat(lags, 0.0)
+    size, stride = len(spectra), spectra.size // len(spectra)
     for k in range(size):
         cos, sin = splat(lags, delay[k].real), splat(lags, delay[k].imag)
         nearer_real = nearer_imag = zero
@@ -144,9 +145,11 @@ def _cross_spectra(spectra: Array, places: Array, delay: Array, lags: Array) -> 
 def _normalize(lags: Array, block: int, frame: Array, curve: Array) -> None:
     """From the autocorrelation to the squared difference at each lag, over its mean up to that lag."""
     size = lags.shape[1]
-    twice, tiny = splat(curve, 2 / size), splat(curve, np.finfo(curve.dtype).tiny)
+    twice = splat(curve, 2 / size)
+    tiny = splat(curve, np.finfo(curve.dtype).tiny)
     lowest, highest = splat(curve, -_HIGHEST), splat(curve, _HIGHEST)
-    power, energy, total = load(lags, 0), splat(curve, 0.0), splat(curve, 0.0)
+    power = load(lags, 0)
+    energy = total = splat(curve, 0.0)
     for part in range(len(lags)):
         for lag in range(max(part * block, 1), min((part + 1) * block, len(curve))):
             sample = load(frame, (lag - 1) * LANES)

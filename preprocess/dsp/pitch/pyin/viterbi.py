@@ -44,13 +44,13 @@ def transitions(n_bins: int, width: int, switch_prob: float) -> Transitions:
     distance = np.abs(np.arange(width) - (width - 1) / 2)
     triangle = 1 - distance / ((width + width % 2) / 2)
     # A band of even width has no middle; it leans the way librosa's does.
-    reach = width // 2 - (width % 2 == 0 and n_bins % 2 == 1)
+    reach = (width - 1) // 2 if n_bins % 2 else width // 2
     band = aligned((whole_vectors(width),), np.float32, _NEVER)
     band[:width] = np.log(triangle)
     totals = aligned((whole_vectors(n_bins),), np.float32, 0.0)
     totals[:n_bins] = np.log(np.convolve(np.ones(n_bins), triangle)[reach : reach + n_bins])
     stay, switch = (math.log(p + _TINY) for p in (1 - switch_prob, switch_prob))
-    return Transitions(n_bins, band, width, int(reach), totals, stay, switch)
+    return Transitions(n_bins, band, width, reach, totals, stay, switch)
 
 
 def decode(counts: Array, bins: Array, weights: Array, voiced: Array, moves: Transitions) -> Array:
@@ -108,11 +108,11 @@ def _forward(
         else:
             tops[t] = _top(scores[t])
             _leave(scores[t], tops[t], moves, to_voiced, to_unvoiced)
-            _filter(to_unvoiced, moves, unseen[t], unvoiced)
+            band_filter(to_unvoiced, moves, unseen[t], unvoiced)
             if unseen[t] - 2 * abs(moves.switch - moves.stay) > _FLOOR + 1:
                 voiced[:] = _NEVER  # a voiced state with no candidate always loses to its unvoiced twin
             else:
-                _filter(to_voiced, moves, _FLOOR, voiced)
+                band_filter(to_voiced, moves, _FLOOR, voiced)
             for i in range(bounds[t], bounds[t + 1]):
                 voiced[bins[i]] = max(_arrive(to_voiced, bins[i], moves.band), _FLOOR) + seen[i]
         voiced[moves.n_bins :], unvoiced[moves.n_bins :] = _NEVER, _NEVER
@@ -132,14 +132,15 @@ def _leave(scores: Array, top: float, moves: Transitions, to_voiced: Array, to_u
     """Fill in the best score with which each bin is left for a voiced and an unvoiced state."""
     stay, switch, row = splat(scores, moves.stay), splat(scores, moves.switch), scores.shape[1]
     for j in range(0, row, LANES):
-        voiced, unvoiced = load(scores, j) - splat(scores, top), load(scores, row + j) - splat(scores, top)
+        voiced = load(scores, j) - splat(scores, top)
+        unvoiced = load(scores, row + j) - splat(scores, top)
         total = load(moves.totals, j)
         store(to_voiced, moves.reach + j, max(voiced + stay, unvoiced + switch) - total)
         store(to_unvoiced, moves.reach + j, max(voiced + switch, unvoiced + stay) - total)
 
 
 @kernel
-def _filter(leaving: Array, moves: Transitions, observed: float, out: Array) -> None:
+def band_filter(leaving: Array, moves: Transitions, observed: float, out: Array) -> None:
     """For every bin, ``observed`` plus the best arrival: through the band, or by a jump from the best state."""
     last = moves.width - 1
     for j in range(0, len(out), LANES):
