@@ -10,6 +10,7 @@ from preprocess.models.codecs.shape import codec_shape
 from preprocess.report import media
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
+from preprocess.store.upgrade.model_digest import model_digest
 
 _MOST_CLIPS, _SECONDS = 3, 8.0
 
@@ -33,7 +34,7 @@ def _pairs(data: Directory, name: str, stage: dict[str, Any], clips: Sequence[Ex
     from preprocess.models.codecs.codec import decode
 
     checkpoint = locate(stage["model"], stage["revision"])
-    if checkpoint.digest != data.info["features"][name]["made"]["settings"]["weights"]:
+    if model_digest(checkpoint) != data.info["features"][name]["made"]["settings"]["weights"]:
         raise PreprocessError(f"{stage['model']} no longer has the weights that made them. Run the recipe again.")
     shape = codec_shape(checkpoint)
     sounds = decode(checkpoint, [data.load(clip.index, name)[:, : round(_SECONDS * shape.rate)] for clip in clips])

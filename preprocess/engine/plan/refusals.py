@@ -12,6 +12,7 @@ from preprocess.engine.settings import Settings
 from preprocess.errors import CorpusError, SettingsError
 from preprocess.store.format.info import MANIFEST, REJECTED, SPEAKERS, read_info, read_speakers, require_ours
 from preprocess.store.ownership.rule import identity
+from preprocess.store.provenance.lineage import given_paths
 from preprocess.util import resources
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,7 @@ def _require_same_corpus(root: Path, corpus: CorpusSettings) -> None:
     if not (made_from := read_info(root).get("recipe", {}).get("corpus")):
         return
     given = [str(source.path) for source in sources_of(corpus)]
-    for source in made_from.get("sources") or [made_from]:
-        path = source if isinstance(source, str) else source["path"] or str(resources.SAMPLE)
+    for path in given_paths(made_from):
         if _place(path) not in map(_place, given):
             raise SettingsError(
                 f"{root} was made from {path}, and this run would replace that with {', '.join(given)}. Choose "

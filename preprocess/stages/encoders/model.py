@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from preprocess.models.checkpoint import Checkpoint, locate
 from preprocess.stages.api.base import DeviceStage, require_positive
+from preprocess.store.upgrade.model_digest import model_digest
 
 # These say where the weights are and how they are run. The results depend on the weights alone.
 _NO_EFFECT = ("model", "revision", "allow_pickle", "batch_seconds")
@@ -30,4 +31,4 @@ class ModelStage(DeviceStage):
 
     def fingerprint(self) -> dict[str, Any]:
         settings = {name: value for name, value in super().fingerprint().items() if name not in _NO_EFFECT}
-        return settings | {"weights": self._checkpoint and self._checkpoint.digest}
+        return settings | {"weights": self._checkpoint and model_digest(self._checkpoint)}
