@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Two test processes with one thread each, since threads that compete for a core spin while they wait.
+PYTEST := OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo install test check
+.PHONY: demo install quick test check
 
 # Run the tts recipe on the bundled sample.
 demo: install
@@ -11,10 +14,11 @@ demo: install
 
 install: $(VENV)/.installed
 
-# Two test processes with one thread each, since threads that compete for a core spin while they wait.
+quick: $(VENV)/.installed-dev
+	$(PYTEST) -m "quick and not slow" $(TESTS)
+
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 PYTHONDONTWRITEBYTECODE= \
-		$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(TESTS)
+	$(PYTEST) $(TESTS)
 
 check: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+import transformers
+from scipy.spatial.distance import cdist
 
 from benchmarks import random_models
 from preprocess.audio.resample import resample
@@ -74,23 +76,34 @@ def check_models(speech, device, folder, *, small):
     return failures
 
 
+def _stock_tokens(stage, clip, centres):
+    """By transformers alone, on the CPU."""
+    model = transformers.AutoModel.from_pretrained(stage.model)
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(stage.model)
+    inputs = extractor(clip, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+    wave = torch.as_tensor(inputs.input_values)  # DAC's extractor gives an array all the same
+    with torch.inference_mode():
+        if isinstance(stage, Codec):
+            return model.encode(wave).audio_codes[0, : stage.codebooks].numpy()
+        states = model(wave, output_hidden_states=True).hidden_states[stage.layer][0]
+    return cdist(states.numpy(), centres).argmin(1)
+
+
 def check_tokens(speech, device, folder, *, small):
-    """The same for the stages that give whole numbers, in float32."""
+    """The stages that give whole numbers, in float32, against transformers' own models."""
     clips = [speech[8000:][: round(16000 * seconds)] for seconds in ((1.3, 0.03) if small else (33.0, 4.1, 0.03))]
     failures = []
-    print("\nTokens that equal the CPU's")
+    print("\nTokens that equal transformers' on the CPU")
     for name, (architecture, kind, settings) in TOKEN_CASES.items():
         stage = kind(model=random_models.saved(architecture, folder, small=small), **settings)
         stage = stage.resolve(Context(Grid(16000, 256), {}))
+        centres = None
         if kind is Units:
-            stage = replace(
-                stage, _fitted={"centres": np.random.default_rng(0).normal(size=(50, stage.geometry.width))}
-            )
+            centres = np.random.default_rng(0).normal(size=(50, stage.geometry.width))
+            stage = replace(stage, _fitted={"centres": centres})
         batch = [resample(clip, 16000, stage.checkpoint.sample_rate) for clip in clips]
-        expected, found = (
-            np.concatenate([result[stage.output] for result in _compute(stage, stage.load(x), batch)], -1)
-            for x in ("cpu", device)
-        )
+        expected = np.concatenate([_stock_tokens(stage, clip, centres) for clip in batch], -1)
+        found = np.concatenate([result[stage.output] for result in _compute(stage, stage.load(device), batch)], -1)
         print(f"  {name}: float32 {np.mean(found == expected):.2%}", flush=True)
         if np.mean(found == expected) < EQUAL_TOKENS:
             failures.append(name)

@@ -53,7 +53,8 @@ def mimi(small):
 
 def dac(small):
     model = transformers.DacModel(transformers.DacConfig(**(CODECS["Dac"] if small else {})))
-    return with_varied_codes(model), transformers.DacFeatureExtractor(sampling_rate=model.config.sampling_rate)
+    rate, hop = model.config.sampling_rate, model.config.hop_length
+    return with_varied_codes(model), transformers.DacFeatureExtractor(sampling_rate=rate, hop_length=hop)
 
 
 def saved(architecture, parent, *, small):

@@ -15,6 +15,14 @@ from tests.support import REPO, SAMPLE, need, only_in_ci, write
 
 # No library may look for a cloud's metadata service, or report to its makers.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_DATASETS_OFFLINE": "1"}
+# The fixtures that give the reference data or a model from the hub.
+FROM_OUTSIDE = {"shared", "voices", "wav2vec2", "whisper", "mimi", "t5"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if FROM_OUTSIDE.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

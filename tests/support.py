@@ -134,3 +134,30 @@ def encode(path, samples, rate, codec, *, container=None, video=False, **options
             still = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
             file.mux([*picture.encode(still), *picture.encode(None)])
     return Path(path)
+
+
+def count_decoding(monkeypatch):
+    """A list to which the length of every frame that FFmpeg decodes from now on is added."""
+    import av
+
+    lengths, open_container = [], av.open
+
+    class Wrapper:
+        def __init__(self, wrapped):
+            self.wrapped = wrapped
+
+        def __getattr__(self, name):
+            return getattr(self.wrapped, name)
+
+    class Packet(Wrapper):
+        def decode(self):
+            frames = self.wrapped.decode()
+            lengths.extend(frame.samples for frame in frames)
+            return frames
+
+    class Container(Wrapper):
+        def demux(self, *streams):
+            return map(Packet, self.wrapped.demux(*streams))
+
+    monkeypatch.setattr(av, "open", lambda *given, **options: Container(open_container(*given, **options)))
+    return lengths

@@ -20,8 +20,10 @@ from preprocess.stages.signal.spectral import STFT_SETTINGS
 from preprocess.store.format.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, only_in_ci, rows
 
+pytestmark = pytest.mark.quick
 PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted(REPO.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
 STAGES = {
     name: cls
     for name in stages.__all__
@@ -98,12 +100,10 @@ def test_settings_tables_equal_the_schema(heading):
 
 
 def test_every_recipe_format_reason_and_public_name_is_documented():
-    def missing(page, names):
-        return [
-            x
-            for x in names
-            if not re.search(rf"\b{x}\b", " ".join((REPO / "docs" / p).read_text() for p in page.split()))
-        ]
+    def missing(pages, names):
+        """A name counts only as code, since many are ordinary words too."""
+        text = "\n".join((REPO / "docs" / page).read_text() for page in pages.split())
+        return set(names) - set(re.findall(r"\w+", " ".join(CODE.findall(text))))
 
     source = "".join(path.read_text() for path in REPO.glob("preprocess/**/*.py"))
     reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *LEFT_OUT, *FAILED}

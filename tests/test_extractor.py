@@ -12,6 +12,7 @@ from tests import tiny_models
 from tests.own_stages import add
 from tests.support import NO_SSL, REPO, SAMPLE, load, run, tone, write
 
+pytestmark = pytest.mark.quick
 CLIP = SAMPLE / "cards/005.flac"
 MODELS = {"tts": ["ssl"], "nemo_ssl": ["ssl", "embedding"], "clip_embeddings": ["embedding"], "units": ["units"]}
 MODELS |= {"svc": ["whisper", "content"], "amphion_svc": ["whisper", "contentvec"]}
@@ -26,6 +27,7 @@ def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
     assert extractor(source, offset=row["offset"], duration=row["duration"]) == {x: row[x] for x in names}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate"}))
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tmp_path_factory, tiny, recipe):
     models = MODELS.get(recipe, ())

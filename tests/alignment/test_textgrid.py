@@ -6,6 +6,8 @@ from parselmouth.praat import call
 
 from preprocess.alignment.textgrid import Alignment, Interval, from_textgrid, to_textgrid
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("form", ["Save as text file", "Save as short text file"])
 @pytest.mark.parametrize("start", [0, 1e-05])

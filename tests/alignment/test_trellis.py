@@ -12,6 +12,8 @@ from preprocess.alignment.model import Model
 from preprocess.alignment.textgrid import Alignment, Interval
 from preprocess.text.word import Word
 
+pytestmark = pytest.mark.quick
+
 
 def small_model(generator):
     shape = 2, 12, 39

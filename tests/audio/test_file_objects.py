@@ -16,6 +16,7 @@ from preprocess.io.location import location_of
 from tests.audio.packing import pack_tar, pack_zip
 from tests.support import SAMPLE, encode, write
 
+pytestmark = pytest.mark.quick
 CODECS = {"opus": "libopus", "m4a": "aac", "aac": "aac", "wv": "wavpack", "webm": "libopus", "mp3": "libmp3lame"}
 
 

@@ -10,6 +10,8 @@ import soundfile
 from preprocess import ClipError, load_audio
 from tests.support import encode, write
 
+pytestmark = pytest.mark.quick
+
 
 def chirp(rate, seconds=2.0):
     time = np.arange(round(rate * seconds)) / rate

@@ -8,10 +8,10 @@ import pytest
 import soundfile
 
 from preprocess import ClipError, load_audio
-from preprocess.audio.ffmpeg import samples as ffmpeg_samples
 from preprocess.audio.file import AudioFile
-from tests.support import NO_SSL, SAMPLE, encode, rejects, rows, run, tone, write
+from tests.support import NO_SSL, SAMPLE, count_decoding, encode, rejects, rows, run, tone, write
 
+pytestmark = pytest.mark.quick
 RATE = 48000
 SNDFILE = {"wav": {}, "flac": {}, "aiff": {}, "au": {}, "nist": {}, "mp3": {}, "ogg": {}}
 FFMPEG = {"opus": "libopus", "m4a": "aac", "aac": "aac", "wv": "wavpack", "webm": "libopus", "mp4": "aac"}
@@ -90,8 +90,7 @@ def test_spans_of_one_open_file_in_any_order(files, name):
 
 
 def test_many_segments_cost_one_decode(files, tmp_path, monkeypatch):
-    decoded, raw = [], ffmpeg_samples._raw
-    monkeypatch.setattr(ffmpeg_samples, "_raw", lambda frame: decoded.append(frame.samples) or raw(frame))
+    decoded = count_decoding(monkeypatch)
     starts = np.random.default_rng(0).permutation(70) / 5
     (tmp_path / "list.csv").write_text("path,start,end\n" + "".join(f"{files['ogg']},{x},{x + 1}\n" for x in starts))
     assert run(tmp_path / "list.csv", tmp_path / "out", NO_SSL, "~stages.pitch").done == 70

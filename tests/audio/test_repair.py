@@ -11,6 +11,7 @@ from preprocess.dsp.measures import measure
 from preprocess.store.format.rows import REPAIR_FIELDS
 from tests.support import SAMPLE, encode, load, rejects, rewritten, rows, run, stamps, write
 
+pytestmark = pytest.mark.quick
 RATE = 24000  # that of the vocoder recipe
 SPEECH = load_audio(SAMPLE / "austen/0870.flac", sample_rate=RATE, duration=3)
 SPEECH -= SPEECH.mean()

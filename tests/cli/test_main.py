@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import NO_SSL, REPO, SAMPLE, cli, command, environment, load, rows, tones
 
+pytestmark = pytest.mark.quick
+
 
 def test_the_first_command_makes_a_directory_from_the_sample(tmp_path, wav2vec2):
     first = cli("+recipe=tts", cwd=tmp_path)
@@ -55,6 +57,7 @@ def test_a_mistake_gets_a_few_lines_and_status_2(tmp_path, arguments):
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_too_many_failures_give_status_1_and_the_rest_is_usable(tmp_path):
     (tones(tmp_path / "in") / "ann/bad.wav").write_text("not audio")
     arguments = "+recipe=tts", NO_SSL, f"corpus.path={tmp_path}/in", f"output_dir={tmp_path}/out"
@@ -79,6 +82,7 @@ def test_awkward_paths_need_only_the_shells_quoting(tmp_path):
     assert len(rows(tmp_path / "[é]${x}")) == 5
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_each_job_its_own_directory(tmp_path):
     sweep = "-m", "+recipe=tts", NO_SSL, "~stages.pitch", "stages.mel.n_mels=40,64", "workers=0"
     assert cli(*sweep, cwd=tmp_path).returncode == 0
@@ -100,6 +104,7 @@ def test_a_terminal_gets_a_bar(tmp_path):
     assert all(part in shown.decode() for part in ("━", "10/10 clips", "h of audio", "x real time", "left"))
 
 
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_can_define_a_stage_and_run_it(tmp_path):
     script = f"""
 from dataclasses import dataclass

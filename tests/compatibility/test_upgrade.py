@@ -1,6 +1,7 @@
 """A directory whose keys lack the settings that were added since keeps all that it holds."""
 
 import contextlib
+import importlib
 import json
 import shutil
 import sys
@@ -12,7 +13,6 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.datasets.expectations import require_alike
-from preprocess.engine.fit import fit
 from preprocess.engine.recipe.former import FormerPipeline
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
@@ -23,6 +23,7 @@ from preprocess.store.journal.writer import Writer
 from preprocess.store.upgrade import added
 from tests.support import NO_SSL, content, load, redone, rejects, rows, run, stamps, tones
 
+pytestmark = pytest.mark.quick
 STAGES = """
 from dataclasses import dataclass, replace
 import numpy as np
@@ -118,7 +119,7 @@ def run_as_released(corpus, out, *settings, unnamed=()):
 def no_work():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decode.ClipAudio, "__init__", lambda *_, **__: pytest.fail("a clip was decoded"))
-        patch.setattr(fit, "_learn", lambda *_: pytest.fail("a stage was fitted"))
+        patch.setattr(importlib.import_module("older").Centred, "fit", lambda *_: pytest.fail("a stage was fitted"))
         yield
 
 

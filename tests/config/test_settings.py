@@ -7,6 +7,8 @@ from preprocess.config.overrides import parse
 from tests.own_stages import add
 from tests.support import NO_SSL, SAMPLE, load, run, stamps
 
+pytestmark = pytest.mark.quick
+
 
 def settings(*overrides, folders=()):
     return build_settings(compose(parse(overrides)[0], folders))

@@ -5,6 +5,7 @@ import pytest
 from preprocess.corpus.files.text import read_lines
 from tests.corpus.support import problems, texts, warnings
 
+pytestmark = pytest.mark.quick
 SENTENCES = {
     "gbk": ["今天的天气非常好。", "我们一起去公园散步吧。"],
     "big5": ["今天的天氣非常好。", "我們一起去公園散步吧。"],

@@ -13,6 +13,8 @@ from preprocess import PreprocessError
 from tests.corpus.support import ONE, THREE, TWO, facts, items, texts, warnings
 from tests.support import write
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     "form",
@@ -149,6 +151,7 @@ def random_table(generator, encoding):
     return {role: cells for group in groups for role, cells in group.items()}
 
 
+@pytest.mark.slow
 def test_random_tables_are_read_rightly_or_refused_with_the_cause(tmp_path):
     for n in range(40):
         write(tmp_path / f"wavs/clip{n}.wav")

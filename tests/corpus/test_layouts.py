@@ -9,6 +9,7 @@ from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from tests.corpus.support import items
 from tests.support import NO_SSL, load, rejects, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 REAL = {
     "ljspeech": (24, 1, "LJ001-0002", "LJSpeech", "in being comparatively modern."),
     "librispeech": (144, 24, "1688-142285-0002", "1688", "YOU DON'T MEAN THAT YOU THOUGHT ME SO SILLY"),

@@ -16,6 +16,8 @@ from preprocess.corpus.settings import SourceSettings
 from tests.corpus.support import facts, items, problems, warnings
 from tests.support import NO_SSL, rejects, rows, run, stamps, write
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("name", "form", "count", "speaker", "words"),
@@ -142,6 +144,7 @@ def test_random_tables_come_back_as_written(listing, form):
         assert [x[1:3] for x in found] == [(row["speaker"], row["text"]) for row in table]
 
 
+@pytest.mark.slow
 def test_mangled_listings_load_or_are_refused_but_never_crash(listing):
     generator, loaded = random.Random(1), 0
     cut = {"id": "c", "start": 0, "duration": 1, "channel": 0, "supervisions": [{"id": "s", "start": 0, "duration": 1}]}

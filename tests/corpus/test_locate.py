@@ -1,9 +1,10 @@
 import json
 import random
+from collections import defaultdict
+from itertools import zip_longest
 
 import pytest
 
-from preprocess.corpus.locating import locate
 from preprocess.corpus.opening.detect import detect
 from preprocess.corpus.settings import SourceSettings
 
@@ -27,7 +28,7 @@ FOLDERS = (
 
 @pytest.mark.parametrize("first", ["wavs/a.wav", "a.wav", "deep.wav", "/old/wavs/a.wav"])
 @pytest.mark.parametrize("strip_prefix", [None, "old/", "wavs/a", "a", "wavs"])
-def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, monkeypatch, first, strip_prefix):
+def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, first, strip_prefix):
     real, home = tmp_path / "disk/real", tmp_path / "in.wav"
     for name in ("wavs/a.wav", "wavs/c.flac", "wavs/.wav", "wavs/e\u0301.wav", "one/deep.wav", "two/ab.wav", ".wav"):
         (real / name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,12 +38,18 @@ def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, monkeypat
     listed = [
         draw.choice(folders) + draw.choice(["", *FOLDERS]) * (n % 3 == 0) + draw.choice(NAMES) for n in range(900)
     ]
-    (real / "all.jsonl").write_text(
-        "".join(json.dumps({"audio": x}) + "\n" for x in [first] * 32 + [str(home)] + listed)
-    )
     root = str(home) if first.startswith("/") else None
     settings = SourceSettings(path=str(home / "all.jsonl"), root=root, strip_prefix=strip_prefix)
-    found = list(detect(settings).items(settings))
-    monkeypatch.setattr(locate, "_by_folder", lambda items, place, alike: map(place, items))
-    assert found == list(detect(settings).items(settings))
-    assert len(found) == 933
+
+    def located(paths):
+        opening = [first] * 32 + [str(home)]
+        (real / "all.jsonl").write_text("".join(json.dumps({"audio": x}) + "\n" for x in opening + paths))
+        return list(zip(paths, list(detect(settings).items(settings))[len(opening) :], strict=True))
+
+    by_folder = defaultdict(list)
+    for path in dict.fromkeys(listed):
+        by_folder[path.rpartition("/")[0]].append(path)
+    as_the_first_of_its_folder = {}
+    for paths in zip_longest(*by_folder.values()):
+        as_the_first_of_its_folder.update(located([path for path in paths if path is not None]))
+    assert located(listed) == [(path, as_the_first_of_its_folder[path]) for path in listed]

@@ -16,6 +16,7 @@ from tests.corpus import own_kind
 from tests.corpus.support import items
 from tests.support import environment, tone, write
 
+pytestmark = pytest.mark.quick
 LISTINGS = {
     "list.csv": "path,text\n{0},one\n{1},two\n",
     "list.txt": "{0}|one\n{1}|two\n",

@@ -16,6 +16,8 @@ from tests.audio.packing import pack
 from tests.corpus.support import items
 from tests.support import rejects, rows, run, tone
 
+pytestmark = pytest.mark.quick
+
 
 def wav(number):
     """Its length tells which it is."""

@@ -22,6 +22,7 @@ from tests.audio.packing import overwrite, pack, pack_tar
 from tests.corpus.support import items, problems, warnings
 from tests.support import NO_SSL, SAMPLE, cli, content, load, rejects, rows, run
 
+pytestmark = pytest.mark.quick
 FAST = NO_SSL, "~stages.pitch"
 CLIPS = [
     {"name": x.stem, "bytes": x.read_bytes(), "text": item.text, "speaker": item.speaker, "file": x}

@@ -8,6 +8,8 @@ from preprocess.corpus.locating.roots import Roots, Survey
 from tests.corpus.support import items
 from tests.support import rows, run, tones, write
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def audio(tmp_path):

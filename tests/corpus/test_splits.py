@@ -15,6 +15,7 @@ from preprocess.errors import RunError
 from tests.corpus.support import items
 from tests.support import content, rows, run, tone, tones, write
 
+pytestmark = pytest.mark.quick
 CUT = "stages.slice._target_=preprocess.stages.Cut", "stages.slice.min_seconds=0.5", "stages.slice.max_seconds=1.5"
 SPEEDS = "stages.speed._target_=preprocess.stages.Augment", "stages.speed.speeds=[0.9]"
 
@@ -57,6 +58,7 @@ def test_a_run_says_which_clips_change_split(tmp_path, out):
     assert not run(corpus, out, "split.valid=0", "split.test=0", recipe="vocoder").cautions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".wav", ".flac"])
 def test_copies_take_the_split_of_their_original(tmp_path, out, suffix):
     before = splits(corpus := tones(tmp_path / "in", 40))

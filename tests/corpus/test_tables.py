@@ -12,6 +12,8 @@ from preprocess.corpus.files import text, workbook
 from tests.corpus.support import ONE, TWO, facts, items, problems, texts, warnings
 from tests.support import tone, write
 
+pytestmark = pytest.mark.quick
+
 
 def saved(path, *sheets):
     book = openpyxl.Workbook()

@@ -10,6 +10,7 @@ from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from tests.corpus.support import ONE, THREE, TWO, facts, items, problems, texts, warnings
 from tests.support import NO_SSL, rejects, rows, run
 
+pytestmark = pytest.mark.quick
 BOTH = "ann/a1.wav bob/b1.wav"
 LAYOUTS = {
     "side files": (BOTH, {"ann/a1.txt": ONE, "bob/b1.lab": TWO}),

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from preprocess import load_audio
+from preprocess.curation.moments import PIECE
 from preprocess.datasets import OfflineDataset, collate
+from preprocess.models.encoders.content import ContentModel
 from preprocess.stages import Speakers
 from tests import talks, tiny_models
 from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rows, run, write
@@ -150,10 +152,16 @@ def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
         while process.poll() is None and not list(out.glob(".preprocess/partial/*/0.npy")):
             time.sleep(0.02)
         process.kill()
-    pieces, original = [], Speakers._of_piece
-    monkeypatch.setattr(Speakers, "_of_piece", lambda *given: pieces.append(len(given[2])) or original(*given))
+    heard, encode = [], ContentModel.encode
+
+    def listening(model, waves, *arguments):
+        heard.extend(len(wave) / 16000 for wave in waves)
+        return encode(model, waves, *arguments)
+
+    monkeypatch.setattr(ContentModel, "encode", listening)
     run(first / "in", out, *ONLY_CUTS, recipe="curate")
-    assert len(pieces) == 1 and pieces[0] < 96 * 16000
+    after_the_first_piece = (len(load_audio(first / "in/talk.mp3", sample_rate=16000)) - PIECE) / 16000
+    assert 0 < sum(heard) < after_the_first_piece + PIECE / 16000 / 4  # some is heard twice, as context
     assert cuts(out) == cuts(first / "out")
     assert not (out / ".preprocess/partial").exists()
 

@@ -16,6 +16,7 @@ from preprocess.curation.edits import code_points, edit_distance
 from preprocess.dsp.segments import quietest_cuts
 from tests.support import SAMPLE
 
+pytestmark = pytest.mark.quick
 BOOK = """CHAPTER 3. The Mill
 
 "Mr. Ashgrove paid $25 for it," said the miller's wife; and she shut the door. Nobody in the village had ever

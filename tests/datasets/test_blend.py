@@ -8,6 +8,8 @@ from preprocess import PreprocessError
 from preprocess.datasets import Blend, EpochSampler, make_loaders
 from tests.support import NO_SSL, REPO, run, tones, write
 
+pytestmark = pytest.mark.quick
+
 
 def flamingo(folder, name, count):
     write(folder / "audio/a.wav")

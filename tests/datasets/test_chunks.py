@@ -7,10 +7,9 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler
 
 from preprocess import ClipError, PreprocessError, load_audio
-from preprocess.audio import lengths
-from preprocess.audio.ffmpeg.stream import FfmpegDecoder
+from preprocess.audio.file import AudioFile
 from preprocess.datasets import ChunkDataset, collate
-from tests.support import SAMPLE, encode, stamps, tone, write
+from tests.support import SAMPLE, count_decoding, encode, stamps, tone, write
 
 
 @pytest.fixture(autouse=True)
@@ -72,8 +71,8 @@ def test_limits_bad_files_and_the_cache(songs, monkeypatch):
         ("artist2/a", "too_long"),
     ]
     assert stamps(songs) == before
-    measured, measure = [], lengths._measure
-    monkeypatch.setattr(lengths, "_measure", lambda path: measured.append(path) or measure(path))
+    measured, length = [], AudioFile.length
+    monkeypatch.setattr(AudioFile, "length", lambda file: measured.append(file.path) or length(file))
     old = ChunkDataset(songs, 100, split="all", sample_rate=1000)
     write(songs / "artist2/a.wav", np.zeros(120), 1000)
     assert (len(old), len(ChunkDataset(songs, 100, split="all", sample_rate=1000)), measured) == (
@@ -127,13 +126,10 @@ def test_the_end_of_a_song_needs_no_more_decoding_than_its_start(tmp_path, monke
         ChunkDataset(tmp_path / "in", 24000, split="all", sample_rate=48000, channels=1),
         load_audio(tmp_path / "in" / name),
     )
-    frames, counted = FfmpegDecoder._frames, []
-    monkeypatch.setattr(
-        FfmpegDecoder, "_frames", lambda self: (counted.append(x[1].samples) or x for x in frames(self))
-    )
+    counted = count_decoding(monkeypatch)
     for index in (-9, -1):
         item = data[index]
         lag, error = lag_and_error(item["audio"].numpy()[:20000], whole, item["start"])
         assert abs(lag) <= 48 * (name == "a.webm")
         assert error < 0.1
-    assert sum(counted) < 2 * 3.5 * 48000
+    assert 2 * 20000 < sum(counted) < 2 * 3.5 * 48000

@@ -12,6 +12,7 @@ from preprocess.datasets import CaptionDataset, OfflineDataset, collate
 from preprocess.stages import Output
 from tests.support import SAMPLE, cli, load, run
 
+pytestmark = pytest.mark.quick
 RATES = {"codes": 75, "slow": 12.5, "thirds": 100 / 3, "odd": 44100 / 2048, "seconds": 1}
 FRAME_RATE = 24000 / 256
 

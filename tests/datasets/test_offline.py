@@ -9,6 +9,8 @@ from preprocess import Extractor, PreprocessError
 from preprocess.datasets import CaptionDataset, ChunkDataset, OfflineDataset, collate
 from tests.support import NO_SSL, SAMPLE, load, rows, run, tones
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory, tiny):

@@ -5,6 +5,8 @@ import pytest
 
 from preprocess.dsp.grid import Grid
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("mode", ["reflect", "constant"])
 def test_padding_equals_numpys_at_every_length(mode):

@@ -3,6 +3,8 @@ import pytest
 
 from preprocess.dsp import moments
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("held", [1 << 21, 1000])
 @pytest.mark.parametrize("centre", [200.0, -5.0])

@@ -8,6 +8,7 @@ from preprocess.dsp.pitch.pyin import difference, fourier, viterbi
 from preprocess.dsp.simd import LANES
 from tests.support import SAMPLE, tone
 
+pytestmark = pytest.mark.quick
 SETTINGS = [
     {"sr": 22050, "fmin": 65.406, "fmax": 500, "frame_length": 1024, "hop_length": 256},
     {"sr": 16000, "fmin": 60, "fmax": 640, "frame_length": 1024, "hop_length": 160},

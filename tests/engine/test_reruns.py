@@ -15,6 +15,7 @@ from tests import tiny_models
 from tests.own_stages import Loudest, add
 from tests.support import NO_SSL, content, load, redone, rewritten, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 FRAMED = {"mel", "energy", "pitch", "voiced"}
 MODEL = {"content", "speaker_embedding"}
 
@@ -340,13 +341,13 @@ def test_a_run_says_why_it_redoes_finished_work(corpus, out, caplog):
 
 
 def test_a_file_that_another_release_could_not_decode_is_tried_once_more(tmp_path, out, monkeypatch):
-    def refuse(encoded, *_):
-        raise truncated(encoded.name, "as that release thought")
+    def refuse(*_, **__):
+        raise truncated("the file", "as that release thought")
 
     corpus = tones(tmp_path / "whole", 2)
     with monkeypatch.context() as earlier, pytest.raises(PreprocessError, match="No clip is usable"):
         earlier.setattr("preprocess.engine.job.__version__", "0.0.1")
-        earlier.setattr("preprocess.audio.file._open_decoder", refuse)
+        earlier.setattr("preprocess.audio.file.AudioFile.__init__", refuse)
         run(corpus, out, recipe="vocoder")
     (corpus / "ann/cut.wav").write_bytes((corpus / "ann/0.wav").read_bytes()[:5000])
     summary = run(corpus, out, "max_failed=1", recipe="vocoder")

@@ -1,10 +1,12 @@
 """Exports to fsspec's file system in memory, and to a stand-in for the hub."""
 
 import time
+from types import SimpleNamespace
 
 import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
+from huggingface_hub import HfApi
 
 from preprocess.errors import DirectoryError, NotOursError
 from preprocess.store.ownership import places
@@ -54,10 +56,16 @@ def test_a_stop_at_any_upload_is_seen_by_readers_and_mended(made, tmp_path, monk
 
 def test_a_repeat_downloads_no_part_and_an_edited_object_stays(made, tmp_path, monkeypatch):
     export(made, address := f"memory://{tmp_path.name}/x")
-    read, checksum = [], places.Bucket._checksum
-    monkeypatch.setattr(places.Bucket, "_checksum", lambda self, name: read.append(name) or checksum(self, name))
+    read = []
+    for method in ("open", "cat_file"):
+
+        def reading(system, path, *more, original=getattr(MemoryFileSystem, method), **options):  # noqa: B008
+            read.append(path.rpartition("/x/")[2])
+            return original(system, path, *more, **options)
+
+        monkeypatch.setattr(MemoryFileSystem, method, reading)
     assert export(made, address).reused == 6
-    assert read == ["README.md"]
+    assert [name for name in read if not name.startswith(".preprocess-export")] == ["README.md"]
     fsspec.filesystem("memory").pipe_file(f"{address}/README.md", b"mine")
     with pytest.raises(NotOursError, match=r"README\.md is not as an export wrote it"):
         export(made, address)
@@ -85,10 +93,13 @@ def test_the_hub_never_gets_more_commits_in_an_hour_than_it_allows(monkeypatch):
     clock, times = [0.0], []
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
+    monkeypatch.setattr(HfApi, "create_commit", lambda *_, **__: times.append(clock[0]))
+    where = SimpleNamespace(repo_id="ann/set", repo_type="dataset", revision="main", path_in_repo="")
+    for name, value in {"resolve_path": lambda *_: where, "endpoint": "http://127.0.0.1", "token": False}.items():
+        monkeypatch.setattr(MemoryFileSystem, name, value, raising=False)
     repository = places.HubRepository("memory://empty", None)
     for _ in range(300):
-        repository._wait_for_a_commit()
-        times.append(clock[0])
+        repository.change(["old.txt"], {})
         clock[0] += 5
     assert min(later - earlier for earlier, later in zip(times, times[128:], strict=False)) >= 3600
     assert times[100] == 500

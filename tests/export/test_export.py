@@ -1,5 +1,6 @@
 """Exports cut sources, go on after a kill, and touch nothing that is not theirs."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 
 from preprocess import PreprocessError, load_audio
-from preprocess.store.ownership.places import Folder
 from tests.support import SAMPLE, exported_files, rows, run, stamps
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.fixture(scope="module")
@@ -38,17 +40,17 @@ def test_a_directory_without_audio_has_it_cut_from_unchanged_sources(tmp_path, o
 @pytest.mark.parametrize("form", ["webdataset", "ljspeech"])
 def test_a_stop_at_any_write_is_mended_by_the_same_command(made, tmp_path, monkeypatch, form):
     export(made, tmp_path / "clean", form=form)
-    put, stopped = Folder._put, 0
+    replace, stopped = os.replace, 0
     while True:
         allowed = iter(range(stopped))
 
-        def stopping(self, file, target, allowed=allowed):
+        def stopping(file, target, allowed=allowed):
             if next(allowed, None) is None:
                 raise KeyboardInterrupt
-            put(self, file, target)
+            replace(file, target)
 
         with monkeypatch.context() as patched:
-            patched.setattr(Folder, "_put", stopping)
+            patched.setattr(os, "replace", stopping)
             try:
                 export(made, folder := tmp_path / str(stopped), form=form)
                 break

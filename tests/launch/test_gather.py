@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from preprocess.launch.gather import gather
+
+pytestmark = pytest.mark.quick
 
 
 def test_failed_shards_are_named_with_only_the_logs_that_exist(tmp_path):

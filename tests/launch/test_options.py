@@ -7,6 +7,8 @@ from preprocess.launch.options import finisher_options, shard_options, variables
 from preprocess.launch.submit import Submission
 from tests.support import SAMPLE, run
 
+pytestmark = pytest.mark.quick
+
 
 def options(env=None, **settings):
     return shard_options(LauncherSettings(name="slurm", **settings), env or {})

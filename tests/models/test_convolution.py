@@ -4,6 +4,7 @@ import torch
 from preprocess.models.kernels import linear
 from preprocess.models.kernels.convolution import convolution
 
+pytestmark = pytest.mark.quick
 SHAPES = [
     {"kernel_size": 3, "stride": 2, "bias": False},
     {"kernel_size": 2, "stride": 2},

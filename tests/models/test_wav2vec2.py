@@ -12,6 +12,8 @@ from preprocess.models.loading import inference
 from tests import tiny_models
 from tests.support import SAMPLE
 
+pytestmark = pytest.mark.quick
+
 
 def encoded(encoder, layers):
     waves = [encoder.prepare(torch.tensor(load_audio(SAMPLE / f"cards/00{n}.flac"))) for n in (1, 5)]
@@ -38,10 +40,10 @@ def test_the_operators_used_on_cuda_agree_with_stock(tmp_path, monkeypatch, larg
     torch.testing.assert_close(encoded(tuned, [0, 2, 4]), encoded(plain, [0, 2, 4]), atol=2e-4, rtol=0)
 
 
-@pytest.mark.parametrize("fault", [lambda self, x, lengths, kept: x, None], ids=["wrong", "unsupported"])
+@pytest.mark.parametrize("fault", [lambda self, x, lengths: x, None], ids=["wrong", "unsupported"])
 def test_a_tuned_part_that_fails_its_check_gives_way(tmp_path, monkeypatch, fault):
     checkpoint = locate(str(tiny_models.speech_encoder(tmp_path)))
-    monkeypatch.setattr(transformer.Block, "_attend", fault)
+    monkeypatch.setattr(transformer.Block, "__call__", fault)
     tuned, plain = (Wav2Vec2Encoder(checkpoint, "cpu", "float32", tuned=x) for x in (True, False))
     assert tuned.tuned == (True, False)
     torch.testing.assert_close(encoded(tuned, [4]), encoded(plain, [4]), atol=2e-4, rtol=0)
@@ -50,12 +52,12 @@ def test_a_tuned_part_that_fails_its_check_gives_way(tmp_path, monkeypatch, faul
 @pytest.mark.parametrize("tuned", [False, True])
 def test_layers_above_the_last_one_needed_are_not_run(tmp_path, tuned):
     encoder = Wav2Vec2Encoder(locate(str(tiny_models.speech_encoder(tmp_path))), "cpu", "float32", tuned=tuned)
-    before = encoded(encoder, [2])
-    if tuned:
-        encoder._transformer._blocks[2:] = [None, None]
-    else:
-        encoder._transformer._encoder.layers[2].forward = None
-    assert torch.equal(encoded(encoder, [2]), before)
+    counts = []
+    for layer in (1, 2, 3):
+        with Operations() as operations:
+            encoded(encoder, [layer])
+        counts.append(operations.count)
+    assert counts[2] - counts[1] == counts[1] - counts[0] > 0
 
 
 def front_end_model(folder, norm):

@@ -26,6 +26,6 @@ def test_the_tuned_path_agrees_with_stock_at_any_layer(whisper, layers):
 @pytest.mark.parametrize("fault", [lambda self, x, lengths, kept: x[: sum(kept)], None], ids=["wrong", "unsupported"])
 def test_a_tuned_path_that_fails_its_check_gives_way(tmp_path, monkeypatch, fault):
     checkpoint = locate(random_models.saved(random_models.whisper, tmp_path, small=True))
-    monkeypatch.setattr(transformer.Block, "_attend", fault)
+    monkeypatch.setattr(transformer.Block, "__call__", fault)
     tuned, plain = (WhisperEncoder(checkpoint, "cpu", "float32", tuned=x) for x in (True, False))
     torch.testing.assert_close(encoded(tuned, [4]), encoded(plain, [4]), atol=0, rtol=0)

@@ -17,6 +17,7 @@ from preprocess.store.directory import Directory
 from tests.audio.packing import pack_zip
 from tests.support import NO_SSL, SAMPLE, run
 
+pytestmark = pytest.mark.quick
 CLIPS, SPEAKERS = 60, 20
 
 

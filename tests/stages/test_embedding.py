@@ -7,10 +7,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from preprocess import PreprocessError, load_audio
-from preprocess.audio.ffmpeg import samples as ffmpeg_samples
 from tests import tiny_models
 from tests.stages.test_ssl import stock, unit
-from tests.support import REPO, SAMPLE, load, rows, run, tone, tones, write
+from tests.support import REPO, SAMPLE, count_decoding, load, rows, run, tone, tones, write
 
 OWN = REPO / "egs/own_network/own_network.yaml"
 
@@ -142,8 +141,7 @@ def test_the_wav2vec2_family_and_half_precision(tmp_path, tiny, precision, toler
 
 def test_no_more_of_a_track_is_decoded_than_is_used(tmp_path, monkeypatch):
     write(tmp_path / "in/a.mp3", tone(seconds=60))
-    decoded, raw = [], ffmpeg_samples._raw
-    monkeypatch.setattr(ffmpeg_samples, "_raw", lambda frame: decoded.append(frame.samples) or raw(frame))
+    decoded = count_decoding(monkeypatch)
     windows = "stages.embedding.window_seconds=2", "stages.embedding.max_windows=3"
     run(tmp_path / "in", tmp_path / "out", *windows, recipe=OWN)
     assert sum(decoded) / 22050 < 8

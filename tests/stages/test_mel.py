@@ -5,6 +5,7 @@ import pytest
 from preprocess import load_audio
 from tests.support import NO_SSL, SAMPLE, load, rejects, rows, run, tone, write
 
+pytestmark = pytest.mark.quick
 CLIPS = ["LJ001-0002", "LJ001-0008"]
 GOLDEN = {
     "tacotron": ([], "amphion", "taco_mel", "taco_energy"),

@@ -1,5 +1,9 @@
+import pytest
+
 from preprocess.datasets import OfflineDataset
 from tests.support import run, write
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_recipe_may_have_two_linear_and_two_phones_stages(tmp_path, out):

@@ -11,6 +11,8 @@ from preprocess import PreprocessError, load_audio
 from preprocess.store.directory import Directory
 from tests.support import NO_SSL, REPO, SAMPLE, load, redone, rows, run, stamps, tone, write
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("fmax", [500, 1100, 2093.004522404789])
 def test_without_the_gate_the_pitch_is_librosas(tmp_path, fmax):

@@ -6,6 +6,8 @@ import pytest
 from preprocess.datasets import OfflineDataset
 from tests.support import NO_SSL, load, rows, run, tone, tones, write
 
+pytestmark = pytest.mark.quick
+
 
 def figures(values):
     x = np.concatenate(values).astype(np.float64)

@@ -10,6 +10,8 @@ import soundfile
 from preprocess.datasets import OfflineDataset
 from tests.support import run
 
+pytestmark = pytest.mark.quick
+
 
 def split_of(out, name):
     utterances = json.loads((out / f"{name}.json").read_text("utf-8"))

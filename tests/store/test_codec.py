@@ -6,6 +6,8 @@ import pytest
 from preprocess.store.format import codec
 from preprocess.store.format.output import Placement
 
+pytestmark = pytest.mark.quick
+
 
 def saved(array, **options):
     file = io.BytesIO()

@@ -10,6 +10,8 @@ from preprocess.store import directory
 from preprocess.store.directory import Directory
 from tests.support import NO_SSL, load, rows, run, tones
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(("limit", "value"), [("_ROUND_CLIPS", 512), ("_ROUND_CLIPS", 9), ("_ROUND_SECONDS", 1.0)])
 def test_many_clips_load_in_the_order_asked_and_a_lost_one_is_named(tmp_path, monkeypatch, limit, value):

@@ -7,6 +7,7 @@ import pytest
 
 from preprocess.store.format.names import file_stem
 
+pytestmark = pytest.mark.quick
 PIECES = [*"aA/./.\\%#~ :*\n\0é歌", "e\u0301", "..", "%41", "%+/", "con", ".npy/", "x" * 120, "歌" * 70]
 
 

@@ -12,6 +12,8 @@ from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
 from tests.support import rows, run, write
 
+pytestmark = pytest.mark.quick
+
 
 def entries(out, split):
     """Each manifest's ids come from the folder that its own files share."""

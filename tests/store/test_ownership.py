@@ -19,6 +19,7 @@ from preprocess.store.ownership.records import generation_of
 from tests.own_stages import add
 from tests.support import REPO, content, need, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 OTHER_RATE = "sample_rate=16000"
 
 
@@ -220,7 +221,7 @@ def test_a_directory_that_lost_its_records_is_made_again_and_loses_nothing(corpu
 def test_files_whose_records_a_power_cut_took_do_not_block_the_next_run(corpus, out, monkeypatch):
     vocoder(corpus, out, "corpus.limit=1")
     with monkeypatch.context() as patch:
-        patch.setattr(liveness, "_machine", lambda: "before the reboot")
+        patch.setattr(liveness, "this_process", lambda: {"host": "here", "machine": "before the reboot", "pid": 1})
         with Writer(out, {"run": None, "shard": 0}) as lost:
             (out / "mel/ann/2.npy").touch()
     (lost.folder / liveness.ALIVE).write_bytes(b"{}")
@@ -300,7 +301,7 @@ def test_new_splits_never_stand_beside_old_ones(corpus, out, monkeypatch):
 def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
-        "paths.py",  # the user's cache folder
+        "util/paths.py",  # the user's cache folder
         "datasets/audio_language/blend.py",  # the file that its caller names
     }
     found = set()

@@ -7,6 +7,7 @@ from preprocess.store import packs
 from preprocess.store.packs import PackStore, seal_open_packs
 from tests.support import NO_SSL, content, edit_in_place, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 PACKED = NO_SSL, "layout=packed", "layout.pack_megabytes=0.05"
 
 

@@ -15,7 +15,6 @@ from preprocess.errors import DirectoryError
 from preprocess.export.clips import ExportedClips
 from preprocess.store.directory import Directory
 from preprocess.store.journal.writer import Writer
-from preprocess.store.ownership.places import Folder
 from tests.support import content, edit_in_place, environment, exported_files, rows, run, tone, tones, write
 
 CUT = "stages.slice._target_=preprocess.stages.Cut"
@@ -213,15 +212,15 @@ def test_an_export_refuses_stored_files_that_have_changed(layout, damage):
 @pytest.mark.parametrize("corpus", ["x", "x/data", "x/data/train-00000.tar"])
 def test_an_unfinished_export_is_no_corpus(monkeypatch, corpus):
     make("c", "up")
-    put = Folder._put
+    replace = os.replace
 
-    def put_or_stop(self, file, target):
-        if target.name == "train-00001.tar":
+    def put_or_stop(file, target):
+        if Path(target).name == "train-00001.tar":
             raise KeyboardInterrupt
-        put(self, file, target)
+        replace(file, target)
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Folder, "_put", put_or_stop)
+        patched.setattr(os, "replace", put_or_stop)
         export("up", "x", "export.file_megabytes=0.01")
     with pytest.raises(DirectoryError, match="x is an unfinished export"):
         make(corpus, "down")

@@ -11,6 +11,8 @@ from preprocess.text.front_end import phone_sequence, pronounced_words
 from preprocess.text.lexicon import read_lexicon
 from preprocess.text.symbols import ARPABET, without_stress
 
+pytestmark = pytest.mark.quick
+
 
 def english(text, lexicon=None):
     return pronounced_words(text, "en", "cmudict", lexicon or {})

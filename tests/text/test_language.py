@@ -8,6 +8,7 @@ from preprocess import Extractor, PreprocessError
 from preprocess.text.language import base_language, language_code
 from tests.support import SAMPLE, load, rejects, rows, run
 
+pytestmark = pytest.mark.quick
 GERMAN, ENGLISH = "Ich habe 3 Bücher über die Stadt gelesen.", "I have read 3 books."
 PHONES = "stages.phones.from_text=true", "split.valid=0", "split.test=0"
 

@@ -9,6 +9,8 @@ import pytest
 from preprocess import PreprocessError
 from tests.support import SAMPLE, cli, content, rewritten, run, stamps, tones
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def corpus(tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from preprocess import PreprocessError
 from tests.support import NO_SSL, cli, content, edit_in_place, load, rewritten, run, stamps, tones
 
+pytestmark = pytest.mark.quick
+
 
 def flip(path, at):
     """Bit rot changes neither size nor time."""

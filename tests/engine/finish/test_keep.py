@@ -8,6 +8,7 @@ from preprocess import PreprocessError
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, cli, content, load, redone, rejects, rows, run, stamps, tones
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 
 

@@ -6,6 +6,7 @@ import preprocess
 from preprocess.errors import RunError, SettingsError
 from tests.support import NO_SSL, rejects, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 
 

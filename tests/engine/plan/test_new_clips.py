@@ -14,6 +14,7 @@ from preprocess.engine.work.processes import WorkerProcess
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 CUT = "stages.slice._target_=preprocess.stages.Cut"
 ENDS = *LIGHT, *add("peaks", "Peaks"), *add("ends", "Ends")
@@ -145,6 +146,7 @@ def test_a_segment_outside_its_recording_is_the_stages_error(tmp_path, out, span
         run(tones(tmp_path / "in", 1), out, *LIGHT, *add("spans", "Spans", spans=f"[{span}]"))
 
 
+@pytest.mark.slow
 def test_shards_and_workers_give_the_same_new_clips(tmp_path, out):
     settings = *ENDS, *add("noisy", "Noisy"), "split.by=segment", "split.valid=0.3"
     run(corpus := tones(tmp_path / "in", 9), tmp_path / "clean", *settings, "workers=2")
@@ -245,6 +247,7 @@ def test_a_limit_on_duration_is_for_how_long_a_variant_sounds(tmp_path, out):
     assert list(rejects(out)) == ["ann/0@noisy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg"])
 def test_workers_share_one_recordings_segments_and_give_what_one_gives(takes, tmp_path, out, monkeypatch, suffix):
     write(long := tmp_path / f"long/take.{suffix}", np.tile(load_audio(takes / "ann/take.flac"), 3), 16000)

@@ -13,6 +13,7 @@ from tests import own_stages
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 HEARING = *LIGHT, *own_stages.add("letters", "Letters"), *add("hear", "Hear")
 

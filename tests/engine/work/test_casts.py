@@ -8,6 +8,8 @@ import pytest
 from preprocess.stages import ClipStage, Output
 from tests.support import load, rejects, run, write
 
+pytestmark = pytest.mark.quick
+
 
 @dataclass(frozen=True)
 class Second(ClipStage):

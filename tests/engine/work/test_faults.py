@@ -159,6 +159,13 @@ def test_a_torn_journal_line_costs_one_clip(corpus, out, tear):
     assert content(out) == whole
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, -15)])
 def test_no_worker_outlives_a_stopped_run_and_either_settings_can_follow(corpus, out, flag, tmp_path, how, status):
     run(corpus, out, *LIGHT)
@@ -170,7 +177,7 @@ def test_no_worker_outlives_a_stopped_run_and_either_settings_can_follow(corpus,
     (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
     assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, len(workers)) == (status, 1)
-    until(lambda: liveness._started(workers[0].pid) is None)
+    until(lambda: has_ended(workers[0]))
     with pytest.raises(PreprocessError, match="unfinished"):
         OfflineDataset(out, "all")
     flag.unlink()
@@ -201,7 +208,7 @@ def test_a_writer_on_another_machine_is_judged_by_its_heartbeat(corpus, out, mon
     stalled, beat = threading.Event(), liveness.beat
     monkeypatch.setattr(liveness, "beat", lambda *x: stalled.is_set() or beat(*x))
     with monkeypatch.context() as patch:
-        patch.setattr(liveness, "_machine", lambda: "another")
+        patch.setattr(liveness, "this_process", lambda: {"host": "far", "machine": "another", "pid": 1})
         remote = Writer(out, {"run": None, "shard": 0})
     with remote:
         with pytest.raises(PreprocessError, match="in use"):
@@ -211,9 +218,8 @@ def test_a_writer_on_another_machine_is_judged_by_its_heartbeat(corpus, out, mon
         stalled.clear()
         with pytest.raises(FileNotFoundError):
             files.FileStore(str(out), str(remote.scratch)).put("mel/ann/0.npy", b"late", "")
-        until(lambda: remote._evicted)
         with pytest.raises(PreprocessError, match="another took over"):
-            remote.record([])
+            until(lambda: remote.record([]))  # which gives nothing, until the next beat has shown the loss
 
 
 def test_scattered_failures_do_not_stop_a_run_whose_good_clips_wait_for_the_device(tmp_path, out):

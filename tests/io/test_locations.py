@@ -16,6 +16,7 @@ from preprocess.io.location import container_of, location_of
 from preprocess.util.hashing import hash_bytes, hash_file, signature
 from tests.audio.packing import overwrite, pack, pack_tar, pack_zip
 
+pytestmark = pytest.mark.quick
 MEMBERS = {f"ann/{n}.wav": random.Random(n).randbytes(3000 + n) for n in range(4)}
 BOTH = pytest.mark.parametrize("name", ["a.tar", "a.zip"])
 

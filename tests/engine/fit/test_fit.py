@@ -28,6 +28,7 @@ from tests.support import (
     write,
 )
 
+pytestmark = pytest.mark.quick
 FITTING = NO_SSL, "~stages.pitch", "split.valid=0.3", *add("centred", "Centred", sample_clips=5)
 
 
@@ -179,6 +180,7 @@ def test_a_sample_of_segments_has_no_variant_and_no_filtered_clip(corpus, out):
     assert sorted(fitted(out)[1]) == sorted(x["id"] for x in rows(out) if x["split"] == "train" and "@" not in x["id"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refit", ["false", "true"])
 def test_of_shards_side_by_side_one_fits_and_the_others_wait_for_it(corpus, out, tmp_path, computed, refit):
     (flag := tmp_path / "flag").write_text("wait")
@@ -197,6 +199,7 @@ def test_of_shards_side_by_side_one_fits_and_the_others_wait_for_it(corpus, out,
     assert content(out) == content(tmp_path / "clean")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "status"), [("die", -signal.SIGKILL), ("raise", 1)])
 def test_a_kill_or_an_error_while_fitting_loses_nothing_else(corpus, out, tmp_path, fault, status):
     (flag := tmp_path / "flag").write_text(fault)
