@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import pytest
 
-from preprocess.corpus.opening.detect import detect
+from preprocess.corpus.opening.opened import OpenedCorpus
 from preprocess.corpus.settings import SourceSettings
 
 NAMES = "a.wav", "ab.wav", "b.WAV", "a..wav", ".wav", "a.b.flac", "é.wav", "a", "c", "x\\a.wav", "a\0.wav"
@@ -44,7 +44,7 @@ def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, first, st
     def located(paths):
         opening = [first] * 32 + [str(home)]
         (real / "all.jsonl").write_text("".join(json.dumps({"audio": x}) + "\n" for x in opening + paths))
-        return list(zip(paths, list(detect(settings).items(settings))[len(opening) :], strict=True))
+        return list(zip(paths, list(OpenedCorpus(settings).items())[len(opening) :], strict=True))
 
     by_folder = defaultdict(list)
     for path in dict.fromkeys(listed):
