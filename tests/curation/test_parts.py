@@ -15,6 +15,7 @@ from preprocess.curation.cutting import Limits, grouped, within_limit
 from preprocess.dsp.segments import quietest_cuts
 from tests.support import SAMPLE
 
+pytestmark = pytest.mark.quick
 BOOK = """CHAPTER 3. The Mill
 
 "Mr. Ashgrove paid $25 for it," said the miller's wife; and she shut the door. Nobody in the village had ever

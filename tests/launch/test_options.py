@@ -6,6 +6,8 @@ from preprocess.launch.options import SlurmSettings, finisher_options, shard_opt
 from preprocess.launch.submit import Submission
 from tests.support import SAMPLE, run
 
+pytestmark = pytest.mark.quick
+
 
 def options(env=None, **settings):
     return shard_options(SlurmSettings(name="slurm", **settings), env or {})
