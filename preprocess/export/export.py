@@ -47,6 +47,11 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     clips = ExportedClips(
         upstream, audio, settings.sample_rate, wanted, settings.fields, kind.needs_text, kind.encoding
     )
+    if clips.cuts_sources and (stages := upstream.info.get("stage_audio")):
+        raise DirectoryError(
+            f"{root} stores no audio, and its sources lack what {stages[0]} made of them. Run its recipe again with "
+            "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true."
+        )
     cautions = _cautions(clips, settings)
     if not clips.splits:
         raise DirectoryError(f"{root} has no clip to export. {' '.join(cautions)}".strip())

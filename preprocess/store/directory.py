@@ -18,6 +18,7 @@ from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
 from preprocess.store.format import codec
+from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import read_fitted
 from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
 from preprocess.store.format.output import Placement, holds_counts
@@ -44,7 +45,7 @@ class StoredFeature:
     runs: str | None = None  # the feature that holds how many of a model's steps were merged into each of these
 
 
-def _stored_feature(name: str, info: dict[str, Any]) -> StoredFeature:
+def _stored_feature(name: str, info: Info) -> StoredFeature:
     entry, durations = info["features"][name], durations_of(name, info)
     runs = f"{name}_runs" if durations and f"{name}_runs" in info["features"] else None
     placement = Placement(**entry["stored"])
@@ -61,7 +62,7 @@ class Directory:
     def __init__(
         self,
         root: str | os.PathLike[str],
-        info: dict[str, Any] | None = None,
+        info: Info | None = None,
         recording_texts: Mapping[str, str] | None = None,
         *,
         on_disk: bool = False,

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
+from preprocess.store.format.description import Info
 from preprocess.store.journal.entry import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
@@ -41,7 +42,7 @@ class Catalog:
     def add(self, outputs: Iterable[Stored]) -> None:
         """One manifest row's features, in order."""
 
-    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
+    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> Info:
         """Write any index, and return what to add to ``dataset.json``."""
         return {}
 

@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from preprocess.store.files import Catalog
+from preprocess.store.format.description import Info
 from preprocess.store.journal.entry import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
@@ -119,7 +120,7 @@ class PackCatalog(Catalog):
             pack, offset, *_ = stored.handle
             self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, stored.size))
 
-    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> dict[str, Any]:
+    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> Info:
         with open_file(INDEX) as file:
             features = len(self._index) // (3 * max(self._clips, 1))
             np.save(file, np.asarray(self._index).reshape(self._clips, features, 3))

@@ -1,13 +1,13 @@
 """Saying that a split is empty, and which setting stands in its way."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from preprocess.corpus.item import SPLITS
 from preprocess.corpus.settings import SplitSettings
+from preprocess.store.format.description import Info
 
 
-def empty_splits(counts: Mapping[str, int], info: Mapping[str, Any], *, for_trainer: bool) -> list[str]:
+def empty_splits(counts: Mapping[str, int], info: Info, *, for_trainer: bool) -> list[str]:
     """A sentence if a split is empty that a trainer reads, that holds the training clips, or that was asked for."""
     split = SplitSettings(**info["recipe"]["split"])
     shares = {"train": split.train, "valid": split.valid, "test": split.test}

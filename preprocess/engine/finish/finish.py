@@ -20,6 +20,7 @@ from preprocess.engine.plan.clips import Clips
 from preprocess.engine.plan.unchanged import ClipHashes
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.store.files import Catalog
+from preprocess.store.format.description import Info
 from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers
 from preprocess.store.format.serialization import read_state, to_json
 from preprocess.store.journal.entry import REVISION, Entry
@@ -90,7 +91,7 @@ class Finish:
             totals.hints.append(HELD_OUT_BY_TIME)
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
-        info = info | {"clips": sum(totals.splits.values()), "files": []} | catalog.write(self._out.open)
+        info = info | Info(clips=sum(totals.splits.values()), files=[]) | catalog.write(self._out.open)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         for done in summaries.values():
             totals.hints += done.get("hints", [])

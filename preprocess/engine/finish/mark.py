@@ -1,7 +1,6 @@
 """Telling readers and trainers that a directory is about to change."""
 
-from typing import Any
-
+from preprocess.store.format.description import Info
 from preprocess.store.format.info import INFO
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.owner import Owner
@@ -14,7 +13,7 @@ class UnfinishedMark:
     """``info`` is the content of dataset.json, but for what only finishing can tell."""
 
     def __init__(
-        self, owner: Owner, writer: Writer, info: dict[str, Any], command: Command | None, *, has_trainer_index: bool
+        self, owner: Owner, writer: Writer, info: Info, command: Command | None, *, has_trainer_index: bool
     ) -> None:
         self._writer, self._command = writer, command
         self.owner, self.info, self._has_trainer_index = owner, info, has_trainer_index

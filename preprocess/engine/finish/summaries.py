@@ -12,6 +12,7 @@ from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import PreprocessError, RunError
 from preprocess.stages.api import SummaryStage, settings_of
 from preprocess.store.directory import Directory
+from preprocess.store.format.description import Info
 from preprocess.store.journal.entry import Entry
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
@@ -53,7 +54,7 @@ class Summaries:
             if "*" in fields:
                 self._digests[name].update(line)
 
-    def write(self, info: dict[str, Any], before: dict[str, Any], out: Publisher) -> dict[str, Any]:
+    def write(self, info: Info, before: dict[str, Any], out: Publisher) -> dict[str, Any]:
         """``before`` is what the last call returned: for each, the digest of what it read, its files and messages."""
         data, state = cache(partial(Directory, self._root, info, self._recording_texts, on_disk=True)), {}
         for name, (write, _, _) in self._work.items():

@@ -22,10 +22,10 @@ from preprocess.engine.resolved import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.io.location import location_of
 from preprocess.stages.api import FittedStage
+from preprocess.store.format.description import Info, MadeWith
 from preprocess.store.format.fitted import FittedFile, read_fitted
 from preprocess.store.format.info import read_info
 from preprocess.store.journal.fits import Fits
-from preprocess.store.journal.keys import MadeWith
 from preprocess.store.provenance.lineage import is_output_directory
 from preprocess.store.provenance.upstream import Upstream
 from preprocess.util.hashing import hash_bytes, hash_number, hash_value
@@ -104,7 +104,7 @@ class Sample:
         read_fitted(path, f"Correct stages.{self.step.name}.fitted_from.")
         return path.read_bytes()
 
-    def _other_settings(self, info: dict[str, Any]) -> list[str]:
+    def _other_settings(self, info: Info) -> list[str]:
         """Those of the stage's ``fit_needs_same`` that another directory has otherwise."""
         ours = self.stage.fingerprint()
         theirs = [x["made"]["settings"] for x in info.get("features", {}).values() if x["stage"] == self.step.name]

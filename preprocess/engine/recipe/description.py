@@ -1,21 +1,22 @@
 """What ``dataset.json`` says of how a directory is made."""
 
 import dataclasses
-from typing import Any
+from typing import cast
 
 import orjson
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.engine.recipe.recipe import Recipe
+from preprocess.engine.recipe.steps import result_name
 from preprocess.engine.settings import Settings
 from preprocess.stages.api import settings_of
 from preprocess.stages.api.fitted import FIT_SETTINGS
+from preprocess.store.format.description import Info
 from preprocess.store.format.info import FORMAT, FORMAT_VERSION
-from preprocess.store.upgrade.described import UNNAMED
 from preprocess.util.hashing import hash_value
 
 
-def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
+def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> Info:
     """All of it but what only finishing can tell, as it will be read back from JSON."""
     *cutting, final = recipe.pipelines
     info = {
@@ -48,11 +49,11 @@ def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> dict[str, An
             "layout": {"name": settings.layout.name, **settings_of(settings.layout)},
         },
     }
-    if final.stored_audio:
-        info["stage_audio"] = final.stored_audio
+    if own := final.shaping.get("stages"):
+        info["stage_audio"] = list(map(result_name, own))
     if recipe.unnamed:
-        info[UNNAMED] = recipe.unnamed
-    return dict(orjson.loads(orjson.dumps(info)))
+        info["unnamed_stages"] = recipe.unnamed
+    return cast(Info, orjson.loads(orjson.dumps(info)))
 
 
 def run_key(settings: Settings, recipe: Recipe, corpus: Corpus, shards: int) -> str | None:

@@ -12,10 +12,11 @@ from preprocess.engine.recipe.steps import Kind, Step, result_name
 from preprocess.errors import SettingsError
 from preprocess.stages.api import Field, FittedStage
 from preprocess.stages.api.fitted import FIT_SETTINGS
+from preprocess.store.format.description import Described, Made, MadeWith
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.output import FRAMES, Output, Placement
 from preprocess.store.journal.journal import UNCUT
-from preprocess.store.journal.keys import Made, MadeWith, output_key, pipeline_key
+from preprocess.store.journal.keys import output_key, pipeline_key
 from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.upgrade.keys import FormerKeys, of_each_release
 from preprocess.util.hashing import hash_value
@@ -116,8 +117,9 @@ class Pipeline:
         self.audio_fields = _sorted(self.audio_fields, _listed_fields_of(step))
 
     def _add(self, step: Step, output: Output) -> None:
-        made = cast(Made, {"code": step.code, "output": [output.name, output.dtype]})
-        made |= self.made_with(step, output.ignores)
+        made = cast(
+            Made, {"code": step.code, "output": [output.name, output.dtype], **self.made_with(step, output.ignores)}
+        )
         if step.changes_audio:  # no origin can hold its repair, which is known only once all the audio is made
             made["settings"] = {"repair": self.repairs}
         if step.fitted_file:
@@ -214,18 +216,18 @@ class Pipeline:
                 is_new_audio = True
         return missing | redone
 
-    def describe(self, name: str) -> dict[str, Any]:
+    def describe(self, name: str) -> Described:
         """A product's entry in ``dataset.json``."""
         product = self.products[name]
-        description = {"stage": product.step.name, "fingerprint": product.fingerprint, "made": product.made}
+        description = Described(stage=product.step.name, fingerprint=product.fingerprint, made=product.made)
         if name not in self.placements:
             return description
         output = product.output
         rate = self.grid.frame_rate if FRAMES in output.axes else output.rate
-        form = {"dtype": output.dtype, "axes": list(output.axes), "rate": rate}
+        form = Described(dtype=output.dtype, axes=list(output.axes), rate=rate)
         if output.durations:
             form["durations"] = output.durations
-        return form | description | {"stored": vars(self.placements[name])}
+        return form | description | Described(stored=vars(self.placements[name]))
 
 
 def _listed_fields_of(step: Step) -> list[str]:

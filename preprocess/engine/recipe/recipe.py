@@ -23,6 +23,7 @@ from preprocess.stages.api import (
     settings_of,
 )
 from preprocess.stages.api.languages import Languages
+from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.rows import ROW_FIELDS, column_name
 from preprocess.store.upgrade.described import unnamed_stages
@@ -40,7 +41,7 @@ class Recipe:
     def __init__(
         self,
         settings: Settings,
-        info: dict[str, Any],
+        info: Info,
         columns: Set[str] | None = None,
         root: Path | None = None,
         languages: Languages | None = None,

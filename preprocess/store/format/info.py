@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import orjson
 
 from preprocess.errors import DirectoryError
 from preprocess.io import addresses
+from preprocess.store.format.description import Info
 from preprocess.store.format.serialization import read_state
 from preprocess.store.provenance.command import rerun_command
 from preprocess.store.upgrade.described import fill_in_recipe
@@ -23,10 +24,10 @@ TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of 
 _HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
 
 
-def read_info(root: Path) -> dict[str, Any]:
+def read_info(root: Path) -> Info:
     """The content of ``dataset.json``, or nothing if it is missing or not ours."""
     try:
-        info = read_state(root / INFO)
+        info = cast(Info, read_state(root / INFO))
     except OSError as error:
         raise DirectoryError(f"{root / INFO} cannot be read: {error.strerror}. Check its permissions.") from None
     if info.get("format") != FORMAT:
@@ -57,7 +58,7 @@ def require_ours(root: Path) -> None:
         )
 
 
-def finished_info(root: Path) -> dict[str, Any]:
+def finished_info(root: Path) -> Info:
     info = read_info(root)
     if not info and not (root / STATE_FOLDER).is_dir():
         cause = "has no dataset.json" if root.is_dir() else "does not exist"
@@ -86,7 +87,7 @@ def read_speakers(path: Path) -> dict[str, int]:
     )
 
 
-def allow_recorded_buckets(info: dict[str, Any]) -> None:
+def allow_recorded_buckets(info: Info) -> None:
     """Lets sources be read from the buckets that the directory's own settings name.
 
     The directory may be a stranger's, so that holds only for stores whose server the user's credentials choose.

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from preprocess.store.format.description import Info
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.state import write_state_bytes
 from preprocess.util.paths import STATE_FOLDER
@@ -47,7 +48,7 @@ def command_with(root: Path, *arguments: str) -> str:
     return shlex.join([*_PROGRAM, *arguments, f"output_dir={root}"])
 
 
-def rerun_command(root: Path, info: dict[str, Any]) -> str:
+def rerun_command(root: Path, info: Info) -> str:
     """For a shell. Where no command is recorded, the settings in ``info``, its dataset.json, stand in for it."""
     command = Command.of(root)
     if command is None or not os.path.isdir(command.folder):

@@ -142,6 +142,8 @@ class Upstreams:
                 upstream.require_as_written(name)
                 if name in (MANIFEST, SEGMENTS):
                     upstream.listing = name
+                    if stages := upstream.info.get("stage_audio"):
+                        log.info("%s lists the sources, so this recipe needs %s too for its audio.", root, stages[0])
                     self._listing[f"{source.name}/" if corpus.sources else ""] = upstream
 
     def require_unchanged(self, corpus: Iterable[Item]) -> None:

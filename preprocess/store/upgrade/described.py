@@ -3,14 +3,13 @@
 import contextlib
 from typing import Any
 
+from preprocess.store.format.description import Info
 from preprocess.store.upgrade import added
 from preprocess.store.upgrade.keys import without_class
 from preprocess.util.hashing import hash_value
 
-UNNAMED = "unnamed_stages"
 
-
-def fill_in_recipe(info: dict[str, Any]) -> None:
+def fill_in_recipe(info: Info) -> None:
     """Give the recorded recipe the settings that its release lacked."""
     with contextlib.suppress(KeyError, TypeError, AttributeError):  # a damaged file is for its reader to report
         for name, stage in info["recipe"]["stages"].items():
@@ -22,7 +21,7 @@ def fill_in_recipe(info: dict[str, Any]) -> None:
             info["recipe"].setdefault(setting, value)
 
 
-def filled_made(info: dict[str, Any], name: str) -> dict[str, Any]:
+def filled_made(info: Info, name: str) -> dict[str, Any]:
     """How a feature or field was made, in a form that is equal in any two directories that made it alike."""
     made = _outputs(info)[name]["made"]
     filled = {
@@ -33,7 +32,7 @@ def filled_made(info: dict[str, Any], name: str) -> dict[str, Any]:
     return dict(made | filled)
 
 
-def unnamed_stages(info: dict[str, Any], stages: dict[str, tuple[str, str]]) -> dict[str, str]:
+def unnamed_stages(info: Info, stages: dict[str, tuple[str, str]]) -> dict[str, str]:
     """The first release knew a user's stage by its module alone, so only the recorded recipe tells its class.
 
     ``stages`` has each one's target and code. This gives the targets of those that made features here under a code
@@ -44,7 +43,7 @@ def unnamed_stages(info: dict[str, Any], stages: dict[str, tuple[str, str]]) -> 
         for name, (target, code) in stages.items():
             is_recorded = info["recipe"]["stages"].get(name, {}).get("_target_") == target
             made_here = is_recorded and without_class(code) != code and without_class(code) in _codes(info, name)
-            if made_here or info.get(UNNAMED, {}).get(name) == target:
+            if made_here or info.get("unnamed_stages", {}).get(name) == target:
                 found[name] = target
     return found
 
@@ -53,15 +52,15 @@ def _with_absent(settings: dict[str, Any], values: dict[str, Any]) -> dict[str, 
     return settings | {name: value for name, value in values.items() if name not in settings}
 
 
-def _outputs(info: dict[str, Any]) -> dict[str, Any]:
+def _outputs(info: Info) -> dict[str, Any]:
     return dict(info["features"] | info.get("fields", {}))
 
 
-def _codes(info: dict[str, Any], stage: str) -> list[str]:
+def _codes(info: Info, stage: str) -> list[str]:
     return [x["made"]["code"] for x in _outputs(info).values() if x["stage"] == stage]
 
 
-def _built_in_class(info: dict[str, Any], stage: str) -> str:
+def _built_in_class(info: Info, stage: str) -> str:
     module, _, name = info["recipe"]["stages"][stage]["_target_"].rpartition(".")
     if module == "preprocess.stages":
         return str(name)

@@ -1,11 +1,10 @@
 """How a feature lies in time where ``dataset.json`` does not say, and only its name or its axis implies it."""
 
-from typing import Any
-
+from preprocess.store.format.description import Info
 from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, holds_counts
 
 
-def rate_of(name: str, info: dict[str, Any]) -> float | None:
+def rate_of(name: str, info: Info) -> float | None:
     """The axis "samples" is at the recipe's rate."""
     entry = info["features"][name]
     is_audio = entry["rate"] is None and SAMPLES in entry["axes"][-1:]
@@ -13,7 +12,7 @@ def rate_of(name: str, info: dict[str, Any]) -> float | None:
     return rate
 
 
-def durations_of(name: str, info: dict[str, Any]) -> str | None:
+def durations_of(name: str, info: Info) -> str | None:
     """The first release named none, and its readers took ``<name>_durations``."""
     entry, implied = info["features"][name], info["features"].get(f"{name}_durations")
     if entry.get("durations"):

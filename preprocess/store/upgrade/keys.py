@@ -3,8 +3,9 @@
 from collections.abc import Container, Sequence
 from typing import Any
 
+from preprocess.store.format.description import Made, MadeWith
 from preprocess.store.format.output import Placement
-from preprocess.store.journal.keys import Made, MadeWith, output_key
+from preprocess.store.journal.keys import output_key
 from preprocess.store.upgrade.added import Added, since_each_release, stage_values
 from preprocess.util.hashing import hash_value
 

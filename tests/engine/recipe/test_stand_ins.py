@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from preprocess import load_audio
 from preprocess.stages import ClipStage, Output, setting
 from preprocess.util.hashing import hash_file
 from tests.support import NO_SSL, REPO, SAMPLE, load, redone, rejects, rows, run, stamps, tones, write
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 
 

@@ -11,6 +11,7 @@ from preprocess.store.directory import Directory
 from tests.engine.stages import add
 from tests.support import NO_SSL, REPO, SAMPLE, content, edit_in_place, load, rejects, rows, run, tone, tones, write
 
+pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 CHAIN = *add("skip", "Skip"), *add("louder", "Louder")
 
@@ -164,3 +165,9 @@ def test_variants_compose_unless_they_repeat_a_change(tmp_path, out):
     np.testing.assert_allclose(softer, slower * 10 ** (-6 / 20), atol=1e-6)
     run(tmp_path / "in", out, *settings, "stages.gain.originals_only=true", recipe="vocoder")
     assert [row["id"] for row in rows(out)] == ["a", "a@speed0.8", "a@gain"]
+
+
+def test_an_export_never_gives_the_sources_in_place_of_a_stages_audio(tmp_path, out):
+    run(tones(tmp_path / "in", 1), out, *LIGHT, *add("slower", "Slower"), "stages.audio.write=false")
+    with pytest.raises(PreprocessError, match=r"lack what stages\.slower made of them"):
+        run(None, out, "action=export", "export.format=nemo", f"export.path={tmp_path / 'nemo'}", recipe=None)
