@@ -14,14 +14,17 @@ import preprocess.datasets
 from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
-from preprocess.engine.settings import ExportSettings, KeepSettings, LauncherSettings, Settings, ShardSettings
+from preprocess.engine.settings import ExportSettings, KeepSettings, Settings, ShardSettings
+from preprocess.launch.slurm import Slurm
 from preprocess.stages.api.fitted import FIT_SETTINGS
 from preprocess.stages.signal.spectral import STFT_SETTINGS
 from preprocess.store.format.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, only_in_ci, rows
 
+pytestmark = pytest.mark.quick
 PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted(REPO.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
 STAGES = {
     name: cls
     for name in stages.__all__
@@ -34,7 +37,7 @@ SECTIONS = {
     "keep": KeepSettings,
     "export": ExportSettings,
     "shard": ShardSettings,
-    "launcher": LauncherSettings,
+    "launcher": Slurm,
 }
 LOADING = {"revision", "allow_pickle", "precision"}
 DESCRIBED_IN_PROSE = {
@@ -97,12 +100,10 @@ def test_settings_tables_equal_the_schema(heading):
 
 
 def test_every_recipe_format_reason_and_public_name_is_documented():
-    def missing(page, names):
-        return [
-            x
-            for x in names
-            if not re.search(rf"\b{x}\b", " ".join((REPO / "docs" / p).read_text() for p in page.split()))
-        ]
+    def missing(pages, names):
+        """A name counts only as code, since many are ordinary words too."""
+        text = "\n".join((REPO / "docs" / page).read_text() for page in pages.split())
+        return set(names) - set(re.findall(r"\w+", " ".join(CODE.findall(text))))
 
     source = "".join(path.read_text() for path in REPO.glob("preprocess/**/*.py"))
     reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *LEFT_OUT, *FAILED}

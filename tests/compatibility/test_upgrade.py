@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib
 import json
 import shutil
 import sys
@@ -13,7 +14,6 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.datasets.expectations import require_alike
-from preprocess.engine.fit import fit
 from preprocess.engine.recipe import recipe
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work import decode
@@ -22,6 +22,7 @@ from preprocess.store.journal.writer import Writer
 from preprocess.store.upgrade import added
 from tests.support import NO_SSL, content, load, redone, rejects, rows, run, stamps, tones
 
+pytestmark = pytest.mark.quick
 STAGES = """
 from dataclasses import dataclass
 import numpy as np
@@ -119,7 +120,7 @@ def run_as_released(corpus, out, *settings, unnamed=()):
 def no_work():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decode.ListedSpan, "__init__", lambda *_, **__: pytest.fail("a clip was decoded"))
-        patch.setattr(fit, "_learn", lambda *_: pytest.fail("a stage was fitted"))
+        patch.setattr(importlib.import_module("older").Centred, "fit", lambda *_: pytest.fail("a stage was fitted"))
         yield
 
 
@@ -215,3 +216,14 @@ def test_features_that_were_known_by_their_module_alone_belong_to_the_recorded_c
             run(corpus, out, *UNGATED, own(stage, first), f"shard.index={index}", "shard.count=2")
     run(corpus, other, *UNGATED, own(stage, second), "corpus.limit=1")
     assert run(corpus, other, *UNGATED, own(stage, second)).done == 5
+
+
+def test_features_of_rounded_segments_stay_when_the_manifest_gives_their_exact_times(corpus, out, tmp_path):
+    def listing(seconds):
+        row = {"id": "a", "audio": str(corpus / "ann/0.wav"), "offset": seconds(220), "duration": seconds(4400)}
+        (tmp_path / "all.jsonl").write_text(json.dumps(row))
+        return tmp_path / "all.jsonl"
+
+    run(listing(lambda samples: round(samples / 22050, 7)), out, recipe="vocoder")
+    with no_work():
+        assert run(listing(lambda samples: samples / 22050), out, recipe="vocoder").reused == 1

@@ -7,6 +7,8 @@ from preprocess.config.overrides import parse
 from tests.own_stages import add
 from tests.support import NO_SSL, SAMPLE, load, run, stamps
 
+pytestmark = pytest.mark.quick
+
 
 def settings(*overrides, folders=()):
     return build_settings(compose(parse(overrides)[0], folders))
@@ -45,7 +47,6 @@ def settings(*overrides, folders=()):
         ("workers=1000000000", "up to 1,024"),
         ("hop_length=1000000000", "at most 1,000,000"),
         ("shard.count=1000000000", "from 1 to 100,000"),
-        ("launcher.max_parallel=-1", "must not be negative"),
         pytest.param("split.seed=" + "9" * 400, "too large", id="400 digits"),
         ("timeout=${oc.env:NO_SUCH_VARIABLE,'nan'}", "must be a number"),
         ("device=gpu", "auto, cpu, cuda"),

@@ -1,20 +1,29 @@
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import LauncherSettings
 from preprocess.launch import slurm
-from preprocess.launch.options import finisher_options, shard_options, variables_to_keep
+from preprocess.launch.options import SlurmSettings, finisher_options, shard_options, variables_to_keep
 from preprocess.launch.submit import Submission
 from tests.support import SAMPLE, run
 
+pytestmark = pytest.mark.quick
+
 
 def options(env=None, **settings):
-    return shard_options(LauncherSettings(name="slurm", **settings), env or {})
+    return shard_options(SlurmSettings(name="slurm", **settings), env or {})
 
 
 @pytest.mark.parametrize("time", ["0", "90", "1:30", "8:00:00", "1-12", "1-12:30", "1-12:30:15", "UNLIMITED"])
 def test_every_form_of_time_reaches_sbatch_as_it_is(time):
     assert options(time=time)["time"] == options(sbatch={"time": time})["time"] == time
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"), [("max_parallel=-1", "must not be negative"), ("cpus=0", "1 or more"), ("gpus=2", "0 or 1")]
+)
+def test_numbers_that_slurm_cannot_grant_are_refused(out, setting, said):
+    with pytest.raises(PreprocessError, match=said):
+        run(SAMPLE, out, "launcher=slurm", f"launcher.{setting}")
 
 
 def test_a_time_that_sbatch_would_refuse_is_refused_at_once():
@@ -56,9 +65,10 @@ def test_variables_apply_only_where_no_setting_does():
     assert variables_to_keep(options(partition="main", memory_gb=1), kept | overridden | harmful) == kept
 
 
-def test_no_more_shards_are_submitted_than_there_are_clips(out, monkeypatch):
+@pytest.mark.parametrize("choice", ["launcher=slurm", "launcher.name=slurm"])
+def test_no_more_shards_are_submitted_than_there_are_clips(out, monkeypatch, choice):
     counts = []
     monkeypatch.setattr(slurm.shutil, "which", lambda name: name)
-    monkeypatch.setattr(slurm, "submit", lambda *given: counts.append(given[2]) or Submission(["1"], [], None))
-    run(SAMPLE, out, "launcher=slurm", "launcher.wait=false", "shard.count=100000", recipe="vocoder")
+    monkeypatch.setattr(slurm, "submit", lambda *given: counts.append(given[1].count) or Submission(["1"], [], None))
+    run(SAMPLE, out, choice, "launcher.wait=false", "shard.count=100000", recipe="vocoder")
     assert counts == [10]

@@ -33,13 +33,12 @@ def find_constants(file: str | None, checkpoint: Checkpoint, layer: int, width: 
     try:
         fitted = json.loads(path.read_bytes())
         found = fitted["layers"].get(str(layer)) if fitted["weights"] == checkpoint.weights else None
-        constants = found and Constants(*(np.array(found[name], np.float32).reshape(width) for name in ("mean", "std")))
+        if found:
+            return Constants(*(np.array(found[name], np.float32).reshape(width) for name in ("mean", "std")))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise SettingsError(
             f"{path} holds no speaker constants ({error}). See scripts/fit_speaker_constants.py."
         ) from None
-    if constants:
-        return constants
     if file:
         raise SettingsError(f"{path} was not fitted to layer {layer} of {checkpoint.name}. Fit the constants again.")
     log.warning(

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import hub
 from preprocess.models.checkpoint.files import PICKLED, SAFE, weight_files
 from preprocess.util.hashing import hash_file
 from preprocess.util.paths import cache_folder, write_cache
@@ -44,6 +43,8 @@ def find_speaker_file(name: str, revision: str | None = None) -> SpeakerFile | N
     elif name.startswith((".", "/", "~")):
         found = None
     else:
+        from preprocess.models.checkpoint import hub
+
         found = hub.onnx_file(name, revision)
     try:
         return SpeakerFile(str(found.absolute()), hash_file(found)) if found else None

@@ -15,7 +15,6 @@ from preprocess.curation.utterances import Utterance, find_utterances, voice_of
 from preprocess.dsp.types import Array, Samples
 from preprocess.dsp.vectors import unit_length
 from preprocess.errors import ClipError
-from preprocess.models.checkpoint import hub
 from preprocess.models.speakers.files import GE2E
 from preprocess.stages.api import (
     GRID_SETTINGS,
@@ -41,7 +40,7 @@ _PYANNOTE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a
 _PIECE_STEPS = speech.steps(96)  # that are worked on at once, and kept if the run is killed
 _GE2E_WINDOW = 25_600  # samples
 # Cosine distances under which two voices are one: within a recording, and between recordings.
-_GE2E_DISTANCES, _USUAL_DISTANCES = (0.27, 0.12), (0.6, 0.4)
+_GE2E_DISTANCES, _USUAL_DISTANCES = (0.27, 0.1), (0.6, 0.4)
 
 _LINKS = Condition("link=true", lambda x: x.link)
 
@@ -86,6 +85,8 @@ class Speakers(ModelStage):
 
     def _segmentation_file(self) -> Path:
         if not self.segmentation_model:
+            from preprocess.models.checkpoint import hub
+
             return hub.one_file(*_PYANNOTE, setting="segmentation_model")
         path = Path(self.segmentation_model).expanduser().absolute()
         file = path / _PYANNOTE[1] if path.is_dir() else path

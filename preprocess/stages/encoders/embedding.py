@@ -12,7 +12,7 @@ from preprocess.models.speakers.equalizer import equalized
 from preprocess.models.speakers.files import GE2E, RATE, SpeakerFile, find_speaker_file
 from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Output, require, require_positive, setting
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.util.targets import contents_of, instantiate
+from preprocess.util.targets import contents_of
 
 _GPU_WINDOWS = 32  # in a batch, at the least
 _SHORTEST_WINDOW = 0.1  # seconds
@@ -136,7 +136,9 @@ class Embedding(ModelStage):
         elif self._speaker_file:
             embedder = embedders.by_length(FilterBankModel(self._speaker_file.path, device))
         elif self.kind == "network":
-            embedder = embedders.own_network(instantiate(self.network, "network"), device, self.precision)
+            from hydra.utils import instantiate
+
+            embedder = embedders.own_network(instantiate(self.network, _convert_="all"), device, self.precision)
         elif self.kind == "frames":
             model = ContentModel(self.checkpoint, device, self.precision)
             embedder = embedders.frame_mean(model, self.layer, self._speaker_constants, self.seconds_per_batch(device))
