@@ -3,6 +3,7 @@
 import html
 import re
 import statistics
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,7 +13,17 @@ SUBTITLES = {".srt": "srt", ".vtt": "vtt", ".ass": "ass", ".ssa": "ssa"}  # suff
 _AUDACITY = re.compile(r"(\d+[.,]\d+)\t(\d+[.,]\d+)(?:\t(.*))?")
 _WHISPER_TSV = re.compile(r"(\d+)\t(\d+)\t(.*)")
 _STM = re.compile(r"\S+\s+\S+\s+(\S+)\s+([\d.]+)\s+([\d.]+)(?:\s+<\w*(?:,\w*)+>|\s+<\w>)?(?:\s+(.*))?")
-_VOICE, _TAG = re.compile(r"<v(?:\.[^\s>]*)? ([^>]+)>"), re.compile(r"</?[A-Za-z\d][^<>]*>")
+_STAMP = r"(\d+(?::\d\d?){1,2}(?:[.,]\d+)?)"
+_TIMING = re.compile(rf"^[ \t\ufeff]*{_STAMP}[ \t]*-+>[ \t]*{_STAMP}.*$", re.MULTILINE)
+_NEXT_NUMBER = re.compile(r"\n[ \t\ufeff]*\d+[ \t]*\n$")
+_VOICE = re.compile(r"<v(?:\.[^\s>]*)? ([^>]+)>")
+_MARKUP = re.compile(r"<rt>.*?</rt>|</?[A-Za-z\d][^<>]*>|\{[^{}]*\}")  # ruby, HTML and word times, and ASS's tags
+_UNSEEN = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_NOT_DIALOGUE = re.compile(r"(?i)sign|typeset|song|lyric|credit|romaji|(?<![a-z])(op|ed|ts|titles?)(?![a-z])")
+_PLACED = re.compile(r"\\(pos|move)\(")
+_SPEAKER_FIRST = re.compile(r"([^\W\d_][\w .'-]{0,40}): ")
+_FLICKER = 0.05  # seconds between two showings of one cue
+_MOSTLY = 0.9  # of the cues
 
 
 class Cue(NamedTuple):
@@ -27,23 +38,82 @@ def is_subtitles(path: str) -> bool:
 
 
 def subtitles(content: str, suffix: str) -> list[Cue]:
-    """Raises ``ValueError``."""
+    """The text is plain, and is there once however often it is shown. Raises ``ValueError``."""
+    is_styled = SUBTITLES[suffix] in ("ass", "ssa")
+    shown = _styled_events(content, SUBTITLES[suffix]) if is_styled else list(_blocks(content, suffix == ".vtt"))
+    if not shown and len(content.strip().splitlines()) > 3:
+        raise ValueError("no cue in it has a start and an end")
+    merged = _without_repeats(shown)
+    lines = _unrolled([cue.text.splitlines() for cue in merged])
+    return _with_names([cue._replace(text=" ".join(own)) for cue, own in zip(merged, lines, strict=True)])
+
+
+def _blocks(content: str, is_webvtt: bool) -> Iterator[Cue]:
+    """With their markup. pysubs2 takes any line with two times for a cue's, and drops a last line of digits."""
+    content = re.sub(r"\r\n?", "\n", content)
+    for timing, following in pairwise([*_TIMING.finditer(content), None]):
+        assert timing is not None
+        body = content[timing.end() : following.start() if following else None]
+        if is_webvtt and "\n\n" in body:  # a note, or the next cue's name, may follow
+            body = body.partition("\n\n")[0]
+        elif following:
+            body = _NEXT_NUMBER.sub("", body)
+        voice = _VOICE.search(body)
+        yield Cue(_seconds(timing[1]), _seconds(timing[2]), body, voice[1].strip() if voice else "")
+
+
+def _seconds(stamp: str) -> float:
+    parts = reversed(stamp.replace(",", ".").split(":"))
+    return round(sum(float(part) * 60**place for place, part in enumerate(parts)), 3)
+
+
+def _styled_events(content: str, form: str) -> list[Cue]:
+    """With their markup. Signs and songs are known by their styles, and by being placed where most lines are not."""
     import pysubs2
 
     try:
-        events = pysubs2.SSAFile.from_string(content, format_=SUBTITLES[suffix], keep_html_tags=True).get_text_events()
+        events = pysubs2.SSAFile.from_string(content, format_=form).get_text_events()
     except (pysubs2.Pysubs2Error, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{type(error).__name__}: {error}") from None
-    if not events and len(content.strip().splitlines()) > 3:
-        raise ValueError("no cue in it has a start and an end")
-    lines, voices = [], []
-    for event in events:
-        # pysubs2 leaves a WebVTT file's next note or cue name after a blank line.
-        text = event.plaintext.partition("\n\n")[0] if suffix == ".vtt" else event.plaintext
-        voices.append(event.name or next(iter(_VOICE.findall(text)), ""))
-        lines.append([line for line in map(str.strip, html.unescape(_TAG.sub("", text)).splitlines()) if line])
-    spans = [(event.start / 1000, event.end / 1000) for event in events]
-    return [Cue(*span, " ".join(own), voice) for span, own, voice in zip(spans, _unrolled(lines), voices, strict=True)]
+    events = [x for x in events if not _NOT_DIALOGUE.search(x.style)] or events
+    unplaced = [x for x in events if not _PLACED.search(x.text)]
+    if 2 * len(unplaced) > len(events):
+        events = unplaced
+    return [Cue(x.start / 1000, x.end / 1000, x.text, x.name) for x in sorted(events, key=lambda x: x.start)]
+
+
+def _plain(marked: str) -> str:
+    text = re.sub(r"\\[Nn]", "\n", _MARKUP.sub("", marked)).replace("\\h", " ")
+    lines = (" ".join(line.split()) for line in _UNSEEN.sub("", html.unescape(text)).splitlines())
+    return "\n".join(filter(None, lines))
+
+
+def _without_repeats(shown: list[Cue]) -> list[Cue]:
+    """Plain cues. A text is shown again for each word that is highlighted in it, and for each layer of an effect."""
+    cues: list[Cue] = []
+    marked = ""
+    for cue in shown:
+        text = _plain(cue.text)
+        before = cues[-1] if cues and text and (cues[-1].text, cues[-1].speaker) == (text, cue.speaker) else None
+        is_restyled = cue.text.strip() != marked
+        if before and before.start <= cue.start < before.end + (_FLICKER if is_restyled else 0):
+            cues[-1] = before._replace(end=max(before.end, cue.end))
+        else:
+            cues.append(cue._replace(text=text))
+        marked = cue.text.strip()
+    return cues
+
+
+def _with_names(cues: list[Cue]) -> list[Cue]:
+    """Programs for meetings begin every cue with its speaker, as in "Ann Lee: Hello"."""
+    matches = [_SPEAKER_FIRST.match(cue.text) for cue in cues]
+    names = [match[1] for match in matches if match]
+    if len(names) < _MOSTLY * len(cues) or len(set(names)) == len(names):
+        return cues
+    return [
+        cue._replace(text=cue.text[match.end() :], speaker=cue.speaker or match[1]) if match else cue
+        for cue, match in zip(cues, matches, strict=True)
+    ]
 
 
 def _unrolled(cues: list[list[str]]) -> list[list[str]]:

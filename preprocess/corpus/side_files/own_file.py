@@ -14,7 +14,7 @@ from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.side_files import cues
 from preprocess.corpus.side_files.cues import Cue
-from preprocess.corpus.side_files.spoken import full_name, spoken_cues, spoken_part
+from preprocess.corpus.side_files.spoken import full_name, is_overfull, spoken_cues, spoken_part
 from preprocess.corpus.tables.json_text import parse_json
 from preprocess.corpus.tables.roles import NAMES, RARER_NAMES, normal
 from preprocess.errors import CorpusError
@@ -152,6 +152,9 @@ def _clips_of_cues(item: Item, path: Path, timed: list[tuple[int, Cue]], *, is_s
     for number, cue in timed:
         if not 0 <= cue.start < cue.end < 1e9:
             yield bad_row(path, f"cue {number}", "it ends where it starts, or before")
+            continue
+        if is_speech and is_overfull(cue):
+            yield bad_row(path, f"cue {number}", "it has more text than anybody could say in its time")
             continue
         used = spoken_part(cue) if is_speech else cue
         if used and is_on_screen:
