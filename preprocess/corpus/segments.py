@@ -11,7 +11,7 @@ from preprocess.corpus.splits import Blocks, draw_split, drawn_by
 from preprocess.corpus.tables.roles import normal
 
 _TRANSCRIPT_WORDS = {
-    *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "words", "tokens", "heard"),
+    *("text", "transcript", "transcription", "sentence", "translation", "lyrics", "word", "words", "tokens", "heard"),
     *("phone", "phones", "phoneme", "phonemes", "ipa", "pinyin"),
 }
 _LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  # as in text_language or phone_model
@@ -20,17 +20,18 @@ _LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  
 def segments_of(
     recording: Item, spans: Sequence[Sequence[Any]], split: SplitSettings, *, by_time: bool
 ) -> Iterator[Item]:
-    """Each span is (start, end, fields), in seconds from the recording's offset. A segment is named after its start
-    in the file, in milliseconds, so one that stays where it is keeps its id whatever becomes of the others.
+    """A segment's span is (start, end, fields) and then any channel, in seconds from the recording's offset. It is
+    named after its start in the file, in milliseconds, so it keeps its id whatever becomes of the others.
 
     ``by_time`` holds out the last ones, in a corpus that has no whole recording to spare.
     """
-    blocks = Blocks.of((start for start, _, _ in spans), split) if by_time else None
+    spans = [span for span in spans if not isinstance(span[2], str)]
+    blocks = Blocks.of((span[0] for span in spans), split) if by_time else None
     seen = Counter[str]()
     labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
     whole = recording.text or recording.get(RECORDING_TEXT)
     unlisted = {RECORDING_TEXT: whole} if whole and recording.get(TEXT_ORIGIN) != "model" else None
-    for start, end, fields in spans:
+    for start, end, fields, *channel in spans:
         offset = round(recording.offset + start, 7)
         clip_id = f"{recording.id}_{round(offset * 1000):08d}"
         seen[clip_id] += 1
@@ -40,6 +41,7 @@ def segments_of(
             offset=offset,
             duration=round(end - start, 7),
             rounded=False,
+            channel=channel[0] if channel else recording.channel,
             text=None,
             fields=labels,
             unlisted=unlisted,
@@ -50,6 +52,11 @@ def segments_of(
         elif segment.drawn and drawn_by(segment, split) != drawn_by(recording, split):
             segment.split = draw_split(segment, split)
         yield segment
+
+
+def left_out_of(spans: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
+    """The spans that are no segments, each (start, end, reason)."""
+    return [span for span in spans if isinstance(span[2], str)]
 
 
 def is_transcript(column: str) -> bool:

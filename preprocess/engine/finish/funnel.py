@@ -9,7 +9,7 @@ from preprocess.engine.finish.keep import Rule
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 
-_ARRIVED, _VARIANTS, _REJECTED, _RULES, _KEPT = range(5)  # the order of one pipeline's steps
+_ARRIVED, _VARIANTS, _REJECTED, _LEFT_OUT, _RULES, _KEPT = range(6)  # the order of one pipeline's steps
 
 
 class Funnel:
@@ -41,6 +41,15 @@ class Funnel:
             steps.append((number, _KEPT, "kept"))
         for passed in steps:
             self._add(passed, seconds, item.hides or 1)
+
+    def count_left_out(self, pipeline: Pipeline, spans: Sequence[Sequence[Any]]) -> None:
+        """The parts of one recording that are in no segment, each (start, end, reason)."""
+        for start, end, reason in spans:
+            self._add((pipeline.number, _LEFT_OUT, f"in no segment, as {reason}"), end - start, 1)
+
+    def forget(self, rule: Rule) -> None:
+        """For a rule that judged no clip, and so must not seem to have passed all."""
+        del self._seconds[self._last, _RULES, rule.step]
 
     def _add(self, step: tuple[int, int, str], seconds: float | None, clips: int) -> None:
         self._clips[step] += clips

@@ -1,5 +1,7 @@
 """Sorting every clip into ``manifest.jsonl`` or ``rejected.jsonl``, and numbering the speakers."""
 
+import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -13,11 +15,13 @@ from preprocess.engine.finish.keep import Rule
 from preprocess.engine.finish.leaks import Copies
 from preprocess.engine.finish.outliers import OutlierRule
 from preprocess.engine.finish.totals import Totals, add_one
+from preprocess.engine.finish.uncut import left_out, uncut_row
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import RunError
-from preprocess.store.format.info import MANIFEST, REJECTED
+from preprocess.stages.api.fields import Check
+from preprocess.store.format.info import MANIFEST, RECORDINGS, REJECTED
 from preprocess.store.format.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
 from preprocess.store.format.serialization import to_json_line
 from preprocess.store.journal.entry import Entry, Facts, Reject
@@ -39,6 +43,7 @@ class Manifest:
         # A rule on one of these chooses among the variants that have it, and leaves the originals alone.
         self._variant_fields = {name for step in recipe.final.variant_steps for name in step.gives}
         self._variant_fields -= clips.corpus.fields
+        self._checks = {name for name, x in recipe.final.products.items() if isinstance(x.output, Check)}
         self._kept_speakers: set[str] = set()
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
@@ -81,7 +86,14 @@ class Manifest:
         unseen = {rule: set(rule.allowed) for rule in self._rules if rule.allowed}
         exclusions, copies = Exclusions(self._clips.corpus, self._root), Copies(self._clips, self._journal)
         needs_held_out = self._clips.split.train > 0 and not self._keeps_a_training_clip()
-        with out.open(MANIFEST) as manifest, out.open(REJECTED) as rejected:
+        checked, unchecked = Counter[Rule](), Counter[Rule]()
+        first = self._recipe.pipelines[0]
+        lists_recordings = first.cuts and first.features
+        with (
+            out.open(MANIFEST) as manifest,
+            out.open(REJECTED) as rejected,
+            out.open(RECORDINGS) if lists_recordings else contextlib.nullcontext() as recordings,
+        ):
 
             def leave_out(pipeline: Pipeline, item: Item, stage: str, reason: str, message: str, **more: Any) -> None:
                 rejected.write(to_json_line(rejected_row(item, stage, reason, message) | more))
@@ -92,6 +104,8 @@ class Manifest:
                 entry, noun = self._entry(pipeline, item), pipeline.noun
                 self._journal.note_listed(pipeline.entry_prefix + item.id)
                 exclusions.note(item)
+                if recordings and pipeline is first and (whole := uncut_row(pipeline, item, entry)):
+                    recordings.write(to_json_line(whole))
                 if reject := entry.reject:
                     leave_out(pipeline, item, reject.stage, reject.reason, reject.message)
                     funnel.count(pipeline, item, _seconds(item, entry), reject.reason)
@@ -101,6 +115,7 @@ class Manifest:
                 add_one(totals.passed, noun)
                 if pipeline.cuts:
                     funnel.count(pipeline, item, _seconds(item, entry))
+                    funnel.count_left_out(pipeline, left_out(pipeline, entry))
                     if has_transcript(item) and not self._gives_text(pipeline):
                         totals.count_caution("uncut_text", item.id)
                     continue
@@ -109,6 +124,8 @@ class Manifest:
                 row["split"] = "train" if needs_held_out and item.drawn else copies.split_of(item, entry)
                 for rule, values in unseen.items():
                     values.difference_update(rule.matches(row))
+                for rule in (x for x in self._rules if x.field in self._checks):
+                    (unchecked if self._skips(rule, row) else checked)[rule] += 1
                 if broken := self._broken_rule(row):
                     leave_out(pipeline, item, "keep", FILTERED, broken[1], row=row)
                     funnel.count(pipeline, item, seconds_of(row), step=broken[0])
@@ -129,6 +146,10 @@ class Manifest:
                 on_kept(row, line, entry)
                 funnel.count(pipeline, item, seconds_of(row))
                 self._count_kept(totals, item, entry, row)
+        for rule, count in unchecked.items():
+            totals.hints.append(f"{rule.name} could not check {counted(count, 'clip')}, whose {rule.field} is null.")
+            if not checked[rule]:
+                funnel.forget(rule)
         totals.funnel = funnel.steps()
         totals.warnings += exclusions.warnings()
         if self._kept_speakers and any("speaker" in x.steps[-1].gives for x in self._recipe.pipelines[:-1]):
@@ -186,11 +207,14 @@ class Manifest:
     def _broken_rule(self, row: dict[str, Any]) -> tuple[str, str] | None:
         """The funnel's line and the message of the first rule that leaves the clip out."""
         for rule in self._rules:
-            if rule.field in self._variant_fields and rule.field not in row:
-                continue
-            if broken := rule.check(row):
+            if not self._skips(rule, row) and (broken := rule.check(row)):
                 return broken
         return None
+
+    def _skips(self, rule: Rule, row: dict[str, Any]) -> bool:
+        if rule.field in self._checks:
+            return row[rule.field] is None
+        return rule.field in self._variant_fields and rule.field not in row
 
 
 def _is_silent(entry: Entry) -> bool:

@@ -132,8 +132,13 @@ class Recipe:
             for step in steps
             if step.name == steps[-1].name or self.stages[step.name].only_for_cutting
         }
-        wanted = [step for step in per_clip if step.name not in spared]
+        wanted = [step for step in per_clip if step.name not in spared and not self._is_for_cutting(step, divided)]
         return [*divided, self._audio_chain + with_feeders([*wanted, *self.summaries], per_clip)]
+
+    @staticmethod
+    def _is_for_cutting(part: Step, divided: list[list[Step]]) -> bool:
+        """Whether one part of a stage is spared the segments, though the others run on them."""
+        return part.stage.only_for_cutting and any(step.stage is part.stage for steps in divided for step in steps)
 
     def _warn_of_absent_fields(self, columns: Set[str]) -> None:
         present = [*LISTED_FIELDS, *sorted(columns), *(name for step in self._steps for name in step.gives)]

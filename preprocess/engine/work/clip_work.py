@@ -37,6 +37,9 @@ class ClipWork:
         for number, step in enumerate(self._pipeline.steps):
             if not self._is_due(step):
                 continue
+            if step.kind is Kind.CUT and values:  # they hold even if it finds no segment
+                yield values
+                values = {}
             if step.changes_audio:
                 self._reader.enter(step.name)
                 clip, trace = self.audio.given_to(step)

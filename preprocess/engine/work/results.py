@@ -9,6 +9,7 @@ import numpy as np
 
 from preprocess.audio.trace import Sound, Trace
 from preprocess.audio.waveform import Waveform
+from preprocess.corpus.segments import left_out_of
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.identity import is_built_in
@@ -16,7 +17,7 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Kind, Step, result_name
 from preprocess.errors import ClipError, NotOursError, RunError, cause_of
 from preprocess.io.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
-from preprocess.stages.api import Field, Segment
+from preprocess.stages.api import Field, LeftOut, Segment
 from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.files import Store
 from preprocess.store.format import codec
@@ -139,19 +140,25 @@ def _rounded(results: dict[str, Any], pipeline: Pipeline, source: str) -> dict[s
     return results
 
 
-def _checked_segments(step: Step, segments: Iterable[Segment], seconds: float, source: str) -> dict[str, Any]:
-    """The step's one result: each segment's (start, end, fields), in order. The clip is ``seconds`` long."""
-    spans = []
+def _checked_segments(step: Step, segments: Iterable[Segment | LeftOut], seconds: float, source: str) -> dict[str, Any]:
+    """The step's one result: its spans in order, as ``corpus.segments`` reads them. The clip is ``seconds`` long."""
+    spans: list[list[Any]] = []
     for segment in segments:
-        if not isinstance(segment, Segment):
+        if not isinstance(segment, Segment | LeftOut):
             raise ValueError(f"it must give Segment(start, end) objects, not {type(segment).__name__}")
         start, end = float(segment.start), float(segment.end)
         if end <= start:
             raise ValueError(f"a segment from {start:g} to {end:g} s is empty; give its start and its end")
         if not (0 <= start < min(end, seconds) and end <= seconds + _SEGMENT_OVERRUN):
             raise ValueError(f"a segment from {start:g} to {end:g} s is not within the clip's {seconds:g} s")
-        spans.append([start, min(end, seconds), given_fields(segment.fields, step.gives)])
-    if not spans:
+        span: list[Any] = [start, min(end, seconds)]
+        if isinstance(segment, LeftOut):
+            span.append(str(segment.reason))
+        else:
+            span.append(given_fields(segment.fields, step.gives))
+            span += [] if segment.channel is None else [int(segment.channel)]
+        spans.append(span)
+    if len(left_out_of(spans)) == len(spans):
         raise ClipError("no_segments", f"stages.{step.name} found no segment in {source}.")
     return {result_name(step.name): sorted(spans, key=lambda span: span[:2])}
 

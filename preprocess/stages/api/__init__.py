@@ -7,7 +7,7 @@ from preprocess.stages.api.clip import Clip
 from preprocess.stages.api.context import Context
 from preprocess.stages.api.fields import Field
 from preprocess.stages.api.fitted import FittedStage, TableStage
-from preprocess.stages.api.new_clips import Segment, SegmentStage, VariantStage
+from preprocess.stages.api.new_clips import LeftOut, Segment, SegmentStage, VariantStage
 from preprocess.stages.api.settings import (
     FRAMING,
     GRID_SETTINGS,
@@ -31,6 +31,7 @@ __all__ = [
     "Field",
     "FittedStage",
     "Grid",
+    "LeftOut",
     "Output",
     "Segment",
     "SegmentStage",

@@ -44,6 +44,11 @@ class Field(Output):
     suffix: str = dataclasses.field(default=".txt", init=False)
 
 
+@dataclass(frozen=True)
+class Check(Field):
+    """The result of a check, which is None where that could not be made. A limit in ``keep`` lets such a clip pass."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Limited(Field):
     """A number by which a clip is left out, if it is more than ``margin`` above the median of the clip's speaker."""

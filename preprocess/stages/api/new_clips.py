@@ -22,6 +22,16 @@ class Segment:
     start: float
     end: float
     fields: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    channel: int | None = None  # of the source, if the segment is to be only that one
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A part of a recording that is in no segment. The funnel sums these by their ``reason``."""
+
+    start: float
+    end: float
+    reason: str
 
 
 class SegmentStage(Stage, ABC):
@@ -29,7 +39,7 @@ class SegmentStage(Stage, ABC):
     reads from, and all other stages run on the segments."""
 
     @abstractmethod
-    def segments(self, clip: Clip) -> Iterable[Segment]:
+    def segments(self, clip: Clip) -> Iterable[Segment | LeftOut]:
         """They keep the recording's speaker and labels, but not its text, which is of the whole."""
 
 

@@ -17,6 +17,7 @@ from preprocess.util.paths import STATE_FOLDER
 FORMAT = "preprocess"
 FORMAT_VERSION = 1
 INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected.jsonl", "speakers.json"
+RECORDINGS = "uncut.jsonl"  # where stages make files of whole recordings
 PHONE_TABLE, SEGMENTS = "phones.json", "segments.jsonl"
 PAGE, AUDIT = "report.html", "audit.jsonl"
 PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
