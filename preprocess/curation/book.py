@@ -15,6 +15,8 @@ from preprocess.text.letters import joined, length_in_letters, spoken_words
 from preprocess.text.word import Word
 
 _MARKUP = re.compile(r"\[\d+\]|\[(?:Illustration|Sidenote|Pg)\b[^\[\]]{0,1000}\]", re.IGNORECASE)  # as Gutenberg's
+_BROKEN_WORD = re.compile(r"\b([^\W\d_]+)[-\u00ad\u2010] ([^\W\d_]+)")
+_LONGEST_CONJUNCTION = 4  # letters of a word that may rightly follow a hyphen, as in "pre- and post-war"
 _UNMARKED_EDGE = 1.5  # in wrong letters: a segment ends at a pause, and most pauses are at punctuation
 _MOST_WRONG, _MOST_WRONG_IF_SHORT = 0.3, 0.1  # of a passage's letters
 _SHORT = 20  # letters, of which a long text has a near likeness by chance
@@ -51,9 +53,20 @@ class Book:
                 parts.append(Part(heard[slice(*_with_marks(heard, starting[done], ending[start]))], None))
             if stop > start:
                 span = _with_marks(self._text, self._starting[first], self._ending[last])
-                parts.append(Part(_plain(self._text[slice(*span)]), span))
+                parts.append(Part(self._rejoined(_plain(self._text[slice(*span)]), heard), span))
             done = stop
         return parts
+
+    def _rejoined(self, passage: str, heard: str) -> str:
+        """A word that was hyphenated across two lines is whole again, if it was heard so or the book has it so."""
+
+        def mended(match: re.Match[str]) -> str:
+            whole = re.compile(rf"\b{match[1]}{match[2]}\b", re.IGNORECASE)
+            if whole.search(heard) or whole.search(self._text):
+                return match[1] + match[2]
+            return match[0] if len(match[2]) <= _LONGEST_CONJUNCTION else f"{match[1]}-{match[2]}"
+
+        return _BROKEN_WORD.sub(mended, passage)
 
     def _passages(self, spoken: str, breaks: list[int]) -> list[tuple[int, int, int, int]]:
         """For each, its letters in ``spoken`` and then in the book."""

@@ -1,6 +1,6 @@
-"""Joining phrases into segments whose lengths are within limits. All times are in steps."""
+"""Joining phrases, words or cues into segments whose lengths are within limits. All times are in steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,18 +44,25 @@ def within_limit(phrases: Sequence[Span], level: Array, limits: Limits) -> list[
     return pieces
 
 
-def grouped(phrases: Sequence[Span], room: Span, level: Array, limits: Limits) -> list[Group]:
-    """The segments that lose least speech and are cut at the longest pauses. Their margins stay within ``room``."""
+def grouped(
+    phrases: Sequence[Span], room: Span, level: Array, limits: Limits, by_text: Sequence[float] | None = None
+) -> list[Group]:
+    """The segments that lose least speech and are cut at the longest pauses. Their margins stay within ``room``.
+
+    ``by_text`` is what a cut between each two costs beside that.
+    """
     gaps = [(before[1], after[0]) for before, after in pairwise(phrases)]
     middles = [room[0], *((start + stop) // 2 for start, stop in gaps), room[1]]
     may_join = [False, *(_may_span(gap, level, limits) for gap in gaps)]
     cut_costs = [0.0, *(_cut_cost(stop - start, limits) for start, stop in gaps)]
+    for number, cost in enumerate(by_text or (), 1):
+        cut_costs[number] += cost
     best: list[tuple[float, int, Span | None]] = [(0.0, 0, None)]  # for so many phrases: the cost and the last group
     for stop in range(1, len(phrases) + 1):
         lost = _LOST_SECOND * (phrases[stop - 1][1] - phrases[stop - 1][0]) / STEPS_PER_SECOND
-        options: list[tuple[float, int, Span | None]] = [
-            (best[-1][0] + max(cut_costs[stop - 1], 0) + lost, stop - 1, None)
-        ]
+        follows_a_segment = best[-1][2] is not None
+        cut = max(cut_costs[stop - 1], 0) if follows_a_segment else 0.0
+        options: list[tuple[float, int, Span | None]] = [(best[-1][0] + cut + lost, stop - 1, None)]
         for start in range(stop - 1, -1, -1):
             if phrases[stop - 1][1] - phrases[start][0] > limits.longest:
                 break
@@ -94,3 +101,19 @@ def _with_margins(span: Span, earliest: int, latest: int, limits: Limits) -> Spa
         if stop - start >= limits.shortest:
             return start, stop
     return None
+
+
+def room_around(own: Sequence[Span], phrases: Array, length: int) -> Span:
+    """Halfway to the speech on each side. ``phrases`` are the recording's, as (phrases, 2)."""
+    start, stop = own[0][0], own[-1][1]
+    before = min(phrases[phrases[:, 0] < start, 1].max(initial=-start), start)
+    after = max(phrases[phrases[:, 1] > stop, 0].min(initial=2 * length - stop), stop)
+    return int(before + start) // 2, int(stop + after) // 2
+
+
+def covered(spans: Iterable[Sequence[int]], length: int) -> Array:
+    """Whether each step lies in any of them."""
+    mask = np.zeros(length, bool)
+    for start, stop, *_ in spans:
+        mask[start:stop] = True
+    return mask

@@ -10,16 +10,27 @@ from pathlib import Path
 import numpy as np
 
 from preprocess.curation import extra
+from preprocess.dsp.level import peak
+from preprocess.dsp.segments import hop_powers
 from preprocess.dsp.types import Samples
 
 RATE = 16000
 _WINDOW = 144_160  # samples
 _UNHEARD = RATE  # samples that are not worth one more window
+_LOUD = 90  # a percentile
 _CALIBRATION = (-0.06766283, 1.11546468, 0.04602535)  # the makers' polynomial for the overall score
 
 
 def model_file() -> Path:
     return extra.packaged_model("speechmos", "dnsmos_models/sig_bak_ovr.onnx")
+
+
+def at_level(samples: Samples, level_db: float) -> Samples:
+    """With its loud tenths of a second at that level, as far as its peak allows. The model marks quiet speech down."""
+    loud = float(np.percentile(hop_powers([samples], RATE // 10), _LOUD)) ** 0.5
+    if not loud:
+        return samples
+    return samples * np.float32(min(10 ** (level_db / 20) / loud, 1 / peak(samples)))
 
 
 def overall_score(samples: Samples) -> float:

@@ -1,6 +1,6 @@
 """Whisper's decoder, one token at a time for a batch of clips, from which those that have ended can be taken out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from preprocess.models.kernels.transformer import Norm, attention_kernels
+
+_NEGLIGIBLE = 1e-12  # far smaller weights are denormal numbers, which a CPU multiplies slowly
 
 
 @dataclass
@@ -57,6 +59,25 @@ class WhisperDecoder:
                 x = x + _attend(block.encoder_attn, block.encoder_attn_layer_norm(x), memory.audio)
                 x = x + block.fc2(functional.gelu(block.fc1(block.final_layer_norm(x))))
         return self._norm(x)
+
+    def attention(self, tokens: Tensor, memories: Sequence[Memory], clip: int) -> Iterator[Tensor]:
+        """Where each of these tokens listens in one clip: for each block, weights as (heads, tokens, steps)."""
+        x = self._tokens[tokens] + self._positions[: len(tokens)]
+        for block, memory in zip(self._blocks, memories, strict=True):
+            own, normed = block.self_attn, block.self_attn_layer_norm(x)
+            parts = (self._by_head(layer(normed)) for layer in (own.q_proj, own.k_proj, own.v_proj))
+            attended = functional.scaled_dot_product_attention(*parts, is_causal=True)
+            x = x + own.out_proj(attended.transpose(0, 1).flatten(1))
+            keys, values = memory.audio[:, clip]
+            queries = self._by_head(block.encoder_attn.q_proj(block.encoder_attn_layer_norm(x)))
+            weights = (queries / keys.shape[-1] ** 0.5 @ keys.mT).softmax(-1)
+            weights = functional.threshold_(weights, _NEGLIGIBLE, 0.0)
+            yield weights
+            x = x + block.encoder_attn.out_proj((weights @ values).transpose(0, 1).flatten(1))
+            x = x + block.fc2(functional.gelu(block.fc1(block.final_layer_norm(x))))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        return x.view(len(x), self._heads, -1).transpose(0, 1)
 
     def logits(self, states: Tensor) -> Tensor:
         return functional.linear(states, self._tokens).float()

@@ -26,6 +26,7 @@ class Vocabulary:
         special = {x.content: number for number, x in self._tokenizer.get_added_tokens_decoder().items()}
         self.start, self.end = special["<|startoftranscript|>"], special["<|endoftext|>"]
         self.transcribe, self.no_timestamps = special["<|transcribe|>"], special["<|notimestamps|>"]
+        self.previous = special["<|startofprev|>"]
         self.no_speech = self.no_timestamps - 1  # its name differs between models
         self.is_multilingual = checkpoint.config["vocab_size"] >= _LEAST_MULTILINGUAL_TOKENS
         codes = {match[1]: x for name, x in special.items() if (match := re.fullmatch(r"<\|([a-z]{2,3})\|>", name))}
@@ -39,3 +40,11 @@ class Vocabulary:
 
     def text(self, tokens: list[int]) -> str:
         return " ".join(self._tokenizer.decode(tokens).split())
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def letters_before(self, tokens: list[int]) -> list[int]:
+        """For each token, how many letters and digits those before it spell."""
+        starts = self._tokenizer.decode_batch([tokens[:count] for count in range(len(tokens))])
+        return [sum(map(str.isalnum, text)) for text in starts]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from preprocess.curation import dnsmos
 from preprocess.dsp.measures import measure
-from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, require, setting
 from preprocess.util.hashing import hash_file
 
 
@@ -16,9 +16,11 @@ class Quality(ClipStage):
 
     progress_label: ClassVar[str] = "scoring quality"
 
+    level_db: float | None = setting(-22.0, affects=("dnsmos",))
     _weights: str = setting("")
 
     def resolve(self, context: Context) -> Self:
+        require(self.level_db is None or self.level_db < 0, f"level_db={self.level_db} must be below 0, or null")
         return replace(self, _weights=hash_file(dnsmos.model_file()))
 
     @property
@@ -26,7 +28,8 @@ class Quality(ClipStage):
         return [Field(name, ignores=GRID_SETTINGS) for name in ("dnsmos", "clipping", "bandwidth")]
 
     def compute(self, clip: Clip) -> dict[str, Any]:
-        score = dnsmos.overall_score(clip.audio(dnsmos.RATE))
+        samples = clip.audio(dnsmos.RATE)
+        score = dnsmos.overall_score(samples if self.level_db is None else dnsmos.at_level(samples, self.level_db))
         # A lossy file shows its clipping only by reaching full scale, and turning it down does not mend that.
         measures = measure(clip.audio(clip.source_rate) / clip.attenuation, clip.source_rate)
         return {"dnsmos": round(score, 3), "clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}

@@ -4,11 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
+from preprocess.audio.resample import resampled_pieces
+from preprocess.curation import speech
+from preprocess.curation.cutting import covered
+from preprocess.curation.words.hearing import Hearing, Window, hear
+from preprocess.curation.words.scripts import in_one_script
+from preprocess.curation.words.word import confidence_of, text_of
 from preprocess.dsp.segments import quietest_cuts
-from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
 from preprocess.models.recognition import whisper_vocabulary
 from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
@@ -20,15 +28,16 @@ from preprocess.util.hashing import hash_file, hash_value
 
 HEARD, CONFIDENCE = "heard", "heard_confidence"
 DEFAULT_MODEL = "openai/whisper-small"
-UNSPACED_LANGUAGES = ("zh", "yue", "ja", "th", "lo", "my", "km", "bo")
-_LONGEST = 30.0  # seconds that Whisper hears at once
-_NO_SPEECH = 0.6  # silence is taken when it is likelier than this, and than the typical token that the model gives
+LONGEST = 30.0  # seconds that Whisper hears at once
+_SPEECH, _NO_VOICE = 0.5, 0.15  # probabilities by Silero VAD
+_LONGEST_MADE_UP = 30  # characters; a longer text may be of singing, which is no voice to Silero
+_LONGEST_PROMPT = 223  # tokens, which leaves half of the model's room for the text
 
 
 class _Prepared(NamedTuple):
-    pieces: list[Samples]
-    token: str | None  # Whisper's code for the language, or None to detect it
+    windows: list[Window]
     language: str | None  # as the manifest is to have it
+    has_no_voice: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +48,8 @@ class Listening(ModelStage):
 
     model: str = DEFAULT_MODEL
     language: str | None = None  # by default the run's
+    prompt: str | None = None
+    retries: int = 2
     _languages: tuple[str, ...] = ()
     _vocabulary: str = setting("")
     _column: str | None = None
@@ -48,7 +59,12 @@ class Listening(ModelStage):
         require_extra("curate", "num2words")
         stage = self.located(*whisper_vocabulary.FILES)
         require(stage.checkpoint.family == "whisper", f"{self.model} is no Whisper model. Give one, as {DEFAULT_MODEL}")
-        languages = tuple(whisper_vocabulary.Vocabulary(stage.checkpoint).languages)
+        require(self.retries >= 0, f"retries={self.retries} must be 0 or more")
+        speech.model_file()
+        vocabulary = whisper_vocabulary.Vocabulary(stage.checkpoint)
+        length = len(vocabulary.tokens(f" {self.prompt or ''}"))
+        require(length <= _LONGEST_PROMPT, f"prompt has {length} tokens. Shorten it to {_LONGEST_PROMPT}")
+        languages = tuple(vocabulary.languages)
         asked = self.language or context.languages.asked
         if asked == AUTO and context.languages.unstated:
             asked = context.languages.known
@@ -86,8 +102,11 @@ class Listening(ModelStage):
     def is_thread_safe(self, model: Any) -> bool:
         return bool(model.encoder.is_thread_safe)
 
-    def prepare(self, clip: Clip) -> _Prepared:
-        """A language that the corpus gives for the clip comes before the run's, and stays as it is written."""
+    def language_of(self, clip: Clip) -> tuple[str | None, str | None]:
+        """Whisper's code, and the language as the manifest is to have it. Both are None if it is to be detected.
+
+        A language that the corpus gives for the clip comes before the run's, and stays as it is written.
+        """
         listed = str(clip.field(self._column) or "").strip() if self._column else ""
         fallback = self._language_of_corpus if self.language == AUTO else self.language
         token = _token(listed, self._languages) or fallback
@@ -97,14 +116,38 @@ class Listening(ModelStage):
                 f"{clip.id} has the language {listed}, which {self.model} does not know. To hear it as one that it "
                 "knows, set this stage's language.",
             )
-        samples = clip.audio(self.checkpoint.sample_rate)
-        cuts = quietest_cuts(samples, self.checkpoint.sample_rate, _LONGEST)
-        return _Prepared([samples[start:stop] for start, stop in cuts], token, listed or fallback)
+        return token, listed or fallback
 
-    def compute_batch(self, model: Any, batch: Sequence[_Prepared], wanted: Set[str]) -> list[dict[str, Any]]:
-        tokens = [x.token for x in batch for _ in x.pieces]
-        heard = iter(model.listen([piece for x in batch for piece in x.pieces], tokens))
-        return [_fields([next(heard) for _ in x.pieces], x.language) for x in batch]
+    def hear(self, model: Any, windows: Sequence[Window]) -> list[Hearing]:
+        return hear(partial(model.listen, prompt=self.prompt or ""), windows, self.retries)
+
+    def prepare(self, clip: Clip) -> _Prepared:
+        token, language = self.language_of(clip)
+        samples = clip.audio(speech.RATE)
+        padded = np.pad(samples, (0, -len(samples) % speech.HOP))
+        probability, level = speech.listen(resampled_pieces([(padded, speech.RATE)], speech.RATE, speech.PIECE))
+        sounding = covered(speech.phrases(speech.is_speech(probability, _SPEECH), level), len(level))
+        windows = []
+        for start, stop in quietest_cuts(samples, speech.RATE, LONGEST):
+            own = sounding[start // speech.HOP : math.ceil(stop / speech.HOP)]
+            windows.append(Window(samples[start:stop], own, token))
+        return _Prepared(windows, language, bool(probability.max() < _NO_VOICE))
+
+    def compute_batch(self, model: Any, batch: Sequence[Any], wanted: Set[str]) -> list[dict[str, Any]]:
+        hearings = iter(self.hear(model, [window for clip in batch for window in clip.windows]))
+        return [self._fields([next(hearings) for _ in clip.windows], clip) for clip in batch]
+
+    def _fields(self, hearings: list[Hearing], clip: _Prepared) -> dict[str, Any]:
+        words = in_one_script([word for hearing in hearings for word in hearing.words], self.prompt or "")
+        # Some models, such as large-v3-turbo, never say that there is no speech, and write "you" or "Thank you."
+        if clip.has_no_voice and len(text_of(words)) <= _LONGEST_MADE_UP:
+            words = []
+        languages = Counter(x.language for x in [x for x in hearings if x.words] or hearings)
+        return {
+            HEARD: None if any(x.has_loop for x in hearings) else text_of(words),
+            CONFIDENCE: confidence_of(words),
+            LANGUAGE: clip.language or languages.most_common(1)[0][0],
+        }
 
 
 def _token(language: str, known: Sequence[str]) -> str | None:
@@ -112,18 +155,3 @@ def _token(language: str, known: Sequence[str]) -> str | None:
     tokens = {"yue": "zh"} if "zh" in known else {}
     tokens |= {base_language(token): token for token in known}
     return tokens.get(base_language(language))
-
-
-def _fields(pieces: list[Any], language: str | None) -> dict[str, Any]:
-    spoken = [x for x in pieces if x.no_speech <= max(_NO_SPEECH, x.confidence)]
-    language = language or Counter(x.language for x in spoken or pieces).most_common(1)[0][0]
-    text = ("" if base_language(language) in UNSPACED_LANGUAGES else " ").join(x.text for x in spoken)
-    heard: str | None = text if any(map(str.isalnum, text)) else ""
-    if any(x.is_loop for x in spoken):
-        heard = None
-    return {HEARD: heard, CONFIDENCE: round(_confidence(spoken or pieces), 3), LANGUAGE: language}
-
-
-def _confidence(pieces: list[Any]) -> float:
-    """The geometric mean of the tokens' probabilities."""
-    return math.exp(sum(x.log_probability for x in pieces) / sum(len(x.tokens) + 1 for x in pieces))

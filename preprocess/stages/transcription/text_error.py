@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, Stage, require
+from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require, setting
+from preprocess.stages.api.fields import Check
 from preprocess.stages.api.languages import LANGUAGE
+from preprocess.stages.cutting.conversation import HEARD_WORDS
 from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, spoken_words
@@ -18,36 +21,43 @@ class Transcript(Listening):
     """In a recipe that transcribes, it goes by what that stage has heard."""
 
     _listens: bool = True
+    _has_own_texts: bool = False
 
     def resolve(self, context: Context) -> Self:
-        if not (listener := context.maker_of(HEARD)):
+        if not (listener := context.maker_of(HEARD_WORDS) or context.maker_of(HEARD)):
             return super().resolve(context)
         require(
-            self.model in (DEFAULT_MODEL, getattr(listener, "model", None)) and not self.language,
-            "the stage that transcribes listens for this one too, so give the model and the language there",
+            self.model in (DEFAULT_MODEL, getattr(listener, "model", None)) and not self.language and not self.prompt,
+            "the stage that transcribes listens for this one too, so give the model, the language and any prompt there",
         )
-        return replace(self, _listens=False)
+        return replace(self, _listens=False, _has_own_texts=context.maker_of(TEXT_ORIGIN) is not None)
 
     def parts(self) -> Sequence[Stage]:
-        return (self, TextError()) if self._listens else (TextError(),)
+        return (self, TextError()) if self._listens else (TextError(self._has_own_texts),)
 
 
 @dataclass(frozen=True)
 class TextError(ClipStage):
-    """The edit distance between the letters of the two, as a share of the longer. A clip without text has none."""
+    """The edit distance between the letters of the two, as a share of the longer.
+
+    A clip without text has none, and so has one whose text is only what the recipe has heard.
+    """
+
+    has_own_texts: bool = setting(False, affects=False)
 
     @property
     def fields(self) -> Sequence[str]:
-        return "text", HEARD, LANGUAGE
+        return "text", HEARD, LANGUAGE, *([TEXT_ORIGIN] if self.has_own_texts else [])
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return (Field(ERROR, ignores=GRID_SETTINGS),)
+        return (Check(ERROR, ignores=GRID_SETTINGS),)
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         from rapidfuzz.distance import Levenshtein
 
-        if not clip.field("text"):
+        is_models = self.has_own_texts and clip.field(TEXT_ORIGIN) == "model"
+        if not clip.field("text") or (is_models and clip.field("text") == clip.field(HEARD)):
             return {ERROR: None}
         language = base_language(clip.field(LANGUAGE))
         text, heard = (joined(spoken_words(clip.field(x) or "", language)) for x in ("text", HEARD))

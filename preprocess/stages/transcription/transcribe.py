@@ -1,11 +1,13 @@
 """The ``transcribe`` stage: a text for each clip, which is the corpus's where it has one, and else Whisper's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
+from preprocess.curation.words.hearing import UNSPACED_LANGUAGES
 from preprocess.errors import ClipError
 from preprocess.stages.api import (
     GRID_SETTINGS,
@@ -20,7 +22,11 @@ from preprocess.stages.api import (
     setting,
 )
 from preprocess.stages.api.languages import LANGUAGE
-from preprocess.stages.transcription.listening import CONFIDENCE, HEARD, UNSPACED_LANGUAGES, Listening
+from preprocess.stages.cutting.cut_speech import WORD_TIMES
+from preprocess.stages.cutting.speech import SPEECH
+from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, speaker_inputs
+from preprocess.stages.transcription.listening import CONFIDENCE, HEARD, Listening
+from preprocess.stages.transcription.recording_words import RecordingWords
 from preprocess.stages.transcription.unmatched import PASSAGES, Unmatched
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.text.language import base_language
@@ -32,24 +38,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Transcribe(Listening):
-    """A segment of a recording that has a text of the whole, such as a chapter, gets its words from that text."""
+    """Where recordings are cut by their words, it hears them before that. A segment of one that has a text of the
+    whole, such as a chapter, gets its words from that text."""
 
     min_confidence: float = setting(0.37, affects=False)  # a mean log probability of -1, as in the paper
     _is_origin_listed: bool = False
     _cuts: bool = False
+    _speaker_inputs: tuple[str, ...] | None = None  # None unless whole recordings are heard
 
     def resolve(self, context: Context) -> Self:
         require(0 <= self.min_confidence <= 1, f"min_confidence={self.min_confidence:g} must be from 0 to 1")
-        cuts = any(isinstance(stage, SegmentStage) for stage in context.stages.values())
-        return replace(super().resolve(context), _is_origin_listed=TEXT_ORIGIN in (context.fields or ()), _cuts=cuts)
+        earlier = takewhile(lambda stage: stage is not self, context.stages.values())
+        cutters = [stage for stage in earlier if isinstance(stage, SegmentStage)]
+        cuts_by_words = cutters and any(output.name == WORD_TIMES for output in cutters[-1].outputs)
+        hears_recordings = cuts_by_words and context.maker_of(SPEECH)
+        return replace(
+            super().resolve(context),
+            _is_origin_listed=TEXT_ORIGIN in (context.fields or ()),
+            _cuts=any(isinstance(stage, SegmentStage) for stage in context.stages.values()),
+            _speaker_inputs=speaker_inputs(context, ACTIVITY, CHANNELS) if hears_recordings else None,
+        )
 
     def parts(self) -> Sequence[Stage]:
-        choice = ChosenText(
-            min_confidence=self.min_confidence,
-            is_origin_listed=self._is_origin_listed and not self._cuts,
-            cuts=self._cuts,
-        )
-        return (self, choice, Unmatched()) if self._cuts else (self, choice)
+        listener: Listening = self
+        is_origin_listed = self._is_origin_listed and not self._cuts
+        if self._speaker_inputs is not None:
+            listener = RecordingWords(**{x.name: getattr(self, x.name) for x in fields(RecordingWords)})
+            is_origin_listed = True
+        choice = ChosenText(min_confidence=self.min_confidence, is_origin_listed=is_origin_listed, cuts=self._cuts)
+        return (listener, choice, Unmatched()) if self._cuts else (listener, choice)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +81,12 @@ class ChosenText(ClipStage):
 
     @property
     def fields(self) -> Sequence[str]:
-        fields = ["text", HEARD, CONFIDENCE, LANGUAGE]
+        names = ["text", HEARD, CONFIDENCE, LANGUAGE]
         if self.cuts:
-            fields.append(RECORDING_TEXT)
-        elif self.is_origin_listed:
-            fields.append(TEXT_ORIGIN)
-        return fields
+            names.append(RECORDING_TEXT)
+        if self.is_origin_listed:
+            names.append(TEXT_ORIGIN)
+        return names
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -83,6 +100,8 @@ class ChosenText(ClipStage):
         if (given := clip.field("text") or "").strip():
             origin = clip.field(TEXT_ORIGIN) if self.is_origin_listed else None
             spans = [list(x.span) for x in _book(whole, language).find(given) if x.span] if whole else None
+            if self.cuts and origin == "model":
+                self._require_sure(clip)
             return {"text": given, TEXT_ORIGIN: origin or "corpus", PASSAGES: spans}
         if heard is None:
             raise ClipError("looping", f"The model repeats itself on {clip.id}. Listen to it, or try a larger model.")
@@ -91,18 +110,22 @@ class ChosenText(ClipStage):
         parts = _book(whole, language).find(heard) if whole else []
         passages = [list(part.span) for part in parts if part.span] if whole else None
         is_from_book = bool(parts) and all(part.span for part in parts)
-        if not is_from_book and clip.field(CONFIDENCE) < self.min_confidence:
-            raise ClipError(
-                "unsure",
-                f"The model may have made up {shortened(heard, 40)!r} for {clip.id}: its confidence is "
-                f"{clip.field(CONFIDENCE):g}. Set the language, try a larger model, or lower min_confidence.",
-            )
+        if not is_from_book:
+            self._require_sure(clip)
         text = ("" if language in UNSPACED_LANGUAGES else " ").join(part.text for part in parts)
         return {
             "text": text if passages else heard,
             TEXT_ORIGIN: "corpus" if is_from_book else "model",
             PASSAGES: passages,
         }
+
+    def _require_sure(self, clip: Clip) -> None:
+        if (confidence := clip.field(CONFIDENCE) or 0.0) < self.min_confidence:
+            raise ClipError(
+                "unsure",
+                f"The model may have made up {shortened(clip.field(HEARD), 40)!r} for {clip.id}: its confidence is "
+                f"{confidence:g}. Set the language, try a larger model, or lower min_confidence.",
+            )
 
 
 @lru_cache(maxsize=4)

@@ -25,6 +25,11 @@ ADDED = (
     Added("0.2.0", "Pitch", "gate", False),
     Added("0.2.0", "Pitch", "guard", False),
     Added("0.2.0", "Pitch", "output", "pitch"),
+    Added("0.2.0", "Quality", "level_db", None),
+    Added("0.2.0", "Transcribe", "prompt", None),
+    Added("0.2.0", "Transcribe", "retries", 0),
+    Added("0.2.0", "Transcript", "prompt", None),
+    Added("0.2.0", "Transcript", "retries", 0),
     Added("0.2.0", "World", "pitch", "pitch"),
     Added("0.2.0", "World", "output", "spectral_envelope"),
 )

@@ -1,0 +1,1 @@
+"""What is said in a recording, word by word, and when."""

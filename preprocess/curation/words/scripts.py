@@ -1,0 +1,58 @@
+"""One script for a recording, where Whisper would choose anew for each window."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from preprocess.curation.words.word import Word
+
+_CHINESE = "zh", "yue"
+_SPOKEN_ALIKE = ("hi", "ur"), ("sr", "hr", "bs")  # so that detection wavers between their scripts
+_LATIN = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
+_FROM_CYRILLIC = dict(zip("абвгдђежзијклљмнњопрстћуфхцчџш", _LATIN.split(), strict=True))
+_TO_LATIN = str.maketrans(_FROM_CYRILLIC | {x.upper(): latin.title() for x, latin in _FROM_CYRILLIC.items()})
+_LEAST_LATIN = 0.2  # of Serbian words; fewer are foreign names
+
+
+def settled_language(language: str, earlier: Iterable[Word]) -> str:
+    """Of languages that differ mostly in writing, the one that the recording's ``earlier`` words have."""
+    alike = next((group for group in _SPOKEN_ALIKE if language in group), None)
+    return next((word.language for word in earlier if word.language in alike), language) if alike else language
+
+
+def in_one_script(words: Sequence[Word], prompt: str) -> list[Word]:
+    """Chinese gets the characters of the prompt, or else of most of it. Serbian in both scripts gets the Latin one."""
+    chinese = "".join(word.text for word in words if word.language in _CHINESE)
+    converted = _converted(chinese, prompt) if chinese else ""
+    serbian = [word.text for word in words if word.language == "sr"]
+    is_latin = sum(text == text.translate(_TO_LATIN) for text in serbian) >= _LEAST_LATIN * len(serbian)
+    result, place = [], 0
+    for word in words:
+        text = word.text
+        if word.language in _CHINESE:
+            text = converted[place : place + len(text)]
+            place += len(text)
+        elif word.language == "sr" and is_latin:
+            text = text.translate(_TO_LATIN)
+        result.append(replace(word, text=text))
+    return result
+
+
+def _converted(text: str, prompt: str) -> str:
+    """OpenCC's plain tables give a character for each character."""
+    leaning = _traditional_lead(prompt) or _traditional_lead(text)
+    return str(_converter("s2t" if leaning > 0 else "t2s").convert(text))
+
+
+def _traditional_lead(text: str) -> int:
+    """How many more characters are only traditional than are only simplified."""
+    changed = {name: sum(map(str.__ne__, text, _converter(name).convert(text))) for name in ("t2s", "s2t")}
+    return changed["t2s"] - changed["s2t"]
+
+
+@cache
+def _converter(name: str) -> Any:
+    from opencc import OpenCC
+
+    return OpenCC(name)

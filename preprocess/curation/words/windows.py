@@ -1,0 +1,117 @@
+"""Packing each speaker's phrases into the windows of 30 s that Whisper hears. All times are in steps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from preprocess.curation.cutting import Limits, within_limit
+from preprocess.curation.speech import HOP, steps
+from preprocess.curation.words.word import NOBODY, Word
+from preprocess.dsp.segments import Span, runs
+from preprocess.dsp.types import Array, Samples
+
+_LONGEST, _LEAST_FILLED = steps(29.5), steps(18)
+_LONGEST_PAUSE = steps(0.6)  # that is heard as it is; a longer one gives way to margins and silence
+_MARGIN, _SILENCE = steps(0.08), steps(0.35)
+_SHORTEST_PHRASE = steps(0.1)
+_FILLER = -1
+
+
+class Packed(NamedTuple):
+    speaker: int
+    places: Array  # for each of the window's steps, the recording's, or ``_FILLER``
+    sounding: Array  # whether each is in a phrase
+
+    def in_recording(self, word: Word) -> Word:
+        """A word that reaches over a joint lies on the side that has most of it."""
+        own = self.places[word.start : word.stop]
+        own = own[own != _FILLER] if (own != _FILLER).any() else self.places[: word.stop].max(keepdims=True)
+        longest = max(np.split(own, np.flatnonzero(np.diff(own) != 1) + 1), key=len)
+        return replace(word, start=int(longest[0]), stop=int(longest[-1]) + 1, speaker=self.speaker)
+
+
+def floor_of(activity: Array, sure: Array, length: int) -> Array:
+    """Who is listened to at each step of one channel. Of two who speak at once, it is the one who began.
+
+    Turns are rows of start, stop and speaker.
+    """
+    floor = np.full(length, NOBODY, np.int32)
+    for start, stop, speaker in [*sorted(activity.tolist(), reverse=True), *sure.tolist()]:
+        floor[start:stop] = speaker
+    return floor
+
+
+def packed(floor: Array, sounding: Array, level: Array) -> list[Packed]:
+    """In the order in which they end."""
+    windows = []
+    others = np.where(sounding, floor, NOBODY)
+    for speaker in np.unique(floor[floor != NOBODY]).tolist():
+        phrases = [span for span in runs(others == speaker) if span[1] - span[0] >= _SHORTEST_PHRASE]
+        phrases = within_limit(phrases, level, Limits(steps(5), _LONGEST - 2 * _MARGIN, 0, 0))
+        windows += [_window(speaker, own, sounding) for own in _filled(phrases)]
+    return sorted(windows, key=lambda window: int(window.places.max()))
+
+
+def _filled(phrases: Sequence[Span]) -> Iterator[Sequence[Span]]:
+    """Each window ends at the longest pause that leaves it well filled, which is most often a sentence's end."""
+    gaps = [after[0] - before[1] for before, after in pairwise(phrases)]
+    first = 0
+    while first < len(phrases):
+        lengths = []  # with each further phrase
+        length = 2 * _MARGIN
+        for number in range(first, len(phrases)):
+            length += phrases[number][1] - phrases[number][0]
+            if length > _LONGEST:
+                break
+            lengths.append(length)
+            length += _LONGEST_PAUSE
+        last = first + len(lengths) - 1
+        if last < len(phrases) - 1:
+            filled = [first + count for count, x in enumerate(lengths) if x >= _LEAST_FILLED]
+            last = max(filled, key=gaps.__getitem__, default=last)
+        yield phrases[first : last + 1]
+        first = last + 1
+
+
+def _window(speaker: int, phrases: Sequence[Span], sounding: Array) -> Packed:
+    """A margin stops short of any other speech."""
+    pieces = [list(phrases[0])]
+    for start, stop in phrases[1:]:
+        if start - pieces[-1][1] <= _LONGEST_PAUSE and not sounding[pieces[-1][1] : start].any():
+            pieces[-1][1] = stop
+        else:
+            pieces.append([start, stop])
+    parts = []
+    for start, stop in pieces:
+        before = _free(sounding[max(start - _MARGIN, 0) : start][::-1])
+        after = _free(sounding[stop : stop + _MARGIN])
+        parts += [np.arange(start - before, stop + after), np.full(_SILENCE, _FILLER)]
+    places = np.concatenate(parts[:-1])
+    return Packed(speaker, places, sounding[places] & (places != _FILLER))
+
+
+def _free(sounding: Array) -> int:
+    return int(np.append(sounding, True).argmax())
+
+
+def with_samples(windows: Sequence[Packed], pieces: Iterable[Samples]) -> Iterator[tuple[Packed, Samples]]:
+    """From a stream whose pieces are whole steps, but for the last. Only windows that have begun are in memory."""
+    firsts = np.array([window.places[0] for window in windows])
+    begun: dict[int, Samples] = {}
+    done = start = 0
+    for piece in pieces:
+        hops = np.pad(piece, (0, -len(piece) % HOP)).reshape(-1, HOP)
+        stop = start + len(hops)
+        for number in (done + np.flatnonzero(firsts[done:] < stop)).tolist():
+            places = windows[number].places
+            if number not in begun:
+                begun[number] = np.zeros((len(places), HOP), np.float32)
+            is_here = (places >= start) & (places < stop)
+            begun[number][is_here] = hops[places[is_here] - start]
+        while done < len(windows) and windows[done].places.max() < stop:
+            yield windows[done], begun.pop(done).ravel()
+            done += 1
+        start = stop
