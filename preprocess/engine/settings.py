@@ -12,7 +12,8 @@ from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
 from preprocess.util.targets import Targeted
 
-ExportFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
+ClipFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
+ExportFormatName = Literal[ClipFormatName, "rttm", "srt", "moshi"]
 MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000
 
 

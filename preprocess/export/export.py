@@ -12,6 +12,7 @@ from preprocess.engine.result import Summary
 from preprocess.engine.settings import ExportFormatName, ExportSettings
 from preprocess.errors import DirectoryError, RunError, SettingsError
 from preprocess.export.clips import ExportedClip, ExportedClips
+from preprocess.export.conversations import ConversationFormat, export_conversations
 from preprocess.export.destination import Destination
 from preprocess.export.format import ExportFormat, LooseAudio
 from preprocess.io import addresses
@@ -33,7 +34,15 @@ def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
     kind = _format_of(settings)
     upstream = Upstream(root)
     try:
+        allow_recorded_buckets(upstream.info)
+        if issubclass(kind, ConversationFormat):
+            return export_conversations(upstream, kind, settings, show)
         return _export(upstream, kind, settings, show)
+    except OSError as error:
+        raise RunError(
+            f"{settings.path} cannot be written: {error.strerror or error}. Mend that and run again; the parts that "
+            "are finished are kept."
+        ) from None
     except DirectoryError:
         upstream.require_still()  # which would be the cause
         raise
@@ -42,7 +51,6 @@ def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
 def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettings, show: Show) -> Summary:
     root = upstream.root
     audio = settings.audio or kind.default_audio
-    allow_recorded_buckets(upstream.info)
     wanted = settings.features if kind.has_features else []
     clips = ExportedClips(
         upstream, audio, settings.sample_rate, wanted, settings.fields, kind.needs_text, kind.encoding
@@ -61,20 +69,14 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     chosen = [settings.format, audio, clips.rate, settings.file_megabytes, clips.features, clips.fields.names]
     key = hash_value([__version__, upstream.state, *chosen, sorted(clips.public.folders)])
     origins = [hash_bytes(os.fsencode(x)) for x in (root.resolve(), clips.folder_of_recordings)]
-    try:
-        place = place_at(str(settings.path), Inputs(root))
-        destination = Destination(place, key, origins)
-        writer = _Writer(kind(clips, place.path), destination, settings.file_megabytes * 2**20, show)
-        with destination.writing() as scratch, clips.reading():
-            writer.write(scratch)
-            upstream.require_still()
-            if left := destination.finish():
-                cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
-    except OSError as error:
-        raise RunError(
-            f"{settings.path} cannot be written: {error.strerror or error}. Mend that and run again; the parts that "
-            "are finished are kept."
-        ) from None
+    place = place_at(str(settings.path), Inputs(root))
+    destination = Destination(place, key, origins)
+    writer = _Writer(kind(clips, place.path), destination, settings.file_megabytes * 2**20, show)
+    with destination.writing() as scratch, clips.reading():
+        writer.write(scratch)
+        upstream.require_still()
+        if left := destination.finish():
+            cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
     splits = ", ".join(f"{len(rows):,} {name}" for name, rows in clips.splits.items())
     rate = f", at {clips.rate:,} Hz" if clips.rate else ""
     details = [f"Exported: {place.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}{rate}."]
@@ -91,11 +93,15 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
 
 
-def _format_of(settings: ExportSettings) -> type[ExportFormat]:
+def _format_of(settings: ExportSettings) -> type[ExportFormat | ConversationFormat]:
     if settings.format is None or settings.path is None:
         names = ", ".join(get_args(ExportFormatName))
         raise SettingsError(f"action=export needs export.path, and export.format, which is one of {names}.")
-    kind: type[ExportFormat] = importlib.import_module(f"{__package__}.formats.{settings.format}").FORMAT
+    module = importlib.import_module(f"{__package__}.formats.{settings.format}")
+    kind: type[ExportFormat | ConversationFormat] = module.FORMAT
+    if issubclass(kind, ConversationFormat):
+        kind.require_usable(settings)
+        return kind
     if settings.audio not in (None, *kind.audio_choices):
         raise SettingsError(
             f"With export.format={settings.format}, export.audio must be {' or '.join(kind.audio_choices)}."

@@ -15,7 +15,7 @@ from unittest import mock
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import ExportFormatName
+from preprocess.engine.settings import ClipFormatName
 from preprocess.errors import NotOursError
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.records import generation_of
@@ -39,7 +39,7 @@ IN_EXPORTS = [
     *("wavs/ann__0.wav", "wavs/mine.wav", "data/train-00000.tar", "data/train-00000.parquet", "README.md"),
     *("metadata.csv", "train/text", "train_manifest.json", "cuts_train.jsonl.gz"),
 ]
-FORMATS = get_args(ExportFormatName)
+FORMATS = get_args(ClipFormatName)
 SMALL = [*FIXED[:2], "~stages.energy", "stages.mel.n_mels=20"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from pyarrow import parquet
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import ExportFormatName
+from preprocess.engine.settings import ClipFormatName
 from preprocess.export.private import without_folders
 from tests.support import exported_files, rows, run, tone, tones, write
 
@@ -38,7 +38,7 @@ def made(tmp_path_factory):
     return make(tmp_path_factory.mktemp("secret_scratch"), ["home/alice/secret_client/1", "mnt/secret_disk/2"])
 
 
-@pytest.mark.parametrize("form", get_args(ExportFormatName))
+@pytest.mark.parametrize("form", get_args(ClipFormatName))
 def test_no_file_holds_a_folder_or_an_address(made, out, form):
     export(made, out, form)
     for path in filter(lambda x: x.is_file(), out.rglob("*")):

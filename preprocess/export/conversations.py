@@ -1,0 +1,187 @@
+"""Exporting whole recordings with all their turns, whatever became of their segments."""
+
+import io
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import orjson
+
+from preprocess._version import __version__
+from preprocess.curation.speech import STEPS_PER_SECOND
+from preprocess.curation.words.conversation import CONVERSATION, Conversation
+from preprocess.engine.result import Summary
+from preprocess.engine.settings import ExportSettings
+from preprocess.errors import DirectoryError, SettingsError
+from preprocess.export.clips import file_name_for
+from preprocess.export.destination import Destination
+from preprocess.export.private import PublicNames
+from preprocess.io import addresses
+from preprocess.store.directory import Directory
+from preprocess.store.format.info import RECORDINGS, REJECTED
+from preprocess.store.journal.journal import UNCUT
+from preprocess.store.ownership.inputs import Inputs
+from preprocess.store.ownership.places import place_at
+from preprocess.store.provenance.command import rerun_command
+from preprocess.store.provenance.upstream import Upstream
+from preprocess.util.hashing import hash_bytes, hash_number, hash_value
+from preprocess.util.wording import counted, some_of
+
+
+@dataclass
+class Recording:
+    name: str  # for its files
+    row: dict[str, Any]  # of ``uncut.jsonl``
+    conversation: Conversation
+    public: Callable[[str], str]  # gives a speaker's name as it may be published
+
+    def seconds(self, step: int) -> float:
+        """In the source file."""
+        return float(self.row["offset"] + step / STEPS_PER_SECOND)
+
+    def speaker(self, number: int) -> str:
+        return self.public(self.conversation.speakers[number].name)
+
+
+class ConversationFormat(ABC):
+    has_audio: ClassVar[bool] = False
+    needs_words: ClassVar[bool] = True
+
+    def __init__(self, settings: ExportSettings, root: str) -> None:
+        self.settings = settings
+        self.root = root
+
+    @classmethod
+    def require_usable(cls, settings: ExportSettings) -> None:
+        unused: dict[str, object] = {"features": settings.features, "fields": settings.fields}
+        if settings.audio != ("wav" if cls.has_audio else "none"):
+            unused["audio"] = settings.audio
+        if not cls.has_audio:
+            unused["sample_rate"] = settings.sample_rate
+        for name in filter(unused.get, unused):
+            raise SettingsError(f"export.format={settings.format} has no use for export.{name}. Leave that out.")
+        if cls.has_audio and addresses.local_path(str(settings.path)) is None:
+            raise SettingsError(
+                f"The reader of export.format={settings.format} could not open {settings.path}. Export to the disk "
+                "that the trainer reads."
+            )
+
+    def unfit(self, recording: Recording) -> str | None:
+        """Why it is left out, if it is, as in "with no text"."""
+        return "with no text" if self.needs_words and not recording.conversation.words else None
+
+    def caution(self, recording: Recording) -> str | None:
+        """A sentence on the recordings like this one, with {} for their number."""
+        return None
+
+    @abstractmethod
+    def write(self, recording: Recording, scratch: Path) -> dict[str, Path]:
+        """Write files in ``scratch``, and give them by their names in the export."""
+
+    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
+        """Each file's name and content. ``rows`` are those of the recordings that are written, by their names."""
+        return iter(())
+
+    @abstractmethod
+    def how_to_read(self) -> str:
+        """One line for the user."""
+
+
+def export_conversations(
+    upstream: Upstream, kind: type[ConversationFormat], settings: ExportSettings, show: Callable[..., None]
+) -> Summary:
+    recordings = _Recordings(upstream, str(settings.format))
+    place = place_at(str(settings.path), Inputs(upstream.root))
+    form = kind(settings, place.path)
+    notes, unfit = Counter[str](), Counter[str]()
+    written: dict[str, dict[str, Any]] = {}
+    for recording in recordings:
+        if why := form.unfit(recording):
+            unfit[why] += 1
+        else:
+            written[recording.name] = recording.row
+            notes.update(filter(None, [form.caution(recording)]))
+    cautions = [f"{settings.format} leaves out {counted(count, 'recording')} {why}." for why, count in unfit.items()]
+    cautions += [note.format(counted(count, "recording")) for note, count in notes.items()] + recordings.cautions
+    if not written:
+        raise DirectoryError(f"{upstream.root} has no recording to export. {' '.join(cautions)}".strip())
+
+    key = hash_value([__version__, upstream.state, settings.format, settings.sample_rate])
+    folder = os.path.dirname(min((row["source"] for row in recordings.rows), key=len))
+    destination = Destination(place, key, [hash_bytes(os.fsencode(x)) for x in (upstream.root.resolve(), folder)])
+    done = reused = 0
+    hours = 0.0
+    with destination.writing() as scratch:
+        for recording in (x for x in recordings if x.name in written):
+            show(f"exporting: {done + reused:,}/{len(written):,} recordings", (done + reused) / len(written), hours)
+            if destination.finished_part(recording.name, 0):
+                reused += 1
+            else:
+                destination.put_part(recording.name, form.write(recording, scratch), {"start": 0})
+                done += 1
+            hours += recording.row["duration"] / 3600
+        index = {}
+        for name, content in form.index_files(written):
+            index[name] = scratch / f"index{len(index)}"
+            index[name].write_bytes(content)
+        destination.put_part("_index", index, {})
+        upstream.require_still()
+        if left := destination.finish():
+            cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
+    holds = f"Exported: {place.path} holds {hours:,.3f} h ({counted(len(written), 'recording')}) as {settings.format}."
+    totals: dict[str, Any] = {"done": done, "reused": reused, "hours": hours, "cautions": cautions}
+    return Summary("export", upstream.root, True, details=[holds, form.how_to_read()], **totals)
+
+
+class _Recordings:
+    """Each is read when it is asked for, so that memory holds one."""
+
+    def __init__(self, upstream: Upstream, form: str) -> None:
+        self._upstream = upstream
+        self._data = Directory(upstream.root, upstream.info, on_disk=True)
+        listed = []
+        if RECORDINGS in upstream.info["files"]:
+            upstream.require_as_written(RECORDINGS)
+            listed = [orjson.loads(line) for line in self._data.read(RECORDINGS).splitlines()]
+        self.rows = [row for row in listed if CONVERSATION in row["files"]]
+        if not self.rows:
+            raise DirectoryError(
+                f"export.format={form} needs the turns of whole recordings, which {upstream.root} does not have. Make "
+                f"the directory with +recipe=curate, or if an earlier release did, run that again: "
+                f"{rerun_command(upstream.root, upstream.info)}"
+            )
+        upstream.require_same_recordings((f"{UNCUT}0/{row['id']}", row["source"]) for row in self.rows)
+        self._public = PublicNames(upstream.root, lambda: (row | {"speaker": row["id"]} for row in self.rows))
+        self.cautions = []
+        if lacking := _rejected_sources(self._data) - {row["source"] for row in self.rows}:
+            self.cautions.append(
+                f"The export lacks {counted(len(lacking), 'recording')}. See {upstream.root / REJECTED}"
+            )
+
+    def __iter__(self) -> Iterator[Recording]:
+        ids = [self._published(row["id"]) for row in self.rows]
+        folded = Counter(map(str.lower, ids))
+        for public_id, row in zip(ids, self.rows, strict=True):
+            name = file_name_for(public_id, clashes=folded[public_id.lower()] > 1)
+            yield Recording(name, row, self._conversation(row), self._published)
+
+    def _published(self, name: str) -> str:
+        row = self._public.applied_to({"speaker": name, "speaker_id": f"{hash_number(name):016x}"})
+        return str(row["speaker"])
+
+    def _conversation(self, row: dict[str, Any]) -> Conversation:
+        file = row["files"][CONVERSATION]
+        content = self._data.read(file["path"]) if (self._data.root / file["path"]).exists() else b""
+        if hash_bytes(content) != file["checksum"]:
+            raise self._upstream.damaged(file["path"])
+        return Conversation.from_array(np.load(io.BytesIO(content)))
+
+
+def _rejected_sources(data: Directory) -> set[str]:
+    rejects = map(orjson.loads, data.read(REJECTED).splitlines())
+    return {row["source"] for row in rejects if row["reason"] != "excluded"}
