@@ -29,6 +29,7 @@ from benchmarks.harness import REPO, machine, ours
 from preprocess import load_audio, run
 from preprocess.datasets import OfflineDataset
 from preprocess.models.loading import autocast, inference
+from tests.tiny_models import ge2e
 
 _COMPARED = 12  # clips of each timed run that are checked against the CPU
 _SPARE_BYTES = 1300 << 20  # enough for the model and one clip, and not for a batch
@@ -56,6 +57,7 @@ def extract(corpus, out, model, *overrides):
         "~stages.mel",
         "~stages.energy",
         "~stages.pitch",
+        "stages.ssl.speaker_model=null",  # the stock loop runs one model
         "max_failed=0",
         "corpus.needs_text=false",
     )
@@ -140,7 +142,7 @@ def time_runs(work, model, device, seconds, expected):
             f"{summary.stage_seconds['ssl']:.1f} of {summary.elapsed:.1f} s in the model",
             flush=True,
         )
-    settings = f"device={device}", f"stages.ssl.model={model}"
+    settings = f"device={device}", f"stages.ssl.model={model}", f"stages.ssl.speaker_model={ge2e(work / 'ge2e')}"
     ours(work / "in", work / "out", *settings, "~stages.ssl", "corpus.limit=1")  # so that Numba has compiled
     print(f"  all of tts, float32, whole process: {seconds / ours(work / 'in', work / 'out', *settings).seconds:,.0f}")
     return failures

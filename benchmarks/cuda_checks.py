@@ -1,6 +1,7 @@
 """Whether a device gives the CPU's answers: for each kind of model, in each precision, alone and in a batch."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,17 +13,20 @@ from preprocess.audio.resample import resample
 from preprocess.dsp.grid import Grid
 from preprocess.stages import Codec, Embedding, Ssl, Units
 from preprocess.stages.api import Context
+from tests.tiny_models import ge2e
 
 # The most that a result may differ from the CPU's in float32, as a share of its norm.
 TOLERANCE = {"float32": 1e-4, "bfloat16": 0.05, "float16": 0.01}
+_LAST_LAYER = {"layer": -1, "speaker_model": None}
 CASES = {
-    "wav2vec2": (random_models.wav2vec2, Ssl, {"kind": "embedding_and_probs"}),
+    "wav2vec2": (random_models.wav2vec2, Ssl, {"kind": "embedding_and_probs", "speaker_model": None}),
     "wav2vec2, merged tokens": (random_models.wav2vec2, Ssl, {"merge_tokens": True, "speaker_output": None}),
     "wav2vec2, windows": (random_models.wav2vec2, Embedding, {"layer": 3}),
-    "HuBERT large": (random_models.hubert, Ssl, {"layer": -1}),
-    "WavLM": (random_models.wavlm, Ssl, {"layer": -1}),
+    "HuBERT large": (random_models.hubert, Ssl, _LAST_LAYER),
+    "WavLM": (random_models.wavlm, Ssl, _LAST_LAYER),
     "WavLM x-vector": (random_models.wavlm, Embedding, {"tail": "keep"}),
-    "Whisper small": (random_models.whisper, Ssl, {"layer": -1}),
+    "Whisper small": (random_models.whisper, Ssl, _LAST_LAYER),
+    "GE2E": (None, Embedding, {}),
     "CLAP": (random_models.clap, Embedding, {"window_seconds": 12.0, "hop_seconds": None}),
 }
 TOKEN_CASES = {
@@ -59,9 +63,9 @@ def check_models(speech, device, folder, *, small):
     failures = []
     print("\nRelative error against the CPU in float32 / between a clip alone and in a batch")
     for name, (architecture, kind, settings) in CASES.items():
-        stage = kind(model=random_models.saved(architecture, folder, small=small), **settings)
-        stage = stage.resolve(Context(Grid(16000, 256), {}))
-        batch = [resample(clip, 16000, stage.checkpoint.sample_rate) for clip in clips]
+        saved = random_models.saved(architecture, folder, small=small) if architecture else ge2e(Path(folder, name))
+        stage = kind(model=str(saved), **settings).resolve(Context(Grid(16000, 256), {}))
+        batch = [resample(clip, 16000, stage.checkpoint.sample_rate if architecture else 16000) for clip in clips]
         expected, cells = _compute(stage, stage.load("cpu"), batch), []
         for precision in ["float32"] if device == "cpu" else TOLERANCE:
             variant = replace(stage, precision=precision)

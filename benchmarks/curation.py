@@ -1,10 +1,11 @@
 """The curate recipe with Whisper base: speakers, words, scores, speed beside others, and memory on a long recording.
 
-python -m benchmarks.curation DATA [--only talks,book,meeting,scores,speed,crowd,long] [--peers FOLDER] [--work FOLDER]
+python -m benchmarks.curation DATA [--only talks,book,conversations,scores,speed,crowd,long]
+    [--peers FOLDER] [--work FOLDER]
 
-DATA holds librispeech, music and meeting. Talks are joined from every second speaker of LibriSpeech, and the constants
-were chosen on the others. --peers is a folder into which faster-whisper and ctranslate2 are installed. With --work,
-finished features are kept for the next time.
+DATA holds librispeech, music, conversation and meeting. Talks are joined from every second speaker of LibriSpeech, and
+the constants were chosen on the others. --peers is a folder into which faster-whisper and ctranslate2 are installed.
+With --work, finished features are kept for the next time.
 """
 
 import contextlib
@@ -25,9 +26,10 @@ import soundfile
 from benchmarks.harness import JOBS, machine, parser_for, peak_mb, run_benches, timed
 from preprocess import load_audio
 from preprocess.curation.dnsmos import overall_score
-from tests import talks
+from tests import conversations, talks
 
 MODEL = "openai/whisper-base"
+ONLY_CUTS = "~stages.transcribe", "~stages.check", "~stages.quality", "~stages.rate", "~keep"
 SPEAKERS_AND_TURNS = (2, 6), (3, 5), (4, 4), (5, 3), (6, 3), (2, 4)
 STOCK = """
 import sys, soundfile, torch, transformers
@@ -94,7 +96,7 @@ def bench_talks(data, work, arguments):
     made = held_out_talks(data, work)
     for path in (work / "talks").glob("*.txt"):
         path.unlink()
-    found, kept = curate(work / "talks", work / "curated", "stages.speakers.link=true")
+    found, kept = curate(work / "talks", work / "curated")
     x = totals(made, found)
     print(f"{len(made)} talks, {sum(talk.seconds for talk in made.values()) / 60:.0f} min, {x['segments']} segments")
     print(
@@ -122,7 +124,7 @@ def bench_book(data, work, arguments):
         unread = next(x["text"] for x in others if x["speaker"] not in {turn[2] for turn in talk.turns})
         paragraphs.insert(len(paragraphs) * 2 // 3, unread.capitalize() + " Unread.")
         (work / f"talks/{name}.txt").write_text("\n\n".join(paragraphs))
-    found = curate(work / "talks", work / "curated", "stages.speakers.link=true")[0]
+    found = curate(work / "talks", work / "curated")[0]
     x, unmatched = totals(made, found), rows(work / "curated", "unmatched.jsonl")
     print(f"With the text: {x['wrong_words'] / x['words']:.2%} of the words are wrong")
     added = sum("Unread." in row["text"] for row in unmatched if row["kind"] == "not_heard")
@@ -136,11 +138,16 @@ def bench_book(data, work, arguments):
     print(f"  {len(asides) - len(right)} other segments of {len(found)} have some of the model's words")
 
 
-def bench_meeting(data, work, arguments):
-    made = {name: talks.meeting(data, name) for name in ("dev00", "dev01")}
-    for count in ("null", 2):
-        x = totals(made, curate(data / "meeting", work / "meeting", f"stages.speakers.count={count}")[0])
-        print(f"Meeting, count={count}: {x['kept'] / x['speech']:.0%} kept, {x['right'] / x['kept']:.0%} of it rightly")
+def bench_conversations(data, work, arguments):
+    """Real meetings, against the turns that their corpus gives. Nothing is transcribed."""
+    references = [*data.glob("conversation/*.rttm"), *data.glob("meeting/*.rttm")]
+    (work / "real").mkdir(exist_ok=True)
+    for path in references:
+        shutil.copyfile(path.with_suffix(".flac"), work / f"real/{path.stem}.flac")
+    timed(*command("curate", work / "real", work / "real-out", *ONLY_CUTS))
+    x = conversations.scores(work / "real-out", references)
+    print(f"Conversations: {x['right']:.1%} right, {x['clean']:.1%} clean, {x['kept']:.1%} kept")
+    print(f"  The diarization error of all turns is {x['wrong']:.1%}")
 
 
 def bench_scores(data, work, arguments):
@@ -220,8 +227,7 @@ def bench_crowd(data, work, arguments):
     held_out_talks(data, work)
     clips = talks.aligned_clips(work / "aligned")
     talk = talks.make_talk(clips, list(clips)[1::2], talks.music_in(data), 200)
-    dropped = "~stages.transcribe", "~stages.check", "~stages.quality", "~stages.rate", "~keep"
-    timed(*command("curate", talk.save(work / "crowd.flac"), work / "crowd", *dropped))
+    timed(*command("curate", talk.save(work / "crowd.flac"), work / "crowd", *ONLY_CUTS))
     x = talks.score(talk, found := rows(work / "crowd"))
     print(f"{talk.seconds / 60:.0f} min of {len(clips) // 2} speakers give {len({row['speaker'] for row in found})}")
     print(f"  {x['kept'] / x['speech']:.1%} of the speech is kept, {x['right'] / x['kept']:.1%} with the right speaker")

@@ -87,7 +87,7 @@ def plant(librispeech, folder, *, faults=True):
 
 
 def audited(corpus, out):
-    """The findings for a corpus, and its number of clips. Content is not needed, so only three layers are run."""
+    """The findings for a corpus, and its number of clips. Content is not needed, so only the speaker model is run."""
     summary = run("tts", corpus, out, ["stages.ssl.output=null", "stages.pitch.fmax=500"], quiet=True)
     run(output_dir=out, overrides=["action=report"], quiet=True)
     findings, rejected = (

@@ -1,10 +1,10 @@
 """How well speaker vectors tell voices apart: the equal error rate of cosine scores over all pairs of clips.
 
-    python -m benchmarks.speaker LIBRISPEECH
+    python -m benchmarks.speaker DATA [SPEAKER_MODEL...]
 
-Only speakers that the bundled constants never saw are scored. The baseline is the time mean of 20 MFCCs, standardised
-on the same speakers as the constants. The second column gives each clip its own random equaliser, which takes away
-the help that comes from each speaker having one microphone and room.
+DATA holds librispeech and conversation, and the model "null" is the mean of a layer of wav2vec2. Of LibriSpeech, only
+readers that no bundled constants come from are scored. The second column gives each clip its own random equaliser,
+which takes away the help that comes from each reader having one microphone and room. The third is within one meeting.
 """
 
 import json
@@ -12,11 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-import librosa
 import numpy as np
 
 from preprocess import Extractor, load_audio, run
+from preprocess.dsp.segments import runs
 from preprocess.models.encoders.speaker import BUNDLED
+from tests import conversations
 
 RATE = 16000
 
@@ -37,29 +38,49 @@ def equalise(samples, generator):
     return np.fft.irfft(np.fft.rfft(samples) * 10 ** (decibels / 20), len(samples)).astype(np.float32)
 
 
-def mean_mfcc(samples):
-    return librosa.feature.mfcc(y=samples, sr=RATE, n_mfcc=20, n_fft=512, hop_length=160).mean(1)
-
-
-def main(corpus):
+def conditions(data):
+    """For each, its clips and their speakers."""
     seen = json.loads(BUNDLED.read_text())["speakers"]
-    clips = [(path.name.split("-")[0], load_audio(path)) for path in sorted(Path(corpus).rglob("*.flac"))]
-    fitted = np.array([mean_mfcc(samples) for speaker, samples in clips if speaker in seen])
-    speakers, clean = zip(*(clip for clip in clips if clip[0] not in seen), strict=True)
+    paths = [x for x in sorted((data / "librispeech").rglob("*.flac")) if x.name.split("-")[0] not in seen]
+    clips, readers = [load_audio(path) for path in paths], [path.name.split("-")[0] for path in paths]
     generator = np.random.default_rng(0)
-    conditions = clean, [equalise(samples, generator) for samples in clean]
-    with tempfile.TemporaryDirectory() as folder:
-        run("tts", output_dir=folder, overrides=["corpus.limit=1"], quiet=True)
-        extractor = Extractor.from_directory(folder, features=["speaker_embedding"])
-    methods = {
-        "`speaker_embedding`": lambda samples: extractor(samples, RATE)["speaker_embedding"],
-        "Mean MFCCs": lambda samples: (mean_mfcc(samples) - fitted.mean(0)) / fitted.std(0),
+    return {
+        "As recorded": (clips, readers),
+        "Random equaliser": ([equalise(samples, generator) for samples in clips], readers),
+        "One meeting": meeting_clips(data / "conversation/ES2002a.flac"),
     }
-    print(f"{len(clean)} clips of {len(set(speakers))} unseen speakers\n\n| Vector | As recorded | Random equaliser |")
-    for name, method in methods.items():
-        rates = (equal_error_rate(np.array([method(x) for x in audio]), np.array(speakers)) for audio in conditions)
-        print(f"| {name} | " + " | ".join(f"{rate:.1%}" for rate in rates) + " |")
+
+
+def meeting_clips(path):
+    """Each stretch of 2 s or more in which one person speaks, in pieces of about 3 s."""
+    samples, active = load_audio(path), conversations.read_rttm(path.with_suffix(".rttm"))
+    clips, speakers, frame = [], [], RATE // conversations.FRAMES
+    for speaker, own in enumerate(active & (active.sum(0) == 1)):
+        for stretch in (samples[start * frame : stop * frame] for start, stop in runs(own)):
+            pieces = np.array_split(stretch, max(len(stretch) // (3 * RATE), 1)) if len(stretch) >= 2 * RATE else []
+            clips += pieces
+            speakers += [speaker] * len(pieces)
+    return clips, speakers
+
+
+def error_rates(model, cases):
+    with tempfile.TemporaryDirectory() as folder:
+        settings = "corpus.limit=1", "workers=0", "stages.ssl.output=null", f"stages.ssl.speaker_model={model}"
+        run("tts", output_dir=folder, overrides=settings, quiet=True)
+        extractor = Extractor.from_directory(folder, features=["speaker_embedding"])
+    rates = {}
+    for name, (clips, speakers) in cases.items():
+        vectors = np.array([extractor(samples, RATE)["speaker_embedding"] for samples in clips])
+        rates[name] = equal_error_rate(vectors, np.array(speakers))
+    return rates
+
+
+def main(data, *models):
+    cases = conditions(Path(data))
+    print(f"| Model | {' | '.join(f'{name}, {len(clips)} clips' for name, (clips, _) in cases.items())} |")
+    for model in models or ("ge2e", "null"):
+        print(f"| {model} | {' | '.join(f'{rate:.1%}' for rate in error_rates(model, cases).values())} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

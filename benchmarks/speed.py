@@ -181,11 +181,11 @@ def bench_tts(speech, work, arguments):
         script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
         theirs.append(float(script.output.split()[-1]) / JOBS)
         speeds.update(model.product_speeds())
-        mine.append(ours(work / "all", work / "ours", UNGATED, "device=cpu").seconds)
+        mine.append(ours(work / "all", work / "ours", UNGATED, "stages.ssl.speaker_model=null", "device=cpu").seconds)
         speeds.update(model.product_speeds())
     require_agreement(work / "ours", work / "theirs", {"mel": 5e-3, "pitch": 1e-3, "content": 2e-3})
     title, note = (
-        f"All of `tts` but the gate, {seconds / 60:.0f} min",
+        f"All of `tts` but the gate and GE2E, {seconds / 60:.0f} min",
         f"{min(mine):.0f} to {max(mine):.0f} s, start-up included",
     )
     row(title, "that script and transformers", seconds / np.mean(mine), part / np.mean(theirs), note)

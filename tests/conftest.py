@@ -10,6 +10,9 @@ from preprocess import load_audio
 from preprocess.datasets.audio_language.tokenizers import load_tokenizer
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
+from preprocess.models.speakers.files import find_speaker_file
+from preprocess.stages import Speakers
+from preprocess.stages.api import Context, Grid
 from tests import tiny_models
 from tests.support import REPO, SAMPLE, need, only_in_ci, write
 
@@ -53,13 +56,24 @@ def hub_model(name, load=locate):
     try:
         load(name)
     except SettingsError:
-        need(False, f"the model {name} from the Hugging Face hub")
+        need(False, f"the model {name}, which is downloaded")
     return name
 
 
 @pytest.fixture(scope="session")
 def wav2vec2():
     return hub_model("facebook/wav2vec2-base-960h")
+
+
+@pytest.fixture(scope="session")
+def ge2e():
+    return hub_model("ge2e", find_speaker_file)
+
+
+@pytest.fixture(scope="session")
+def speaker_models(ge2e):
+    """Both that the speakers stage needs."""
+    hub_model("onnx-community/pyannote-segmentation-3.0", lambda _: Speakers().resolve(Context(Grid(16000, 256), {})))
 
 
 @pytest.fixture(scope="session")

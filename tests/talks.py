@@ -121,10 +121,3 @@ def score(talk, rows):
     right = together[linear_sum_assignment(together, maximize=True)].sum()
     counts.update(speech=shared_seconds(spoken, 0, talk.seconds), kept=together.sum(), right=right)
     return counts
-
-
-def meeting(data, name):
-    talk = Talk(load_audio(data / f"meeting/{name}.flac", sample_rate=RATE))
-    for cells in map(str.split, (data / f"meeting/{name}.rttm").read_text().splitlines()):
-        talk.turns.append((float(cells[3]), float(cells[3]) + float(cells[4]), cells[7], ""))
-    return talk

@@ -45,7 +45,7 @@ DESCRIBED_IN_PROSE = {
     "Phones": {"phonemizer", "language", "lexicon"},
     "Align": set(FIT_SETTINGS) - {"sample_hours"},
     "PhoneIds": set(FIT_SETTINGS),
-    "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate", "speaker_constants"},
+    "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate"},
     "Codec": {*LOADING, "batch_seconds"},
     "Units": {*LOADING, "batch_seconds", *FIT_SETTINGS} - {"sample_hours", "fitted_from"},
     "Transcribe": LOADING,
@@ -57,7 +57,7 @@ DESCRIBED_IN_PROSE = {
 
 
 @pytest.mark.parametrize("page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name)
-def test_commands_and_snippets_run(tmp_path, page, wav2vec2, whisper, t5, mimi):
+def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whisper, t5, mimi):
     """A page's blocks run in order in one folder, and its Python blocks in one interpreter."""
     if page.name == "recipes.md":
         only_in_ci("the page runs nearly every recipe")

@@ -65,7 +65,7 @@ def ge2e(folder):
     network = torch.nn.ModuleDict(layers)
     for name, parameter in network.named_parameters():  # or the biases would drown the sound
         parameter.data *= 0.1 if "bias" in name else 4
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     torch.save({"model_state": network.state_dict()}, folder / "ge2e.pt")
     return folder
 

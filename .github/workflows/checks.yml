@@ -22,7 +22,9 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/huggingface
+          path: |
+            ~/.cache/huggingface
+            ~/.cache/preprocess/ge2e.pt
           key: models
       - run: make check
       # Tests that need the reference data or Slurm skip here; .ci/run runs them all.

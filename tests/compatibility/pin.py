@@ -67,7 +67,7 @@ EXPORTS = {
 # The settings that keep a directory as those releases made it, where a default has since been corrected.
 _PITCH = ["stages.pitch.gate=false", "stages.pitch.fmax=500"]
 FORMER_DEFAULTS = {
-    "tts": [*_PITCH, "stages.ssl.layer=-1"],
+    "tts": [*_PITCH, "stages.ssl.layer=-1", "stages.ssl.speaker_model=null"],
     "fastspeech2": [
         *_PITCH,
         "stages.phones.punctuation=false",

@@ -13,6 +13,7 @@ import pytest
 from preprocess import Extractor, PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.store.directory import Directory
+from tests import tiny_models
 from tests.compatibility import pin
 from tests.support import (
     NO_SSL,
@@ -108,11 +109,12 @@ def test_an_extractor_reproduces_every_released_layout(released, name):
 
 
 @pytest.mark.parametrize("name", ["native", "native_pt"])
-def test_a_rerun_of_tts_redoes_only_pitch_and_content_and_says_so_first(released, name, caplog):
+def test_a_rerun_of_tts_redoes_only_pitch_content_and_voices_and_says_so_first(released, name, caplog):
+    speaker_model = tiny_models.ge2e(released / "speaker model")
     before, (recipe, *overrides) = stamps(name), pin.LAYOUTS[name]
     with caplog.at_level("INFO", "preprocess"):
-        run("../corpus", name, *overrides, *pin.SPLITS, recipe=recipe)
-    assert redone(name, before) == {"pitch", "voiced", "content", "content_durations"}
+        run("../corpus", name, *overrides, *pin.SPLITS, f"stages.ssl.speaker_model={speaker_model}", recipe=recipe)
+    assert redone(name, before) == {"pitch", "voiced", "content", "content_durations", "speaker_embedding"}
     assert [message for message in caplog.messages if message.startswith("Redoing")] == [
         "Redoing pitch, voiced for 3 clips: gate False -> True, guard False -> True, fmax 500 -> 1100.",
         "Redoing content for 3 clips: layer 4 -> 2.",

@@ -8,6 +8,7 @@ import pytest
 
 from preprocess import Extractor
 from preprocess.datasets import OfflineDataset
+from tests import tiny_models
 from tests.compatibility import pin
 from tests.support import exported_files, redone, rewritten, rows, run, stamps
 
@@ -18,6 +19,10 @@ def rerun(name):
     if corpus in pin.KINDS:  # it names the recordings where they lay before they were unpacked here
         rerun(corpus)
     return run(corpus, name, *overrides, *pin.FORMER_DEFAULTS.get(recipe, ()), recipe=recipe)
+
+
+def speaker_model(folder):
+    return f"stages.ssl.speaker_model={tiny_models.ge2e(folder / 'speaker model')}"
 
 
 def without_sources(items, but):
@@ -58,15 +63,22 @@ def test_a_rerun_redoes_only_a_clipped_clip_and_leaves_nothing_to_prune(second_r
     assert "Deleted 0 files" in run(None, name, "action=prune", recipe=None).details[0]
 
 
-def test_a_rerun_of_tts_redoes_only_pitch_and_content(second_release):
+def test_a_rerun_of_tts_redoes_only_pitch_content_and_voices(second_release):
     before, (corpus, recipe, *overrides) = stamps("float16"), pin.KINDS["float16"]
-    run(corpus, "float16", *overrides, recipe=recipe)
-    assert redone("float16", before) == {"pitch", "voiced", "content", "content_durations"}
+    run(corpus, "float16", *overrides, speaker_model(second_release), recipe=recipe)
+    assert redone("float16", before) == {"pitch", "voiced", "content", "content_durations", "speaker_embedding"}
 
 
 @pytest.mark.parametrize(
     ("name", "feature"),
-    [("units", "units"), ("float16", "pitch"), ("float16", "content"), ("float16", "mel"), ("float16_packed", "mel")],
+    [
+        ("units", "units"),
+        ("float16", "pitch"),
+        ("float16", "content"),
+        ("float16", "mel"),
+        ("float16", "speaker_embedding"),
+        ("float16_packed", "mel"),
+    ],
 )
 def test_an_extractor_reproduces_a_directory(second_release, name, feature):
     item = OfflineDataset(name, "all")[0]
@@ -94,7 +106,9 @@ def test_a_rerun_fills_an_empty_valid_and_says_so(second_release):
 
 def test_a_plan_names_what_the_new_defaults_redo(second_release):
     corpus, recipe, *overrides = pin.KINDS["float16"]
+    overrides.append(speaker_model(second_release))
     said = "\n".join(run(corpus, "float16", *overrides, "action=plan", recipe=recipe).details)
+    assert "speaker_embedding: " in said
     assert "pitch: gate False -> True" in said
     assert "mel:" not in said
     assert "3 clips to do, 0 up to date" in said

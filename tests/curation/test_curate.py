@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from preprocess import load_audio
-from preprocess.curation.moments import PIECE
 from preprocess.datasets import OfflineDataset, collate
-from preprocess.models.encoders.content import ContentModel
+from preprocess.models.speakers.ge2e import Ge2e
 from preprocess.stages import Speakers
 from tests import talks, tiny_models
 from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rows, run, write
@@ -37,7 +36,7 @@ def talk(data, clips):
 
 
 @pytest.fixture(scope="module")
-def model(whisper, wav2vec2):
+def model(whisper, speaker_models):
     return f"stages.transcribe.model={whisper}"
 
 
@@ -152,40 +151,40 @@ def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
         while process.poll() is None and not list(out.glob(".preprocess/partial/*/0.npy")):
             time.sleep(0.02)
         process.kill()
-    heard, encode = [], ContentModel.encode
+    heard, encode = [], Ge2e.__call__
 
     def listening(model, waves, *arguments):
         heard.extend(len(wave) / 16000 for wave in waves)
         return encode(model, waves, *arguments)
 
-    monkeypatch.setattr(ContentModel, "encode", listening)
+    monkeypatch.setattr(Ge2e, "__call__", listening)
     run(first / "in", out, *ONLY_CUTS, recipe="curate")
-    after_the_first_piece = (len(load_audio(first / "in/talk.mp3", sample_rate=16000)) - PIECE) / 16000
-    assert 0 < sum(heard) < after_the_first_piece + PIECE / 16000 / 4  # some is heard twice, as context
+    after_the_first_piece = len(load_audio(first / "in/talk.mp3", sample_rate=16000)) / 16000 - 96
+    assert 0 < sum(heard) < 2 * after_the_first_piece  # its windows overlap by half
     assert cuts(out) == cuts(first / "out")
     assert not (out / ".preprocess/partial").exists()
 
 
-def test_a_count_and_linking_run_no_model_again_and_a_new_episode_renames_nobody(clips, talk, curated, monkeypatch):
+def test_a_count_runs_no_model_again_and_a_new_episode_renames_nobody(clips, talk, curated, monkeypatch):
     corpus, out = curated
     with monkeypatch.context() as patched:
         patched.setattr(Speakers, "load", None)
         run(corpus, out, *ONLY_CUTS, "stages.speakers.count=2", recipe="curate")
         assert len({row["speaker"] for row in rows(out)}) == 2
-        run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
+        run(corpus, out, *ONLY_CUTS, recipe="curate")
     before, middle = cuts(out), segments(out)[0]["offset"] + segments(out)[0]["duration"] / 2
     host = next(speaker for start, end, speaker, _ in talk.turns if start < middle < end)
     later = talks.make_talk({host: clips[host][3:]}, [host], [np.ones(1)], seed=2)
     later.save(corpus / "with the host.flac")
-    run(corpus, out, *ONLY_CUTS, "stages.speakers.link=true", recipe="curate")
+    run(corpus, out, *ONLY_CUTS, recipe="curate")
     assert cuts(out)[: len(before)] == before
-    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} < {"speaker1", "speaker2", "speaker3"}
-    borrowing = "stages.speakers.link=true", f"stages.speakers.fitted_from={out}"
+    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} == {"talk/speaker1"}
+    borrowing = (f"stages.speakers.fitted_from={out}",)
     run(corpus / "with the host.flac", other := out.with_name("other"), *ONLY_CUTS, *borrowing, recipe="curate")
     assert {name for *_, name in cuts(other)} == {before[0][2]}
 
 
-def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, wav2vec2):
+def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, speaker_models):
     samples, overlaps = talk.samples.copy(), []
     for start, end, speaker, _ in sorted(talk.turns, key=lambda turn: turn[0] - turn[1])[:3]:
         clip = clips[next(name for name in clips if name != speaker)][4]

@@ -35,7 +35,7 @@ def corpus(tmp_path):
         (["stages.mel.n_fft=2048"], {"mel", "energy"}),
         (["stages.audio.encoding=float32"], {"audio"}),
         (["stages.audio.normalize=peak"], FRAMED | MODEL | {"audio", "content_durations"}),
-        (["stages.ssl.speaker_layer=2"], {"speaker_embedding"}),
+        (["stages.ssl.speaker_model=null", "stages.ssl.speaker_layer=2"], {"speaker_embedding"}),
         (["stages.ssl.layer=1"], {"content", "content_durations"}),
         (["stages.pitch.log=true"], {"log_pitch"}),
         (add("loudest", "Loudest"), {"loudest"}),

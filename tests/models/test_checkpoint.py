@@ -5,24 +5,26 @@ import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, hf_api, hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate, pinned
-from preprocess.stages import Embedding
+from preprocess.models.speakers.files import find_speaker_file
 from preprocess.store.upgrade.model_digest import model_digest
 from preprocess.util import pace
 from preprocess.util.hashing import hash_file, hash_value
 from tests import tiny_models
 from tests.support import NO_SSL, SAMPLE, load, run
 
+PINNED = "microsoft/wavlm-base-plus-sv"
 NAME, COMMIT = "someone/model", "a" * 40
 PROCESSOR, PREPROCESSOR, WEIGHTS = "processor_config.json", "preprocessor_config.json", "model.safetensors"
 NARROW, WIDE = {"sampling_rate": 8000}, {"sampling_rate": 24000, "do_normalize": False}
@@ -44,6 +46,9 @@ class Answer(BaseHTTPRequestHandler):
         commit = hub.main if revision == "main" else revision
         content, fault = hub.commits.get(commit, {}).get(file), hub.faults.get(file, hub.faults.get("*"))
         hub.asked.append(file)
+        if "/tree/" in self.path:
+            files = hub.commits.get(hub.main, {})
+            content = json.dumps([{"type": "file", "path": x, "size": 1, "oid": "0"} for x in files]).encode()
         if fault == "drop":
             return
         if fault or content is None:
@@ -262,22 +267,23 @@ def test_a_config_cannot_bring_in_a_pickle(tmp_path):
 
 
 @pytest.fixture
-def default_model(tmp_path, hub):
-    """A small model of the default's class, served as the default is: only as a pickle. Returns its folder."""
+def pinned_model(tmp_path, hub):
+    """A small model of the pinned one's class, served as that is: only as a pickle. Returns its folder."""
     head = {"tdnn_dim": (16, 16, 16, 16, 24), "xvector_output_dim": 10}
     folder = tiny_models.speech_encoder(tmp_path / "model", "WavLMForXVector", **head)
     pickled = shutil.copytree(folder, tmp_path / "pickled", ignore=shutil.ignore_patterns(WEIGHTS))
     torch.save(load_file(folder / WEIGHTS), pickled / pinned.FILE)
-    hub.main = pinned.PINS[Embedding.model].commit
+    hub.main = pinned.PINS[PINNED].commit
     hub.commits[hub.main] = {path.name: path.read_bytes() for path in pickled.iterdir()}
     return folder
 
 
-def test_the_default_embedding_needs_no_settings(tmp_path, hub, default_model, monkeypatch):
+def test_the_pinned_model_needs_only_its_name(tmp_path, hub, pinned_model, monkeypatch):
     sha256 = hashlib.sha256(hub.commits[hub.main][pinned.FILE]).hexdigest()
-    monkeypatch.setitem(pinned.PINS, Embedding.model, pinned.Pin(hub.main, sha256))
+    monkeypatch.setitem(pinned.PINS, PINNED, pinned.Pin(hub.main, sha256))
     stage = NO_SSL, "~stages.pitch", "stages.embedding._target_=preprocess.stages.Embedding"
-    run(SAMPLE / "cards", tmp_path / "safe", *stage, f"stages.embedding.model={default_model}")
+    run(SAMPLE / "cards", tmp_path / "safe", *stage, f"stages.embedding.model={pinned_model}")
+    stage += (f"stages.embedding.model={PINNED}",)
     run(SAMPLE / "cards", tmp_path / "allowed", *stage, "stages.embedding.allow_pickle=true")
     assert run(SAMPLE / "cards", tmp_path / "allowed", *stage).done == 0
 
@@ -292,9 +298,25 @@ def test_the_default_embedding_needs_no_settings(tmp_path, hub, default_model, m
     np.testing.assert_allclose(extracted["embedding"], expected, atol=1e-4)
 
 
-def test_no_other_pickle_passes_as_the_default_model(hub, default_model):
+def test_no_other_pickle_passes_as_the_pinned_model(hub, pinned_model):
     with pytest.raises(PreprocessError, match="is not the published file"):
-        locate(Embedding.model)
-    for name, revision in ((Embedding.model, "main"), (NAME, None)):
+        locate(PINNED)
+    for name, revision in ((PINNED, "main"), (NAME, None)):
         with pytest.raises(PreprocessError, match="allow_pickle=true"):
             locate(name, revision)
+
+
+def test_a_speaker_model_in_onnx_is_found_by_name_and_then_needs_no_network(hub, monkeypatch):
+    monkeypatch.setattr(hf_api.api, "endpoint", constants.ENDPOINT)
+    hub.commits[COMMIT] = {"config.json": b"{}", "avg_model": b"a pickle", "resnet34.onnx": b"weights"}
+    found = find_speaker_file(NAME)
+    assert (found.kind, Path(found.path).read_bytes()) == ("onnx", b"weights")
+    hub.asked.clear()
+    assert (find_speaker_file(NAME), hub.asked) == (found, [])
+
+    hub.commits[COMMIT]["campplus.onnx"] = b"others"
+    with pytest.raises(PreprocessError, match=r"Give one of them, such as someone/both/campplus\.onnx"):
+        find_speaker_file("someone/both")
+    assert Path(find_speaker_file("someone/both/campplus.onnx").path).read_bytes() == b"others"
+    hub.commits[COMMIT][WEIGHTS] = b"for transformers"
+    assert find_speaker_file("someone/encoder") is None

@@ -17,7 +17,7 @@ def findings(out):
 
 
 @pytest.mark.xdist_group("voices")
-def test_planted_faults_are_found_and_little_else(data, wav2vec2, voices, tmp_path):
+def test_planted_faults_are_found_and_little_else(data, ge2e, voices, tmp_path):
     planted = plant(data / "librispeech", tmp_path / "in")
     assert set(Counter(check for check, _ in planted).values()) == {5}
     found = {(x["check"], x.get("id", x.get("speaker"))) for x in audited(tmp_path / "in", voices)[0]}

@@ -34,7 +34,7 @@ def test_the_default_model_equals_stock_transformers_one_clip_at_a_time(tmp_path
     write(tmp_path / "in/short.wav", load_audio(SAMPLE / "cards/002.flac", duration=0.7), 16000)
     shutil.copy(data / "ljspeech/wavs/LJ001-0001.wav", tmp_path / "in")
     shutil.copy(data / "librispeech/test-other/1688/142285/1688-142285-0002.flac", tmp_path / "in")
-    run(tmp_path / "in", out := tmp_path / "out", "stages.ssl.batch_seconds=60")
+    run(tmp_path / "in", out := tmp_path / "out", "stages.ssl.batch_seconds=60", "stages.ssl.speaker_model=null")
     constants = json.loads(BUNDLED.read_text())["layers"]["3"]
     for row in rows(out):
         states, _ = stock(wav2vec2, load_audio(row["source"], sample_rate=16000))
@@ -45,7 +45,7 @@ def test_the_default_model_equals_stock_transformers_one_clip_at_a_time(tmp_path
 
 
 @pytest.mark.xdist_group("voices")
-def test_speaker_vectors_tell_unseen_speakers_apart(tmp_path, data, wav2vec2, voices):
+def test_speaker_vectors_tell_unseen_speakers_apart(tmp_path, data, ge2e, voices):
     seen = json.loads(BUNDLED.read_text())["speakers"]
     plant(data / "librispeech", tmp_path, faults=False)
     run(tmp_path, voices, "stages.ssl.output=null", f"corpus.exclude_speakers=[{','.join(seen)}]")
@@ -70,6 +70,7 @@ def test_each_family_and_layer_equals_stock_whatever_the_batch(tmp_path, name, l
             f"stages.ssl.model={folder}",
             f"stages.ssl.layer={layer}",
             "stages.ssl.normalize=false",
+            "stages.ssl.speaker_model=null",
         )
         for clip, states in expected.items():
             np.testing.assert_allclose(load(out, "content", clip), states[layer], atol=2e-4)

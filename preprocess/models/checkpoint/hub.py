@@ -2,16 +2,15 @@
 
 import contextlib
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import (
+    constants,
     get_hf_file_metadata,
     hf_hub_download,
     hf_hub_url,
     list_repo_files,
-    snapshot_download,
     try_to_load_from_cache,
 )
 from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
@@ -78,9 +77,7 @@ def onnx_file(name: str, revision: str | None) -> Path | None:
     if name.endswith(".onnx") and name.count("/") > 1:
         owner, model, file = name.split("/", 2)
         return one_file(f"{owner}/{model}", file, revision)
-    files: list[str] = []
-    with contextlib.suppress(Exception):  # it is not cached
-        files = os.listdir(snapshot_download(name, revision=revision, local_files_only=True))
+    files = _cached_files(name, revision)
     if not any(x.endswith(".onnx") or x in SAFE + PICKLED for x in files):
         with contextlib.suppress(Exception):  # snapshot meets the same fault, and words it
             files = list_repo_files(name, revision=revision)
@@ -90,6 +87,14 @@ def onnx_file(name: str, revision: str | None) -> Path | None:
     if len(found) > 1:
         raise SettingsError(f"{name} holds several models. Give one of them, such as {name}/{found[0]}.")
     return one_file(name, found[0], revision)
+
+
+def _cached_files(name: str, revision: str | None) -> list[str]:
+    """By the cache's documented layout, since the client can only be asked for a file whose name is known."""
+    model, revision = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}"), revision or "main"
+    reference = model / "refs" / revision
+    folder = model / "snapshots" / (reference.read_text().strip() if reference.is_file() else revision)
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
 
 
 class _Snapshot:

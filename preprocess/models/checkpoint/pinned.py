@@ -1,4 +1,4 @@
-"""Default models that are published only as pickles. Each loads without ``allow_pickle`` as one exact file."""
+"""Models that are published only as pickles. Each loads without ``allow_pickle`` as one exact file."""
 
 import hashlib
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preprocess.errors import SettingsError
+from preprocess.models.checkpoint import pinned
 from preprocess.models.checkpoint.files import PICKLED, SAFE, weight_files
 from preprocess.util.hashing import hash_file
 from preprocess.util.paths import cache_folder, write_cache
@@ -40,7 +41,7 @@ def find_speaker_file(name: str, revision: str | None = None) -> SpeakerFile | N
         found = path if path.suffix in (".onnx", ".pt") else None
     elif name == GE2E:
         found = _published_ge2e()
-    elif name.startswith((".", "/", "~")):
+    elif name.startswith((".", "/", "~")) or name in pinned.PINS:
         found = None
     else:
         from preprocess.models.checkpoint import hub

@@ -12,8 +12,9 @@ from preprocess.corpus.item import DEFAULT_SPEAKER, SPLITS
 from preprocess.dsp.types import Array
 from preprocess.dsp.vectors import unit_length
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, FittedStage, Output
+from preprocess.stages.cutting.who_speaks import ACTIVITY, NAMES
 
-ACTIVITY, VOICES, NAMES = "speaker_activity", "speaker_voices", "speaker_names"
+VOICES = "speaker_voices"
 _MOST_VOICES = 10_000  # whose distances from each other are held in memory
 _NEARLY_ALL = 0.9  # of a recording's speech, from which a voice is the one that the corpus names
 

@@ -28,14 +28,15 @@ from preprocess.stages.api import (
     require_positive,
     setting,
 )
-from preprocess.stages.cutting.linked_speakers import ACTIVITY, VOICES, LinkedSpeakers, SpeakerNames
+from preprocess.stages.cutting.linked_speakers import VOICES, LinkedSpeakers, SpeakerNames
 from preprocess.stages.cutting.voice_tracks import TRACK_CHANNELS, TRACK_LEVELS, TRACKS, VoiceTracks, pieces_of
+from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, TURNS
 from preprocess.stages.encoders.embedding import USES_MODEL, USES_NETWORK, Embedding
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.util.hashing import hash_file
 
-VECTORS, TURNS, CHANNELS = "voice_vectors", "speaker_turns", "speaker_channels"
+VECTORS = "voice_vectors"
 _PYANNOTE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a93b6473d019a773298e08cefa686894b1854"
 _PIECE_STEPS = speech.steps(96)  # that are worked on at once, and kept if the run is killed
 _GE2E_WINDOW = 25_600  # samples

@@ -134,7 +134,7 @@ class Embedding(ModelStage):
         if self._speaker_file and self.kind == GE2E:
             embedder = Ge2e(self._speaker_file.path, device, self.precision)
         elif self._speaker_file:
-            embedder = embedders.by_length(FilterBankModel(self._speaker_file.path, device))
+            embedder = embedders.own_network(FilterBankModel(self._speaker_file.path, device), device, "float32")
         elif self.kind == "network":
             from hydra.utils import instantiate
 
