@@ -6,6 +6,7 @@ from .api import DeviceStage as DeviceStage
 from .api import Field as Field
 from .api import FittedStage as FittedStage
 from .api import Grid as Grid
+from .api import LeftOut as LeftOut
 from .api import Output as Output
 from .api import Segment as Segment
 from .api import SegmentStage as SegmentStage

@@ -10,7 +10,9 @@ import transformers
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate
-from preprocess.models.recognition.recognizer import Heard, Recognizer, ends_in_loop
+from preprocess.models.recognition.heard import Heard, HeardWord
+from preprocess.models.recognition.loops import ends_in_loop
+from preprocess.models.recognition.recognizer import Recognizer
 from preprocess.models.recognition.whisper_vocabulary import FILES
 from tests.support import SAMPLE, rejects, rows, run, write
 from tests.talks import word_errors
@@ -18,6 +20,10 @@ from tests.talks import word_errors
 
 def stage(kind, whisper):
     return f"stages.check._target_=preprocess.stages.{kind}", f"stages.check.model={whisper}", "~stages.mel"
+
+
+def hola(language):
+    return Heard(language, 0.0, words=[HeardWord(" hola", 0.0, 0.5, 0.0, 1)])
 
 
 def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
@@ -29,6 +35,7 @@ def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
     checkpoint = locate(whisper, also=FILES)
     heard = Recognizer(checkpoint, "cpu", "float32").listen(clips, [None, "en", None, "en", "en"])
     assert [(x.text, x.language) for x in heard] == [(text, "en") for text in expected]
+    assert ["".join(word.text for word in x.words).strip() for x in heard] == expected
     rounded = Recognizer(checkpoint, "cpu", "bfloat16").listen(clips[:1], ["en"])
     assert word_errors(expected[0], rounded[0].text)[0] <= 1
 
@@ -78,9 +85,9 @@ def test_a_language_is_heard_as_the_corpus_writes_it_and_stays_so(tmp_path, out,
     tokens = {"German": "de", "deu": "de", "nb": "no", "pt_BR": "pt", "Javanese": "jv", "zh-HK": "zh", None: None}
     asked = []
 
-    def listen(self, clips, languages):
+    def listen(self, clips, languages, prompt):
         asked.extend(languages)
-        return [Heard(x or "es", 0.0, text="hola", tokens=[1]) for x in languages]
+        return [hola(x or "es") for x in languages]
 
     monkeypatch.setattr(Recognizer, "listen", listen)
     clip = str(SAMPLE / "cards/001.flac")
@@ -95,7 +102,7 @@ def test_a_language_is_heard_as_the_corpus_writes_it_and_stays_so(tmp_path, out,
 
 
 def test_what_is_heard_as_another_language_gets_no_english_phones(tmp_path, out, whisper, monkeypatch):
-    monkeypatch.setattr(Recognizer, "listen", lambda self, clips, _: [Heard("es", 0.0, text="hola")] * len(clips))
+    monkeypatch.setattr(Recognizer, "listen", lambda self, clips, _, prompt: [hola("es")] * len(clips))
     shutil.copytree(SAMPLE / "cards", tmp_path / "in", ignore=shutil.ignore_patterns("*.txt"))
     with pytest.raises(PreprocessError, match="language=es"):
         run(tmp_path / "in", out, *stage("Transcribe", whisper)[:2], recipe="align")

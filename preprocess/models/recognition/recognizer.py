@@ -125,8 +125,7 @@ class Recognizer:
         if token == self._vocabulary.end:
             return True
         heard.tokens.append(token)
-        if loops.ends_in_loop(heard.tokens, loops.LEAST_TOKENS):  # which in some scripts are only a few letters
-            heard.is_loop = loops.ends_in_loop(self._vocabulary.text(heard.tokens), loops.LEAST_CHARACTERS)
+        heard.is_loop = loops.has_begun(heard.tokens, self._vocabulary.text)
         if position == self._decoder.most_tokens:
             heard.is_unfinished = True
         elif position >= clip.limit:
