@@ -26,6 +26,7 @@ ADDED = (
     Added("0.2.0", "Pitch", "guard", False),
     Added("0.2.0", "Pitch", "output", "pitch"),
     Added("0.2.0", "Quality", "level_db", None),
+    Added("0.2.0", "Ssl", "speaker_model", None),
     Added("0.2.0", "Transcribe", "prompt", None),
     Added("0.2.0", "Transcribe", "retries", 0),
     Added("0.2.0", "Transcript", "prompt", None),
