@@ -1,6 +1,5 @@
 """Exporting whole recordings with all their turns, whatever became of their segments."""
 
-import io
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -179,7 +178,7 @@ class _Recordings:
         content = self._data.read(file["path"]) if (self._data.root / file["path"]).exists() else b""
         if hash_bytes(content) != file["checksum"]:
             raise self._upstream.damaged(file["path"])
-        return Conversation.from_array(np.load(io.BytesIO(content)))
+        return Conversation.from_array(np.array(content.decode()))
 
 
 def _rejected_sources(data: Directory) -> set[str]:

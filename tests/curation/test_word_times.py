@@ -67,7 +67,7 @@ def test_silence_gets_no_text_from_a_model_that_never_says_so(tmp_path, out, whi
         return heard
 
     monkeypatch.setattr(Recognizer, "_begin", never_silent)
-    write(tmp_path / "in/silence.wav", np.zeros(48000), 16000)
+    write(tmp_path / "in/silence.wav", np.zeros(32000), 16000)
     write(tmp_path / "in/speech.wav", load_audio(SAMPLE / "austen/0880.flac"), 16000)
     stage = "stages.hear._target_=preprocess.stages.Transcribe", f"stages.hear.model={whisper}", "~stages.mel"
     run(tmp_path / "in", out, *stage, recipe="vocoder")
