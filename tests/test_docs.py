@@ -28,7 +28,7 @@ CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
 STAGES = {
     name: cls
     for name in stages.__all__
-    if dataclasses.is_dataclass(cls := getattr(stages, name)) and hasattr(cls, "resolve") and name != "FittedStage"
+    if dataclasses.is_dataclass(cls := getattr(stages, name)) and hasattr(cls, "resolve") and not name.endswith("Stage")
 }
 SECTIONS = {
     "Top level": Settings,

@@ -116,7 +116,8 @@ def test_an_offset_that_normalising_raises_is_removed(tmp_path):
 @pytest.mark.parametrize("recipe", [("vocoder", "~stages.audio"), ("slice",)], ids=["no audio stage", "streams"])
 def test_other_recipes_and_their_exports_get_the_same_samples(corpus, made, tmp_path, recipe):
     run(corpus, out := tmp_path / "out", *recipe[1:], recipe=recipe[0])
-    assert repairs(out) == {name: pytest.approx(x, abs=2e-4) for name, x in repairs(made).items()}
+    found = {name.removesuffix("_00000000"): x for name, x in repairs(out).items()}  # each is one segment
+    assert found == {name: pytest.approx(x, abs=2e-4) for name, x in repairs(made).items()}
     run(None, out, "action=export", "export.format=nemo", f"export.path={tmp_path / 'export'}", recipe=None)
     exported = [row for path in (tmp_path / "export").glob("*.json*") for row in rows(path.parent, path.name)]
     assert len(exported) == len(CASES)

@@ -105,8 +105,9 @@ class Pipeline:
         return [name for name, x in self.products.items() if name not in self.placements and not x.step.is_filter]
 
     def _add_shaping(self, step: Step) -> None:
-        settings = {"sample_rate": self.grid.sample_rate} | plain_settings(step.name, step.stage.fingerprint())
-        settings = {name: value for name, value in settings.items() if name not in step.stage.ignores}
+        ignores = set(step.stage.ignores) - {"sample_rate"}  # that is the grid's, and a model may have its own
+        settings = plain_settings(step.name, step.stage.fingerprint())
+        settings = {name: value for name, value in settings.items() if name not in ignores}
         if is_built_in(type(step.stage)) and step.name == self.audio_chain[-1].name:
             self.shaping = self.shaping | settings | {"code": step.code}
         else:
@@ -114,6 +115,8 @@ class Pipeline:
             own = {f"{stage}.{name}": value for name, value in settings.items()}
             own[f"the code of {stage}"] = step.code
             self.shaping = self.shaping | own | {"stages": [*self.shaping.get("stages", ()), step.name]}
+        if "sample_rate" not in step.stage.ignores:
+            self.shaping = self.shaping | {"sample_rate": self.grid.sample_rate}
         self.audio_fields = _sorted(self.audio_fields, _listed_fields_of(step))
 
     def _add(self, step: Step, output: Output) -> None:

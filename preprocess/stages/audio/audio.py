@@ -87,14 +87,11 @@ class Shaping(_Shape, AudioStage):
     """In this order: trim, crop, remove the offset, normalise, pad."""
 
     stored: ClassVar[bool] = False
+    ignores: ClassVar[tuple[str, ...]] = ("sample_rate",)  # its own field has that wherever it counts
     comes_last: ClassVar[bool] = True  # another stage would spoil the level and the length
 
     def seconds_read(self) -> float | None:
         return None if self.trim else self.crop_seconds
-
-    @property
-    def ignores(self) -> tuple[str, ...]:  # type: ignore[override]
-        return () if "sample_rate" in self.fingerprint() else ("sample_rate",)
 
     def transform(self, clip: Clip) -> Waveform:
         rate = clip.source_rate

@@ -142,7 +142,7 @@ def test_every_run_ends_with_the_funnel(tmp_path, out):
 def test_a_recipes_rule_is_lifted_by_null_in_any_recipe(tmp_path, out):
     (recipe := tmp_path / "mine.yaml").write_text("defaults: [slice, _self_]\nkeep: {min: {duration: 6}}\n")
     run(SAMPLE / "austen", out, recipe=recipe)
-    assert len(rows(out)) == 2
+    assert [row["id"] for row in rows(out)] == ["0870_00000000"]
     assert run(SAMPLE / "austen", out, "keep.min.duration=null", recipe=recipe).reused == len(rows(out)) == 5
 
 
