@@ -10,7 +10,10 @@ from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
 from preprocess.store.directory import Directory
 
 _FEWEST_CLIPS = 3
-_MARGIN, _FAR = 0.15, 0.45  # in cosine: closer to another speaker, or below the speaker's own median
+_MARGIN = 0.15  # in cosine, by which a clip is closer to another speaker
+# Models differ in their scale, so a clip is far if it lies below its speaker's median by twice that median's own
+# distance from 1, within these limits.
+_FAR = 0.18, 0.45
 
 
 def speaker_outlier(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
@@ -36,6 +39,6 @@ def speaker_outlier(data: Directory, clips: Sequence[Examined]) -> Iterator[Find
                 rival = f"{names[rivals.argmax()]} ({rivals.max():.2f})"
                 message = f"It sounds more like {rival} than {clip.speaker} ({closeness:.2f})."
                 yield Finding("speaker_outlier", message, usual - closeness, clip)
-            elif closeness < usual - _FAR:
+            elif closeness < usual - np.clip(2 * (1 - usual), *_FAR):
                 message = f"It is unlike {clip.speaker}'s other clips: {closeness:.2f}, where {usual:.2f} is usual."
                 yield Finding("speaker_outlier", message, usual - closeness, clip)

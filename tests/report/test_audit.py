@@ -26,6 +26,14 @@ def test_planted_faults_are_found_and_little_else(data, ge2e, voices, tmp_path):
     assert len({name for _, name in found if name not in touched and not name.startswith("moved")}) < 0.03 * 114
 
 
+def test_a_stranger_is_found_where_there_is_no_other_speaker(data, tmp_path, out, ge2e):
+    for path in sorted((data / "ljspeech/wavs").iterdir())[:8]:
+        write(tmp_path / f"in/{path.stem}.wav", load_audio(path))
+    write(tmp_path / "in/stranger.wav", load_audio(SAMPLE / "austen/0870.flac", sample_rate=22050))
+    run(tmp_path / "in", out, "stages.ssl.output=null", "~stages.pitch")
+    assert [x["id"] for x in findings(out) if x["check"] == "speaker_outlier"] == ["stranger"]
+
+
 @pytest.mark.parametrize("hertz", [55, 1200, 1800])
 def test_a_voice_outside_the_range_gets_a_range_that_fits(tmp_path, hertz):
     write(tmp_path / "in/odd/a.wav", tone(hertz, 2))
