@@ -1,6 +1,6 @@
 """Utterances: the few seconds of one track, of which each gets a vector of its voice. Times are in steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ SPEAKS = 50  # percent
 _LONGEST_GAP = 0.3  # seconds within an utterance
 _SECONDS, _SOUGHT = 3.0, 0.6  # the usual length, and how far from that its end may move to a quiet place
 _SHORTEST, _LEAST_ALONE = 0.15, 0.4  # seconds; with less of a voice alone, the speaker model hears the overlap too
+_PROBE_SECONDS, _PROBE_SPEECH = 0.8, 0.6  # and the share of it that must be speech
 
 
 class Utterance(NamedTuple):
@@ -33,6 +34,20 @@ def find_utterances(tracks: Array, level: Array) -> list[Utterance]:
             if own[slice(*stretch)].sum() >= steps(_SHORTEST):
                 found += [Utterance(track, *x, int(is_alone[track, slice(*x)].sum())) for x in _parts(stretch, level)]
     return sorted((x for x in found if speaks[x.track, x.start : x.stop].any()), key=lambda x: x.start)
+
+
+def find_probes(utterances: Sequence[Utterance], tracks: Array, is_speech: Array) -> tuple[list[Utterance], Array]:
+    """Parts of under a second, and the number of each one's utterance. Their vectors are too rough to say whose they
+    are, but show a word of another speaker that the segmentation model has missed."""
+    size, probes, owners = steps(_PROBE_SECONDS), [], []
+    for number, (track, start, stop, _) in enumerate(utterances):
+        count = round((stop - start) / size) if stop - start >= size else 0
+        for first in np.linspace(start, stop - size, count, dtype=int).tolist():
+            span = slice(first, first + size)
+            if np.mean(is_speech[span] & (tracks[track, span] >= SPEAKS)) >= _PROBE_SPEECH:
+                probes.append(Utterance(track, first, first + size, 0))
+                owners.append(number)
+    return probes, np.array(owners, int)
 
 
 def bridged(mask: Array, gap: int) -> list[Span]:

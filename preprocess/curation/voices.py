@@ -17,11 +17,13 @@ _HEARD_APART, _HEARD_ALIKE = 0.3, 0.15  # what its opinion adds to their distanc
 _SAME_CENTRE = 0.55  # of the limit; the centres of two clusters that are so close are one voice in two moods
 _LEAST_SHARE, _ENOUGH_SECONDS = 0.02, 10.0  # a speaker has that share of the speech, or so many seconds
 _STRANGER = 0.9  # of the limit; an utterance so far from its speaker's centre may be of someone who says little
+_RIVAL, _RARE = 0.15, 4.5  # another speaker's lead in a probe: as a share of the limit, and in median deviations
 
 
 class Labels(NamedTuple):
     speakers: Array  # for each utterance
-    is_sure: Array
+    is_doubtful: Array  # for each utterance
+    centres: Array  # a unit vector for each speaker
 
 
 def label(utterances: Sequence[Utterance], vectors: Array, distance: float, count: int | None) -> Labels:
@@ -49,10 +51,20 @@ def label(utterances: Sequence[Utterance], vectors: Array, distance: float, coun
         np.add.at(votes, (first, speakers[second]), opinions * weights[second])
         support = np.clip(votes, -_HEARD_APART, _HEARD_ALIKE) * distance
         speakers = (likeness * weights[:, None] + support).argmax(1)
-    if count:
-        return Labels(speakers, np.ones(len(speakers), bool))
     is_far = 1 - likeness[np.arange(len(speakers)), speakers] > _STRANGER * distance
-    return Labels(speakers, ~(is_reliable & is_far))
+    return Labels(speakers, is_far & is_reliable & (count is None), centres)
+
+
+def is_anothers(vectors: Array, speakers: Array, centres: Array, distance: float) -> Array:
+    """For each probe, whether it is nearer to another speaker than to its own, as that speaker's probes seldom are."""
+    likeness = unit_length(vectors.astype(np.float32)) @ centres.T
+    found = np.zeros(len(speakers), bool)
+    for speaker in np.unique(speakers):
+        leads = (likeness - likeness[:, [speaker]])[speakers == speaker]
+        usual = np.median(leads, axis=0)
+        rare = usual + _RARE * np.median(np.abs(leads - usual), axis=0)
+        found[speakers == speaker] = (leads > np.maximum(rare, _RIVAL * distance)).any(1)
+    return found
 
 
 def _opinions(utterances: Sequence[Utterance]) -> tuple[Array, Array, Array]:
@@ -85,7 +97,7 @@ def _centres(vectors: Array, seconds: Array, distances: Array, distance: float, 
         return np.array([vectors[clusters == x].sum(0) for x in kept])
 
     if not count:
-        return _joined(sums_of(fcluster(tree, distance, "distance")), _SAME_CENTRE * distance)
+        return _joined(sums_of(fcluster(tree, distance, "distance")), distance)
     for tried in range(count, 4 * count + 20):  # stray vectors must not use up the count
         sums = sums_of(fcluster(tree, tried, "maxclust"))
         if len(sums) >= count:
@@ -96,9 +108,12 @@ def _centres(vectors: Array, seconds: Array, distances: Array, distance: float, 
 def _joined(sums: Array, distance: float) -> Array:
     while True:
         centres = unit_length(sums)
-        likeness = np.triu(centres @ centres.T, 1)
-        kept, gone = np.unravel_index(likeness.argmax(), likeness.shape)
-        if kept >= gone or 1 - likeness[kept, gone] > distance:
+        # A sum's length is about its number of vectors. One alone lies further from its voice than a centre does.
+        own_limits = distance * np.maximum(_SAME_CENTRE, _STRANGER / np.linalg.norm(sums, axis=1).clip(1))
+        excess = 1 - centres @ centres.T - np.maximum.outer(own_limits, own_limits)
+        excess[np.tril_indices(len(sums))] = np.inf
+        kept, gone = np.unravel_index(excess.argmin(), excess.shape)
+        if excess[kept, gone] > 0:
             return centres
         sums[kept] += sums[gone]
         sums = np.delete(sums, gone, 0)

@@ -160,7 +160,7 @@ def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
     monkeypatch.setattr(Ge2e, "__call__", listening)
     run(first / "in", out, *ONLY_CUTS, recipe="curate")
     after_the_first_piece = len(load_audio(first / "in/talk.mp3", sample_rate=16000)) / 16000 - 96
-    assert 0 < sum(heard) < 2 * after_the_first_piece  # its windows overlap by half
+    assert 0 < sum(heard) < 3 * after_the_first_piece  # in windows that overlap by half, and in probes
     assert cuts(out) == cuts(first / "out")
     assert not (out / ".preprocess/partial").exists()
 

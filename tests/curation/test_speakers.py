@@ -77,7 +77,15 @@ def test_a_stray_vector_founds_no_speaker(count):
     utterances = [Utterance(int(x), steps(3 * n), steps(3 * n + 3), steps(3)) for n, x in enumerate(true)]
     labels = voices.label(utterances, vectors, 0.27, count)
     assert (labels.speakers == labels.speakers[0]).tolist() == (true == 0).tolist()
-    assert np.flatnonzero(~labels.is_sure).tolist() == ([] if count else [40])
+    assert np.flatnonzero(labels.is_doubtful).tolist() == ([] if count else [40])
+
+
+def test_a_probe_is_doubted_if_it_is_anothers_but_not_where_two_voices_are_always_mistaken():
+    noise = np.random.default_rng(0).normal(0, 0.02, (200, 3))
+    vectors, speakers = np.eye(3)[np.zeros(200, int)] + noise, np.zeros(200, int)
+    vectors[7] = [0.4, 0.9, 0]
+    assert np.flatnonzero(voices.is_anothers(vectors, speakers, np.eye(3), 0.27)).tolist() == [7]
+    assert voices.is_anothers([0.7, 0.7, 0] + 5 * noise, speakers, np.eye(3), 0.27).mean() < 0.02
 
 
 @pytest.fixture(scope="module")

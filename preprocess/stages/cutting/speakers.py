@@ -1,5 +1,6 @@
 """The ``speakers`` stage: who speaks when, within each recording."""
 
+import itertools
 import math
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -10,16 +11,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from preprocess.audio.resample import resample
-from preprocess.curation import speech, turns, voices
-from preprocess.curation.utterances import Utterance, find_utterances, voice_of
+from preprocess.curation import speech
+from preprocess.curation.utterances import Utterance, voice_of
 from preprocess.dsp.types import Array, Samples
-from preprocess.dsp.vectors import unit_length
 from preprocess.errors import ClipError
 from preprocess.models.speakers.files import GE2E
 from preprocess.stages.api import (
     GRID_SETTINGS,
     Clip,
-    ClipStage,
     Condition,
     Context,
     Output,
@@ -28,15 +27,14 @@ from preprocess.stages.api import (
     require_positive,
     setting,
 )
-from preprocess.stages.cutting.linked_speakers import VOICES, LinkedSpeakers, SpeakerNames
-from preprocess.stages.cutting.voice_tracks import TRACK_CHANNELS, TRACK_LEVELS, TRACKS, VoiceTracks, pieces_of
-from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, TURNS
+from preprocess.stages.cutting.linked_speakers import LinkedSpeakers, SpeakerNames
+from preprocess.stages.cutting.speaker_turns import VECTORS, SpeakerTurns
+from preprocess.stages.cutting.voice_tracks import HEARD_FROM, VoiceTracks, heard_in, pieces_of
 from preprocess.stages.encoders.embedding import USES_MODEL, USES_NETWORK, Embedding
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.util.hashing import hash_file
 
-VECTORS = "voice_vectors"
 _PYANNOTE = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx", "733a93b6473d019a773298e08cefa686894b1854"
 _PIECE_STEPS = speech.steps(96)  # that are worked on at once, and kept if the run is killed
 _GE2E_WINDOW = 25_600  # samples
@@ -48,7 +46,7 @@ _LINKS = Condition("link=true", lambda x: x.link)
 
 @dataclass(frozen=True, kw_only=True)
 class Speakers(ModelStage):
-    """Any speaker model that ``Embedding`` takes can serve. This part makes a vector for each utterance."""
+    """Any speaker model that ``Embedding`` takes can serve. This part makes a vector for each utterance and probe."""
 
     version: ClassVar[int] = 2
     progress_label: ClassVar[str] = "telling speakers apart"
@@ -101,7 +99,7 @@ class Speakers(ModelStage):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return TRACKS, TRACK_LEVELS, TRACK_CHANNELS
+        return HEARD_FROM
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -127,23 +125,21 @@ class Speakers(ModelStage):
         return [{VECTORS: self._vectors(model, clip)} for clip in batch]
 
     def _vectors(self, model: Any, clip: Clip) -> Array:
-        """In the order of the channels that are heard, and then of their utterances."""
-        found: list[Array] = []
-        for tracks, level, channel in zip(clip[TRACKS], clip[TRACK_LEVELS], clip[TRACK_CHANNELS], strict=True):
-            utterances = find_utterances(tracks, level)
-            pieces = pieces_of(clip, channel, _PIECE_STEPS * speech.HOP)
-            piece = next(pieces)
-            for first in range(0, len(level), _PIECE_STEPS):
-                following = next(pieces, piece[:0])  # an utterance may reach into it
-                samples = np.concatenate([piece, following])
-                if own := [x for x in utterances if first <= x.start < first + _PIECE_STEPS]:
-                    found.append(
-                        clip.resumable(len(found), partial(self._of_piece, model, samples, first, own, tracks))
-                    )
-                piece = following
+        """For each channel that is heard, those of its utterances and then those of its probes."""
+        numbers, found = itertools.count(), []
+        for heard in heard_in(clip):
+            spans, vectors = [*heard.utterances, *heard.probes], {}
+            pieces = pieces_of(clip, heard.channel, _PIECE_STEPS * speech.HOP)
+            for position, pair in enumerate(itertools.pairwise(itertools.chain(pieces, [np.zeros(0, np.float32)]))):
+                # An utterance may reach into the next piece.
+                if own := [x for x in spans if x.start // _PIECE_STEPS == position]:
+                    samples, first = np.concatenate(pair), position * _PIECE_STEPS
+                    compute = partial(self._of_piece, model, samples, first, own, heard.tracks)
+                    vectors.update(zip(own, clip.resumable(next(numbers), compute), strict=True))
+            found += [vectors[x] for x in spans]
         if not found:
             raise ClipError(NO_SPEECH, f"{clip.source} has no voice that can be told from its other sounds.")
-        return np.concatenate(found)
+        return np.array(found)
 
     def _of_piece(self, model: Any, samples: Samples, first: int, own: Sequence[Utterance], tracks: Array) -> Array:
         """``samples`` begin at the step ``first``."""
@@ -159,81 +155,3 @@ class Speakers(ModelStage):
             return [slice(0, length)]
         count = 1 + math.ceil(2 * (length - 1.125 * _GE2E_WINDOW) / _GE2E_WINDOW)
         return [slice(x, x + _GE2E_WINDOW) for x in np.linspace(0, length - _GE2E_WINDOW, count, dtype=int).tolist()]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpeakerTurns(ClipStage):
-    """A part of its own, so that another count of speakers runs no model again.
-
-    ``speaker_activity`` has each turn's start and end in seconds and its speaker's number, in the order in which they
-    first speak. ``speaker_turns`` has the parts of those that are surely one voice, in the mix or in that speaker's
-    channel. ``speaker_channels`` has each speaker's own channel or -1, and ``speaker_voices`` their mean vector.
-    """
-
-    version: ClassVar[int] = 2
-    streams: ClassVar[bool] = True
-    ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
-
-    count: int | None
-    distance: float
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return TRACKS, TRACK_LEVELS, TRACK_CHANNELS, VECTORS
-
-    @property
-    def outputs(self) -> Sequence[Output]:
-        return (
-            Output(TURNS, ("bounds", "turns"), "float64"),
-            Output(ACTIVITY, ("bounds", "turns"), "float64"),
-            Output(CHANNELS, ("speakers",), "int64"),
-            Output(VOICES, ("speakers", "channels"), full_precision=True),
-        )
-
-    def compute(self, clip: Clip) -> dict[str, Array]:
-        rows = list(zip(clip[TRACKS], clip[TRACK_LEVELS], clip[TRACK_CHANNELS].tolist(), strict=True))
-        utterances = [find_utterances(tracks, level) for tracks, level, _ in rows]
-        vectors = np.split(clip[VECTORS], np.cumsum([len(own) for own in utterances])[:-1])
-        counts = self._counts(utterances, vectors)
-        every: list[turns.Turn] = []
-        sure: list[turns.Turn] = []
-        channels: list[int] = []
-        means: list[Array] = []
-        for (tracks, level, channel), own, own_vectors, count in zip(rows, utterances, vectors, counts, strict=True):
-            if not own:
-                continue
-            labels = voices.label(own, own_vectors, self.distance, count)
-            who = turns.speakers_of_tracks(tracks, level, own, labels.speakers + len(channels))
-            every += turns.all_turns(who)
-            sure += turns.sure_turns(who, tracks, level, [x for x, y in zip(own, labels.is_sure, strict=True) if not y])
-            weighted = own_vectors.astype(np.float32) * np.array([x.alone + 1 for x in own], np.float32)[:, None]
-            for speaker in range(labels.speakers.max() + 1):
-                channels.append(channel)
-                means.append(weighted[labels.speakers == speaker].sum(0))
-        order = list(dict.fromkeys(turn.speaker for turn in sorted(every)))
-        return {
-            TURNS: _in_seconds(sure, order),
-            ACTIVITY: _in_seconds(every, order),
-            CHANNELS: np.array(channels)[order],
-            VOICES: unit_length(np.array(means)[order]),
-        }
-
-    def _counts(self, utterances: Sequence[Sequence[Utterance]], vectors: Sequence[Array]) -> list[int | None]:
-        """Each channel has one of the ``count`` speakers, and the rest go where most voices are heard."""
-        if not self.count or len(utterances) == 1:
-            return [self.count] * len(utterances)
-        heard = [
-            len(set(voices.label(own, own_vectors, self.distance, None).speakers)) if own else 0
-            for own, own_vectors in zip(utterances, vectors, strict=True)
-        ]
-        counts = np.minimum(heard, 1)
-        for _ in range(self.count - counts.sum()):
-            counts[np.argmax(heard / np.maximum(counts, 1))] += 1
-        return list(counts.tolist())
-
-
-def _in_seconds(found: Sequence[turns.Turn], order: list[int]) -> Array:
-    rows = [
-        (x.start / speech.STEPS_PER_SECOND, x.stop / speech.STEPS_PER_SECOND, order.index(x.speaker)) for x in found
-    ]
-    return np.array(sorted(rows)).reshape(-1, 3).T

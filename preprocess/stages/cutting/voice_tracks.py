@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from preprocess.audio.resample import fit, resampled_pieces
 from preprocess.curation import own_channels, segmentation, speech
+from preprocess.curation.utterances import Utterance, find_probes, find_utterances
 from preprocess.dsp.types import Array, Samples
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Output, setting
-from preprocess.stages.cutting.speech import LEVEL
+from preprocess.stages.cutting.speech import LEVEL, SPEECH
 
 TRACKS, TRACK_LEVELS, TRACK_CHANNELS = "voice_tracks", "voice_levels", "voice_channels"
+HEARD_FROM = SPEECH, TRACKS, TRACK_LEVELS, TRACK_CHANNELS
 MIX = -1  # in place of a channel
 
 
@@ -60,6 +62,24 @@ class VoiceTracks(ClipStage):
     def _tracks(self, clip: Clip, channel: int) -> Array:
         pieces = pieces_of(clip, channel, segmentation.PIECE)
         return segmentation.voice_tracks(pieces, Path(self.file), len(clip[LEVEL]))
+
+
+class Heard(NamedTuple):
+    """The mix, or one person's channel."""
+
+    channel: int
+    tracks: Array
+    level: Array
+    utterances: list[Utterance]
+    probes: list[Utterance]
+    owners: Array  # the number of each probe's utterance
+
+
+def heard_in(clip: Clip) -> Iterator[Heard]:
+    """Those in which anyone speaks, for a stage whose inputs include ``HEARD_FROM``."""
+    for channel, tracks, level in zip(clip[TRACK_CHANNELS].tolist(), clip[TRACKS], clip[TRACK_LEVELS], strict=True):
+        if utterances := find_utterances(tracks, level):
+            yield Heard(channel, tracks, level, utterances, *find_probes(utterances, tracks, clip[SPEECH]))
 
 
 def pieces_of(clip: Clip, channel: int, size: int) -> Iterator[Samples]:
