@@ -14,7 +14,7 @@ _LONGEST_GAP = 2.0  # seconds of pause that a segment may span, if it would othe
 _LONGEST_NOISE, _NOISE_BELOW_SPEECH = 0.6, 15  # a pause with so many seconds within so many dB is music or noise
 _WIDEST_MARGIN = 0.4  # seconds, for a segment that is just too short
 # What the choice of segments minimises, in which a cut at a pause costs the seconds by which that is too short.
-_LOST_SECOND, _CUT_WITHOUT_PAUSE = 20.0, 5.0
+_LOST_SECOND, _CUT_WITHOUT_PAUSE = 20.0, 1.0
 
 
 class Limits(NamedTuple):
@@ -81,7 +81,8 @@ def grouped(
 
 
 def _cut_cost(gap: int, limits: Limits) -> float:
-    return (limits.pause - gap) / STEPS_PER_SECOND if gap > 0 else _CUT_WITHOUT_PAUSE
+    lacking = (limits.pause - gap) / STEPS_PER_SECOND
+    return lacking if gap > 0 else lacking + _CUT_WITHOUT_PAUSE
 
 
 def _may_span(gap: Span, level: Array, limits: Limits) -> bool:

@@ -113,7 +113,8 @@ def test_moshi_has_a_side_for_each_speaker_and_the_times_of_their_words(curated,
 
     summary = export(curated / "out", tmp_path, "moshi")
     assert "In 1 recording the speakers share a channel" in " ".join(summary.cautions)
-    lists = (sphn.dataset_jsonl(str(x), duration_sec=16.0, sample_rate=24000) for x in tmp_path.rglob("*jsonl"))
+    options = {"duration_sec": 20.0, "sample_rate": 24000, "pad_last_segment": True}
+    lists = (sphn.dataset_jsonl(str(x), **options) for x in tmp_path.rglob("*jsonl"))
     samples = [sample for listed in lists for sample in listed.seq()]
     assert len(samples) == 2
     for sample in samples:

@@ -9,8 +9,8 @@ from preprocess.curation.words.word import Word
 from preprocess.text.language import base_language
 from preprocess.text.letters import spoken_words
 
-# On the scale of ``cutting``, in which a cut with no pause costs 5 more, and a second that is lost 20.
-SENTENCE, _CLAUSE, _WITHIN_A_CLAUSE = 0.0, 5.0, 30.0
+# On the scale of ``cutting``, in which a cut with no pause costs 2 more, and a second that is lost 20.
+SENTENCE, _CLAUSE, _WITHIN_A_CLAUSE = 0.0, 6.0, 30.0
 _TRAILING = regex.compile(r"[^\p{L}\p{N}\p{M}]*$")
 _ENDS_SENTENCE = regex.compile(r"\p{Sentence_Terminal}")
 _ENDS_CLAUSE = regex.compile(r"[\p{Terminal_Punctuation}\u2013\u2014\u2026)]|--|\s-")

@@ -16,7 +16,7 @@ class Quality(ClipStage):
 
     progress_label: ClassVar[str] = "scoring quality"
 
-    level_db: float | None = setting(-22.0, affects=("dnsmos",))
+    level_db: float | None = setting(-26.0, affects=("dnsmos",))
     _weights: str = setting("")
 
     def resolve(self, context: Context) -> Self:
