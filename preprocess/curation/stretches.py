@@ -13,8 +13,8 @@ from preprocess.curation.words.word import NOBODY, Word
 from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array
 
-_OVERHANG = steps(0.15)  # by which a word may pass the edge of a turn
-_MOST_UNWRITTEN = steps(0.5)  # of speech between two words
+_OVERHANG = steps(0.3)  # by which a word may pass the edge of a turn
+_MOST_UNWRITTEN = steps(1)  # of speech between two words
 _SOUGHT = steps(0.04)  # by which a cut between two words moves to where it is quietest
 
 

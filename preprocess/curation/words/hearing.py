@@ -3,6 +3,7 @@
 All times are in steps from the window's start.
 """
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -22,7 +23,9 @@ _NO_SPEECH = 0.6  # silence is taken when it is likelier than this, and than the
 _SURE = 0.5  # the confidence from which words that are heard only at a second try are believed
 _SHORTEST_HALVED = 4.0  # seconds
 _LONGEST_TAIL = 0.7  # seconds of speech after the last word's end that are taken to be part of it
-_SOUGHT, _MARKED = 0.25, 0.12  # seconds by which a word's edge moves to a pause, and the lead of one with punctuation
+# Seconds by which a word's edge moves to a pause, and the lead of one with punctuation. No word has a long pause in it.
+_TO_A_PAUSE, _TO_A_LONG_PAUSE = (0.25, 0.12), (1.0, 0.35)
+_LONG_PAUSE = 0.35  # seconds
 _SHORTEST_WORD, _MARGIN = 0.03, 0.1  # seconds
 _PEAK = 0.7
 
@@ -127,12 +130,14 @@ def _edges(heard: Heard, places: Array) -> list[int]:
     edges[0] = 0
     if len(places) - edges[-1] < steps(_LONGEST_TAIL):
         edges[-1] = len(places)
-    leads = np.array([0, *(0 if word.text[-1].isalnum() else steps(_MARKED) for word in heard.words)])
+    is_marked = np.array([False, *(unicodedata.category(word.text[-1])[0] == "P" for word in heard.words)])
     fixed = {0} if edges[-1] < len(places) else {0, len(edges) - 1}
     for pause in np.flatnonzero(np.diff(places) > 1) + 1:
-        distances = np.abs(edges - pause) - leads
+        is_long = places[pause] - places[pause - 1] >= steps(_LONG_PAUSE)
+        reach, lead = _TO_A_LONG_PAUSE if is_long else _TO_A_PAUSE
+        distances = np.abs(edges - pause) - np.where(is_marked, steps(lead), 0)
         nearest = int(distances.argmin())
-        if distances[nearest] <= steps(_SOUGHT) and nearest not in fixed:
+        if distances[nearest] <= steps(reach) and nearest not in fixed:
             edges[nearest] = pause
             fixed.add(nearest)
     free = [number for number in range(len(edges) - 1) if number not in fixed]

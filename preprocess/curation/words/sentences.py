@@ -11,6 +11,7 @@ from preprocess.text.letters import spoken_words
 
 # On the scale of ``cutting``, in which a cut with no pause costs 2 more, and a second that is lost 20.
 SENTENCE, _CLAUSE, _WITHIN_A_CLAUSE = 0.0, 6.0, 30.0
+_CHANGE_OF_ORIGIN = 3.0  # is gained by parting the corpus's words from the model's, which a rule may leave out
 _TRAILING = regex.compile(r"[^\p{L}\p{N}\p{M}]*$")
 _ENDS_SENTENCE = regex.compile(r"\p{Sentence_Terminal}")
 _ENDS_CLAUSE = regex.compile(r"[\p{Terminal_Punctuation}\u2013\u2014\u2026)]|--|\s-")
@@ -22,7 +23,10 @@ def cut_costs(words: Sequence[Word]) -> list[float]:
     """For each place between two of them. In a text with no punctuation, only the pauses can decide."""
     costs = [_cost(before, after) for before, after in pairwise(words)]
     has_marks = any(cost != _WITHIN_A_CLAUSE for cost in costs) or _ENDS_CLAUSE.search(words[-1].text)
-    return costs if has_marks else [0.0] * len(costs)
+    if not has_marks:
+        costs = [0.0] * len(costs)
+    changes = (before.is_given != after.is_given for before, after in pairwise(words))
+    return [cost - _CHANGE_OF_ORIGIN if change else cost for cost, change in zip(costs, changes, strict=True)]
 
 
 def _cost(before: Word, after: Word) -> float:

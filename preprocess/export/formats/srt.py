@@ -9,7 +9,7 @@ import numpy as np
 from preprocess.curation.speech import steps
 from preprocess.curation.words.conversation import Conversation
 from preprocess.curation.words.sentences import SENTENCE, cut_costs
-from preprocess.curation.words.word import Word, text_of
+from preprocess.curation.words.word import NOBODY, Word, text_of
 from preprocess.export.conversations import ConversationFormat, Recording
 
 _LONGEST, _LONGEST_PAUSE = steps(7), steps(1)
@@ -43,7 +43,7 @@ def _cues(conversation: Conversation) -> Iterator[Sequence[Word]]:
             yield from _within_limits(sentence)
     starts, stops, speakers = np.array([(word.start, word.stop, word.speaker) for word in words]).T
     for start, stop, speaker in conversation.turns:
-        is_theirs = (speakers == speaker) | ~np.isin(speakers, list(conversation.speakers))
+        is_theirs = (speakers == speaker) | (speakers == NOBODY)
         if not (is_theirs & (starts < stop) & (stops > start)).any():
             yield [Word(_NOT_HEARD, start, stop, speaker)]
 
@@ -54,7 +54,7 @@ def _sentences(words: list[Word]) -> Iterator[list[Word]]:
     ends = [
         number
         for number, ((before, after), cost) in enumerate(zip(pairwise(words), costs, strict=True), 1)
-        if (has_marks and cost == SENTENCE) or before.is_cue or after.start - before.stop > _LONGEST_PAUSE
+        if (has_marks and cost <= SENTENCE) or before.is_cue or after.start - before.stop > _LONGEST_PAUSE
     ]
     return (words[first:last] for first, last in pairwise([0, *ends, len(words)]))
 
