@@ -7,7 +7,7 @@ from functools import cache
 
 from preprocess.text import espeak
 from preprocess.text.symbols import ARPABET_VOWELS, IPA_STRESS, NOISE
-from preprocess.text.word import Pronunciation, Word
+from preprocess.text.word import Pronunciation, Word, phrases
 
 _VOICE = "en-us"
 _TABLE = """
@@ -54,7 +54,7 @@ def from_ipa(phones: Sequence[str]) -> Pronunciation:
 def pronounce(words: Sequence[Word], text: str) -> None:
     """Fill in the pronunciations of those that have none."""
     has_small_letters = text != text.upper()
-    for phrase in espeak.phrases(words):
+    for phrase in phrases(words):
         open_words = [word for word in phrase if not word.pronunciations]
         for word in open_words:
             written = text[word.start : word.end]
@@ -69,8 +69,8 @@ def pronounce(words: Sequence[Word], text: str) -> None:
 def _pronounce(word: Word, *, is_capitals: bool) -> None:
     plain = "".join(x for x in unicodedata.normalize("NFKD", word.word) if not unicodedata.combining(x))
     word.pronunciations = _looked_up(plain) or _possessive(plain)
-    word.unknown = not word.pronunciations
-    if word.unknown:
+    if not word.pronunciations:
+        word.unknown = True
         is_latin = all(unicodedata.name(x, "").startswith("LATIN") for x in plain if x.isalpha())
         word.pronunciations = [(from_ipa(espeak.phones_alone(word.word, _VOICE)) if is_latin else ()) or (NOISE,)]
     if is_capitals and 1 < len(plain) <= _MOST_INITIALS and plain.isascii() and plain.isalpha():

@@ -2,17 +2,18 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
 from typing import Any
 
+from preprocess.text.language import base_language, region_of
 from preprocess.text.symbols import without_stress
-from preprocess.text.word import Pronunciation, Word
+from preprocess.text.word import Pronunciation
 
-_OTHER_CODES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue", "es-mx": "es-419"}
+_OTHER_CODES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue"}
 _LANGUAGE_SWITCH = re.compile(r"\([a-z-]+\)")  # around a foreign word
-_MOST_WORDS = 40  # of a phrase
 _LOCK = threading.Lock()  # the library keeps its state in global variables
 
 
@@ -33,10 +34,16 @@ def _voices() -> set[str]:
     return {voice.language for voice in _library().available_voices()}
 
 
+@cache
 def voice_for(language: str) -> str | None:
-    """``language`` is a code such as de or pt-br."""
-    codes = (_OTHER_CODES.get(code, code) for code in (language, language.partition("-")[0]))
-    return next((code for code in codes if code in _voices()), None)
+    """``language`` is a code such as de or pt-br. Some voices are listed without a dictionary, and say nothing."""
+    base, region = base_language(language), region_of(language)
+    codes = [language, f"{base}-{region.lower()}", language.partition("-")[0], base]
+    if base == "es" and region not in ("", "ES"):
+        codes.insert(0, "es-419")
+    voices = (_OTHER_CODES.get(code, code) for code in codes)
+    voice = next((voice for voice in voices if voice in _voices()), None)
+    return voice if voice and (voice == "en-us" or phones_of("a 1", voice)) else None
 
 
 @cache
@@ -57,32 +64,41 @@ def phones_alone(word: str, voice: str) -> Pronunciation:
     return phones_of(word, voice)
 
 
-def phrases(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """The runs of words between marks of punctuation."""
-    start = 0
-    for end, word in enumerate(words, 1):
-        if word.punctuation or end - start == _MOST_WORDS or end == len(words):
-            yield words[start:end]
-            start = end
+def as_english(word: str) -> Pronunciation:
+    """For a word in Latin letters among those of another script. Anything else has no phone."""
+    letters = [x for x in word if x.isalpha()]
+    is_latin = bool(letters) and all(unicodedata.name(x, "").startswith("LATIN") for x in letters)
+    return phones_alone(word, "en-us") if is_latin else ()
+
+
+@cache
+def reads_numbers(voice: str) -> bool:
+    """Some voices have no numerals, and some say each digit by itself."""
+    twelve, apart = (list(map(without_stress, phones_of(x, voice))) for x in ("12", "1 2"))
+    return bool(twelve) and twelve != apart
 
 
 def phones_in_phrase(words: Sequence[str], voice: str) -> list[Pronunciation]:
-    """Each word's phones as they are among the others.
-
-    A word alone may be said otherwise, as "a" is, and in a phrase espeak-ng joins short words. So the phrase's phones
-    are divided where they match those of the words alone.
-    """
+    """Each word's phones as they are among the others."""
     alone = [phones_alone(word, voice) for word in words]
+    shares = divided(phones_of(" ".join(words), voice), alone)
+    return [share or own for share, own in zip(shares, alone, strict=True)]
+
+
+def divided(together: Pronunciation, alone: Sequence[Pronunciation]) -> list[Pronunciation]:
+    """A phrase's phones, divided where they match those of its words alone. A word's share may be empty.
+
+    A word alone may be said otherwise, as "a" is, and in a phrase espeak-ng joins short words.
+    """
     owners = [number for number, phones in enumerate(alone) for _ in phones]
     if not owners:
-        return alone
-    together = phones_of(" ".join(words), voice)
+        return list(alone)
     expected = [without_stress(phone) for phones in alone for phone in phones]
     matcher = SequenceMatcher(None, expected, list(map(without_stress, together)), autojunk=False)
-    divided: list[list[str]] = [[] for _ in words]
+    shares: list[list[str]] = [[] for _ in alone]
     for _, start, end, first, last in matcher.get_opcodes():
         for place in range(first, last):
             # A phone that is added, as in a French liaison, goes with the word before it.
             matched = start + (place - first) * (end - start) // (last - first) if end > start else max(start - 1, 0)
-            divided[owners[matched]].append(together[place])
-    return [tuple(phones) or own for phones, own in zip(divided, alone, strict=True)]
+            shares[owners[matched]].append(together[place])
+    return list(map(tuple, shares))

@@ -3,13 +3,17 @@
 import unicodedata
 from collections.abc import Sequence
 
-from preprocess.text import arpabet, english, espeak, mandarin, numbers
+from preprocess.text import arpabet, espeak, ipa, japanese, korean, mandarin
+from preprocess.text.language import base_language
 from preprocess.text.lexicon import Lexicon
+from preprocess.text.spoken import spoken_form
 from preprocess.text.symbols import NOISE, PAUSE
-from preprocess.text.tokens import HAN, marks_in, split_words
+from preprocess.text.tokens import marks_in
 from preprocess.text.word import Word
 
 _WORD_SEPARATORS = ("|", "_", "/", "-", "#")  # among a corpus's own phones
+# The languages whose IPA does not come from espeak-ng, and what it comes from.
+OWN_READERS = {"zh": "pypinyin", "ja": "pyopenjtalk-plus", "ko": "ko-pron"}
 
 
 def is_english(language: str) -> bool:
@@ -17,37 +21,38 @@ def is_english(language: str) -> bool:
 
 
 def pronounced_words(text: str, language: str, phonemizer: str, lexicon: Lexicon) -> list[Word]:
-    """``phonemizer`` is cmudict, espeak or letters. A word that it cannot pronounce gets the phone for noise."""
+    """``phonemizer`` is cmudict, letters, or espeak for IPA. A word that it cannot pronounce gets the phone for noise."""
     voice = espeak.voice_for(language) if phonemizer == "espeak" else None
-    if is_english(language):
-        words = split_words(text, english.rules(), lexicon)
-    else:
-        words = split_words(text, mandarin.RULES if voice == "cmn" else numbers.rules_for(language), lexicon)
-    for word in words:
-        word.pronunciations = list(lexicon.get(word.word, word.pronunciations))
+    reader = base_language(language) if voice else None
+    keeps_digits = reader == "ja" or bool(voice and ipa.is_given_digits(language, voice))
+    first_rules = mandarin.PINYIN if reader == "zh" else ()
+    words = spoken_form(text, language, lexicon, keeps_digits=keeps_digits, first=first_rules)
+    for word in (word for word in words if word.word in lexicon):
+        word.pronunciations, word.unknown = list(lexicon[word.word]), False
     if phonemizer == "cmudict":
         arpabet.pronounce(words, text)
-    elif voice == "cmn":
+    elif reader == "zh":
         words = mandarin.without_glosses(words)
         mandarin.pronounce(words)
+    elif reader == "ja":
+        words = japanese.pronounced(words)
+    elif reader == "ko":
+        korean.pronounce(words)
     elif voice:
-        _pronounce_in_ipa(words, voice)
+        ipa.pronounce(words, text, language, voice)
     else:
         for word in (word for word in words if not word.pronunciations):
             word.pronunciations = [_letters(word.word)]
     for word in words:
-        word.word = word.word if word.word in lexicon else word.word.rstrip(".")
+        word.word = word.word if word.word in lexicon else word.word.rstrip(".") or word.word
         if not word.pronunciations[0]:
             word.pronunciations, word.unknown = [(NOISE,)], True
     return words
 
 
-def _pronounce_in_ipa(words: Sequence[Word], voice: str) -> None:
-    """Outside Chinese, espeak-ng would say "Chinese letter" for each character, as for Japanese kanji."""
-    for phrase in espeak.phrases(words):
-        readable = ["" if HAN.match(word.word) and voice not in ("yue", "hak") else word.word for word in phrase]
-        for word, phones in zip(phrase, espeak.phones_in_phrase(readable, voice), strict=True):
-            word.pronunciations = word.pronunciations or [phones]
+def is_unreadable(word: Word) -> bool:
+    """Unlike a tag such as [laughter], which is meant as noise."""
+    return word.unknown and word.pronunciations == [(NOISE,)]
 
 
 def _letters(word: str) -> tuple[str, ...]:

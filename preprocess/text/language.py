@@ -42,6 +42,25 @@ def base_language(written: str) -> str:
     return _SAME_LANGUAGE.get(code) or _SAME_LANGUAGE.get(base, base)
 
 
+def region_of(code: str, *, likely: bool = False) -> str:
+    """Such as "BR" for "pt-br". A code that names none gives "", or with ``likely`` the language's main country."""
+    import langcodes
+
+    try:
+        language = langcodes.Language.get(code or "und")
+    except ValueError:
+        return ""
+    return (language.maximize() if likely else language).territory or ""
+
+
+@lru_cache(maxsize=4096)
+def script_of(code: str) -> str:
+    """The language's usual script, such as "Cyrl"."""
+    import langcodes
+
+    return str(langcodes.Language.get(base_language(code) or "und").maximize().script)
+
+
 def _standard(code: str) -> str:
     import langcodes
 

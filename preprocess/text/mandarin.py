@@ -1,48 +1,53 @@
-"""Mandarin phones: pypinyin reads the characters in their words, and espeak-ng gives each syllable's IPA.
-
-espeak-ng alone writes the first and the fourth tone alike, so each vowel gets the number of its tone in pinyin.
-"""
+"""Mandarin phones: jieba finds the words, pypinyin reads them, and each vowel has the number of the tone that is said."""
+# ruff: noqa: RUF001
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby, pairwise
+from typing import Any
 
 from preprocess.text import espeak
-from preprocess.text.english import Rule
-from preprocess.text.symbols import IPA_STRESS
+from preprocess.text.rules.rule import Rule
 from preprocess.text.tokens import HAN
-from preprocess.text.word import Pronunciation, Word
+from preprocess.text.word import Pronunciation, Word, phrases
 
 _SYLLABLE = re.compile(r"[a-zü]{1,6}[1-5]")
-_DIGITS = "零一二三四五六七八九"
-_TONE = re.compile("[1-7\u025c]$")  # espeak-ng writes a 3 as this letter
-_TO_IPA = {"ts.": "\u0288\u0282", "s.": "\u0282", "i.": "\u0285", "h": "\u02b0", "\u03c7": "x", "r": "\u027b"}
+_INITIALS_TABLE = """
+b:p p:pʰ m:m f:f d:t t:tʰ n:n l:l g:k k:kʰ h:x j:tɕ q:tɕʰ x:ɕ zh:ʈʂ ch:ʈʂʰ sh:ʂ r:ʐ z:ts c:tsʰ s:s
+"""
+# By their full spellings, in which "you" is iou and "ju" has v. The star is the place of the tone.
+_FINALS_TABLE = """
+a:ɑ* o:o* e:ɤ* ê:ɛ* ai:ai* ei:ei* ao:ɑu* ou:ou* an:a*,n en:ə*,n ang:ɑ*,ŋ eng:ə*,ŋ ong:ʊ*,ŋ er:əɻ*
+i:i* ia:j,ɑ* io:j,o* ie:j,ɛ* iao:j,ɑu* iou:j,ou* ian:j,ɛ*,n in:i*,n iang:j,ɑ*,ŋ ing:i*,ŋ iong:j,ʊ*,ŋ
+u:u* ua:w,ɑ* uo:w,o* uai:w,ai* uei:w,ei* uan:w,a*,n uen:w,ə*,n uang:w,ɑ*,ŋ ueng:w,ə*,ŋ uong:w,ʊ*,ŋ
+v:y* ve:ɥ,ɛ* van:ɥ,ɛ*,n vn:y*,n
+"""
+_INITIALS = dict(pair.split(":") for pair in _INITIALS_TABLE.split())
+_FINALS = dict(pair.split(":") for pair in _FINALS_TABLE.split())
+_HUMMED = {"m": "m*", "n": "n*", "ng": "ŋ*", "hm": "x,m*", "hng": "x,ŋ*"}
+_APICAL_VOWELS = dict.fromkeys(("zh", "ch", "sh", "r"), "ʅ*") | dict.fromkeys(("z", "c", "s"), "ɿ*")
+_GLIDES = {"i": "j", "u": "w", "v": "ɥ"}  # before such a vowel where there is no initial
+_PARTICLES = {("地", "uv"), ("得", "ud")}  # with jieba's tags; both are then "de"
+_NUMERALS = "零〇一二三四五六七八九十"
+_MOST_CHARACTERS = 400  # of a phrase
+
+PINYIN: list[Rule] = [(re.compile(rf"{_SYLLABLE.pattern}(?![a-z\d])"), lambda match: match[0])]
 
 
-def _digits(digits: str) -> str:
-    return "".join(_DIGITS[int(digit)] for digit in digits)
+@cache
+def _converter(name: str) -> Any:
+    import opencc
+
+    return opencc.OpenCC(name)
 
 
-def _whole(number: int) -> str:
-    for size, name in ((10**8, "亿"), (10**4, "万"), (1000, "千"), (100, "百"), (10, "十")):
-        if number >= size:
-            count, rest = divmod(number, size)
-            return _whole(count) + name + ("零" if 0 < rest < size // 10 else "") + (_whole(rest) if rest else "")
-    return _DIGITS[number]
-
-
-def _number(match: re.Match[str]) -> str:
-    whole, decimals, percent = match[1].replace(",", ""), match[2], match[3]
-    is_year = len(whole) == 4 and match.string[match.end() :].startswith("年")
-    is_code = is_year or len(whole) > 10 or whole.startswith("0")
-    spoken = _digits(whole) if is_code else re.sub("^一十", "十", _whole(int(whole)))
-    return " ".join(("百分之" if percent else "") + spoken + ("点" + _digits(decimals) if decimals else ""))
-
-
-RULES: list[Rule] = [
-    (re.compile(rf"{_SYLLABLE.pattern}(?![a-z\d])"), lambda match: match[0]),
-    (re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(\d+))?([%\uff05])?"), _number),
-]
+def simplified(text: str) -> str:
+    """Character for character. Taiwan's variants are changed only in a traditional text, since 著 is in both scripts."""
+    if _converter("t2s").convert(text) == text:
+        return text
+    converted = str(_converter("tw2s").convert(text))
+    return converted if len(converted) == len(text) else text
 
 
 def without_glosses(words: list[Word]) -> list[Word]:
@@ -50,39 +55,100 @@ def without_glosses(words: list[Word]) -> list[Word]:
     pairs = [(a, b) for a, b in pairwise(words) if HAN.match(a.word) and _SYLLABLE.fullmatch(b.word)]
     if 2 * len(pairs) != len(words):
         return words
-    return [Word(a.word, a.start, b.end, a.pronunciations or [_phones(b.word)], b.punctuation) for a, b in pairs]
+    return [Word(a.word, a.start, b.end, a.pronunciations or [phones_of(b.word)], b.punctuation) for a, b in pairs]
 
 
 def pronounce(words: Sequence[Word]) -> None:
     """Fill in the pronunciations of those that have none. A word in Latin letters is taken for English."""
-    from pypinyin import Style, lazy_pinyin
-
-    for phrase in espeak.phrases(words):
+    characters = [word for word in words if HAN.match(word.word)]
+    in_one_script = iter(simplified("".join(word.word[0] for word in characters)))
+    for phrase in phrases(words, _MOST_CHARACTERS):
         for is_han, group in groupby(phrase, lambda word: bool(HAN.match(word.word))):
             run = list(group)
-            syllables = [word.word for word in run]
-            if is_han:
-                syllables = lazy_pinyin(
-                    "".join(word.word[0] for word in run),
-                    Style.TONE3,
-                    errors=list,  # type: ignore[arg-type]  # a character that it lacks stays as it is
-                    neutral_tone_with_five=True,
-                    tone_sandhi=True,
-                )
+            syllables = pinyin("".join(next(in_one_script) for _ in run)) if is_han else [x.word for x in run]
             for word, syllable in zip(run, syllables, strict=True):
-                if not word.pronunciations and _SYLLABLE.fullmatch(syllable):
-                    word.pronunciations = [_phones(syllable)]
-                elif not word.pronunciations:
-                    word.pronunciations, word.unknown = [() if is_han else espeak.phones_alone(syllable, "en-us")], True
+                word.pronunciations = word.pronunciations or [phones_of(syllable)]
+                if not word.pronunciations[0]:
+                    word.pronunciations, word.unknown = [espeak.as_english(word.cue or word.word)], True
 
 
-def _phones(syllable: str) -> Pronunciation:
-    phones = []
-    for phone in espeak.phones_alone(syllable[:-1].replace("ü", "v") + "1", "cmn-latn-pinyin"):
-        sound = _TONE.sub("", phone.lstrip(IPA_STRESS))
-        for theirs, ipa in _TO_IPA.items():
-            sound = sound.replace(theirs, ipa)
-        if sound == "o" and syllable[-2] == "e":
-            sound = "\u0264"
-        phones.append(sound + syllable[-1] if _TONE.search(phone) else sound)
-    return tuple(phones)
+def pinyin(characters: str) -> list[str]:
+    """Of simplified characters, with the tones as they are said. One that has no reading stays as it is."""
+    import rjieba
+    from pypinyin import Style, lazy_pinyin
+
+    syllables: list[str] = []
+    words = []
+    for word, tag in rjieba.tag(characters):
+        read = lazy_pinyin(word, Style.TONE3, errors=list, neutral_tone_with_five=True)  # type: ignore[arg-type]
+        if (word, tag) in _PARTICLES:
+            read = ["de5"]
+        elif len(word) == 3 and word[1] == "得" and word[0] != "不":  # as in 跑得快
+            read[1] = "de5"
+        syllables += read
+        words.append(word)
+    _change_yi_and_bu(words, syllables)
+    _change_third_tones(words, syllables)
+    return syllables
+
+
+def _change_yi_and_bu(words: Sequence[str], syllables: list[str]) -> None:
+    text = "".join(words)
+    ends_word = [len(word) > 1 and place == len(word) - 1 for word in words for place in range(len(word))]
+    for place in reversed(range(len(text) - 1)):
+        before, after = text[place - 1 : place] or " ", text[place + 1]
+        is_before_fourth = syllables[place + 1].endswith("4") or after == "个"
+        if text[place] == "不" and syllables[place] != "bu5":
+            syllables[place] = "bu2" if is_before_fourth else "bu4"
+        elif text[place] == "一":
+            starts_amount = after in "百千万亿" and before != "十"
+            is_counted_off = before in f"第月{_NUMERALS}" or after in f"月号{_NUMERALS}" or ends_word[place]
+            if is_counted_off and not (starts_amount and before != "第"):
+                syllables[place] = "yi1"
+            else:
+                syllables[place] = "yi2" if is_before_fourth else "yi4"
+
+
+def _change_third_tones(words: Sequence[str], syllables: list[str]) -> None:
+    """A third tone before another becomes a second, first within words and then between them."""
+    import rjieba
+
+    within: list[int] = []
+    between: list[int] = []
+    start = 0
+    for word in words:
+        places = list(range(start, start + len(word) - 1))
+        inner_words = rjieba.cut_for_search(word) if len(word) == 3 else ()
+        if word[1:] in inner_words and word[:2] not in inner_words:  # as in 小 and 老虎
+            places.reverse()
+        start += len(word)
+        within += places
+        between.append(start - 1)
+    for place in within + between[:-1]:
+        if syllables[place].endswith("3") and syllables[place + 1].endswith("3"):
+            syllables[place] = syllables[place][:-1] + "2"
+
+
+def phones_of(syllable: str) -> Pronunciation:
+    """Of pinyin with the number of its tone. What is no syllable has none."""
+    from pypinyin.contrib.tone_convert import to_finals, to_initials
+
+    if not re.fullmatch(r"[a-zêü]+[1-5]", syllable):
+        return ()
+    letters, tone = syllable[:-1].replace("ü", "v"), syllable[-1]
+    if letters.endswith("r") and letters not in ("er", "r"):  # as in huar1
+        stem = phones_of(letters[:-1] + tone)
+        return (*stem, "ɻ") if stem else ()
+    initial = to_initials(letters)
+    final = {"yo": "io", "wong": "uong", "ê": "ê"}.get(letters) or to_finals(letters)
+    sounds = _FINALS.get(final, "")
+    if letters in _HUMMED:
+        initial, sounds = "", _HUMMED[letters]
+    elif final == "i" and initial in _APICAL_VOWELS:
+        sounds = _APICAL_VOWELS[initial]
+    elif sounds and not initial and "*" in sounds.partition(",")[0] and final[0] in _GLIDES:
+        sounds = f"{_GLIDES[final[0]]},{sounds}"
+    if not sounds:
+        return ()
+    onset = [_INITIALS[initial]] if initial else []
+    return (*onset, *sounds.replace("*", tone).split(","))

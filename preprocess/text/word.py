@@ -1,11 +1,13 @@
 """A word as it is spoken, and the form in which a clip's words are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import orjson
 
 Pronunciation = tuple[str, ...]
+WORDS = "words"  # the feature that holds them
+_STORED = "word", "start", "end", "pronunciations", "punctuation", "unknown"
 
 
 @dataclass
@@ -15,12 +17,29 @@ class Word:
     end: int
     pronunciations: list[Pronunciation] = field(default_factory=list)  # the likeliest first
     punctuation: list[str] = field(default_factory=list)  # the marks between it and the next word
-    unknown: bool = False  # no dictionary has it, so its pronunciation is a guess
+    unknown: bool = False  # no dictionary or rule has it, so its pronunciation is a guess
+    # These two are not stored. The first word of "$5" has the cue of both.
+    cue: str = field(default="", compare=False)  # what the phonemiser is given, with the text's own capitals
+    is_spoken_out: bool = field(default=False, compare=False)  # a rule made it
+
+
+def phrases(words: Sequence[Word], most_words: int = 40) -> Iterator[Sequence[Word]]:
+    """The runs of words between marks of punctuation. The words that "$5" stands for are never parted."""
+    start = 0
+    for end, word in enumerate(words, 1):
+        is_last = end == len(words)
+        is_full = end - start >= most_words and not is_last and words[end].start != word.start
+        if word.punctuation or is_full or is_last:
+            yield words[start:end]
+            start = end
 
 
 def words_to_json(words: Sequence[Word]) -> str:
     """An array with a word on each line."""
-    rows = [vars(word) | {"pronunciations": [" ".join(x) for x in word.pronunciations]} for word in words]
+    rows = [
+        {name: getattr(word, name) for name in _STORED} | {"pronunciations": [" ".join(x) for x in word.pronunciations]}
+        for word in words
+    ]
     return "[\n" + ",\n".join(orjson.dumps(row).decode() for row in rows) + "\n]"
 
 

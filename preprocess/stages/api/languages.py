@@ -41,6 +41,11 @@ class Languages:
         return next(iter(self.stated)) if has_one_region else bases[0]
 
     @property
+    def differs_by_clip(self) -> bool:
+        """Whether no language is asked for, and the corpus has several, or several regions of one besides English."""
+        return self.asked == AUTO and len(self.stated) > 1 and self.code != ENGLISH
+
+    @property
     def known(self) -> str:
         """The code, unless it is only assumed."""
         return AUTO if self.is_assumed else self.code

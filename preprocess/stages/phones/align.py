@@ -33,9 +33,9 @@ from preprocess.stages.api import (
 )
 from preprocess.stages.api.fields import Limited
 from preprocess.stages.phones.given_textgrids import TEXTGRIDS, GivenTextGrids
-from preprocess.stages.phones.pronunciations import WORDS, alphabet_of
+from preprocess.stages.phones.pronunciations import alphabet_of
 from preprocess.text import extra
-from preprocess.text.word import Word, words_from_json
+from preprocess.text.word import WORDS, Word, words_from_json
 from preprocess.util.paths import absolute
 
 log = logging.getLogger(__name__)

@@ -13,11 +13,11 @@ from preprocess.dsp.types import Array
 from preprocess.errors import RunError
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, TableStage, require, setting
 from preprocess.stages.phones.given_textgrids import TEXTGRIDS
-from preprocess.stages.phones.pronunciations import WORDS, alphabet_of
+from preprocess.stages.phones.pronunciations import alphabet_of
 from preprocess.store.format.info import PHONE_TABLE
 from preprocess.text.front_end import phone_sequence
 from preprocess.text.symbols import NOISE, PADDING, PAUSE, PUNCTUATION, SILENCE, UNKNOWN, with_every_stress
-from preprocess.text.word import Word, words_from_json
+from preprocess.text.word import WORDS, Word, words_from_json
 
 IDS, DURATIONS, PHONES = "phone_ids", "phone_durations", "phones"
 _FIRST_SYMBOLS = (PADDING, UNKNOWN, SILENCE, PAUSE, NOISE, *PUNCTUATION)

@@ -10,9 +10,9 @@ import numpy as np
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require, setting
-from preprocess.stages.phones.pronunciations import WORDS, Phonemizer, Pronunciations, as_line, column_of_phones
+from preprocess.stages.phones.pronunciations import Phonemizer, Pronunciations, as_line, column_of_phones
 from preprocess.text.front_end import phone_sequence
-from preprocess.text.word import words_from_json
+from preprocess.text.word import WORDS, words_from_json
 
 log = logging.getLogger(__name__)
 _FOR_TEXT = "phonemizer", "language", "lexicon", "punctuation"

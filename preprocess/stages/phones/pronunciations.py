@@ -1,8 +1,7 @@
-"""The text front end as a stage: each clip's spoken words and their phones, and a list of the unknown words."""
+"""The text front end as a stage: each clip's spoken words and their phones."""
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,32 +11,33 @@ import numpy as np
 
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError, CorpusError
-from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, SummaryStage, require
+from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
-from preprocess.store.directory import Directory
+from preprocess.stages.phones.unknown_words import UnknownWords
 from preprocess.store.format.rows import NO_TEXT
-from preprocess.store.publisher import Publisher
 from preprocess.text import espeak, extra
-from preprocess.text.front_end import given_phones, is_english, pronounced_words
+from preprocess.text.front_end import OWN_READERS, given_phones, is_english, is_unreadable, pronounced_words
 from preprocess.text.language import base_language, language_code
 from preprocess.text.lexicon import Lexicon, read_lexicon
 from preprocess.text.symbols import NOISE
-from preprocess.text.word import Word, words_from_json, words_to_json
+from preprocess.text.word import WORDS, Word, words_to_json
 from preprocess.util.hashing import hash_value
 from preprocess.util.paths import absolute
 from preprocess.util.wording import counted, shortened, some_of
 
 log = logging.getLogger(__name__)
 Phonemizer = Literal["auto", "cmudict", "espeak", "letters"]
-WORDS, UNKNOWN_WORDS = "words", "unknown_words.tsv"
 MOST_CHARACTERS = 100_000  # of one clip's text, which is about two hours of speech
 _USUAL_COLUMNS = ("phones", "phonemes", "phone", "phoneme")
-_LIBRARIES = {
+_ENGLISH_LIBRARIES = {
     "cmudict": ("num2words", "espeakng-loader", "cmudict"),
     "espeak": ("num2words", "espeakng-loader", "pypinyin"),
     "letters": ("num2words",),
 }
-_MANY_UNKNOWN = 0.15  # of the words; English text has a tenth of that
+_LIBRARIES = ("num2words", "babel", "unicode-rbnf", "espeakng-loader", "pypinyin", "rjieba", "opencc", "ko-pron")
+# It is raised when the phones of other languages change, and ``version`` only when those of English do.
+_RULES_VERSION = 2
+_MOST_UNREADABLE = 0.2  # of a clip's words
 _NOT_ENGLISH = 0.2  # of the words; the dictionary has many short words of other languages, as names
 
 
@@ -46,12 +46,13 @@ class Pronunciations(ClipStage):
     """With ``phonemizer=auto``, a corpus's own phones are used if it has them, and else those of the ``language``."""
 
     phonemizer: Phonemizer = "auto"
-    language: str | None = None  # by default the run's
+    language: str | None = None  # by default the run's; once resolved, "auto" stands for each clip's own
     lexicon: str | None = None
     column: str | None = None
     punctuation: bool = False  # whether sequences of phones keep it
     _entries: Lexicon = field(default_factory=dict, repr=False, compare=False)
-    _language_field: str | None = None  # by which clips in other languages are left out
+    _language_field: str | None = None  # by which each clip is read, or else left out if it is in another language
+    _corpus_language: str = AUTO  # of a clip that states none
 
     def resolve(self, context: Context) -> Self:
         extra.require_installed()
@@ -67,7 +68,10 @@ class Pronunciations(ClipStage):
             )
             return replace(self, column=column, punctuation=True)
         is_own = self.language not in (None, AUTO)
-        language = str(self.language) if is_own else _language_of_run(context)
+        was_read_by_clip = self.language == AUTO and context.fields is None  # as an Extractor finds it recorded
+        if was_read_by_clip or (not is_own and context.languages.differs_by_clip):
+            return self._for_each_clip(context)._with_lexicon()
+        language = str(self.language) if is_own else context.language
         language = language_code(language) or language.strip().lower()
         require(
             bool(re.fullmatch(r"[a-z]{2,3}(-[a-z\d]+)*", language)),
@@ -79,6 +83,28 @@ class Pronunciations(ClipStage):
         if context.languages.is_assumed and stage.phonemizer != "letters":
             stage._require_english(context.languages.texts)
         return replace(stage, _language_field=_field_with_other_languages(context))
+
+    def _for_each_clip(self, context: Context) -> Self:
+        """All languages then share IPA, English too."""
+        for language in context.languages.stated:
+            self._chosen(language)
+        counts = context.languages.by_base.most_common()
+        if len(counts) > 1 and self.phonemizer == "auto":
+            log.warning(
+                "The corpus has %s, so each clip is read in its own language, with one table of IPA phones. To keep "
+                "only one language, set it, as in language=%s.",
+                some_of([f"{code} ({counted(clips, 'clip')})" for code, clips in counts], 8),
+                counts[0][0],
+                extra={"once": "languages"},
+            )
+        is_listed = context.fields is not None and not context.maker_of(LANGUAGE)
+        return replace(
+            self,
+            language=AUTO,
+            phonemizer="letters" if self.phonemizer == "letters" else "espeak",
+            _language_field=context.languages.column if is_listed else LANGUAGE,
+            _corpus_language=context.language,
+        )
 
     def _with_lexicon(self) -> Self:
         if not self.lexicon:
@@ -107,6 +133,8 @@ class Pronunciations(ClipStage):
         if is_english(language):
             return "espeak" if self.phonemizer == "espeak" else "cmudict"
         require(self.phonemizer != "cmudict", f"cmudict is for English, not language={language}. Set phonemizer=auto")
+        if base_language(language) == "ja":
+            extra.require_japanese()
         if espeak.voice_for(language):
             return "espeak"
         require(self.phonemizer == "auto", f"espeak-ng does not know language={language}. Set phonemizer=letters")
@@ -120,10 +148,16 @@ class Pronunciations(ClipStage):
         """Phones of one alphabet can share an aligner and a table of ids."""
         if self.column:
             return "the corpus's own phones"
-        return "ARPAbet" if self.phonemizer == "cmudict" else f"{self.phonemizer} for {self.language}"
+        if self.phonemizer == "cmudict":
+            return "ARPAbet"
+        language = str(self.language)
+        reader = OWN_READERS.get(base_language(language), "espeak") if self.phonemizer == "espeak" else "letters"
+        return f"{reader} for {'several languages' if language == AUTO else language}"
 
     @property
     def fields(self) -> Sequence[str]:
+        if self.language == AUTO and not self.column:
+            return "text", str(self._language_field)
         return (self.column or "text",)
 
     @property
@@ -134,38 +168,60 @@ class Pronunciations(ClipStage):
         if self.column:
             return {"column": self.column}
         settings = {"phonemizer": self.phonemizer, "language": self.language, "lexicon": hash_value(self._entries)}
-        return settings | extra.versions(*_LIBRARIES[self.phonemizer])
+        if is_english(str(self.language)):
+            return settings | extra.versions(*_ENGLISH_LIBRARIES[self.phonemizer])
+        settings |= {"rules": _RULES_VERSION} | extra.versions(*_LIBRARIES)
+        may_be_japanese = self.language == AUTO or base_language(str(self.language)) == "ja"
+        return settings | (extra.japanese_version() if may_be_japanese and self.phonemizer == "espeak" else {})
 
     def parts(self) -> Sequence[Stage]:
         if self.column:
             return (self,)
         language = str(self.language)
-        filters = [OneLanguage(language=language, column=self._language_field)] if self._language_field else []
-        return *filters, self, UnknownWords(language=language)
+        if self._language_field and language != AUTO:
+            return OneLanguage(language=language, column=self._language_field), self, UnknownWords(language=language)
+        return self, UnknownWords(language=language)
 
-    def words_of(self, text: str) -> list[Word]:
-        """With a ``column``, ``text`` is phones."""
+    def words_of(self, text: str, language: str | None = None) -> list[Word]:
+        """With a ``column``, ``text`` is phones. ``language`` is the text's, where the corpus has several."""
         if len(text) > MOST_CHARACTERS:
             message = f"A text of {len(text):,} characters is over the limit of {MOST_CHARACTERS:,}. Cut the recording."
             raise ClipError("bad_text", message)
         if self.column:
             return given_phones(text.split())
-        return pronounced_words(text, str(self.language), self.phonemizer, self._entries)
+        return pronounced_words(text, self._language_of(language), self.phonemizer, self._entries)
+
+    def _language_of(self, stated: str | None = None) -> str:
+        if self.language != AUTO:
+            is_same = not stated or base_language(stated) == base_language(str(self.language))
+            require(is_same, f"these phones are for language={self.language} alone, and not for {stated}")
+            return str(self.language)
+        language = language_code(stated or "") or self._corpus_language
+        if language == AUTO:
+            raise ClipError(
+                "other_language", "The corpus has several languages, and this text states none. Give it one."
+            )
+        if base_language(language) == "ja" and self.phonemizer == "espeak":
+            extra.require_japanese()
+        return language
 
     def compute(self, clip: Clip) -> dict[str, Array]:
-        text = as_line(clip.field(self.fields[0]))
-        words = self.words_of(text)
+        text, *stated = (as_line(clip.field(name)) for name in self.fields)
+        words = self.words_of(text, *stated)
         if not words and self.column:
             raise ClipError("no_phones", f"{clip.id} has nothing in the column {self.column}. Add its phones.")
         if not words:
             found = f"no word in its text {shortened(text, 40)!r}" if text.strip() else "no text"
             remedy = "Add its transcript, or first cut and transcribe the recordings with +recipe=curate."
             raise ClipError(NO_TEXT, f"{clip.id} has {found}, so it has no phones. {remedy}")
-        if all(word.pronunciations == [(NOISE,)] for word in words):
+        unreadable = [word.word for word in words if is_unreadable(word)]
+        is_all_noise = all(word.pronunciations == [(NOISE,)] for word in words)
+        if is_all_noise or len(unreadable) > max(_MOST_UNREADABLE * len(words), 1):
+            cause = f"No word of {clip.id} can" if is_all_noise else f"{len(unreadable)} words of {clip.id} cannot"
             raise ClipError(
                 "no_phones",
-                f"No word of {clip.id} can be pronounced with language={self.language}: {shortened(text, 40)!r}. Set "
-                "the language of the corpus, or give a lexicon.",
+                f"{cause} be pronounced with language={self._language_of(*stated)}: "
+                f"{shortened(' '.join(unreadable) or text, 40)!r}. Set the language of the corpus, or give a lexicon.",
             )
         return {WORDS: np.array(words_to_json(words))}
 
@@ -190,52 +246,6 @@ class OneLanguage(ClipStage):
                 f"with language={own} and another output_dir.",
             )
         return {}
-
-
-@dataclass(frozen=True, kw_only=True)
-class UnknownWords(SummaryStage):
-    """The file is also a lexicon, so that it can be corrected and given back."""
-
-    language: str
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return (WORDS,)
-
-    def summarize(self, data: Directory, out: Publisher) -> None:
-        total, unknown, phones = 0, Counter[str](), dict[str, str]()
-        for stored in data.load_each(range(len(data)), WORDS):
-            words = words_from_json(stored.item())
-            total += len(words)
-            for word in (word for word in words if word.unknown):
-                unknown[word.word] += 1
-                phones.setdefault(word.word, " ".join(word.pronunciations[0]))
-        ranked = sorted(unknown, key=lambda word: (-unknown[word], word))
-        with out.open(UNKNOWN_WORDS) as file:
-            file.write(b"word\tcount\tphones\n")
-            # A lone sign such as = would start a formula in a spreadsheet.
-            file.writelines(f"{x}\t{unknown[x]}\t{phones[x]}\n".encode() for x in ranked if x[0] not in "=+-@")
-        if ranked:
-            out.hints.append(
-                f"{counted(len(ranked), 'unknown word')} got a guessed pronunciation: {some_of(ranked)}. To correct "
-                f"any, edit a copy of {UNKNOWN_WORDS} and give it as stages.phones.lexicon=FILE."
-            )
-        if unknown.total() > _MANY_UNKNOWN * total:
-            out.warnings.append(
-                f"{unknown.total() / total:.0%} of the words are unknown with language={self.language}. Check "
-                f"{UNKNOWN_WORDS}, and that this is the language of the text."
-            )
-
-
-def _language_of_run(context: Context) -> str:
-    if context.language == AUTO:
-        counts = context.languages.by_base.most_common()
-        stated = some_of([f"{code} ({counted(clips, 'clip')})" for code, clips in counts], 8)
-        raise ValueError(
-            f"phones are made for one language, and the corpus has {stated}. Choose one, as in "
-            f"language={counts[0][0]}, which leaves out the clips of the others"
-        )
-    return context.language
 
 
 def _field_with_other_languages(context: Context) -> str | None:

@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
-from preprocess.util.extras import require_extra
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpeakingRate(ClipStage):
     """Letters a second, with numbers spoken out. A clip without text has none."""
 
+    version: ClassVar[int] = 2
+
     _language: str | None = setting(None)  # None if a stage gives each clip's
     _column: str | None = None  # that has a clip's own language, which comes first
 
     def resolve(self, context: Context) -> Self:
-        require_extra("curate", "num2words")
+        extra.require_spoken_form()
         if context.maker_of(LANGUAGE):
             return replace(self, _column=LANGUAGE)
         column = context.languages.column if context.languages.has_others_than(context.language) else None

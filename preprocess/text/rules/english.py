@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-Rule = tuple[re.Pattern[str], Callable[[re.Match[str]], str]]  # what is written, and its words with spaces between
+from preprocess.text.rules.rule import Rule, roman_value
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+# After a plain space, three digits may be a number of their own, unless they start with 0.
+_SPACED_THOUSANDS = r"[1-9]\d{0,2}(?:(?:[\u00a0\u2009\u202f]\d{3})+|(?: \d{3})* 0\d\d(?: \d{3})*)(?!\d)"
 _END = r"(?![^\W_])"  # of a word
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "|".join(f"{x}|{x[:3]}\\.?" for x in _MONTHS.split()) + r"|sept\.?"
@@ -174,13 +176,6 @@ def _measure(match: re.Match[str]) -> str:
     return " ".join([_number(match[1]), unit if match[1] == "1" else _plural(unit), *rest])
 
 
-def _roman(numeral: str) -> int:
-    values = [{"I": 1, "V": 5, "X": 10, "L": 50}[letter] for letter in numeral]
-    return sum(
-        -value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True)
-    )
-
-
 def _by_place(match: re.Match[str]) -> str:
     before = match.string[max(match.start() - _NEARBY, 0) : match.start()].split()[-1:]
     after = match.string[match.end() : match.end() + _NEARBY].lstrip()
@@ -229,6 +224,7 @@ def rules() -> list[Rule]:
             rf"(?:(\d{{1,3}})\s?)??((?<!\d)\d\d?/[1-9]\d?(?![\d/])|[{''.join(_FRACTIONS)}])",
             lambda x: _fraction(x[2], x[1]),
         ),
+        _rule(_SPACED_THOUSANDS, lambda x: _number(re.sub(r"\s", "", x[0]))),
         _rule(rf"({_NUMBER})\s?(?-i:({_UNIT})){_END}", _measure),
         _rule(r"(?<=\d)[-\u2013](?=\d)", lambda _: "to"),
         _rule(r"(?<![^\s(])[-\u2212](?=\.?\d)", lambda _: "minus"),
@@ -237,11 +233,11 @@ def rules() -> list[Rule]:
         _rule(rf"(?=\d|(?<!\S)\.)(?:{_NUMBER})", lambda x: _year_or_number(x[0])),
         _rule(
             rf"({_NUMBERED})\s(?-i:(?!I\s[a-z])(?=[IVXL])(XL|L?X{{0,3}})(IX|IV|V?I{{0,3}}))(?![\w'\u2019])",
-            lambda x: f"{x[1]} {_spelt(_roman(x[2] + x[3]))}" if x[2] + x[3] != "I" or x[1].istitle() else x[0],
+            lambda x: f"{x[1]} {_spelt(roman_value(x[2] + x[3]))}" if x[2] + x[3] != "I" or x[1].istitle() else x[0],
         ),
         _rule(
             rf"(?<=[a-z] )(?-i:(II|III|IV|VI{{1,3}}|IX|XI{{1,3}}|XI?V|XVI{{1,3}})){_END}",
-            lambda x: f"the {_spelt(_roman(x[1]), 'ordinal')}",
+            lambda x: f"the {_spelt(roman_value(x[1]), 'ordinal')}",
         ),
         _rule(rf"({'|'.join(_BEFORE_NUMBERS)})\.(?=\s?\d)", lambda x: _BEFORE_NUMBERS[x[1].lower()]),
         _rule(rf"({'|'.join(_TITLES)}){_END}{_STOP}", lambda x: _TITLES[x[1].lower()]),

@@ -1,0 +1,1 @@
+"""The rules by which numbers, dates and abbreviations are spoken out."""

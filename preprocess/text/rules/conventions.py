@@ -1,0 +1,245 @@
+"""The habits of reading that CLDR does not record. A language that has no entry gets what CLDR alone gives."""
+# ruff: noqa: RUF001
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from preprocess.text.rules.cldr import COUNTING
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """A form is one of CLDR's sets of rules for numerals. Patterns are tried in their order."""
+
+    point: str = ""  # the word for the decimal sign
+    decimals_as_number: int = 0  # so many decimals are read as one number, and more digit by digit
+    year: str = COUNTING  # the form of 1100 to 1999 where they count nothing
+    parted_after: str = "(?!)"  # espeak-ng gets a long numeral in parts, since it misreads the whole
+    genders: Mapping[str, str] = field(default_factory=dict)  # a number's form by the pattern of its noun
+    no_nouns: str = ""  # the common words that follow a number and are not counted by it
+    forms: Mapping[str, str] = field(default_factory=dict)  # by the pattern of the number with what follows it
+    cases: Mapping[str, str] = field(default_factory=dict)  # a number's form by the pattern of the words before it
+    ordinals: Mapping[str, str] = field(default_factory=dict)  # likewise, of one that is written with a full stop
+    endings: str = ""  # those that make an ordinal of the digits that they touch
+    first_day: str = ""  # of a month
+    last_roman_ordinal: int | None = None  # a higher Roman numeral is read as a cardinal
+    clock: tuple[str, str] | None = None  # on the hour, and with minutes; {0} is the hour, {1} that with its unit
+    hour: str = COUNTING  # its form
+    clock_words: str = ""  # that are written after a time
+    minutes: Mapping[int, str] = field(default_factory=dict)  # those that have a name
+    cents: Mapping[str, str] = field(default_factory=dict)  # singular/plural by currency, and under "" for any other
+    with_cents: str = "{} {}"
+    of: str = ""  # between millions and what they count
+    is_noun_first: bool = False  # in the name of a currency
+    names: Mapping[str, str] = field(default_factory=dict)  # of units and currencies, where CLDR's is not what is said
+    parts: Mapping[int, str] = field(default_factory=dict)  # singular/plural of the denominators that are no ordinals
+    part_endings: tuple[str, str] | None = None  # that replace the last vowel of an ordinal to make a denominator
+    to: str = ""  # in a range
+    rewrites: Mapping[str, str] = field(default_factory=dict)  # a pattern, and a way to write it that the rules read
+    abbreviations: Mapping[str, str] = field(default_factory=dict)
+
+
+def _pairs(table: str) -> dict[str, str]:
+    return dict(pair.strip().split("=") for pair in table.split(";"))
+
+
+_MASCULINE, _FEMININE = "cardinal-masculine", "cardinal-feminine"
+DIGITS = "digits"  # in place of a form: one by one
+_PERCENT = "concentr-percent"
+# These write an ordinal as a number with a full stop.
+DOTTED_ORDINALS = ("bs", "cs", "da", "de", "et", "fi", "fo", "hr", "hu", "is", "lv", "no", "pl", "sk", "sl", "sr", "tr")
+
+CONVENTIONS = {
+    "de": Conventions(
+        point="Komma",
+        year="numbering-year",
+        parted_after=".",
+        genders={
+            r".*(ung|heit|keit|schaft|ion|tät|ik|[^s]e|Uhr|Mark|Frau|Person|Nacht|Stadt)": _FEMININE,
+            r".*(er|el|en|lein|um|ent|Jahr|Tag|Monat|Mal|Euro|Dollar|Pfund|gramm|Grad|Kind|Mann)": _MASCULINE,
+        },
+        no_nouns=r"(?-i:[a-zäöü].*)",
+        forms={r"1\s?Uhr": _MASCULINE},
+        ordinals={
+            r"(an|auf|aus|bei|hinter|in|mit|nach|seit|unter|von|vor|während|zu) der": "ordinal-n",
+            r"am|im|vom|zu[mr]|beim|de[mns]|(k|m|d|s)?eine[mnrs]|(ihr|unser|dies|jed)e[mns]": "ordinal-n",
+            r"der|die|das|ins|(k|m|d|s)?eine|(ihr|unser|dies|jed)e": "ordinal",
+            r"(k|m|d|s)?ein|ihr|unser|als": "ordinal-r",
+        },
+        endings="s?te[mnrs]?",
+        clock=("{0} Uhr", "{0} Uhr {2}"),
+        hour=_MASCULINE,
+        clock_words="Uhr|h",
+        cents={"": "Cent/Cent", "GBP": "Penny/Pence", "CHF": "Rappen/Rappen"},
+        parts={2: "halb/halbe"},
+        part_endings=("el", "el"),
+        to="bis",
+        abbreviations=_pairs(
+            "z. B.=zum Beispiel; d. h.=das heißt; u. a.=unter anderem; usw.=und so weiter; bzw.=beziehungsweise;"
+            "ca.=circa; Dr.=Doktor; Prof.=Professor; Nr.=Nummer; Str.=Straße; evtl.=eventuell; ggf.=gegebenenfalls;"
+            "inkl.=inklusive; vgl.=vergleiche; Mio.=Millionen; Mrd.=Milliarden; v. Chr.=vor Christus;"
+            "n. Chr.=nach Christus"
+        ),
+    ),
+    "es": Conventions(
+        point="coma",
+        decimals_as_number=2,
+        genders={
+            r"(mano|[fm]oto|radio)s?|flor(es)?": _FEMININE,
+            r"(día|mapa|planeta|.*(ble|gra|dio|te|cli|poe)ma)s?|.*(os?|or(es)?|aje)|mes(es)?|mil|.*llones|.*llón"
+            r"|dólar(es)?|hombres?|país(es)?": _MASCULINE,
+            r".*(as?|[cs]ión|[cs]iones|[dt]ad(es)?)|vez|veces|mujer(es)?|noches?|partes?": _FEMININE,
+        },
+        no_nouns="a|al|con|de|del|el|en|es|entre|era|fue|hasta|la|las|los|más|menos|o|para|por|que|se|son|y",
+        endings="er|[rdtvmn]?[oa]s?",
+        first_day="primero",
+        last_roman_ordinal=10,
+        clock=("{0}", "{0} y {2}"),
+        hour=_FEMININE,
+        clock_words="horas|hrs?|h",
+        minutes={15: "cuarto", 30: "media"},
+        cents={"": "centavo/centavos", "EUR": "céntimo/céntimos", "GBP": "penique/peniques"},
+        of="de",
+        is_noun_first=True,
+        parts={2: "medio/medios", 3: "tercio/tercios"},
+        part_endings=("o", "os"),
+        to="a",
+        abbreviations=_pairs(
+            "Sr.=señor; Sra.=señora; Srta.=señorita; Dr.=doctor; Dra.=doctora; Ud.=usted; Uds.=ustedes; etc.=etcétera;"
+            "EE. UU.=Estados Unidos; pág.=página; núm.=número; n.º=número; nº=número; Avda.=avenida;"
+            "p. ej.=por ejemplo; a. C.=antes de Cristo; d. C.=después de Cristo; a. m.=de la mañana; p. m.=de la tarde"
+        ),
+    ),
+    "fr": Conventions(
+        point="virgule",
+        decimals_as_number=3,
+        genders={
+            r"(.*(ion|té|ée|ure|nce|tte|lle|ine|ie|nne|nde|ute)(?<!illion)|fois|nuit|femme|page|voix|maison)s?": _FEMININE,
+            r"(.*([^e]|age|mètre|gramme|litre|ème)|homme)s?": _MASCULINE,
+        },
+        no_nouns="à|au|avec|dans|de|des|du|en|est|et|la|le|les|ou|par|pour|sur",
+        endings="ers?|è?res?|i?[èe]mes?|es?",
+        rewrites={r"2nd(e?s?)\b": r"second\1"},
+        first_day="premier",
+        last_roman_ordinal=1,
+        clock=("{1}", "{1} {2}"),
+        clock_words="heures?|h",
+        cents={"": "centime/centimes", "USD": "cent/cents", "CAD": "cent/cents", "GBP": "penny/pence"},
+        of="de",
+        is_noun_first=True,
+        parts={2: "demi/demis", 3: "tiers/tiers", 4: "quart/quarts"},
+        part_endings=("e", "es"),
+        to="à",
+        abbreviations=_pairs(
+            "M.=monsieur; MM.=messieurs; Mme=madame; Mlle=mademoiselle; Dr=docteur; Dr.=docteur; St=saint; Ste=sainte;"
+            "etc.=et cetera; n°=numéro; p. ex.=par exemple; av. J.-C.=avant Jésus-Christ; apr. J.-C.=après Jésus-Christ"
+        ),
+    ),
+    "it": Conventions(
+        point="virgola",
+        parted_after="cento|mille|mila",
+        decimals_as_number=2,
+        genders={r".*(a|ione|tà)(?<!ilione)(?<!ema)(?<!amma)": _FEMININE, r".*(o|i|ore|ilione)|mese": _MASCULINE},
+        no_nouns="a|al|che|con|da|del|della|di|e|è|il|in|la|o|per|su",
+        endings="[oa]",
+        first_day="primo",
+        last_roman_ordinal=39,
+        clock=("{0}", "{0} e {2}"),
+        hour=_FEMININE,
+        minutes={15: "un quarto", 30: "mezza"},
+        cents={"": "centesimo/centesimi", "GBP": "penny/penny"},
+        with_cents="{} e {}",
+        of="di",
+        is_noun_first=True,
+        parts={2: "mezzo/mezzi"},
+        part_endings=("o", "i"),
+        abbreviations=_pairs(
+            "sig.=signor; sig.ra=signora; dott.=dottor; dott.ssa=dottoressa; prof.=professor; avv.=avvocato;"
+            "ecc.=eccetera; pag.=pagina; ad es.=ad esempio; a. C.=avanti Cristo; d. C.=dopo Cristo"
+        ),
+    ),
+    "pt": Conventions(
+        point="vírgula",
+        genders={
+            r"(dia|mapa|planeta|.*(ble|gra|dio|te|cli|poe)ma)s?|.*(os?|or(es)?|lhões)(?<!ção)|mês|meses|mil|real|reais"
+            r"|dólar(es)?|home(m|ns)": _MASCULINE,
+            r".*(as?|ção|ções|dades?|agem|agens)|vez(es)?|mulher(es)?|noites?|partes?": _FEMININE,
+        },
+        no_nouns="a|à|ao|as|às|até|com|da|das|de|do|dos|e|é|em|era|na|no|o|os|ou|para|por|que",
+        endings="[oa]",
+        first_day="primeiro",
+        last_roman_ordinal=10,
+        clock=("{1}", "{1} e {2}"),
+        clock_words="horas?|h|min",
+        cents={"": "centavo/centavos", "EUR": "cêntimo/cêntimos"},
+        with_cents="{} e {}",
+        of="de",
+        is_noun_first=True,
+        parts={2: "meio/meios", 3: "terço/terços"},
+        part_endings=("o", "os"),
+        to="a",
+        abbreviations=_pairs(
+            "Sr.=senhor; Sra.=senhora; Dr.=doutor; Dra.=doutora; Prof.=professor; Av.=avenida; etc.=et cetera;"
+            "pág.=página; n.º=número; nº=número; a. C.=antes de Cristo; d. C.=depois de Cristo"
+        ),
+    ),
+    "nl": Conventions(
+        point="komma",
+        decimals_as_number=2,
+        year="numbering-year",
+        endings="ste|de|e",
+        clock=("{0} uur", "{0} uur {2}"),
+        clock_words="uur|u",
+        to="tot",
+        abbreviations=_pairs(
+            "bijv.=bijvoorbeeld; o. a.=onder andere; d. w. z.=dat wil zeggen; enz.=enzovoort; dhr.=de heer;"
+            "mevr.=mevrouw; dr.=dokter; nr.=nummer; ca.=circa"
+        ),
+    ),
+    "ru": Conventions(
+        forms={
+            r"\d{3,4}\s?году": "ordinal-masculine-locative",
+            r"\d{4}\s?года|\d\d?\s(январ|феврал|март|апрел|ма(?=я)|июн|июл|август|(сент|окт|но)ябр|декабр)[ая]": (
+                "ordinal-masculine-genitive"
+            ),
+            r"\d{4}\s?год": "ordinal-masculine",
+        },
+        genders={
+            r"(час|год|раз|человек|доллар|.*метр|.*грамм|процент|градус|миллион|миллиард)а?|рубл[ья]|дня|день|евро": (
+                _MASCULINE
+            ),
+            r"(минут|секунд|тысяч|недел|копейк)[аыия]|.*[иы]": _FEMININE,
+        },
+        rewrites={r"(?<=\b[Вв] )(\d{4})\s?г\b": r"\1 году", r"(\d{4})\s?г(?=\.)": r"\1 года"},
+        no_nouns="в|до|за|и|из|или|к|на|от|по|с",
+        cases={"без|более|для|до|из|менее|около|от|после|свыше": f"{_MASCULINE}-genitive", "к": f"{_MASCULINE}-dative"},
+        abbreviations=_pairs(
+            "т. е.=то есть; т. д.=так далее; т. п.=тому подобное; т. к.=так как; до н. э.=до нашей эры; №=номер"
+        ),
+    ),
+    "zh": Conventions(
+        point="点",
+        forms={
+            r"\d{4}\s?年": DIGITS,
+            r"(?<!第)2\s?[个個只隻本位次天年岁歲件条條张張种種点點倍周万萬亿億千]": "cardinal-alternate2",
+        },
+        clock=("{0}点", "{0}点{2}分"),
+        hour="cardinal-alternate2",
+        names={_PERCENT: "百分之{}", "CNY": "{}元"},
+        to="到",
+    ),
+    "ja": Conventions(point="点", clock=("{0}時", "{0}時{2}分"), names={"USD": "{}ドル", "JPY": "{}円"}, to="から"),
+    "ko": Conventions(
+        point="점",
+        forms={
+            r"(?<!제)\d\d?\s?(개(?!월|국|년)|명|시|살|마리|권|잔|병|장|사람|가지|달(?!러)|번째|군데|켤레)": (
+                "cardinal-native-attributive"
+            ),
+            r"\d+": "cardinal-sinokorean",
+        },
+        clock=("{0} 시", "{0} 시 {2} 분"),
+        hour="cardinal-native-attributive",
+        names={_PERCENT: "{} 퍼센트"},
+        rewrites={r"6\s?월": "유월", r"10\s?월": "시월"},
+    ),
+}

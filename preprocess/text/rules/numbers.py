@@ -1,0 +1,135 @@
+"""A number in the form that the words around it ask for, in a language other than English."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
+
+from preprocess.text.language import base_language
+from preprocess.text.rules.cldr import COUNTING, Cldr
+from preprocess.text.rules.conventions import CONVENTIONS, DIGITS, Conventions
+from preprocess.text.rules.rule import Spoken, filled, guessed, in_turn, plain
+
+MOST_DIGITS = 15  # of a number that is not read digit by digit
+_NEARBY = 40  # characters
+_NEXT_WORD = re.compile(r"\s?([^\W\d_]+)")
+_MASCULINE, _FEMININE = "cardinal-masculine", "cardinal-feminine"
+
+
+class Numbers:
+    """With ``keeps_digits``, the phonemiser gets the digits of a number that is said as in counting."""
+
+    def __init__(self, language: str, *, keeps_digits: bool) -> None:
+        self.cldr = Cldr(language)
+        self.base = base_language(language)
+        self.conventions = CONVENTIONS.get(self.base, Conventions())
+        self._keeps_digits = keeps_digits
+
+    def whole(self, number: int, form: str = COUNTING) -> Spoken:
+        """Where no library has the numeral, the digits stay."""
+        counting = self.cldr.numeral(number) or self._by_num2words(number) or str(number)
+        spelled = self.cldr.numeral(number, form) or counting
+        is_guess = form.startswith("ordinal") and spelled == counting
+        if self._keeps_digits and spelled == counting:
+            return Spoken(spelled, str(number), is_guess)
+        return Spoken(spelled, re.sub(f"({self.conventions.parted_after})\u00ad", r"\1 ", spelled), is_guess)
+
+    def _by_num2words(self, number: int) -> str | None:
+        """It has a few languages that CLDR lacks, such as Bengali and Telugu."""
+        from num2words import num2words
+
+        if not self.cldr.forms(COUNTING):
+            with suppress(Exception):  # each of its languages fails in its own way on what it lacks
+                return str(num2words(number, lang=self.base.ljust(3)))  # it would take "fil" for Finnish
+        return None
+
+    def digits(self, digits: str) -> Spoken:
+        return in_turn(*(self.whole(int(digit)) for digit in digits))
+
+    def counting(self, number: int, noun: str) -> Spoken:
+        """The number that agrees with ``noun``. It is a guess where that matters and the noun's gender is not known."""
+        genders = self.conventions.genders
+        if not noun or re.fullmatch(self.conventions.no_nouns, noun, re.IGNORECASE):
+            return self.whole(number)
+        if self.cldr.numeral(number, _MASCULINE) == self.cldr.numeral(number, _FEMININE):
+            return self.whole(number, _MASCULINE if genders else COUNTING)
+        for pattern, form in genders.items():
+            if re.fullmatch(pattern, noun, re.IGNORECASE):
+                return self.whole(number, form)
+        return guessed(self.whole(number, _MASCULINE if genders else COUNTING))
+
+    def amount(self, match: re.Match[str], noun: str) -> Spoken:
+        """``match`` has the groups sign, whole and decimals."""
+        digits = re.sub(r"\D", "", match["whole"])
+        case = form_after(match, self.conventions.cases)
+        if len(digits) > MOST_DIGITS:
+            spoken = guessed(self.digits(digits))
+        elif match["decimals"]:
+            spoken = self._decimal(int(digits), match["decimals"])
+        elif digits.startswith("0"):
+            spoken = self.digits(digits)
+        elif case:
+            spoken = self.whole(int(digits), case)
+        else:
+            spoken = self.counting(int(digits), noun)
+        return self._negative(spoken) if match["sign"] else spoken
+
+    def in_sentence(self, match: re.Match[str]) -> Spoken:
+        """A number that has no unit."""
+        noun = next_word(match)
+        if match[0].isdecimal() and len(match[0]) <= MOST_DIGITS and not match[0].startswith("0"):
+            number = int(match[0])
+            for pattern, form in self.conventions.forms.items():
+                if re.compile(pattern).match(match.string, match.start()):
+                    return self.digits(match[0]) if form == DIGITS else self.whole(number, form)
+            if 1100 <= number < 2000 and self.conventions.year != COUNTING:
+                return self.whole(number, self.conventions.year)
+        return self.amount(match, noun)
+
+    def _decimal(self, whole: int, decimals: str) -> Spoken:
+        point = self.conventions.point
+        if self.base == "es" and self.cldr.decimal_sign == ".":
+            point = "punto"
+        is_number = len(decimals) <= self.conventions.decimals_as_number and not decimals.startswith("0")
+        fraction = self.whole(int(decimals)) if is_number else self.digits(decimals)
+        if point:
+            spoken = in_turn(self.whole(whole), plain(point), fraction)
+        elif between := self.cldr.around(Decimal("7.7")):
+            spoken = filled(between, self.whole(whole), fraction)
+        else:
+            spoken = guessed(in_turn(self.whole(whole), fraction))
+        if not self._keeps_digits:
+            return spoken
+        return spoken._replace(cue=f"{whole}{self.cldr.decimal_sign}{decimals}")
+
+    def _negative(self, spoken: Spoken) -> Spoken:
+        template = self.cldr.around(-7)
+        return filled(template, spoken) if template else Spoken(spoken.words, f"-{spoken.cue}", True)
+
+    def with_ending(self, number: int, ending: str) -> Spoken | None:
+        """The form that ends so, as "quinta" does for 5a."""
+        for form in (*self.cldr.forms("ordinal"), *self.cldr.forms("cardinal")):
+            if (self.cldr.numeral(number, form) or "").replace("\u00ad", "").endswith(ending):
+                return self.whole(number, form)
+        return None
+
+    def ordinal(self, number: int) -> Spoken:
+        """In its plainest form, which is a guess if there are others."""
+        forms = self.cldr.forms("ordinal")
+        spoken = self.whole(number, forms[0] if forms else COUNTING)
+        return spoken if len(forms) == 1 else guessed(spoken)
+
+
+def next_word(match: re.Match[str]) -> str:
+    following = _NEXT_WORD.match(match.string, match.end())
+    return following[1] if following else ""
+
+
+def text_before(match: re.Match[str]) -> str:
+    return match.string[max(match.start() - _NEARBY, 0) : match.start()]
+
+
+def form_after(match: re.Match[str], forms: Mapping[str, str]) -> str | None:
+    """The form that the words before the match ask for."""
+    before = text_before(match)
+    return next((form for words, form in forms.items() if re.search(rf"(?i)\b(?:{words})\s$", before)), None)

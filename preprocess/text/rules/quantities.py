@@ -1,0 +1,307 @@
+"""How dates, times, money, measures, ordinals and abbreviations are spoken in languages other than English."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import cache, partial
+
+from preprocess.text.rules.cldr import HOUR, MINUTE, SECOND
+from preprocess.text.rules.conventions import DOTTED_ORDINALS
+from preprocess.text.rules.numbers import MOST_DIGITS, Numbers, form_after, next_word, text_before
+from preprocess.text.rules.rule import Rule, Spoken, filled, first_reading, guessed, in_turn, plain, roman_value
+
+_LETTER = r"[^\W\d_\u2e80-\ud7af]"  # but not of Chinese, Japanese or Korean, which need no space after a unit
+_END = rf"(?!{_LETTER}|\d|['-]{_LETTER})"
+_STOP = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it also ends the text
+_SIGN = r"(?P<sign>(?<![^\s(\u2e80-\u9fff])[-\u2212])?"
+_SCALE = (
+    r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли[оа]\w+|Mio\b|Mrd\b|[万萬亿億만억]))(?:(?<=Mio|Mrd)\.)?)?"
+)
+_ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})"
+_VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
+_MILLION = 10**6
+
+
+@cache
+def rules(language: str, *, keeps_digits: bool) -> list[Rule]:
+    """At each place in a text, the first that gives words is used."""
+    return _Quantities(Numbers(language, keeps_digits=keeps_digits)).rules
+
+
+class _Quantities:
+    def __init__(self, numbers: Numbers) -> None:
+        self._numbers = numbers
+        self._cldr = numbers.cldr
+        self._conventions = numbers.conventions
+        self._abbreviations = {_key(short): full for short, full in self._conventions.abbreviations.items()}
+        self.rules: list[Rule] = [(re.compile(pattern), spoken) for pattern, spoken in self._patterns()]
+
+    def _patterns(self) -> list[tuple[str, Callable[[re.Match[str]], Spoken | None]]]:
+        whole = _whole_number(self._cldr.decimal_sign)
+        number = rf"{_SIGN}(?P<whole>{whole})(?:[.,\u066b](?P<decimals>\d+)(?![.,]?\d))?"
+        currency = rf"(?P<currency>{_any_of(self._cldr.currencies)})"
+        month = rf"(?P<month>(?i:{_any_of(self._cldr.months.values())}|{_any_of(self._cldr.short_months)}))"
+        clock_word = rf"\s?(?:{self._conventions.clock_words or '(?!)'}){_END}"
+        hour, minute = r"(?P<hour>[01]?\d|2[0-4])", r"(?P<minute>[0-5]\d)"
+        ending = rf"\.?[ºªᵉᵒᵃʳ]+|[-:]{_LETTER}{{1,4}}|'{_LETTER}{{3,}}|{self._conventions.endings or '(?!)'}"
+        return [
+            *((pattern, partial(self._rewritten, way)) for pattern, way in self._conventions.rewrites.items()),
+            (r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?![-/.]?\d)", self._date),
+            (r"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2(?P<year>\d{4})(?![-/.]?\d)", self._date),
+            (r"(?P<day>\d\d)([/.])(?P<month>\d\d)\2(?P<year>\d\d)(?![-/.]?\d)", self._date),
+            (rf"(?P<day>[0-3]?\d)(?P<dot>\.)?\s?(?P<of>de\s)?{month}{_END}(?P<stop>\.(?=\s?\d))?", self._day),
+            (rf"{hour}:{minute}(?::(?P<second>[0-5]\d))?(?!:?\d)(?:{clock_word})?", self._time),
+            (rf"{hour}\.{minute}(?:{clock_word}|(?=\s?[ap]\.?\s?m{_END}))", self._time),
+            (rf"(?=0\d){hour}(?P<minute>)\s?h{_END}", self._time),
+            (rf"{hour}\s?h\s?{minute}(?:\s?min)?{_END}", self._time),
+            (rf"{currency}\s?{number}(?:[.,]-)?{_SCALE}", self._money),
+            (rf"{number}(?:[.,]-)?{_SCALE}\s?{currency}{_END}", self._money),
+            (rf"{number}{_SCALE}\s?(?P<unit>{_any_of(self._cldr.units)}|°\sC){_END}", self._measure),
+            (rf"(?P<unit>%){number}(?P<scale>)", self._measure),
+            (rf"(?P<whole>{whole}|{_ROMAN})(?P<ending>{ending}){_END}", self._with_ending),
+            (rf"(?P<whole>\d{{1,3}}|1000)\.(?=\s?{_LETTER}|\s?$)", self._dotted_ordinal),
+            (
+                rf"(?:(?P<whole>\d{{1,3}})\s?)??(?P<part>(?<!\d)\d/(?:10|\d)(?![\d/])|{_VULGAR_FRACTION})",
+                self._fraction,
+            ),
+            (r"(?<=\d)[-\u2013~\u301c](?=\d)", self._range),
+            (number, self._number),
+            (rf"{_ROMAN}{_END}", self._roman),
+            (rf"(?:{_abbreviations(self._conventions.abbreviations)})", self._abbreviation),
+        ]
+
+    def _date(self, match: re.Match[str]) -> Spoken | None:
+        day, month = int(match["day"]), int(match["month"])
+        if month > 12:
+            day, month = month, day
+        if not (1 <= month <= 12 and 1 <= day <= 31):
+            return None
+        written = self._cldr.long_date(day, month, match["year"])
+        return self._reread(text_before(match), written)
+
+    def _rewritten(self, way: str, match: re.Match[str]) -> Spoken:
+        return self._reread(text_before(match), match.expand(way))
+
+    def _reread(self, before: str, written: str) -> Spoken:
+        """``written`` by the same rules, as if it stood in the text."""
+        text = before + written
+        position = len(before)
+        parts = []
+        while position < len(text):
+            spoken, position = first_reading(self.rules, text, position) or _as_it_is(text, position)
+            parts.append(spoken)
+        return in_turn(*parts)
+
+    def _day(self, match: re.Match[str]) -> Spoken | None:
+        day, written = int(match["day"]), match["month"]
+        month = self._cldr.short_months.get(written.lower(), written)
+        is_full = written.lower() in map(str.lower, self._cldr.months.values())
+        # Without a year, an abbreviation may be a word of its own, as "mar" and "set" are.
+        if not day or not (is_full or re.match(r"\.?\s?\d", match.string[match.end("month") :][:3])):
+            return None
+        if match["dot"] and self._numbers.base in DOTTED_ORDINALS:
+            spoken = self._ordinal_after(match, day)
+        elif day == 1 and self._conventions.first_day:
+            spoken = plain(self._conventions.first_day)
+        elif self._conventions.forms:
+            return None
+        elif any("genitive" in form for form in self._cldr.forms("cardinal")):  # so a day is an ordinal in some case
+            spoken = guessed(self._numbers.ordinal(day))
+        else:
+            spoken = self._numbers.whole(day)
+        has_of = match["of"] or " de " in self._cldr.long_date(1, 1, "")[:5]
+        return in_turn(spoken, plain(f"de {month}" if has_of else month))
+
+    def _time(self, match: re.Match[str]) -> Spoken:
+        hour, minute = int(match["hour"]), int(match["minute"] or 0)
+        if second := int(match.groupdict().get("second") or 0):
+            parts = self._counted(hour, HOUR), self._counted(minute, MINUTE), self._counted(second, SECOND)
+            return filled(self._cldr.listing(3).replace(",", ""), *parts)
+        if not self._conventions.clock:
+            return Spoken(in_turn(*map(self._numbers.whole, (hour, minute))).words, f"{hour}:{minute:02}", True)
+        hours = self._numbers.whole(hour, self._conventions.hour if hour <= 12 else "numbering")
+        name = self._conventions.minutes.get(minute)
+        minutes = plain(name) if name else self._numbers.whole(minute)
+        return filled(self._conventions.clock[1 if minute else 0], hours, self._counted(hour, HOUR), minutes)
+
+    def _counted(self, number: int, unit: str) -> Spoken:
+        template = self._cldr.measure(Decimal(number or 2), unit) or "{}"
+        return filled(template, self._numbers.counting(number, _noun(template)))
+
+    def _money(self, match: re.Match[str]) -> Spoken | None:
+        code = self._cldr.currencies[match["currency"]]
+        digits, decimals = re.sub(r"\D", "", match["whole"]), (match["decimals"] or "").rstrip("0")
+        may_be_word = match["currency"].isalpha() and match.string.isupper() and code not in ("EUR", "USD")
+        if len(digits) > MOST_DIGITS or may_be_word:
+            return None
+        if match["scale"] or match["sign"] or len(decimals) > 2 or not match["decimals"]:
+            return self._of(match, self._currency(match, code, _count(match)))
+        whole, cents = int(digits), int(decimals.ljust(2, "0"))
+        template = self._currency(match, code, Decimal(whole))
+        large = filled(template, self._numbers.counting(whole, _noun(template)))
+        if not cents:
+            return large
+        names = self._conventions.cents.get(code) or self._conventions.cents.get("")
+        if not names and (not whole or self._numbers.base in ("zh", "ja", "ko")):
+            return self._of(match, self._currency(match, code, _count(match)))
+        if not names:
+            return in_turn(large, self._numbers.whole(cents))
+        small = in_turn(self._numbers.whole(cents, "cardinal-masculine"), plain(_in_number(names, cents)))
+        return filled(self._conventions.with_cents, large, small) if whole else small
+
+    def _currency(self, match: re.Match[str], code: str, count: Decimal) -> str:
+        """Such as "{} euros"."""
+        if code in self._conventions.names:
+            return self._conventions.names[code]
+        with_country = match["currency"].upper() in (code, "US$")
+        name = self._cldr.currency(count, code, with_country=with_country)
+        return "{} " + (name.split()[0] if self._conventions.is_noun_first and not with_country else name)
+
+    def _measure(self, match: re.Match[str]) -> Spoken | None:
+        symbol = re.sub(r"\s", "", match["unit"])
+        if symbol == "°" and "o" in self._conventions.endings and next_word(match):  # as it is often typed for º
+            ordinal = self._numbers.with_ending(int(re.sub(r"\D", "", match["whole"])[:MOST_DIGITS]), "o")
+            return ordinal and guessed(ordinal)
+        if symbol == "ha" and next_word(match):  # it is also a verb
+            return None
+        unit = self._cldr.units[symbol]
+        template = self._conventions.names.get(unit) or self._cldr.measure(_count(match), unit)
+        return self._of(match, template) if template else None
+
+    def _of(self, match: re.Match[str], template: str) -> Spoken:
+        """The matched amount of what ``template`` names."""
+        scale = match["scale"] or ""
+        scale = self._abbreviations.get(_key(scale), scale)
+        amount = in_turn(self._numbers.amount(match, scale or _noun(template)), plain(scale))
+        is_millions = len(scale) > len("mil") or (not scale and _count(match) and not _count(match) % _MILLION)
+        if is_millions and self._conventions.of and _noun(template) not in ("por", "pour", "percento"):
+            template = template.replace("{}", f"{{}} {self._conventions.of}")
+            if self._numbers.base == "fr":
+                template = re.sub(r" de\s(?=[aeiou])", " d'", template)
+        return filled(template, amount)
+
+    def _with_ending(self, match: re.Match[str]) -> Spoken | None:
+        written = match["whole"]
+        if len(written) > MOST_DIGITS or (written in ("I", "V", "X") and match["ending"] not in ("er", "e", "º")):
+            return None
+        number = roman_value(written) if written.isalpha() else int(re.sub(r"\D", "", written))
+        ending = unicodedata.normalize("NFKC", match["ending"]).lstrip(".-:'").replace("eme", "ème")
+        if written.isalpha() and self._numbers.base != "fr" and match["ending"].isascii():  # such as Via or Xa
+            return None
+        return self._numbers.with_ending(number, ending)
+
+    def _dotted_ordinal(self, match: re.Match[str]) -> Spoken | None:
+        """The full stop may as well end a sentence, unless the words around it show otherwise."""
+        if self._numbers.base not in DOTTED_ORDINALS:
+            return None
+        is_first = not text_before(match).strip()
+        has_article = form_after(match, self._conventions.ordinals)
+        if has_article or next_word(match).islower() or is_first:
+            return self._ordinal_after(match, int(match["whole"]))
+        return None
+
+    def _ordinal_after(self, match: re.Match[str], number: int) -> Spoken:
+        if not self._conventions.ordinals:
+            return self._numbers.ordinal(number)
+        if form := form_after(match, self._conventions.ordinals):
+            return self._numbers.whole(number, form)
+        alone = self._numbers.whole(number, "ordinal-r")
+        return alone if "month" in match.groupdict() else guessed(alone)
+
+    def _fraction(self, match: re.Match[str]) -> Spoken | None:
+        above, below = map(int, re.split("[/\u2044]", unicodedata.normalize("NFKC", match["part"])))
+        if not self._conventions.part_endings or not 0 < above < below:
+            return None
+        stem = self._numbers.ordinal(below).words[:-1]
+        names = self._conventions.parts.get(below) or "/".join(stem + x for x in self._conventions.part_endings)
+        part = in_turn(self._numbers.whole(above, "cardinal-masculine"), plain(_in_number(names, above)))
+        return filled(self._cldr.listing(2), self._numbers.whole(int(match["whole"])), part) if match["whole"] else part
+
+    def _range(self, match: re.Match[str]) -> Spoken | None:
+        """A score or a telephone number is written alike, so the word is a guess."""
+        first = re.search(r"(?<![\d-])\d+$", text_before(match))
+        last = re.compile(r"\d{1,15}(?![\d-])").match(match.string, match.end())
+        if self._conventions.to and first and last and int(first[0]) < int(last[0]):
+            return guessed(plain(self._conventions.to))
+        return None
+
+    def _number(self, match: re.Match[str]) -> Spoken:
+        """One that touches letters or other numbers, as in 3D or 1.2.3, is a guess."""
+        spoken = self._numbers.in_sentence(match)
+        touches_next = re.compile(rf"['-]?{_LETTER}|[.,:/]\d").match(match.string, match.end())
+        return guessed(spoken) if touches_next else spoken
+
+    def _roman(self, match: re.Match[str]) -> Spoken | None:
+        """Its form depends on what it numbers, and it may be initials, so it is a guess."""
+        last_ordinal = self._conventions.last_roman_ordinal
+        if last_ordinal is None or len(match[0]) < 2 or match.string.isupper():
+            return None
+        number = roman_value(match[0])
+        return guessed(self._numbers.ordinal(number) if number <= last_ordinal else self._numbers.whole(number))
+
+    def _abbreviation(self, match: re.Match[str]) -> Spoken | None:
+        full = self._abbreviations.get(_key(match[0]))
+        return plain(full) if full else None
+
+
+def _as_it_is(text: str, start: int) -> tuple[Spoken, int]:
+    """Up to the next word or number, which starts at the place that is also given."""
+    boundary = re.compile(r"(?<=\s)\S|\d").search(text, start + 1)
+    end = boundary.start() if boundary else len(text)
+    return plain(text[start:end].replace(".", "")), end
+
+
+def _whole_number(decimal_sign: str) -> str:
+    """Before three digits, a space or the other of point and comma divides thousands. Either does if it is repeated."""
+    other = "." if decimal_sign == "," else ","
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,}}|(?:,\d{{3}}){{2,}}|(?:[{other} '\u066c\u00a0\u2009\u202f]\d{{3}})+)"
+    )
+    in_lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}"
+    return rf"(?:{grouped}|{in_lakhs})(?!\d)|\d+"
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    """A pattern that tries the longest first."""
+    usable = [text for text in texts if text and not text[0].isdecimal()]
+    return "|".join(map(re.escape, sorted(usable, key=len, reverse=True))) or "(?!)"
+
+
+def _abbreviations(written: Iterable[str]) -> str:
+    """One of several parts needs neither its spaces nor its last full stop. Only the shortest must keep their case."""
+    patterns = []
+    for short in sorted(written, key=len, reverse=True):
+        stem = short.removesuffix(".")
+        pattern = re.escape(stem).replace(r"\ ", r"\s?")
+        if len(stem) > 2 or stem.islower():
+            pattern = f"(?i:{pattern})"
+        if not short.endswith("."):
+            patterns.append(rf"{pattern}(?!{_LETTER}|')")
+        elif "." in stem:
+            patterns.append(pattern + _END + _STOP)
+        else:
+            patterns.append(rf"{pattern}(?=\.){_STOP}")
+    return "|".join(patterns) or "(?!)"
+
+
+def _key(abbreviation: str) -> str:
+    return re.sub(r"[\s.]", "", abbreviation).lower()
+
+
+def _count(match: re.Match[str]) -> Decimal:
+    """What decides the grammatical number of the unit."""
+    if match["scale"]:
+        return Decimal(_MILLION)
+    digits = re.sub(r"\D", "", match["whole"])[-MOST_DIGITS:]
+    return Decimal(f"{digits}.{match['decimals'][:6]}" if match["decimals"] else digits)
+
+
+def _noun(template: str) -> str:
+    words = template.format("").split()
+    return words[0] if words else ""
+
+
+def _in_number(names: str, count: int) -> str:
+    singular, plural = names.split("/")
+    return singular if count == 1 else plural
