@@ -136,8 +136,11 @@ class Extractor:
             made = {name: value for results in work.run(self._models) for name, value in results.items()}
         return {name: self._as_read_back(name, made[name]) for name in self.features}
 
-    def phone_ids(self, text: str) -> Array:
-        """The ids of a new sentence, by the front end and the table that made the directory's ``phone_ids``."""
+    def phone_ids(self, text: str, language: str | None = None) -> Array:
+        """The ids of a new sentence, by the front end and the table that made the directory's ``phone_ids``.
+
+        ``language`` is the sentence's, for a directory whose clips were each read in their own.
+        """
         makers: dict[str, Any] = {x: y.step.stage for x, y in self._pipeline.products.items() if x in self._needed}
         front_end: Any = makers.get("words")
         table: Any = makers.get("phone_ids")
@@ -146,7 +149,8 @@ class Extractor:
                 "This Extractor makes no phone_ids from text. Make it from a directory of fastspeech2, or of "
                 "amphion_vits with stages.phones.from_text=true, and leave phone_ids among its features."
             )
-        return np.asarray(table.ids_of(front_end.words_of(text)))
+        words = front_end.words_of(text, language) if language else front_end.words_of(text)
+        return np.asarray(table.ids_of(words))
 
     def _as_read_back(self, name: str, value: Any) -> Any:
         if not (placement := self._placements[name]):

@@ -14,8 +14,8 @@ from preprocess.models.recognition import whisper_vocabulary
 from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
 from preprocess.stages.api.languages import AUTO, LANGUAGE
 from preprocess.stages.encoders.model import ModelStage
+from preprocess.text import extra
 from preprocess.text.language import base_language
-from preprocess.util.extras import require_extra
 from preprocess.util.hashing import hash_file, hash_value
 
 HEARD, CONFIDENCE = "heard", "heard_confidence"
@@ -45,7 +45,7 @@ class Listening(ModelStage):
     _language_of_corpus: str | None = None  # for new audio, where each clip of the corpus stated it
 
     def resolve(self, context: Context) -> Self:
-        require_extra("curate", "num2words")
+        extra.require_spoken_form()
         stage = self.located(*whisper_vocabulary.FILES)
         require(stage.checkpoint.family == "whisper", f"{self.model} is no Whisper model. Give one, as {DEFAULT_MODEL}")
         languages = tuple(whisper_vocabulary.Vocabulary(stage.checkpoint).languages)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, Stage, require
 from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
-from preprocess.text.language import base_language
-from preprocess.text.letters import joined, spoken_words
+from preprocess.text import extra
+from preprocess.text.language import language_code
+from preprocess.text.letters import sounds
 
 ERROR = "text_error"
 
@@ -36,6 +37,11 @@ class Transcript(Listening):
 class TextError(ClipStage):
     """The edit distance between the letters of the two, as a share of the longer. A clip without text has none."""
 
+    version: ClassVar[int] = 2
+
+    def fingerprint(self) -> dict[str, Any]:
+        return extra.japanese_version()
+
     @property
     def fields(self) -> Sequence[str]:
         return "text", HEARD, LANGUAGE
@@ -49,6 +55,6 @@ class TextError(ClipStage):
 
         if not clip.field("text"):
             return {ERROR: None}
-        language = base_language(clip.field(LANGUAGE))
-        text, heard = (code_points(joined(spoken_words(clip.field(x) or "", language))) for x in ("text", HEARD))
+        language = language_code(clip.field(LANGUAGE) or "") or ""
+        text, heard = (code_points(sounds(clip.field(x) or "", language)) for x in ("text", HEARD))
         return {ERROR: round(edit_distance(text, heard) / max(len(text), len(heard), 1), 3)}
