@@ -10,7 +10,6 @@ from preprocess.config.overrides import literal
 from preprocess.errors import SettingsError
 from preprocess.util import resources
 from preprocess.util.hashing import hash_value
-from preprocess.util.yaml_file import read_yaml
 
 GROUPS = ("layout", "launcher")
 _SUFFIXES = (".yaml", ".yml")
@@ -35,6 +34,11 @@ def options(group: str) -> list[str]:
     return sorted(file.stem for file in (resources.CONF / group).glob("*.yaml"))
 
 
+def require_option(group: str, name: object) -> None:
+    if name not in options(group):
+        raise SettingsError(f"{group}={name} is unknown. Choose from: {', '.join(options(group))}.")
+
+
 def headline(path: Path) -> str:
     """The comment on a recipe's first line."""
     first = path.read_text("utf-8-sig", errors="replace").partition("\n")[0]
@@ -46,8 +50,9 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
     is_file = name.endswith((*_SUFFIXES, _RECORDED))
     files = [Path(name).expanduser(), *(folder / name for folder in folders)] if is_file else []
     files += [folder / (name + suffix) for folder in (*folders, Path()) for suffix in _SUFFIXES]
-    if found := next((x for x in files if x.is_file() and x.resolve() not in skip), None):
-        return found.resolve()
+    for file in files:
+        if file.is_file() and file.resolve() not in skip:
+            return file.resolve()
     names = list(available(folders))
     close = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, names, 1) if x != name)
     raise SettingsError(
@@ -58,6 +63,8 @@ def find(name: str, folders: Sequence[Path], skip: Sequence[Path] = ()) -> Path:
 
 def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> str:
     """Store a recipe, and those that it extends, with Hydra. Returns its name, a hash of all their content."""
+    from preprocess.util.yaml_file import read_yaml  # here, since --help reads no YAML
+
     if path.name == _RECORDED:
         from preprocess.config.recorded import recorded_recipe
 
@@ -71,7 +78,9 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     overrides = [x for x in defaults if isinstance(x, dict) and str(next(iter(x), "")).startswith("override ")]
     overrides += [{f"override /{x}": content.pop(x)} for x in GROUPS if isinstance(content.get(x), str)]
     defaults = [x for x in defaults if x not in overrides]
-    content["defaults"] = [*defaults, *(() if "_self_" in defaults else ["_self_"]), *overrides]
+    if "_self_" not in defaults:
+        defaults.append("_self_")
+    content["defaults"] = defaults + overrides
     if path.parent != resources.RECIPES.resolve() and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for a stage of the user's that lies beside the recipe
     return _stored(content)

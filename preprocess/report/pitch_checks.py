@@ -15,6 +15,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
 from preprocess.report.hearing import heard
 from preprocess.store.directory import Directory
+from preprocess.store.upgrade.needs_text import needs_text
 
 _WIDE, _RATE, _FRAME, _HOP = (35.0, 2100.0), 16000, 1024, 320
 _SECONDS_PER_CLIP, _MOST_CLIPS, _ALL_CLIPS = 8.0, 6, 3000  # that are heard again, per speaker and in all
@@ -34,7 +35,8 @@ def _pitch_stage(data: Directory) -> tuple[str, dict[str, Any]]:
 
 def _some_of_each_speaker(clips: Sequence[Examined]) -> list[Examined]:
     groups = by_speaker(clips)
-    count = max(min(_ALL_CLIPS // len(groups), _MOST_CLIPS * 10 if len(groups) < 4 else _MOST_CLIPS), 1)
+    most = _MOST_CLIPS * 10 if len(groups) < 4 else _MOST_CLIPS
+    count = max(min(_ALL_CLIPS // len(groups), most), 1)
     return [clip for group in groups.values() for clip in group[:: math.ceil(len(group) / count)]]
 
 
@@ -90,10 +92,12 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
     stage, settings = _pitch_stage(data)
     if settings.get("gate") or settings.get("method") not in ("pyin", "dio", "harvest"):
         raise NotChecked("the pitch is gated already, or its tracker needs no gate")
-    grid, stored, gated = Grid(**data.info["grid"]), defaultdict(list), defaultdict(list)
+    grid = Grid(**data.info["grid"])
+    stored, gated = defaultdict(list), defaultdict(list)
     for clip, samples in _heard(data, _some_of_each_speaker(clips), _RATE):
         times = grid.times(len(samples) * grid.sample_rate // _RATE)
-        stored[clip.speaker].append(pitch := data.load(clip.index, "pitch")[: len(times)])
+        pitch = data.load(clip.index, "pitch")[: len(times)]
+        stored[clip.speaker].append(pitch)
         gated[clip.speaker].append(voicing.gated(pitch, voicing.without_offset(samples), _RATE, times))
     for speaker in stored:
         before, after = (x[x > 0] for x in map(np.concatenate, (stored[speaker], gated[speaker])))
@@ -111,7 +115,8 @@ def false_voicing(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
 
 
 def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
-    if (_pitch_stage(data)[1].get("fmax") or 0) <= _HIGHEST_SPEECH or data.info["recipe"]["corpus"]["needs_text"]:
+    _, settings = _pitch_stage(data)
+    if (settings.get("fmax") or 0) <= _HIGHEST_SPEECH or needs_text(data.info):
         raise NotChecked("the recipe is for speech")
     if not (long_enough := [clip for clip in clips if clip.duration >= _SHORTEST_MIX]):
         raise NotChecked(f"no clip lasts {_SHORTEST_MIX:g} s")

@@ -72,16 +72,6 @@ def _bytecode(thing: object, seen: set[int]) -> Iterator[str]:
         yield text
 
 
-def instantiate(value: Any, where: str) -> Any:
-    """Call each ``_target_`` in ``value`` with the settings beside it, inner ones first."""
-    if isinstance(value, list):
-        return [instantiate(x, where) for x in value]
-    if not isinstance(value, dict):
-        return value
-    settings = {name: instantiate(x, f"{where}.{name}") for name, x in value.items() if name != "_target_"}
-    return import_target(value["_target_"], where)(**settings) if "_target_" in value else settings
-
-
 def contents_of(value: Any, where: str) -> Any:
     """``value`` with each target's source, and each named file or folder, replaced by its hash."""
     if isinstance(value, list):
@@ -94,7 +84,6 @@ def contents_of(value: Any, where: str) -> Any:
     if isinstance(value, str) and os.path.isfile(value):
         return hash_file(value)
     if isinstance(value, str) and os.path.isdir(value) and os.sep in value:
-        return hash_value(
-            [(str(x.relative_to(value)), hash_file(x)) for x in sorted(Path(value).rglob("*")) if x.is_file()]
-        )
+        files = [path for path in sorted(Path(value).rglob("*")) if path.is_file()]
+        return hash_value([(str(path.relative_to(value)), hash_file(path)) for path in files])
     return value

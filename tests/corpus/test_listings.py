@@ -10,11 +10,13 @@ import pytest
 
 from preprocess import PreprocessError, load_audio
 from preprocess.corpus.files import text
-from preprocess.corpus.opening.detect import detect
+from preprocess.corpus.opening.opened import OpenedCorpus
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from tests.corpus.support import facts, items, problems, warnings
 from tests.support import NO_SSL, rejects, rows, run, stamps, write
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ from tests.support import NO_SSL, rejects, rows, run, stamps, write
 )
 def test_every_real_listing_parses(data, name, form, count, speaker, words):
     settings = SourceSettings(path=str(data / "manifests" / name))
-    ((found, part),) = detect(settings).parts
+    ((found, part),) = OpenedCorpus(settings).found.parts
     listed = list(found.read(part, settings, Reading()))
     assert (found.name, len(listed), listed[0].speaker[:8]) == (form, count, speaker)
     assert (listed[0].text or "").startswith(words)
@@ -142,6 +144,7 @@ def test_random_tables_come_back_as_written(listing, form):
         assert [x[1:3] for x in found] == [(row["speaker"], row["text"]) for row in table]
 
 
+@pytest.mark.slow
 def test_mangled_listings_load_or_are_refused_but_never_crash(listing):
     generator, loaded = random.Random(1), 0
     cut = {"id": "c", "start": 0, "duration": 1, "channel": 0, "supervisions": [{"id": "s", "start": 0, "duration": 1}]}

@@ -19,6 +19,7 @@ from preprocess.store.ownership.records import generation_of
 from tests.own_stages import add
 from tests.support import REPO, content, need, rows, run, stamps, tones, write
 
+pytestmark = pytest.mark.quick
 OTHER_RATE = "sample_rate=16000"
 
 
@@ -220,7 +221,7 @@ def test_a_directory_that_lost_its_records_is_made_again_and_loses_nothing(corpu
 def test_files_whose_records_a_power_cut_took_do_not_block_the_next_run(corpus, out, monkeypatch):
     vocoder(corpus, out, "corpus.limit=1")
     with monkeypatch.context() as patch:
-        patch.setattr(liveness, "_machine", lambda: "before the reboot")
+        patch.setattr(liveness, "this_process", lambda: {"host": "here", "machine": "before the reboot", "pid": 1})
         with Writer(out, {"run": None, "shard": 0}) as lost:
             (out / "mel/ann/2.npy").touch()
     (lost.folder / liveness.ALIVE).write_bytes(b"{}")
@@ -242,7 +243,7 @@ def test_an_edited_speakers_file_is_extended_and_otherwise_left_as_it_is(corpus,
 def test_a_listing_of_ours_that_is_the_corpus_is_neither_pruned_nor_overwritten(tmp_path, released):
     out = released / "out/slices"
     listing = (out / "segments.jsonl").read_bytes()
-    vocoder(out, out)
+    vocoder(out, out, f"corpus.root={released}/corpus")
     moved = shutil.move(out, tmp_path / "moved")
     assert "that the corpus or the directory reads: segments.jsonl" in act(moved, "prune")
     assert (moved / "segments.jsonl").read_bytes() == listing
@@ -299,7 +300,7 @@ def test_new_splits_never_stand_beside_old_ones(corpus, out, monkeypatch):
 def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
-        "paths.py",  # the user's cache folder
+        "util/paths.py",  # the user's cache folder
         "datasets/audio_language/blend.py",  # the file that its caller names
     }
     found = set()
@@ -310,4 +311,6 @@ def test_only_the_ownership_package_replaces_or_deletes_files():
                 of_a_path = name in ("unlink", "rmtree", "removedirs") or (name == "rename" and of != "owner")
                 if of_a_path or f"{of}.{name}" in ("os.replace", "os.remove", "shutil.move"):
                     found.add(str(path.relative_to(REPO / "preprocess")))
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) == "written_whole":
+                found.add(str(path.relative_to(REPO / "preprocess")))
     assert {path for path in found if not path.startswith("store/ownership/")} == elsewhere

@@ -22,10 +22,10 @@ from preprocess.engine.resolved import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.io.location import location_of
 from preprocess.stages.api import FittedStage
+from preprocess.store.format.description import Info, MadeWith
 from preprocess.store.format.fitted import FittedFile, read_fitted
 from preprocess.store.format.info import read_info
 from preprocess.store.journal.fits import Fits
-from preprocess.store.journal.keys import MadeWith
 from preprocess.store.provenance.lineage import is_output_directory
 from preprocess.store.provenance.upstream import Upstream
 from preprocess.util.hashing import hash_bytes, hash_number, hash_value
@@ -104,7 +104,7 @@ class Sample:
         read_fitted(path, f"Correct stages.{self.step.name}.fitted_from.")
         return path.read_bytes()
 
-    def _other_settings(self, info: dict[str, Any]) -> list[str]:
+    def _other_settings(self, info: Info) -> list[str]:
         """Those of the stage's ``fit_needs_same`` that another directory has otherwise."""
         ours = self.stage.fingerprint()
         theirs = [x["made"]["settings"] for x in info.get("features", {}).values() if x["stage"] == self.step.name]
@@ -141,7 +141,8 @@ class Sample:
         fields = sorted({name for pipeline in (*self.cutting, self.pipeline) for name in pipeline.listed_fields})
         state: list[Any] = [vars(self.clips.split), self.clips.corpus.filters_key]
         listed = self.listed()
-        for item in listed if self.cutting else self.clips.of(self.pipeline, listed):
+        items = listed if self.cutting else self.clips.of(self.pipeline, listed)
+        for item in items:
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
@@ -168,7 +169,8 @@ class Sample:
         if record["trial"] and not self.clips.corpus.limited:
             return "it was fitted in a trial with corpus.limit"
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
-        if self.stage.refit and (record["sample"] not in self._hashes or (record["faults"] and not self._is_sharded)):
+        may_retry = record["faults"] and not self._is_sharded
+        if self.stage.refit and (record["sample"] not in self._hashes or may_retry):
             return "refit=true"
         if record.get("too_small") and not self.clips.corpus.limited and record["sample"] not in self._hashes:
             return "its sample was small, and the corpus has changed"

@@ -10,7 +10,7 @@ from preprocess.models.encoders.geometry import geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
 from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Output, require, require_positive, setting
 from preprocess.stages.encoders.model import ModelStage
-from preprocess.util.targets import contents_of, instantiate
+from preprocess.util.targets import contents_of
 
 _GPU_WINDOWS = 32  # in a batch, at the least
 _SHORTEST_WINDOW = 0.1  # seconds
@@ -107,7 +107,9 @@ class Embedding(ModelStage):
         from preprocess.models.encoders import content, embedders
 
         if self.kind == "network":
-            embedder = embedders.own_network(instantiate(self.network, "network"), device, self.precision)
+            from hydra.utils import instantiate
+
+            embedder = embedders.own_network(instantiate(self.network, _convert_="all"), device, self.precision)
         elif self.kind == "frames":
             model = content.ContentModel(self.checkpoint, device, self.precision)
             embedder = embedders.frame_mean(model, self.layer, self._speaker_constants, self.seconds_per_batch(device))

@@ -1,10 +1,11 @@
 """What the stages that run a pretrained model share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from preprocess.models.checkpoint import Checkpoint, locate
 from preprocess.stages.api import DeviceStage, require_positive, setting
+from preprocess.store.upgrade.model_digest import model_digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,13 +16,15 @@ class ModelStage(DeviceStage):
     allow_pickle: bool = setting(False, affects=False)
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     batch_seconds: float | None = setting(None, affects=False)
-    _weights: Checkpoint | None = setting(None)
+    _weights: str | None = setting(None)
+    _checkpoint: Checkpoint | None = field(default=None, repr=False)
 
     def located(self, *also: str) -> Self:
         require_positive(self, "batch_seconds")
-        return replace(self, _weights=locate(self.model, self.revision, allow_pickle=self.allow_pickle, also=also))
+        checkpoint = locate(self.model, self.revision, allow_pickle=self.allow_pickle, also=also)
+        return replace(self, _checkpoint=checkpoint, _weights=model_digest(checkpoint))
 
     @property
     def checkpoint(self) -> Checkpoint:
-        assert self._weights is not None, "the stage is not resolved"
-        return self._weights
+        assert self._checkpoint is not None, "the stage is not resolved"
+        return self._checkpoint
