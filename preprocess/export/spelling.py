@@ -11,11 +11,13 @@ from preprocess.export.clips import ExportedClips
 from preprocess.store.provenance.command import Command
 from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
-from preprocess.text.language import language_code
+from preprocess.text.language import base_language, language_code
+from preprocess.text.spoken import spoken_form
 from preprocess.text.tokens import spelling
 
 _SAMPLED_CLIPS, _SAMPLED_CHARACTERS = 200, 1000
 _MOST_UNKNOWN = 0.15  # of the words of English text, in the English dictionary
+_UNSPACED = ("zh", "yue", "ja", "th")
 _ENDS_SENTENCE = re.compile(r"(etc|\d\s?[ap]\.?m)\.$")  # before a capital, unlike a title's full stop
 
 
@@ -64,21 +66,24 @@ class Speller:
 
 
 def spelled_out(text: str, language: str) -> str:
-    """All else is kept, with its case and punctuation."""
+    """All else is kept, with its case and punctuation. So is a number whose form could only be guessed."""
     result, position = "", 0
-    words = pronounced_words(text, language, "letters", {})
-    for (start, end), group in groupby(words, lambda word: (word.start, word.end)):
-        written = text[start:end]
-        spoken = [word.word for word in group]
-        has_ending = not is_english(language) and re.match("[A-Za-zºª]", text[end:])  # as in 1er, which is not "un er"
-        if has_ending or _letters(spelling(written)) == _letters("".join(spoken)) or spoken == [written]:
+    for (start, end), group in groupby(spoken_form(text, language), lambda word: (word.start, word.end)):
+        words = list(group)
+        written, spoken = text[start:end], [word.word.rstrip(".") for word in words]
+        if not words[0].is_spoken_out or words[0].unknown or _letters(spelling(written)) == _letters("".join(spoken)):
             continue
         result += text[position:start]
+        phrase = _in_case(spoken, written, words[0].cue, text, is_first=not _letters(result))
         before = " " if result[-1:].isalnum() else ""
         after = " " if text[end : end + 1].isalnum() else ""
+        if base_language(language) in _UNSPACED:
+            phrase = phrase.replace(" ", "")
+        if base_language(language) in (*_UNSPACED, "ko"):  # in Korean, a counter or particle stays on its number
+            before = after = ""
         if _ENDS_SENTENCE.search(written) and text[end:].lstrip()[:1].isupper():
             after = "."
-        result += before + _in_case(spoken, written, text, is_first=not _letters(result)) + after
+        result += before + phrase + after
         position = end
     return result + text[position:]
 
@@ -87,10 +92,11 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", text)
 
 
-def _in_case(spoken: list[str], written: str, text: str, *, is_first: bool) -> str:
-    """A word keeps the capital that it has, or that its abbreviation has."""
+def _in_case(spoken: list[str], written: str, cue: str, text: str, *, is_first: bool) -> str:
+    """A word keeps the capital that it has, or that its abbreviation has, or that a rule gives it."""
     capitals = re.findall(r"\b[A-Z][a-z]+", written)
-    words = [x.capitalize() if any(x.startswith(capital.lower()) for capital in capitals) else x for x in spoken]
+    starts = tuple(map(str.lower, capitals))
+    words = [x.capitalize() if x.startswith(starts) or (x[1:] and x.capitalize() in cue.split()) else x for x in spoken]
     phrase = re.sub(r"(?<= )[ap] m$", lambda letters: letters[0].upper(), " ".join(words))
     if text.isupper():
         return phrase.upper()

@@ -21,7 +21,7 @@ def is_english(language: str) -> bool:
 
 
 def pronounced_words(text: str, language: str, phonemizer: str, lexicon: Lexicon) -> list[Word]:
-    """``phonemizer`` is cmudict, letters, or espeak for IPA. A word that it cannot pronounce gets the phone for noise."""
+    """``phonemizer`` is cmudict, letters, or espeak for IPA. What it cannot pronounce gets the phone for noise."""
     voice = espeak.voice_for(language) if phonemizer == "espeak" else None
     reader = base_language(language) if voice else None
     keeps_digits = reader == "ja" or bool(voice and ipa.is_given_digits(language, voice))

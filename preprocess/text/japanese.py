@@ -22,8 +22,9 @@ def pronounced(words: Sequence[Word]) -> list[Word]:
     """``words`` has each character as a word. What cannot be read is left with no phone."""
     result: list[Word] = []
     for phrase in phrases(words, _MOST_CHARACTERS):
-        for is_given, run in groupby(phrase, lambda word: bool(word.pronunciations)):
-            result += run if is_given else _read(list(run))
+        for is_given, group in groupby(phrase, lambda word: bool(word.pronunciations)):
+            run = list(group)
+            result += run if is_given else _read(run)
     return result
 
 

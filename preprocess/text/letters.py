@@ -10,7 +10,7 @@ from preprocess.text.spoken import spoken_form
 from preprocess.text.tokens import HAN
 from preprocess.text.word import Word
 
-# Marks that a writer may put or leave out: of stress in Cyrillic and Greek, of vowels in Arabic and Hebrew, and the nukta.
+# Marks that may be left out: of stress in Cyrillic and Greek, of vowels in Arabic and Hebrew, and the nukta.
 _OPTIONAL_MARKS = re.compile(
     "(?<=[\u0370-\u04ff])[\u0300\u0301\u0308\u0313\u0314\u0342]+|[\u0591-\u05c7\u064b-\u065f\u0670\u0640\u093c]"
 )

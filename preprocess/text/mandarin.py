@@ -1,4 +1,4 @@
-"""Mandarin phones: jieba finds the words, pypinyin reads them, and each vowel has the number of the tone that is said."""
+"""Mandarin phones: jieba finds the words, pypinyin reads them, and each vowel has the number of its spoken tone."""
 # ruff: noqa: RUF001
 
 import re
@@ -43,7 +43,7 @@ def _converter(name: str) -> Any:
 
 
 def simplified(text: str) -> str:
-    """Character for character. Taiwan's variants are changed only in a traditional text, since 著 is in both scripts."""
+    """Character for character. Taiwan's variants change only in a traditional text, since both scripts have 著."""
     if _converter("t2s").convert(text) == text:
         return text
     converted = str(_converter("tw2s").convert(text))

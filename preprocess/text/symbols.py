@@ -34,7 +34,14 @@ def with_every_stress(phones: Iterable[str]) -> set[str]:
     found = set(phones)
     if found - {NOISE} <= ARPABET:
         return found | ARPABET
-    marked = {without_stress(phone) for phone in found if without_stress(phone) != phone}
     stresses = {"", *(phone[0] for phone in found if phone[0] in IPA_STRESS)}
-    tones = {"", *(phone[-1] for phone in found if phone[-1].isdecimal() and without_stress(phone) != phone)}
-    return found | {stress + phone + tone for phone in marked for stress in stresses for tone in tones}
+    tones = {"", *(phone[-1] for phone in found if _has_tone(phone))}
+    for phone in list(found):
+        own_stresses = stresses if phone[0] in IPA_STRESS else [""]
+        own_tones = tones if _has_tone(phone) else [""]
+        found.update(stress + without_stress(phone) + tone for stress in own_stresses for tone in own_tones)
+    return found
+
+
+def _has_tone(phone: str) -> bool:
+    return phone[-1].isdecimal() and without_stress(phone) != phone

@@ -114,7 +114,7 @@ class Splitter:
 
 
 def _in_plain_characters(written: str) -> tuple[str, Sequence[int]]:
-    """With ASCII's digits, letters and apostrophe for their variants, and the place in ``written`` of each character."""
+    """With ASCII for the variants of digits, letters and apostrophes, and each character's place in ``written``."""
     written = _PLUS_FOR_STRESS.sub("\\1\u0301", _APOSTROPHE.sub("'", written))
     if written.isascii():
         return written, range(len(written))

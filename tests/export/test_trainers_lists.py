@@ -61,7 +61,7 @@ def test_the_written_text_comes_second_and_the_spoken_text_third(tmp_path):
         ["of about 1455,", "of about fourteen fifty-five,"],
         ["Yes, he said", "Yes, he said"],
         ["minus 5 is cold", "minus five is cold"],
-        ["Ich habe 3 Bücher, Dr. Day.", "Ich habe drei Bücher, Dr. Day."],
+        ["Ich habe 3 Bücher, Dr. Day.", "Ich habe drei Bücher, Doktor Day."],
     ]
 
 
@@ -88,6 +88,9 @@ def test_without_the_text_extra_the_text_stays_and_the_extra_is_named(tmp_path, 
         ("en", "Pens etc. Then Mr. Day left.", "Pens et cetera. Then Mister Day left."),
         ("en", "THE 3 BEARS", "THE THREE BEARS"),
         ("en", "It is 5-10 km [laughter]", "It is five to ten kilometers [laughter]"),
+        ("de", "Am 3. Mai um 8:15 Uhr, in den 80ern", "Am dritten Mai um acht Uhr fünfzehn, in den 80ern"),
+        ("fr", "Le 1er prix, dit-on, est de 21 €.", "Le premier prix, dit-on, est de vingt-et-un euros."),
+        ("zh", "有25个人", "有二十五个人"),
         ("tr", "İyi 3 gün", "İyi üç gün"),
     ],
 )

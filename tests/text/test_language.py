@@ -1,5 +1,7 @@
 """The language of a run, with no settings."""
+# ruff: noqa: RUF001
 
+import importlib.util
 import json
 
 import pytest
@@ -51,16 +53,69 @@ def test_languages_are_read_as_corpora_write_them(written, code, base):
 def test_the_corpus_gives_the_language_and_an_extractor_keeps_it(tmp_path, out, column, written):
     corpus = listing(tmp_path, (GERMAN, written), (GERMAN, None), column=column)
     phones(corpus, out)
-    assert all("d ɾ ˈaɪ" in (out / f"phones/{n}.phone").read_text() for n in (0, 1))  # noqa: RUF001
+    assert all("d ɾ ˈaɪ" in (out / f"phones/{n}.phone").read_text() for n in (0, 1))
     assert rows(out)[0][column] == written
     assert Extractor.from_directory(out).phone_ids(GERMAN).tolist() == load(out, "phone_ids", "0").tolist()
     assert phones(corpus, out, "language=de").done == 0
 
 
-def test_mixed_languages_stop_until_one_is_chosen(tmp_path, out):
-    corpus = listing(tmp_path, (GERMAN, "de"), (ENGLISH, "en"), (GERMAN, "de-AT"))
-    with pytest.raises(PreprocessError, match=r"de \(2 clips\).*en \(1 clip\).*language=de"):
+def test_each_clip_of_a_mixed_corpus_is_read_in_its_own_language(tmp_path, out, caplog):
+    texts = [
+        ("I am a cat.", "English"),
+        ("私は猫です。", "jpn"),
+        ("16", "pt_BR"),
+        ("16", "pt-PT"),
+        ("Who knows?", None),
+    ]
+    corpus = listing(tmp_path, *texts)
+    phones(corpus, out)
+    said = [(out / f"phones/{n}.phone").read_text().replace(" ", "").strip() for n in range(4)]
+    assert said[:2] == ["ˈaɪæmɐkˈæt.", "wataɕiwanekodesɯ."]
+    assert said[2].startswith("dez") and said[3].startswith("dɨz")
+    assert "each clip is read in its own language" in caplog.text
+    assert {clip: x["reason"] for clip, x in rejects(out).items()} == {"4": "other_language"}
+    assert phones(corpus, out).done == 0
+    extractor = Extractor.from_directory(out)
+    for number, (text, language) in enumerate(texts[:4]):
+        assert extractor.phone_ids(text, language).tolist() == load(out, "phone_ids", str(number)).tolist()
+    with pytest.raises(PreprocessError, match="several languages"):
+        extractor.phone_ids("Who knows?")
+
+
+def test_japanese_names_its_extra_before_any_work(tmp_path, out, monkeypatch):
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "pyopenjtalk" else find_spec(name))
+    with pytest.raises(PreprocessError, match=r"Japanese text needs the japanese extra"):
+        phones(listing(tmp_path, (ENGLISH, "en"), ("猫", "ja")), out)
+    assert not out.exists()
+
+
+def test_real_japanese_is_aligned_with_no_noise(data, out):
+    run(data / "japanese", out, "language=ja", "split.valid=0", "split.test=0", recipe="fastspeech2")
+    assert len(rows(out)) == 8
+    assert not any("spn" in path.read_text() for path in (out / "phones").iterdir())
+
+
+def test_a_clip_of_much_that_cannot_be_read_is_left_out_and_fails_the_run(tmp_path, out):
+    corpus = listing(tmp_path, (GERMAN + " ☃", "de"), ("Er sagte привет и пока", "de"))
+    with pytest.raises(PreprocessError, match=r"3 words of 1 cannot be pronounced.*привет"):
         phones(corpus, out)
+    phones(corpus, out, "max_failed=1")
+    assert [x["reason"] for x in rejects(out).values()] == ["no_phones"]
+    assert (out / "unknown_words.tsv").read_text().splitlines()[1:] == ["☃\t1\tspn"]
+
+
+def test_a_corpus_with_some_that_cannot_be_read_in_each_clip_fails_until_it_has_a_lexicon(tmp_path, out):
+    corpus = listing(tmp_path, *[(f"{GERMAN} привет " * 5, "de")] * 4)
+    with pytest.raises(PreprocessError, match=r"11% of the words cannot be pronounced.*привет.*lexicon"):
+        phones(corpus, out)
+    (tmp_path / "own.tsv").write_text((out / "unknown_words.tsv").read_text().replace("spn", "p r i v j e t"))
+    phones(corpus, out, f"stages.phones.lexicon={tmp_path / 'own.tsv'}")
+    assert "p r i v j e t" in (out / "phones/0.phone").read_text()
+
+
+def test_choosing_one_language_leaves_out_the_others(tmp_path, out):
+    corpus = listing(tmp_path, (GERMAN, "de"), (ENGLISH, "en"), (GERMAN, "de-AT"))
     phones(corpus, out, "language=de")
     assert {clip: x["reason"] for clip, x in rejects(out).items()} == {"1": "other_language"}
     assert "OW" not in (out / "phones.json").read_text()

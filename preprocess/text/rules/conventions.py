@@ -114,7 +114,8 @@ CONVENTIONS = {
         point="virgule",
         decimals_as_number=3,
         genders={
-            r"(.*(ion|té|ée|ure|nce|tte|lle|ine|ie|nne|nde|ute)(?<!illion)|fois|nuit|femme|page|voix|maison)s?": _FEMININE,
+            r"(.*(ion|té|ée|ure|nce|tte|lle|ine|ie|nne|nde|ute)(?<!illion))s?": _FEMININE,
+            r"(fois|nuit|femme|page|voix|maison|main|mer|fleur)s?": _FEMININE,
             r"(.*([^e]|age|mètre|gramme|litre|ème)|homme)s?": _MASCULINE,
         },
         no_nouns="à|au|avec|dans|de|des|du|en|est|et|la|le|les|ou|par|pour|sur",

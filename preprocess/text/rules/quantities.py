@@ -15,9 +15,7 @@ _LETTER = r"[^\W\d_\u2e80-\ud7af]"  # but not of Chinese, Japanese or Korean, wh
 _END = rf"(?!{_LETTER}|\d|['-]{_LETTER})"
 _STOP = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it also ends the text
 _SIGN = r"(?P<sign>(?<![^\s(\u2e80-\u9fff])[-\u2212])?"
-_SCALE = (
-    r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли[оа]\w+|Mio\b|Mrd\b|[万萬亿億만억]))(?:(?<=Mio|Mrd)\.)?)?"
-)
+_SCALE = r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли\w+|Mio\b|Mrd\b|[万萬亿億만억]))(?:(?<=Mio|Mrd)\.)?)?"
 _ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})"
 _VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
 _MILLION = 10**6
@@ -132,7 +130,7 @@ class _Quantities:
     def _money(self, match: re.Match[str]) -> Spoken | None:
         code = self._cldr.currencies[match["currency"]]
         digits, decimals = re.sub(r"\D", "", match["whole"]), (match["decimals"] or "").rstrip("0")
-        may_be_word = match["currency"].isalpha() and match.string.isupper() and code not in ("EUR", "USD")
+        may_be_word = match.string.isupper() and match["currency"] == code and code.lower() not in self._cldr.currencies
         if len(digits) > MOST_DIGITS or may_be_word:
             return None
         if match["scale"] or match["sign"] or len(decimals) > 2 or not match["decimals"]:

@@ -1,0 +1,231 @@
+"""How languages other than English are spoken out, pronounced and compared."""
+# ruff: noqa: RUF001
+
+import pytest
+
+from preprocess.text import espeak, mandarin
+from preprocess.text.front_end import pronounced_words
+from preprocess.text.letters import joined, length_in_letters, sounds, spoken_words
+from preprocess.text.rules.cldr import Cldr
+from preprocess.text.rules.conventions import CONVENTIONS, DIGITS
+from preprocess.text.spoken import spoken_form
+from preprocess.text.symbols import with_every_stress
+
+pytestmark = pytest.mark.quick
+
+
+def read(text, language, lexicon=None):
+    return pronounced_words(text, language, "espeak", lexicon or {})
+
+
+def said(text, language):
+    return " ".join("".join(word.pronunciations[0]) for word in read(text, language))
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "spoken"),
+    [
+        ("de", "1 Katze und 40 000 Leute", "eine katze und vierzigtausend leute"),
+        ("de", "am 9.11.1989", "am neunten november neunzehnhundertneunundachtzig"),
+        ("de", "der 4. Satz in der 5. Zeile", "der vierte satz in der fünften zeile"),
+        ("de", "Es waren 7. Dann z.B. um 1:05 Uhr", "es waren sieben dann zum beispiel um ein uhr fünf"),
+        ("de", "-2,75 °C", "minus zwei komma sieben fünf grad celsius"),
+        ("de-ch", "1'200 CHF", "eintausendzweihundert schweizer franken"),
+        ("fr", "la 1re fois à 21h05", "la première fois à vingt-et-une heures cinq"),
+        ("fr", "le 01/08/1914", "le premier août mille neuf cent quatorze"),
+        ("fr", "4 000 000 €", "quatre millions d'euros"),
+        ("fr", "M. Roy, au XVIe siècle", "monsieur roy au seizième siècle"),
+        ("fr-be", "78", "septante-huit"),
+        ("es", "31 años, 31 casas y 400 personas", "treinta y un años treinta y una casas y cuatrocientas personas"),
+        ("es", "el 3er piso, 7,25 €", "el tercer piso siete euros veinticinco céntimos"),
+        ("es-mx", "$1,200 o 2.5 km", "mil doscientos pesos o dos punto cinco kilómetros"),
+        ("it", "7,5 milioni alle 9:15", "sette virgola cinque milioni alle nove e un quarto"),
+        ("it", "3/4 di 2 l", "tre quarti di due litri"),
+        ("pt-br", "17 e 2 casas por R$ 3,40", "dezessete e duas casas por três reais e quarenta centavos"),
+        ("pt", "17", "dezassete"),
+        ("nl", "de 8ste om 7:20 uur", "de achtste om zeven uur twintig"),
+        ("ru", "2 книги за 21 ₽", "две книги за двадцать один рубль"),
+        ("ru", "в 1961 г. около 5 км", "в тысяча девятьсот шестьдесят первом году около пяти километров"),
+        ("ru", "7-го и 12 апреля", "седьмого и двенадцатого апреля"),
+        ("tr", "%4,05", "yüzde dört virgül sıfır beş"),
+        ("tr", "Irmak İyi 6'ncı", "ırmak iyi altıncı"),
+        ("pl", "5 kg", "pięć kilogramów"),
+        ("hi", "२,००,०००", "दो लाख"),
+        ("zh", "1998年有2个，占8%", "一 九 九 八 年 有 两 个 占 百 分 之 八"),
+        ("ko", "6월에 4명", "유월 에 네 명"),
+        ("en", "Part Ⅻ, isn`t ２０ 000", "part twelve isn't twenty thousand"),
+    ],
+)
+def test_what_is_written_is_spoken_by_the_languages_own_conventions(language, written, spoken):
+    words = spoken_form(written, language)
+    assert " ".join(word.word for word in words) == spoken
+    assert not any(word.unknown for word in words)
+
+
+@pytest.mark.parametrize("language", CONVENTIONS)
+def test_every_form_that_a_convention_names_is_in_cldr(language):
+    x = CONVENTIONS[language]
+    forms = {x.year, x.hour, *x.genders.values(), *x.forms.values(), *x.cases.values(), *x.ordinals.values()}
+    assert all(Cldr(language).numeral(3, form) for form in forms - {DIGITS})
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "unknown", "noise"),
+    [
+        ("de", "1 Schrank", ["ein"], []),
+        ("de", "Das ist lt. dem Plan", ["lt"], []),
+        ("de", "ja § да ☃ ♪", ["§", "да", "☃"], ["да", "☃"]),
+        ("pl", "2 kobiety", ["dwa"], []),
+        ("ru", "это Linux", ["linux"], []),
+        ("zh", "用 Linux", ["linux"], []),
+        ("ko", "漢 나라", ["漢"], ["漢"]),
+        ("ja", "これはдаです", ["да"], ["да"]),
+    ],
+)
+def test_what_is_not_understood_is_marked(language, text, unknown, noise):
+    words = read(text, language)
+    assert [word.word for word in words if word.unknown] == unknown
+    assert [word.word for word in words if word.pronunciations == [("spn",)]] == noise
+
+
+SENTENCES = {
+    "de": "Die E-Mail vom ADAC kam gestern, und wir lasen sie.",
+    "fr": "Y a-t-il quelqu'un, dit-on aujourd'hui chez les amis ?",
+    "es": "¿Dónde está la oficina de la ONU?",
+    "it": "Dammi un po' d'acqua, per favore.",
+    "pt": "Disse-lhe que o pai e a irmã vêm amanhã.",
+    "nl": "'s Avonds drinken we zo'n kopje thee aan het IJ.",
+    "ca": "El col·legi és a prop d'aquí, porta-m'hi.",
+    "ro": "Într-o zi mi-a spus că vine.",
+    "ru": "Кто-то пришёл из-за реки.",
+    "uk": "П'ять м'ячів лежать будь-де.",
+    "pl": "Biało-czerwona flaga wisi w oknie od 15 lat.",
+    "cs": "Půjdeš-li s námi, bude to dobré.",
+    "tr": "Işık İstanbul'da 15 gün kaldı.",
+    "sv": "Vi såg 25 fåglar på TV i går.",
+    "fi": "Linja-auto lähtee kello 12.",
+    "hu": "Tudod-e, hogy 25 alma van itt?",
+    "el": "Σ' αγαπώ πολύ, φίλε μου.",
+    "id": "Anak-anak bermain dengan 12 bola.",
+    "vi": "Hôm nay trời rất đẹp.",
+    "hi": "वह धीरे-धीरे 25 क\u093cदम चला।",
+    "bn": "আমি বা\u09dcি যাই।",
+    "ta": "நான் பள்ளிக்குச் செல்கிறேன்.",
+    "ar": "ذهب الولد إلى المدرسة.",
+}
+
+
+@pytest.mark.parametrize("language", SENTENCES)
+def test_an_ordinary_sentence_has_the_phones_that_espeak_gives_it(language):
+    text = SENTENCES[language]
+    assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, espeak.voice_for(language)))
+
+
+def test_a_mark_of_stress_is_followed():
+    assert said("за\u0301мок замо\u0301к з+амок", "ru") == "zˈɑmʌk zamˈok zˈɑmʌk"
+
+
+def test_a_lexicon_has_whole_words_and_the_parts_of_compounds():
+    words = read("Anna-Lena, E-Mail", "de", {"lena": [("l", "e")], "e-mail": [("i", "m")]})
+    assert [(word.word, word.pronunciations) for word in words[1:]] == [
+        ("lena", [("l", "e")]),
+        ("e-mail", [("i", "m")]),
+    ]
+    assert [word.pronunciations for word in read("猫が", "ja", {"猫": [("n", "a")]})] == [[("n", "a")], [("ɡ", "a")]]
+
+
+def test_a_voice_without_a_dictionary_is_none_and_a_region_has_its_own():
+    assert [espeak.voice_for(x) for x in ("fo", "es-ar", "es", "cmn-hans-cn")] == [None, "es-419", "es", "cmn"]
+
+
+def test_every_pinyin_syllable_has_mandarin_phones_of_its_own():
+    from pypinyin.contrib.tone_convert import to_normal
+    from pypinyin.pinyin_dict import pinyin_dict
+
+    syllables = {to_normal(x) for readings in set(pinyin_dict.values()) for x in readings.split(",")}
+    phones = {syllable: mandarin.phones_of(syllable + "2") for syllable in syllables}
+    assert len(phones) > 400
+    assert [x for x in phones if sum(phone.endswith("2") for phone in phones[x]) != 1] == []
+    assert len(set(phones.values())) == len(phones)
+    assert phones["xiong"] == ("ɕ", "j", "ʊ2", "ŋ")
+
+
+@pytest.mark.parametrize(
+    ("characters", "pinyin"),
+    [
+        ("你好", "ni2 hao3"),
+        ("很冷", "hen2 leng3"),
+        ("展览馆", "zhan2 lan2 guan3"),
+        ("小老虎", "xiao3 lao2 hu3"),
+        ("一样一起第一", "yi2 yang4 yi4 qi3 di4 yi1"),
+        ("不对不来", "bu2 dui4 bu4 lai2"),
+        ("慢慢地走", "man4 man4 de5 zou3"),
+    ],
+)
+def test_mandarin_tones_change_before_others(characters, pinyin):
+    assert " ".join(mandarin.pinyin(characters)) == pinyin
+
+
+def test_mandarin_is_the_same_in_both_scripts():
+    assert said("銀行的音樂很乾淨，他看著長城", "zh-tw") == said("银行的音乐很干净，他看着长城", "zh")
+    assert said("銀行", "zh") == "ji2n xɑ2ŋ"
+
+
+def test_japanese_has_readings_particles_and_counters():
+    text = "私は学校へ、3本を。"
+    found = [(text[x.start : x.end], "".join(x.pronunciations[0]), x.punctuation) for x in read(text, "ja")]
+    assert found == [
+        ("私", "wataɕi", []),
+        ("は", "wa", []),
+        ("学校", "ɡaʔkoo", []),
+        ("へ", "e", [","]),
+        ("3", "saɴ", []),
+        ("本", "boɴ", []),
+        ("を", "o", ["."]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "phones"),
+    [("국물", "kuŋmul"), ("신라", "silla"), ("같이", "katɕʰi"), ("학교", "hak̚k͈jo"), ("100만", "pɛŋ man")],
+)
+def test_korean_has_its_sound_changes(written, phones):
+    assert said(written, "ko") == phones
+
+
+@pytest.mark.parametrize(
+    ("language", "one", "other"),
+    [
+        ("zh", "這裡有25個人", "这里有二十五个人"),
+        ("yue", "廣東話", "广东话"),
+        ("ja", "猫が3匹います", "ねこが三匹います"),
+        ("sr", "Љубав и џеп", "Ljubav i džep"),
+        ("ru", "Ещё 2 кни\u0301ги", "еще две книги"),
+        ("ar", "كِتَابٌ أحمد", "كتاب احمد"),
+        ("tr", "IŞIK", "ışık"),
+        ("de", "Straße, 21 %", "Strasse einundzwanzig Prozent"),
+        ("fr", "peut-être 80 €", "peut être quatre vingts euros"),
+        ("ko", "3개", "세 개"),
+    ],
+)
+def test_script_and_spelling_out_make_no_difference_to_a_comparison(language, one, other):
+    assert sounds(one, language) == sounds(other, language)
+    assert sounds(one, language) != sounds(other[1:], language)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("zh", "我明天早上和朋友一起去学校"),
+        ("ja", "あしたの朝、友だちと学校へ行きます"),
+        ("ko", "내일 아침에 친구와 함께 학교에 갑니다"),
+        ("ar", "سأذهب غدا صباحا إلى المدرسة مع صديق"),
+    ],
+)
+def test_a_sentence_has_about_as_many_letters_in_any_script(language, text):
+    english = len(joined(spoken_words("Tomorrow morning I will go to school with a friend", "en")))
+    assert length_in_letters(joined(spoken_words(text, language))) == pytest.approx(english, rel=0.25)
+
+
+def test_a_table_of_several_languages_does_not_cross_their_stresses_and_tones():
+    assert with_every_stress(["ˈa", "ˌe", "i1", "u2", "k"]) == {*"ˈa ˌa a ˈe ˌe e i i1 i2 u u1 u2 k".split()}  # noqa: SIM905
