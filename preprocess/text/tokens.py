@@ -86,7 +86,7 @@ class Splitter:
     def _spoken_out(self, spoken: Spoken, start: int, end: int) -> list[Word]:
         said = spelling(spoken.words, self.language).replace(",", " ")
         if self.language == "en":
-            said = said.replace("-", " ")
+            return [Word(x, start, end, cue=x, is_spoken_out=True) for x in said.replace("-", " ").split()]
         apart = CHARACTER.sub(r" \g<0> ", said).split()
         words = [Word(word, start, end, unknown=spoken.is_guess, is_spoken_out=True) for word in apart]
         words[0].cue = " ".join(spoken.cue.replace("\u00ad", "").split())

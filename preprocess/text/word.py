@@ -18,17 +18,18 @@ class Word:
     pronunciations: list[Pronunciation] = field(default_factory=list)  # the likeliest first
     punctuation: list[str] = field(default_factory=list)  # the marks between it and the next word
     unknown: bool = False  # no dictionary or rule has it, so its pronunciation is a guess
-    # These two are not stored. The first word of "$5" has the cue of both.
+    # These two are not stored. Of the words that "5 km" stands for, the first may have the cue of all.
     cue: str = field(default="", compare=False)  # what the phonemiser is given, with the text's own capitals
     is_spoken_out: bool = field(default=False, compare=False)  # a rule made it
 
 
 def phrases(words: Sequence[Word], most_words: int = 40) -> Iterator[Sequence[Word]]:
-    """The runs of words between marks of punctuation. The words that "$5" stands for are never parted."""
+    """The runs of words between marks of punctuation. Those that share a cue are never parted."""
     start = 0
     for end, word in enumerate(words, 1):
         is_last = end == len(words)
-        is_full = end - start >= most_words and not is_last and words[end].start != word.start
+        shares_cue = not is_last and words[end].is_spoken_out and not words[end].cue
+        is_full = end - start >= most_words and not shares_cue
         if word.punctuation or is_full or is_last:
             yield words[start:end]
             start = end

@@ -38,6 +38,7 @@ def said(text, language):
         ("fr-be", "78", "septante-huit"),
         ("es", "31 años, 31 casas y 400 personas", "treinta y un años treinta y una casas y cuatrocientas personas"),
         ("es", "el 3er piso, 7,25 €", "el tercer piso siete euros veinticinco céntimos"),
+        ("es", "3,1416 y 0,05", "tres coma catorce dieciséis y cero coma cero cinco"),
         ("es-mx", "$1,200 o 2.5 km", "mil doscientos pesos o dos punto cinco kilómetros"),
         ("it", "7,5 milioni alle 9:15", "sette virgola cinque milioni alle nove e un quarto"),
         ("it", "3/4 di 2 l", "tre quarti di due litri"),
@@ -119,6 +120,10 @@ SENTENCES = {
 def test_an_ordinary_sentence_has_the_phones_that_espeak_gives_it(language):
     text = SENTENCES[language]
     assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, espeak.voice_for(language)))
+
+
+def test_a_long_run_of_digits_is_read_in_pieces():
+    assert [word.word for word in read("7" * 2000, "de")] == ["sieben"] * 2000
 
 
 def test_a_mark_of_stress_is_followed():

@@ -54,9 +54,10 @@ _OTHER_UNITS = {
 }
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₩": "KRW", "₺": "TRY", "₴": "UAH"}
 _SIGNS |= {"₪": "ILS", "₫": "VND", "฿": "THB", "₡": "CRC", "R$": "BRL", "US$": "USD"}
+_SIGNS |= {"₧": "ESP", "₱": "PHP", "₦": "NGN", "₸": "KZT", "zł": "PLN", "kr": "SEK", "Rs": "INR"}
 # A sign is spoken without its country, which leaves what the name shares with another country's currency.
 _NAMESAKES = {"USD": "CAD", "GBP": "EGP", "INR": "PKR", "RUB": "BYN", "KRW": "KPW", "CHF": "BIF", "MXN": "CLP"}
-_NAMESAKES |= {"SEK": "DKK", "DKK": "SEK", "NOK": "SEK", "CZK": "SEK"}
+_NAMESAKES |= {"SEK": "DKK", "DKK": "SEK", "NOK": "SEK", "CZK": "SEK", "PHP": "CLP"}
 
 
 class Cldr:
@@ -133,7 +134,7 @@ class Cldr:
         codes = {code: code for code in self.locale.currencies}
         # In small letters, a code with a vowel may be a word.
         small = {code.lower(): code for code in codes if code in ("EUR", "USD") or not re.search("[AEIOUY]", code)}
-        return codes | small | signs
+        return codes | small | {sign.lower(): code for sign, code in signs.items()} | signs
 
     def currency(self, count: Decimal, code: str, *, with_country: bool) -> str:
         name = numbers.get_currency_name(code, count, self.locale)

@@ -12,7 +12,7 @@ class Conventions:
     """A form is one of CLDR's sets of rules for numerals. Patterns are tried in their order."""
 
     point: str = ""  # the word for the decimal sign
-    decimals_as_number: int = 0  # so many decimals are read as one number, and more digit by digit
+    decimals_as_number: int = 0  # so many decimals are read as one number, and more in pairs; with 0, one by one
     year: str = COUNTING  # the form of 1100 to 1999 where they count nothing
     parted_after: str = "(?!)"  # espeak-ng gets a long numeral in parts, since it misreads the whole
     genders: Mapping[str, str] = field(default_factory=dict)  # a number's form by the pattern of its noun

@@ -90,8 +90,7 @@ class Numbers:
         point = self.conventions.point
         if self.base == "es" and self.cldr.decimal_sign == ".":
             point = "punto"
-        is_number = len(decimals) <= self.conventions.decimals_as_number and not decimals.startswith("0")
-        fraction = self.whole(int(decimals)) if is_number else self.digits(decimals)
+        fraction = in_turn(*(self.whole(int(group)) for group in self._groups(decimals)))
         if point:
             spoken = in_turn(self.whole(whole), plain(point), fraction)
         elif between := self.cldr.around(Decimal("7.7")):
@@ -101,6 +100,12 @@ class Numbers:
         if not self._keeps_digits:
             return spoken
         return spoken._replace(cue=f"{whole}{self.cldr.decimal_sign}{decimals}")
+
+    def _groups(self, decimals: str) -> list[str]:
+        """A leading zero is said by itself."""
+        longest = self.conventions.decimals_as_number
+        size = longest if len(decimals) <= longest else 2
+        return re.findall(rf"0|\d{{1,{size}}}", decimals) if longest else list(decimals)
 
     def _negative(self, spoken: Spoken) -> Spoken:
         template = self.cldr.around(-7)

@@ -18,6 +18,7 @@ _SIGN = r"(?P<sign>(?<![^\s(\u2e80-\u9fff])[-\u2212])?"
 _SCALE = r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли\w+|Mio\b|Mrd\b|[万萬亿億만억]))(?:(?<=Mio|Mrd)\.)?)?"
 _ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})"
 _VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
+_LONGEST_RUN = 40  # of digits that are read in one breath
 _MILLION = 10**6
 
 
@@ -37,7 +38,7 @@ class _Quantities:
 
     def _patterns(self) -> list[tuple[str, Callable[[re.Match[str]], Spoken | None]]]:
         whole = _whole_number(self._cldr.decimal_sign)
-        number = rf"{_SIGN}(?P<whole>{whole})(?:[.,\u066b](?P<decimals>\d+)(?![.,]?\d))?"
+        number = rf"{_SIGN}(?P<whole>{whole})(?:[.,\u066b](?P<decimals>\d{{1,{_LONGEST_RUN}}})(?![.,]?\d))?"
         currency = rf"(?P<currency>{_any_of(self._cldr.currencies)})"
         month = rf"(?P<month>(?i:{_any_of(self._cldr.months.values())}|{_any_of(self._cldr.short_months)}))"
         clock_word = rf"\s?(?:{self._conventions.clock_words or '(?!)'}){_END}"
@@ -253,11 +254,9 @@ def _as_it_is(text: str, start: int) -> tuple[Spoken, int]:
 def _whole_number(decimal_sign: str) -> str:
     """Before three digits, a space or the other of point and comma divides thousands. Either does if it is repeated."""
     other = "." if decimal_sign == "," else ","
-    grouped = (
-        rf"[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,}}|(?:,\d{{3}}){{2,}}|(?:[{other} '\u066c\u00a0\u2009\u202f]\d{{3}})+)"
-    )
-    in_lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}"
-    return rf"(?:{grouped}|{in_lakhs})(?!\d)|\d+"
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,9}}|(?:,\d{{3}}){{2,9}}|(?:[{other} '\u066c\u00a0\u2009\u202f]\d{{3}}){{1,9}})"
+    in_lakhs = r"[1-9]\d?(?:,\d\d){1,9},\d{3}"
+    return rf"(?:{grouped}|{in_lakhs})(?!\d)|\d{{1,{_LONGEST_RUN}}}"
 
 
 def _any_of(texts: Iterable[str]) -> str:
