@@ -19,6 +19,7 @@ _STRESSED = {"а": "ɑ", "е": "e", "и": "i", "о": "o", "я": "a", "э": "ɛ"}
 _WEAKENED = {"o": "ʌ", "ɑ": "a", "e": "i"}
 _MOST_LETTERS_CUT_SHORT = 4
 _MOST_LETTERS_MERGED = 2
+_FOLLOWER = "pata"
 
 
 def is_given_digits(language: str, voice: str) -> bool:
@@ -50,7 +51,7 @@ def _in_phrase(words: Sequence[Word], voice: str, *, ignores_case: bool) -> list
     """In a text of capitals, espeak-ng would spell the short words."""
     cues = [word.word if ignores_case and word.cue and not word.is_spoken_out else word.cue for word in words]
     written = (word.word if word.is_spoken_out else cue or word.word for word, cue in zip(words, cues, strict=True))
-    alone = [espeak.phones_alone(_without_stress_marks(word), voice) for word in written]
+    alone = [_phones_of_word(_without_stress_marks(word), voice) for word in written]
     shares = espeak.divided(espeak.phones_of(_without_stress_marks(" ".join(filter(None, cues))), voice), alone)
     for number, word in enumerate(words):
         is_only_gap = not shares[number] and shares[max(number - 1, 0) : number + 2].count(()) == 1
@@ -60,11 +61,20 @@ def _in_phrase(words: Sequence[Word], voice: str, *, ignores_case: bool) -> list
 
 
 def _take_from_neighbour(shares: list[Pronunciation], number: int) -> None:
-    """A word of one sound, as Portuguese "e", is alone the name of its letter, so a neighbour has got its phone."""
+    """A short word may merge with the one beside it, as Romanian "de a" does, and each word needs a phone."""
     if number + 1 < len(shares) and len(shares[number + 1]) > 1:
         shares[number], shares[number + 1] = shares[number + 1][:1], shares[number + 1][1:]
     elif number and len(shares[number - 1]) > 1:
         shares[number - 1], shares[number] = shares[number - 1][:-1], shares[number - 1][-1:]
+
+
+def _phones_of_word(word: str, voice: str) -> Pronunciation:
+    """A word of one letter, such as Portuguese é, would get the letter's name unless another word follows it."""
+    if len(word) == 1 and word.isalpha():
+        followed = espeak.phones_alone(f"{word} {_FOLLOWER}", voice)
+        if own := followed[: -len(espeak.phones_alone(_FOLLOWER, voice))]:
+            return own
+    return espeak.phones_alone(word, voice)
 
 
 @cache

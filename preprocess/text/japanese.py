@@ -40,8 +40,10 @@ def _morphemes(run: Sequence[Word]) -> Iterator[Word]:
 
     cues = [unicodedata.normalize("NFKC", word.cue).replace(" ", "").strip("'") for word in run]
     owners = [word for word, cue in zip(run, cues, strict=True) for _ in cue]
-    covered = list(run[:1])
-    for morpheme in pyopenjtalk.g2p_mapping("".join(cues)) if owners else ():
+    if not owners:
+        return
+    covered = owners[:1]
+    for morpheme in pyopenjtalk.g2p_mapping("".join(cues)):
         # A word that is only implied, as the ten is in 24, has no place of its own.
         covered = owners[slice(*morpheme["char_span"])] or covered[-1:]
         phones = tuple(_TO_IPA.get(phone, phone) for phone in morpheme["phonemes"] if phone not in _NO_SOUNDS)
@@ -49,6 +51,7 @@ def _morphemes(run: Sequence[Word]) -> Iterator[Word]:
         if written == "." and phones:
             written = "点"
         is_kana = all(CHARACTER.match(x) and x < "\u3100" for x in written)  # which is read as it is written
-        if written and (phones or not (is_kana or unicodedata.category(written[0])[0] == "P")):
+        may_be_silent = is_kana or unicodedata.category(written[0])[0] == "P"
+        if written and (phones or not may_be_silent):
             is_guess = (morpheme["is_unknown"] and not is_kana) or any(word.unknown for word in covered)
             yield Word(written, covered[0].start, covered[-1].end, [phones], unknown=is_guess)

@@ -69,7 +69,8 @@ def pronounce(words: Sequence[Word]) -> None:
             for word, syllable in zip(run, syllables, strict=True):
                 word.pronunciations = word.pronunciations or [phones_of(syllable)]
                 if not word.pronunciations[0]:
-                    word.pronunciations, word.unknown = [espeak.as_english(word.cue or word.word)], True
+                    word.pronunciations = [espeak.as_english(word.cue or word.word)]
+                    word.unknown = True
 
 
 def pinyin(characters: str) -> list[str]:
@@ -96,7 +97,8 @@ def _change_yi_and_bu(words: Sequence[str], syllables: list[str]) -> None:
     text = "".join(words)
     ends_word = [len(word) > 1 and place == len(word) - 1 for word in words for place in range(len(word))]
     for place in reversed(range(len(text) - 1)):
-        before, after = text[place - 1 : place] or " ", text[place + 1]
+        before = text[place - 1] if place else " "
+        after = text[place + 1]
         is_before_fourth = syllables[place + 1].endswith("4") or after == "个"
         if text[place] == "不" and syllables[place] != "bu5":
             syllables[place] = "bu2" if is_before_fourth else "bu4"

@@ -8,6 +8,9 @@ from preprocess.text.rules.rule import Rule
 from preprocess.text.tokens import Splitter
 from preprocess.text.word import Word
 
+# Raised when other languages are read differently. A stage's ``version`` would redo English directories too.
+RULES_VERSION = 2
+
 
 def spoken_form(
     text: str, language: str, lexicon: Container[str] = (), *, keeps_digits: bool = False, first: Sequence[Rule] = ()

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from preprocess import Extractor, PreprocessError
+from preprocess.text import espeak
 from preprocess.text.language import base_language, language_code
 from tests.support import SAMPLE, load, rejects, rows, run
 
@@ -71,7 +72,7 @@ def test_each_clip_of_a_mixed_corpus_is_read_in_its_own_language(tmp_path, out, 
     phones(corpus, out)
     said = [(out / f"phones/{n}.phone").read_text().replace(" ", "").strip() for n in range(4)]
     assert said[:2] == ["ˈaɪæmɐkˈæt.", "wataɕiwanekodesɯ."]
-    assert said[2].startswith("dez") and said[3].startswith("dɨz")
+    assert said[2:] == ["".join(espeak.phones_of(*x)) for x in (("dezesseis", "pt-br"), ("dezasseis", "pt"))]
     assert "each clip is read in its own language" in caplog.text
     assert {clip: x["reason"] for clip, x in rejects(out).items()} == {"4": "other_language"}
     assert phones(corpus, out).done == 0

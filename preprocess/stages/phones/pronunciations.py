@@ -19,6 +19,7 @@ from preprocess.text import espeak, extra
 from preprocess.text.front_end import OWN_READERS, given_phones, is_english, is_unreadable, pronounced_words
 from preprocess.text.language import base_language, language_code
 from preprocess.text.lexicon import Lexicon, read_lexicon
+from preprocess.text.spoken import RULES_VERSION
 from preprocess.text.symbols import NOISE
 from preprocess.text.word import WORDS, Word, words_to_json
 from preprocess.util.hashing import hash_value
@@ -35,8 +36,6 @@ _ENGLISH_LIBRARIES = {
     "letters": ("num2words",),
 }
 _LIBRARIES = ("num2words", "babel", "unicode-rbnf", "espeakng-loader", "pypinyin", "rjieba", "opencc", "ko-pron")
-# It is raised when the phones of other languages change, and ``version`` only when those of English do.
-_RULES_VERSION = 2
 _MOST_UNREADABLE = 0.2  # of a clip's words
 _NOT_ENGLISH = 0.2  # of the words; the dictionary has many short words of other languages, as names
 
@@ -103,7 +102,7 @@ class Pronunciations(ClipStage):
             language=AUTO,
             phonemizer="letters" if self.phonemizer == "letters" else "espeak",
             _language_field=context.languages.column if is_listed else LANGUAGE,
-            _corpus_language=context.language,
+            _corpus_language=context.languages.known,
         )
 
     def _with_lexicon(self) -> Self:
@@ -167,10 +166,11 @@ class Pronunciations(ClipStage):
     def fingerprint(self) -> dict[str, Any]:
         if self.column:
             return {"column": self.column}
-        settings = {"phonemizer": self.phonemizer, "language": self.language, "lexicon": hash_value(self._entries)}
+        settings: dict[str, Any] = {"phonemizer": self.phonemizer, "language": self.language}
+        settings["lexicon"] = hash_value(self._entries)
         if is_english(str(self.language)):
             return settings | extra.versions(*_ENGLISH_LIBRARIES[self.phonemizer])
-        settings |= {"rules": _RULES_VERSION} | extra.versions(*_LIBRARIES)
+        settings |= {"rules": RULES_VERSION} | extra.versions(*_LIBRARIES)
         may_be_japanese = self.language == AUTO or base_language(str(self.language)) == "ja"
         return settings | (extra.japanese_version() if may_be_japanese and self.phonemizer == "espeak" else {})
 

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
 from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
+from preprocess.text.spoken import RULES_VERSION
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpeakingRate(ClipStage):
     """Letters a second, with numbers spoken out. A clip without text has none."""
-
-    version: ClassVar[int] = 2
 
     _language: str | None = setting(None)  # None if a stage gives each clip's
     _column: str | None = None  # that has a clip's own language, which comes first
@@ -35,6 +34,10 @@ class SpeakingRate(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Field("speaking_rate", ignores=GRID_SETTINGS),)
+
+    def fingerprint(self) -> dict[str, Any]:
+        is_english = base_language(self._language or "") == ENGLISH
+        return super().fingerprint() | ({} if is_english else {"rules": RULES_VERSION})
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         own = base_language(str(clip.field(self._column) or "")) if self._column else ""

@@ -64,7 +64,9 @@ class Cldr:
     def __init__(self, language: str) -> None:
         base = base_language(language)
         # CLDR's plain Portuguese is Brazil's, and espeak-ng's is Portugal's.
-        region = region_of(language) or ("PT" if base == "pt" else "")
+        region = region_of(language)
+        if base == "pt" and not region:
+            region = "PT"
         names = f"{base}_{region}", base
         self.locale = Locale.parse(next(filter(localedata.exists, filter(None, names)), "root"))
         self._base = base
@@ -131,7 +133,7 @@ class Cldr:
         home = numbers.get_territory_currencies(self.locale.territory or region_of(self._base, likely=True))
         own = {numbers.get_currency_symbol(code, self.locale).replace("\uffe5", "¥"): code for code in home}
         signs = _SIGNS | {sign: code for sign, code in own.items() if len(sign) > 1 or not sign.isalpha()}
-        codes = {code: code for code in self.locale.currencies}
+        codes = {str(code): str(code) for code in self.locale.currencies}
         # In small letters, a code with a vowel may be a word.
         small = {code.lower(): code for code in codes if code in ("EUR", "USD") or not re.search("[AEIOUY]", code)}
         return codes | small | {sign.lower(): code for sign, code in signs.items()} | signs
@@ -159,7 +161,7 @@ class Cldr:
     def long_date(self, day: int, month: int, year: str) -> str:
         """Such as "5. März 2003"."""
         fields = defaultdict(str, d=str(day), dd=str(day), M=str(month), MMMM=self.months[month], y=year)
-        return str(dates.get_date_format("long", self.locale).format % fields)
+        return str(dates.get_date_format("long", self.locale).format) % fields
 
     def listing(self, count: int) -> str:
         """Such as "{}, {} y {}"."""

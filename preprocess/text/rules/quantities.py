@@ -130,13 +130,15 @@ class _Quantities:
 
     def _money(self, match: re.Match[str]) -> Spoken | None:
         code = self._cldr.currencies[match["currency"]]
-        digits, decimals = re.sub(r"\D", "", match["whole"]), (match["decimals"] or "").rstrip("0")
+        digits = re.sub(r"\D", "", match["whole"])
+        decimals = (match["decimals"] or "").rstrip("0")
         may_be_word = match.string.isupper() and match["currency"] == code and code.lower() not in self._cldr.currencies
         if len(digits) > MOST_DIGITS or may_be_word:
             return None
         if match["scale"] or match["sign"] or len(decimals) > 2 or not match["decimals"]:
             return self._of(match, self._currency(match, code, _count(match)))
-        whole, cents = int(digits), int(decimals.ljust(2, "0"))
+        whole = int(digits)
+        cents = int(decimals.ljust(2, "0"))
         template = self._currency(match, code, Decimal(whole))
         large = filled(template, self._numbers.counting(whole, _noun(template)))
         if not cents:
@@ -254,7 +256,8 @@ def _as_it_is(text: str, start: int) -> tuple[Spoken, int]:
 def _whole_number(decimal_sign: str) -> str:
     """Before three digits, a space or the other of point and comma divides thousands. Either does if it is repeated."""
     other = "." if decimal_sign == "," else ","
-    grouped = rf"[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,9}}|(?:,\d{{3}}){{2,9}}|(?:[{other} '\u066c\u00a0\u2009\u202f]\d{{3}}){{1,9}})"
+    divider = rf"[{other} '\u066c\u00a0\u2009\u202f]"
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,9}}|(?:,\d{{3}}){{2,9}}|(?:{divider}\d{{3}}){{1,9}})"
     in_lakhs = r"[1-9]\d?(?:,\d\d){1,9},\d{3}"
     return rf"(?:{grouped}|{in_lakhs})(?!\d)|\d{{1,{_LONGEST_RUN}}}"
 
