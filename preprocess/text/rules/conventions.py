@@ -140,7 +140,11 @@ CONVENTIONS = {
         point="virgola",
         parted_after="cento|mille|mila",
         decimals_as_number=2,
-        genders={r".*(a|ione|tà)(?<!ilione)(?<!ema)(?<!amma)": _FEMININE, r".*(o|i|ore|ilione)|mese": _MASCULINE},
+        genders={
+            r"(z|s[^aeiou]|gn|ps).*[oi]": COUNTING,
+            r".*(a|ione|tà)(?<!ilione)(?<!ema)(?<!amma)": _FEMININE,
+            r".*(o|i|ore|ilione)|mese": _MASCULINE,
+        },
         no_nouns="a|al|che|con|da|del|della|di|e|è|il|in|la|o|per|su",
         endings="[oa]",
         first_day="primo",
@@ -221,7 +225,7 @@ CONVENTIONS = {
     "zh": Conventions(
         point="点",
         forms={
-            r"\d{4}\s?年": DIGITS,
+            r"\d{4}\s?年|\d{11}": DIGITS,
             r"(?<!第)2\s?[个個只隻本位次天年岁歲件条條张張种種点點倍周万萬亿億千]": "cardinal-alternate2",
         },
         clock=("{0}点", "{0}点{2}分"),

@@ -1,7 +1,7 @@
 """A number in the form that the words around it ask for, in a language other than English."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -12,7 +12,7 @@ from preprocess.text.rules.rule import Spoken, filled, guessed, in_turn, plain
 
 MOST_DIGITS = 15  # of a number that is not read digit by digit
 _NEARBY = 40  # characters
-_NEXT_WORD = re.compile(r"\s?([^\W\d_]+)")
+_NEXT_WORD = re.compile(r"\s?(?:mil\s(?=\w{4}))?([^\W\d_]+)")  # a number agrees with what its thousands count
 _MASCULINE, _FEMININE = "cardinal-masculine", "cardinal-feminine"
 
 
@@ -111,9 +111,9 @@ class Numbers:
         template = self.cldr.around(-7)
         return filled(template, spoken) if template else Spoken(spoken.words, f"-{spoken.cue}", True)
 
-    def with_ending(self, number: int, ending: str) -> Spoken | None:
+    def with_ending(self, number: int, ending: str, kinds: Sequence[str] = ("ordinal", "cardinal")) -> Spoken | None:
         """The form that ends so, as "quinta" does for 5a."""
-        for form in (*self.cldr.forms("ordinal"), *self.cldr.forms("cardinal")):
+        for form in (form for kind in kinds for form in self.cldr.forms(kind)):
             if (self.cldr.numeral(number, form) or "").replace("\u00ad", "").endswith(ending):
                 return self.whole(number, form)
         return None

@@ -19,6 +19,7 @@ _SCALE = r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли\w+|Mio\b|M
 _ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})"
 _VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
 _LONGEST_RUN = 40  # of digits that are read in one breath
+_SINGULAR_ARTICLE = re.compile(r"(?i)\b(?:[ei]l|al|del|nel|[adn]?o|su|un|um)\s$")
 _MILLION = 10**6
 
 
@@ -56,7 +57,7 @@ class _Quantities:
             (rf"{hour}\s?h\s?{minute}(?:\s?min)?{_END}", self._time),
             (rf"{currency}\s?{number}(?:[.,]-)?{_SCALE}", self._money),
             (rf"{number}(?:[.,]-)?{_SCALE}\s?{currency}{_END}", self._money),
-            (rf"{number}{_SCALE}\s?(?P<unit>{_any_of(self._cldr.units)}|°\sC){_END}", self._measure),
+            (rf"{number}{_SCALE}\s?(?P<unit>°\s[CF]|{_any_of(self._cldr.units)}){_END}", self._measure),
             (rf"(?P<unit>%){number}(?P<scale>)", self._measure),
             (rf"(?P<whole>{whole}|{_ROMAN})(?P<ending>{ending}){_END}", self._with_ending),
             (rf"(?P<whole>\d{{1,3}}|1000)\.(?=\s?{_LETTER}|\s?$)", self._dotted_ordinal),
@@ -161,7 +162,7 @@ class _Quantities:
 
     def _measure(self, match: re.Match[str]) -> Spoken | None:
         symbol = re.sub(r"\s", "", match["unit"])
-        if symbol == "°" and "o" in self._conventions.endings and next_word(match):  # as it is often typed for º
+        if symbol == "°" and self._stands_for_ordinal(match):
             ordinal = self._numbers.with_ending(int(re.sub(r"\D", "", match["whole"])[:MOST_DIGITS]), "o")
             return ordinal and guessed(ordinal)
         if symbol == "ha" and next_word(match):  # it is also a verb
@@ -169,6 +170,12 @@ class _Quantities:
         unit = self._cldr.units[symbol]
         template = self._conventions.names.get(unit) or self._cldr.measure(_count(match), unit)
         return self._of(match, template) if template else None
+
+    def _stands_for_ordinal(self, match: re.Match[str]) -> bool:
+        """A degree sign is often typed for º, as in "el 2° piso"."""
+        if self._numbers.base not in ("es", "it", "pt") or match["decimals"] or match["sign"]:
+            return False
+        return bool(_SINGULAR_ARTICLE.search(text_before(match))) or next_word(match) in self._cldr.months.values()
 
     def _of(self, match: re.Match[str], template: str) -> Spoken:
         """The matched amount of what ``template`` names."""
@@ -190,7 +197,11 @@ class _Quantities:
         ending = unicodedata.normalize("NFKC", match["ending"]).lstrip(".-:'").replace("eme", "ème")
         if written.isalpha() and self._numbers.base != "fr" and match["ending"].isascii():  # such as Via or Xa
             return None
-        return self._numbers.with_ending(number, ending)
+        spoken = self._numbers.with_ending(number, ending)
+        # After a hyphen, the ending may also be that of a cardinal's case.
+        if spoken and match["ending"].startswith("-") and self._numbers.with_ending(number, ending, ["cardinal"]):
+            return guessed(spoken)
+        return spoken
 
     def _dotted_ordinal(self, match: re.Match[str]) -> Spoken | None:
         """The full stop may as well end a sentence, unless the words around it show otherwise."""
