@@ -4,6 +4,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from preprocess.text import espeak
@@ -52,7 +53,11 @@ def _in_phrase(words: Sequence[Word], voice: str, *, ignores_case: bool) -> list
     cues = [word.word if ignores_case and word.cue and not word.is_spoken_out else word.cue for word in words]
     written = (word.word if word.is_spoken_out else cue or word.word for word, cue in zip(words, cues, strict=True))
     alone = [_phones_of_word(_without_stress_marks(word), voice) for word in written]
-    shares = espeak.divided(espeak.phones_of(_without_stress_marks(" ".join(filter(None, cues))), voice), alone)
+    phrase = "".join(cues[:1])
+    for (before, word), cue in zip(pairwise(words), cues[1:], strict=True):
+        is_elided = before.cue.endswith("'") and word.is_spoken_out and word.start == before.end + 1  # as in l'8
+        phrase += cue if is_elided or not cue else f" {cue}"
+    shares = espeak.divided(espeak.phones_of(_without_stress_marks(phrase), voice), alone)
     for number, word in enumerate(words):
         is_only_gap = not shares[number] and shares[max(number - 1, 0) : number + 2].count(()) == 1
         if is_only_gap and alone[number] and len(word.word) <= _MOST_LETTERS_MERGED:

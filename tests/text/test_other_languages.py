@@ -41,7 +41,7 @@ def said(text, language):
         ("es", "3,1416 y 0,05", "tres coma catorce dieciséis y cero coma cero cinco"),
         ("es", "hace 30° hoy, 25° C", "hace treinta grados hoy veinticinco grados celsius"),
         ("pt-br", "300 mil pessoas", "trezentas mil pessoas"),
-        ("zh", "13900001111", "一 三 九 零 零 零 零 一 一 一 一"),
+        ("zh", "13900001111", "一 三 九 〇 〇 〇 〇 一 一 一 一"),
         ("es-mx", "$1,200 o 2.5 km", "mil doscientos pesos o dos punto cinco kilómetros"),
         ("it", "7,5 milioni alle 9:15", "sette virgola cinque milioni alle nove e un quarto"),
         ("it", "3/4 di 2 l", "tre quarti di due litri"),
@@ -125,6 +125,10 @@ SENTENCES = {
 def test_an_ordinary_sentence_has_the_phones_that_espeak_gives_it(language):
     text = SENTENCES[language]
     assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, espeak.voice_for(language)))
+
+
+def test_an_elided_article_stays_on_its_number():
+    assert said("l'8 marzo", "it").replace(" ", "") == said("l'otto marzo", "it").replace(" ", "")
 
 
 def test_a_long_run_of_digits_is_read_in_pieces():
