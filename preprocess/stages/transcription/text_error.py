@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from preprocess.corpus.item import TEXT_ORIGIN
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require, setting
@@ -10,8 +10,9 @@ from preprocess.stages.api.fields import Check
 from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.cutting.conversation import HEARD_WORDS
 from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
-from preprocess.text.language import base_language
-from preprocess.text.letters import joined, spoken_words
+from preprocess.text import extra
+from preprocess.text.language import language_code
+from preprocess.text.letters import sounds
 
 ERROR = "text_error"
 
@@ -45,6 +46,11 @@ class TextError(ClipStage):
 
     has_own_texts: bool = setting(False, affects=False)
 
+    version: ClassVar[int] = 2
+
+    def fingerprint(self) -> dict[str, Any]:
+        return extra.japanese_version()
+
     @property
     def fields(self) -> Sequence[str]:
         return "text", HEARD, LANGUAGE, *([TEXT_ORIGIN] if self.has_own_texts else [])
@@ -59,6 +65,6 @@ class TextError(ClipStage):
         is_models = self.has_own_texts and clip.field(TEXT_ORIGIN) == "model"
         if not clip.field("text") or (is_models and clip.field("text") == clip.field(HEARD)):
             return {ERROR: None}
-        language = base_language(clip.field(LANGUAGE))
-        text, heard = (joined(spoken_words(clip.field(x) or "", language)) for x in ("text", HEARD))
+        language = language_code(clip.field(LANGUAGE) or "") or ""
+        text, heard = (sounds(clip.field(x) or "", language) for x in ("text", HEARD))
         return {ERROR: round(Levenshtein.normalized_distance(text, heard), 3)}
