@@ -16,7 +16,7 @@ _OPTIONAL_MARKS = re.compile(
 )
 _SAME_LETTERS = str.maketrans("يىكةँ〇", "ییکهं零") | {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 _SERBIAN_LATIN = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
-_FROM_SERBIAN_CYRILLIC = dict(zip(map(ord, "абвгдђежзијклљмнњопрстћуфхцчџш"), _SERBIAN_LATIN.split(), strict=True))
+FROM_SERBIAN_CYRILLIC = dict(zip(map(ord, "абвгдђежзијклљмнњопрстћуфхцчџш"), _SERBIAN_LATIN.split(), strict=True))
 # The letters that English would spend on what one character says.
 _WEIGHTS = (
     (HAN, 3),
@@ -44,7 +44,7 @@ def _plain_letters(word: str, language: str) -> str:
     word = word.casefold()
     if not word.isascii():
         word = unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word)))
-        word = word.translate(_FROM_SERBIAN_CYRILLIC if language in ("sr", "bs", "hr") else _SAME_LETTERS)
+        word = word.translate(FROM_SERBIAN_CYRILLIC if language in ("sr", "bs", "hr") else _SAME_LETTERS)
     return "".join(x for x in word if unicodedata.category(x)[0] in "LMN")
 
 

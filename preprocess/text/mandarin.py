@@ -36,7 +36,7 @@ PINYIN: list[Rule] = [(re.compile(rf"{_SYLLABLE.pattern}(?![a-z\d])"), lambda ma
 
 
 @cache
-def _converter(name: str) -> Any:
+def converter(name: str) -> Any:
     import opencc
 
     return opencc.OpenCC(name)
@@ -44,9 +44,9 @@ def _converter(name: str) -> Any:
 
 def simplified(text: str) -> str:
     """Character for character. Taiwan's variants change only in a traditional text, since both scripts have 著."""
-    if _converter("t2s").convert(text) == text:
+    if converter("t2s").convert(text) == text:
         return text
-    converted = str(_converter("tw2s").convert(text))
+    converted = str(converter("tw2s").convert(text))
     return converted if len(converted) == len(text) else text
 
 
