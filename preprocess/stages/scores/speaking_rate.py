@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
 from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
-from preprocess.util.extras import require_extra
+from preprocess.text.spoken import RULES_VERSION
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class SpeakingRate(ClipStage):
     _column: str | None = None  # that has a clip's own language, which comes first
 
     def resolve(self, context: Context) -> Self:
-        require_extra("curate", "num2words")
+        extra.require_spoken_form()
         if context.maker_of(LANGUAGE):
             return replace(self, _column=LANGUAGE)
         column = context.languages.column if context.languages.has_others_than(context.language) else None
@@ -33,6 +34,10 @@ class SpeakingRate(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Field("speaking_rate", ignores=GRID_SETTINGS),)
+
+    def fingerprint(self) -> dict[str, Any]:
+        is_english = base_language(self._language or "") == ENGLISH
+        return super().fingerprint() | ({} if is_english else {"rules": RULES_VERSION})
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         own = base_language(str(clip.field(self._column) or "")) if self._column else ""
