@@ -1,10 +1,10 @@
 """The curate recipe with Whisper base: speakers, words, scores, speed beside others, and memory on a long recording.
 
-python -m benchmarks.curation DATA [--only talks,book,conversations,scores,speed,crowd,long]
+python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,speed,crowd,long]
     [--peers FOLDER] [--work FOLDER]
 
-DATA holds librispeech, music, conversation and meeting. Talks are joined from every second speaker of LibriSpeech, and
-the constants were chosen on the others. --peers is a folder into which faster-whisper and ctranslate2 are installed.
+DATA holds librispeech, music, conversation and meeting. Talks are joined from every second speaker of LibriSpeech.
+--peers is a folder into which faster-whisper and ctranslate2 are installed.
 With --work, finished features are kept for the next time.
 """
 
@@ -106,6 +106,17 @@ def bench_talks(data, work, arguments):
     print(f"  {x['kept'] / x['speech']:.1%} of the speech is kept, and {passed / x['speech']:.1%} after keep")
     print(f"  Music or noise in {x['not_speech']}; {x['cut_words']} edges in a word; {x['right_counts']} right counts")
     print(f"  {x['wrong_words'] / x['words']:.1%} of {x['words']} words are wrong")
+
+
+def bench_readers(data, work, arguments):
+    """The talks' speakers. Nothing is transcribed."""
+    made = held_out_talks(data, work)
+    for path in (work / "talks").glob("*.txt"):
+        path.unlink()
+    timed(*command("curate", work / "talks", work / "readers", *ONLY_CUTS))
+    x = totals(made, found := rows(work / "readers"))
+    print(f"Talks: {x['right'] / x['kept']:.1%} right, {x['alone'] / x['segments']:.1%} of {x['segments']} clean")
+    print(f"  {x['kept'] / x['speech']:.1%} kept; {x['right_counts']} right counts")
     pairs = set()
     for row in found:
         turns, span = made[Path(row["source"]).stem].turns, (row["offset"], row["offset"] + row["duration"])
