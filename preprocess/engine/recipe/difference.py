@@ -9,6 +9,9 @@ from preprocess.store.upgrade.added import stage_values
 def difference(old: Described, new: Described) -> str:
     """Why two descriptions of an output have different fingerprints."""
     was, now = old["made"], new["made"]
+    former, present = (made["code"].partition(" ")[0] for made in (was, now))
+    if former != present:  # their settings have nothing to do with each other
+        return f"it is now made by {present} instead of {former}"
     changes = _changes(was["settings"], now["settings"], was["code"])
     changes += _changes(was["audio"], now["audio"], was["audio"].get("code", ""))
     if was["code"] != now["code"]:
