@@ -118,7 +118,7 @@ def test_a_rerun_of_tts_redoes_only_pitch_content_and_voices_and_says_so_first(r
     assert [message for message in caplog.messages if message.startswith("Redoing")] == [
         "Redoing pitch, voiced for 3 clips: gate False -> True, guard False -> True, fmax 500 -> 1100.",
         "Redoing content for 3 clips: layer 4 -> 2.",
-        "Redoing content_durations for 3 clips: its input content changed.",
+        "Redoing speaker_embedding for 3 clips: it is now made by Embedding instead of Ssl.",
     ]
 
 

@@ -126,9 +126,11 @@ class Ssl(ModelStage):
 
     def parts(self) -> Sequence[Stage]:
         parts: list[Stage] = [self] if self.output or self.averages_a_layer else []
+        if self._embedding:
+            parts.append(self._embedding)
         if self.output:
             parts.append(Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry))
-        return [*parts, self._embedding] if self._embedding else parts
+        return parts
 
     def min_samples(self, grid: Grid) -> int:
         return self.geometry.min_samples(grid.sample_rate)
