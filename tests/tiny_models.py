@@ -53,14 +53,14 @@ def speech_encoder(folder, name="Wav2Vec2ForCTC", seed=0, **settings):
         parameter.data += 0.05 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
-    return ge2e(Path(folder))
+    return ge2e(Path(folder), seed)
 
 
-def ge2e(folder):
+def ge2e(folder, seed=0):
     """The ssl stage takes it from the folder of its encoder, and so downloads nothing."""
     import torch
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     layers = {"lstm": torch.nn.LSTM(40, 16, 3), "linear": torch.nn.Linear(16, 32)}
     network = torch.nn.ModuleDict(layers)
     for name, parameter in network.named_parameters():  # or the biases would drown the sound
