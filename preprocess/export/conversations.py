@@ -124,7 +124,7 @@ def export_conversations(
                 destination.put_part(recording.name, form.write(recording, scratch), {"start": 0})
                 done += 1
             hours += recording.row["duration"] / 3600
-        index = {}
+        index: dict[str, Path] = {}
         for name, content in form.index_files(written):
             index[name] = scratch / f"index{len(index)}"
             index[name].write_bytes(content)

@@ -95,8 +95,8 @@ def _without_repeats(shown: list[Cue]) -> list[Cue]:
     for cue in shown:
         text = _plain(cue.text)
         before = cues[-1] if cues and text and (cues[-1].text, cues[-1].speaker) == (text, cue.speaker) else None
-        is_restyled = cue.text.strip() != marked
-        if before and before.start <= cue.start < before.end + (_FLICKER if is_restyled else 0):
+        slack = 0.0 if cue.text.strip() == marked else _FLICKER  # a text that is said twice is styled alike
+        if before and before.start <= cue.start < before.end + slack:
             cues[-1] = before._replace(end=max(before.end, cue.end))
         else:
             cues.append(cue._replace(text=text))

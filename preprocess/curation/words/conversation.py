@@ -25,7 +25,9 @@ class Conversation:
 
     def name_of(self, word: Word) -> str:
         """Subtitles may say who speaks where the voices do not. It is "" if neither does."""
-        return word.name or (self.speakers[word.speaker].name if word.speaker in self.speakers else "")
+        if word.name or word.speaker not in self.speakers:
+            return word.name
+        return self.speakers[word.speaker].name
 
     def to_array(self) -> Array:
         return np.array(orjson.dumps(self, default=tuple, option=orjson.OPT_NON_STR_KEYS).decode())

@@ -84,11 +84,13 @@ def from_cues(cues: Sequence[Cue], heard: Sequence[Word]) -> Iterator[list[Word]
 def _timed(texts: Sequence[str], heard: Sequence[Word], *, is_whole: bool) -> tuple[list[Word], float]:
     """These words at the times of the heard letters that match theirs, and the share of their letters that match.
 
-    Unless they are the ``is_whole`` of what was heard, that has other words around them.
+    ``is_whole`` says that they stand for all that was heard, which otherwise has other words around them.
     """
     language = base_language(heard[0].language)
-    own, theirs = _spoken(texts, language), _spoken([word.text for word in heard], language)
-    edges, heard_edges = np.cumsum([0, *map(len, own)]), np.cumsum([0, *map(len, theirs)])
+    own = _spoken(texts, language)
+    theirs = _spoken([word.text for word in heard], language)
+    edges = np.cumsum([0, *map(len, own)])
+    heard_edges = np.cumsum([0, *map(len, theirs)])
     matcher = SequenceMatcher(None, "".join(own), "".join(theirs), autojunk=False)
     blocks = [block for block in matcher.get_matching_blocks() if block.size > 1]
     anchors = [(a + shift, b + shift) for a, b, size in blocks for shift in (0, size)]
@@ -97,7 +99,8 @@ def _timed(texts: Sequence[str], heard: Sequence[Word], *, is_whole: bool) -> tu
     else:
         first = max(anchors[0][1] - anchors[0][0], 0)
         last = min(anchors[-1][1] + edges[-1] - anchors[-1][0], heard_edges[-1])
-    places = np.interp(edges, *zip((0, first), *anchors, (edges[-1], last), strict=True))
+    known = np.array([(0, first), *anchors, (edges[-1], last)])
+    places = np.interp(edges, known[:, 0], known[:, 1])
     places[0], places[-1] = first, last
     places = _moved_to_edges(places, heard_edges)
     words = [_between(text, span, heard, heard_edges) for text, span in zip(texts, pairwise(places), strict=True)]

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 from preprocess.curation.words.word import Word
+from preprocess.text.letters import FROM_SERBIAN_CYRILLIC
+from preprocess.text.mandarin import converter
 
 _CHINESE = "zh", "yue"
 _SPOKEN_ALIKE = ("hi", "ur"), ("sr", "hr", "bs")  # so that detection wavers between their scripts
-_LATIN = "a b v g d đ e ž z i j k l lj m n nj o p r s t ć u f h c č dž š"
-_FROM_CYRILLIC = dict(zip("абвгдђежзијклљмнњопрстћуфхцчџш", _LATIN.split(), strict=True))
-_TO_LATIN = str.maketrans(_FROM_CYRILLIC | {x.upper(): latin.title() for x, latin in _FROM_CYRILLIC.items()})
+_TO_LATIN = FROM_SERBIAN_CYRILLIC | {ord(chr(code).upper()): x.title() for code, x in FROM_SERBIAN_CYRILLIC.items()}
 _LEAST_LATIN = 0.2  # of Serbian words; fewer are foreign names
 
 
@@ -40,19 +38,13 @@ def in_one_script(words: Sequence[Word], prompt: str) -> list[Word]:
 
 
 def _converted(text: str, prompt: str) -> str:
-    """OpenCC's plain tables give a character for each character."""
+    """Character for character, so that each word keeps its place."""
     leaning = _traditional_lead(prompt) or _traditional_lead(text)
-    return str(_converter("s2t" if leaning > 0 else "t2s").convert(text))
+    converted = str(converter("s2t" if leaning > 0 else "t2s").convert(text))
+    return converted if len(converted) == len(text) else text
 
 
 def _traditional_lead(text: str) -> int:
     """How many more characters are only traditional than are only simplified."""
-    changed = {name: sum(map(str.__ne__, text, _converter(name).convert(text))) for name in ("t2s", "s2t")}
+    changed = {name: sum(map(str.__ne__, text, converter(name).convert(text))) for name in ("t2s", "s2t")}
     return changed["t2s"] - changed["s2t"]
-
-
-@cache
-def _converter(name: str) -> Any:
-    from opencc import OpenCC
-
-    return OpenCC(name)

@@ -45,7 +45,8 @@ class Moshi(ConversationFormat):
     def write(self, recording: Recording, scratch: Path) -> dict[str, Path]:
         import soundfile
 
-        main, rate = _main_speaker(recording.conversation), self.settings.sample_rate or _RATE
+        main = _main_speaker(recording.conversation)
+        rate = self.settings.sample_rate or _RATE
         alignments = []
         for word in sorted(recording.conversation.words or (), key=lambda word: word.start):
             times = word.start / STEPS_PER_SECOND, max(word.stop, word.start + 1) / STEPS_PER_SECOND

@@ -65,13 +65,13 @@ class WhisperDecoder:
         x = self._tokens[tokens] + self._positions[: len(tokens)]
         for block, memory in zip(self._blocks, memories, strict=True):
             own, normed = block.self_attn, block.self_attn_layer_norm(x)
-            parts = (self._by_head(layer(normed)) for layer in (own.q_proj, own.k_proj, own.v_proj))
-            attended = functional.scaled_dot_product_attention(*parts, is_causal=True)
+            query, key, value = (self._by_head(layer(normed)) for layer in (own.q_proj, own.k_proj, own.v_proj))
+            attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
             x = x + own.out_proj(attended.transpose(0, 1).flatten(1))
             keys, values = memory.audio[:, clip]
             queries = self._by_head(block.encoder_attn.q_proj(block.encoder_attn_layer_norm(x)))
             weights = (queries / keys.shape[-1] ** 0.5 @ keys.mT).softmax(-1)
-            weights = functional.threshold_(weights, _NEGLIGIBLE, 0.0)
+            weights = functional.threshold(weights, _NEGLIGIBLE, 0.0, inplace=True)
             yield weights
             x = x + block.encoder_attn.out_proj((weights @ values).transpose(0, 1).flatten(1))
             x = x + block.fc2(functional.gelu(block.fc1(block.final_layer_norm(x))))

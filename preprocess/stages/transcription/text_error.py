@@ -29,7 +29,7 @@ class Transcript(Listening):
             return super().resolve(context)
         require(
             self.model in (DEFAULT_MODEL, getattr(listener, "model", None)) and not self.language and not self.prompt,
-            "the stage that transcribes listens for this one too, so give the model, the language and any prompt there",
+            "the stage that transcribes listens for this stage too, so give the model, language and prompt there",
         )
         return replace(self, _listens=False, _has_own_texts=context.maker_of(TEXT_ORIGIN) is not None)
 
@@ -44,9 +44,9 @@ class TextError(ClipStage):
     A clip without text has none, and so has one whose text is only what the recipe has heard.
     """
 
-    has_own_texts: bool = setting(False, affects=False)
-
     version: ClassVar[int] = 2
+
+    has_own_texts: bool = setting(False, affects=False)
 
     def fingerprint(self) -> dict[str, Any]:
         return extra.japanese_version()

@@ -95,7 +95,8 @@ class ChosenText(ClipStage):
         ]
 
     def compute(self, clip: Clip) -> dict[str, Any]:
-        heard, language = clip.field(HEARD), base_language(clip.field(LANGUAGE) or "")
+        heard = clip.field(HEARD)
+        language = base_language(clip.field(LANGUAGE) or "")
         whole = clip.field(RECORDING_TEXT) if self.cuts else None
         if (given := clip.field("text") or "").strip():
             origin = clip.field(TEXT_ORIGIN) if self.is_origin_listed else None
