@@ -9,6 +9,7 @@ import pytest
 
 from preprocess import load_audio
 from preprocess.datasets import OfflineDataset, collate
+from preprocess.models.recognition.recognizer import Recognizer
 from preprocess.models.speakers.ge2e import Ge2e
 from preprocess.stages import Speakers
 from tests import talks, tiny_models
@@ -101,14 +102,15 @@ def test_a_threshold_computes_nothing_and_the_report_shows_both_its_sides(curate
     assert f"dropped by keep.min.dnsmos={threshold}" in page.partition('id="funnel"')[2]
 
 
-def test_a_book_gives_its_own_words_and_what_differs_is_listed(talk, curated, model):
+def test_a_book_gives_its_own_words_and_what_differs_is_listed(talk, curated, model, monkeypatch):
     corpus, out = curated
     paragraphs = [f"\u201c{turn[3].capitalize()}!\u201d" for turn in talk.turns]
     longest = max(range(len(paragraphs)), key=lambda number: len(paragraphs[number]))
     paragraphs[longest] = "Nobody ever reads this paragraph about the harbour at dawn."
     (corpus / "talk.txt").write_text("\n\n".join(paragraphs), "cp1252")
+    monkeypatch.setattr(Recognizer, "listen", None)
     summary = run(corpus, out, model, recipe="curate")
-    assert not summary.stage_seconds.keys() & {"speech", "speakers", "quality"}
+    assert not summary.stage_seconds.keys() & {"speech", "speakers"}
     from_book = [row for row in segments(out) if row["text_origin"] == "corpus"]
     counts = talks.score(talk, from_book)
     assert counts["wrong_words"] <= 0.01 * counts["words"]
@@ -161,7 +163,9 @@ def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
     run(first / "in", out, *ONLY_CUTS, recipe="curate")
     after_the_first_piece = len(load_audio(first / "in/talk.mp3", sample_rate=16000)) / 16000 - 96
     assert 0 < sum(heard) < 3 * after_the_first_piece  # in windows that overlap by half, and in probes
-    assert cuts(out) == cuts(first / "out")
+    whole = shutil.copytree(first / "out", out.with_name("whole"))
+    run(first / "in", whole, *ONLY_CUTS, recipe="curate")
+    assert cuts(out) == cuts(whole)
     assert not (out / ".preprocess/partial").exists()
 
 

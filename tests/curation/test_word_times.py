@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from preprocess import load_audio
+from preprocess.errors import RunError
 from preprocess.models.recognition.recognizer import Recognizer
 from tests import timed_words
 from tests.support import SAMPLE, rejects, rows, run, write
@@ -91,3 +92,21 @@ def test_subtitles_that_hold_a_whole_talk_in_one_short_cue_give_only_their_words
     curate(tmp_path / "in", out, whisper)
     assert " ".join(row["text"] for row in rows(out)) == text
     assert sum(row["duration"] for row in rows(out)) > 11
+
+
+def test_a_run_that_was_stopped_hears_only_the_windows_that_it_had_not_finished(data, tmp_path, whisper, monkeypatch):
+    timed_words.ljspeech_chapter(data, tmp_path / "in", 8)
+    listen, heard = Recognizer.listen, []
+
+    def stopped_once(self, clips, *arguments, **options):
+        heard.extend(map(len, clips))
+        if len(heard) == 2:
+            raise RunError("The machine is gone.")
+        return listen(self, clips, *arguments, **options)
+
+    monkeypatch.setattr(Recognizer, "listen", stopped_once)
+    with pytest.raises(RunError, match="is gone"):
+        curate(tmp_path / "in", tmp_path / "out", whisper, "stages.transcribe.batch_seconds=30")
+    curate(tmp_path / "in", tmp_path / "out", whisper, "stages.transcribe.batch_seconds=30")
+    assert heard.count(heard[0]) == 1 and heard[1] in heard[2:]
+    assert " ".join(row["text"] for row in rows(tmp_path / "out")) == (tmp_path / "in/chapter.txt").read_text()
