@@ -15,6 +15,7 @@ from preprocess.dsp.types import Array
 
 _OVERHANG = steps(0.3)  # by which a word may pass the edge of a turn
 _MOST_UNWRITTEN = steps(1)  # of speech between two words
+_SHORTEST_AT_AN_EDGE = steps(0.15)
 _SOUGHT = steps(0.04)  # by which a cut between two words moves to where it is quietest
 
 
@@ -44,12 +45,25 @@ class Recording:
             kind = None if is_long else self._kind(word)
             before, words = open_stretches.pop(word.speaker, (None, []))
             if words and (kind != before or self._sounding[words[-1].stop : word.start].sum() > _MOST_UNWRITTEN):
-                yield self._with_quiet_edges(words)
+                yield from self._closed(words)
                 words = []
             if kind is not None:
                 words.append(word)
                 open_stretches[word.speaker] = kind, words
-        yield from (self._with_quiet_edges(words) for _, words in open_stretches.values())
+        for _, words in open_stretches.values():
+            yield from self._closed(words)
+
+    def _closed(self, words: list[Word]) -> Iterator[list[Word]]:
+        """Where a stretch ends within a phrase, a very short word may lie on either side of that, and so is dropped."""
+
+        def is_doubtful(word: Word, beyond: int) -> bool:
+            is_in_phrase = 0 <= beyond < len(self._sounding) and self._sounding[beyond]
+            return bool(is_in_phrase) and word.stop - word.start < _SHORTEST_AT_AN_EDGE
+
+        first = 1 if is_doubtful(words[0], words[0].start - 1) else 0
+        last = len(words) - 1 if is_doubtful(words[-1], words[-1].stop) else len(words)
+        if first < last:
+            yield self._with_quiet_edges(words[first:last])
 
     def _kind(self, word: Word) -> object:
         """What the words of a stretch have in common, or None for one that no segment may hold."""

@@ -174,6 +174,13 @@ def test_no_segment_holds_speech_that_has_no_words_and_each_step_has_its_reason(
     ]
 
 
+def test_a_stretch_that_ends_within_a_phrase_does_not_end_in_a_very_short_word():
+    words = [*said(" They owed them"), Word(" a", 120, 130, 0, "en"), Word(" grudge.", 130, 220, 0, "en")]
+    conversation = Conversation({0: Speaker("ann", None)}, [[0, 220, 0]], words)
+    recording = Recording(conversation, np.array([[0, 150, 0]]), np.array([[0, 220]]), np.zeros(300))
+    assert [text_of(x) for x in recording.stretches(Limits(50, 1000, 125, 0))] == ["They owed them"]
+
+
 def test_windows_are_full_hold_one_speaker_and_get_their_own_samples():
     generator = np.random.default_rng(0)
     phrases = np.cumsum(np.column_stack([generator.integers(20, 200, 300), generator.integers(50, 500, 300)]))
