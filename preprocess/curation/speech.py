@@ -27,7 +27,8 @@ def model_file() -> Path:
 
 def listen(pieces: Iterable[Samples]) -> tuple[Array, Array]:
     """Each step's probability of speech and its level in dB. All pieces but the last have ``PIECE`` samples."""
-    model, context = extra.session(model_file()), np.zeros(_CONTEXT, np.float32)
+    model = extra.session(model_file())
+    context = np.zeros(_CONTEXT, np.float32)
     state = {name: np.zeros((1, 1, 128), np.float32) for name in ("h", "c")}
     probabilities, levels = [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
     for piece in pieces:

@@ -24,8 +24,8 @@ class Utterance(NamedTuple):
     alone: int  # so many of its steps have no other voice
 
 
-def find_utterances(tracks: Array, level: Array) -> list[Utterance]:
-    """They cover all the speech of each track, in the order of their starts."""
+def find_utterances(tracks: Array, level: Array, is_speech: Array) -> list[Utterance]:
+    """In the order of their starts. The segmentation model also hears song, so each must hold some of ``is_speech``."""
     speaks = tracks >= SPEAKS
     is_alone = speaks & (speaks.sum(0) == 1)
     found = []
@@ -33,7 +33,8 @@ def find_utterances(tracks: Array, level: Array) -> list[Utterance]:
         for stretch in bridged(own, steps(_LONGEST_GAP)):
             if own[slice(*stretch)].sum() >= steps(_SHORTEST):
                 found += [Utterance(track, *x, int(is_alone[track, slice(*x)].sum())) for x in _parts(stretch, level)]
-    return sorted((x for x in found if speaks[x.track, x.start : x.stop].any()), key=lambda x: x.start)
+    is_spoken = speaks & is_speech
+    return sorted((x for x in found if is_spoken[x.track, x.start : x.stop].any()), key=lambda x: x.start)
 
 
 def find_probes(utterances: Sequence[Utterance], tracks: Array, is_speech: Array) -> tuple[list[Utterance], Array]:

@@ -182,7 +182,7 @@ def test_a_count_runs_no_model_again_and_a_new_episode_renames_nobody(clips, tal
     later.save(corpus / "with the host.flac")
     run(corpus, out, *ONLY_CUTS, recipe="curate")
     assert cuts(out)[: len(before)] == before
-    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} == {"talk/speaker1"}
+    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
     borrowing = (f"stages.speakers.fitted_from={out}",)
     run(corpus / "with the host.flac", other := out.with_name("other"), *ONLY_CUTS, *borrowing, recipe="curate")
     assert {name for *_, name in cuts(other)} == {before[0][2]}

@@ -46,7 +46,7 @@ def in_seconds(found):
 
 def test_an_interruption_is_a_turn_and_the_sure_ones_end_in_the_gaps_around_it():
     tracks, level = tracks_of((0, 1, 19, 99), (1, 9, 10, 90)), level_with_gaps((8.4, 8.48), (10.6, 10.68))
-    utterances = find_utterances(tracks, level)
+    utterances = find_utterances(tracks, level, np.ones(len(level), bool))
     who = turns.speakers_of_tracks(tracks, level, utterances, np.array([x.track for x in utterances]))
     np.testing.assert_allclose(in_seconds(turns.all_turns(who)), [[1, 19, 0], [9, 10, 1]])
     sure = in_seconds(turns.sure_turns(who, tracks, level, []))
@@ -55,11 +55,16 @@ def test_an_interruption_is_a_turn_and_the_sure_ones_end_in_the_gaps_around_it()
 
 def test_a_doubt_in_speech_without_gaps_costs_only_the_speech_beside_it():
     tracks, level = tracks_of((0, 0, 20, 99), (1, 9, 10, 30)), level_with_gaps()
-    utterances = find_utterances(tracks, level)
+    utterances = find_utterances(tracks, level, np.ones(len(level), bool))
     who = turns.speakers_of_tracks(tracks, level, utterances, np.zeros(len(utterances), int))
     (start, end, _), (resumed, last, _) = in_seconds(turns.sure_turns(who, tracks, level, []))
     assert (start, last) == (0, 20)
     assert 7.7 < end <= 9 and 10 <= resumed < 11.3
+
+
+def test_a_voice_that_is_no_speech_has_no_utterance():
+    tracks = tracks_of((0, 1, 3, 99), (1, 6, 8, 99))
+    assert [x.track for x in find_utterances(tracks, level_with_gaps(), np.arange(steps(20)) < steps(2))] == [0]
 
 
 def test_a_change_that_only_the_vectors_hear_moves_to_the_longest_pause():

@@ -78,7 +78,7 @@ class Heard(NamedTuple):
 def heard_in(clip: Clip) -> Iterator[Heard]:
     """Those in which anyone speaks, for a stage whose inputs include ``HEARD_FROM``."""
     for channel, tracks, level in zip(clip[TRACK_CHANNELS].tolist(), clip[TRACKS], clip[TRACK_LEVELS], strict=True):
-        if utterances := find_utterances(tracks, level):
+        if utterances := find_utterances(tracks, level, clip[SPEECH]):
             yield Heard(channel, tracks, level, utterances, *find_probes(utterances, tracks, clip[SPEECH]))
 
 
