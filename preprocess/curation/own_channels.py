@@ -29,7 +29,7 @@ def channel_levels(blocks: Iterable[tuple[Samples, int]]) -> Array:
             powers.append(rest[:, start - done : stop - done].var(1))
             start = stop
         rest, done = rest[:, start - done :], start
-    return 10 * np.log10(np.array(powers).reshape(-1, len(rest)).T + 1e-10)
+    return np.asarray(10 * np.log10(np.array(powers).reshape(-1, len(rest)).T + 1e-10))
 
 
 def own_sounds(levels: Array) -> dict[int, Array]:

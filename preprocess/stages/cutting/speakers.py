@@ -126,9 +126,11 @@ class Speakers(ModelStage):
 
     def _vectors(self, model: Any, clip: Clip) -> Array:
         """For each channel that is heard, those of its utterances and then those of its probes."""
-        numbers, found = itertools.count(), []
+        numbers = itertools.count()
+        found: list[Array] = []
         for heard in heard_in(clip):
-            spans, vectors = [*heard.utterances, *heard.probes], {}
+            spans = [*heard.utterances, *heard.probes]
+            vectors: dict[Utterance, Array] = {}
             pieces = pieces_of(clip, heard.channel, _PIECE_STEPS * speech.HOP)
             for position, pair in enumerate(itertools.pairwise(itertools.chain(pieces, [np.zeros(0, np.float32)]))):
                 # An utterance may reach into the next piece.

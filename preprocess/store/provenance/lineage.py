@@ -17,8 +17,18 @@ from preprocess.util import resources
 from preprocess.util.paths import STATE_FOLDER
 
 # The settings of a stage that name a file or a folder even without a slash in them.
-_PATH_SETTINGS = ("noise", "reverb", "lexicon", "textgrids", "corrections", "fitted_from", "model", "speaker_constants")
-_PATH_SETTINGS += ("speaker_model", "segmentation_model")
+_PATH_SETTINGS = (
+    "noise",
+    "reverb",
+    "lexicon",
+    "textgrids",
+    "corrections",
+    "fitted_from",
+    "model",
+    "speaker_constants",
+    "speaker_model",
+    "segmentation_model",
+)
 
 
 def is_output_directory(folder: Path) -> bool:
