@@ -25,7 +25,8 @@ import soundfile
 
 from benchmarks.harness import JOBS, machine, parser_for, peak_mb, run_benches, timed
 from preprocess import load_audio
-from preprocess.curation.dnsmos import overall_score
+from preprocess.curation.dnsmos import at_level, overall_score
+from preprocess.stages import Quality
 from tests import conversations, talks
 
 MODEL = "openai/whisper-base"
@@ -173,7 +174,7 @@ def bench_scores(data, work, arguments):
             spectrum = np.fft.rfft(generator.normal(size=len(samples)))
             noise = np.fft.irfft(spectrum / np.maximum(np.arange(len(spectrum)), 200) ** (slope or 0), len(samples))
             gain = 0 if slope is None else samples.std() / noise.std() / 10**0.5
-            scores.append(overall_score((samples + gain * noise).astype(np.float32)))
+            scores.append(overall_score(at_level((samples + gain * noise).astype(np.float32), Quality.level_db)))
         print(
             f"DNSMOS with {name} noise at 10 dB: {min(scores):.2f} to {max(scores):.2f}, median {np.median(scores):.2f}"
         )

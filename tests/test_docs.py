@@ -49,7 +49,7 @@ DESCRIBED_IN_PROSE = {
     "Codec": {*LOADING, "batch_seconds"},
     "Units": {*LOADING, "batch_seconds", *FIT_SETTINGS} - {"sample_hours", "fitted_from"},
     "Transcribe": LOADING,
-    "Transcript": {*LOADING, "model", "language", "batch_seconds"},
+    "Transcript": {*LOADING, "model", "language", "batch_seconds", "prompt", "retries"},
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
     "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},

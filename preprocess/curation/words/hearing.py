@@ -22,7 +22,7 @@ UNSPACED_LANGUAGES = ("zh", "yue", "ja", "th", "lo", "my", "km", "bo")
 _NO_SPEECH = 0.6  # silence is taken when it is likelier than this, and than the typical token that the model gives
 _SURE = 0.5  # the confidence from which words that are heard only at a second try are believed
 _SHORTEST_HALVED = 4.0  # seconds
-_LONGEST_TAIL = 0.7  # seconds of speech after the last word's end that are taken to be part of it
+_LONGEST_TAIL = 1.0  # seconds of speech after the last word's end that are taken to be part of it
 # Seconds by which a word's edge moves to a pause, and the lead of one with punctuation. No word has a long pause in it.
 _TO_A_PAUSE, _TO_A_LONG_PAUSE = (0.25, 0.12), (1.0, 0.35)
 _LONG_PAUSE = 0.35  # seconds

@@ -12,7 +12,7 @@ from preprocess.dsp.types import Array
 from preprocess.text.letters import length_in_letters
 
 NOBODY = -1  # as a speaker
-_LONGEST_WORD, _LONGEST_LETTER = 1.0, 0.08  # seconds that a word may last, and more for each letter
+_LONGEST_WORD, _LONGEST_LETTER = 1.3, 0.08  # seconds that a word may last, and more for each letter
 _LETTERS_IN_DIGIT = 5
 
 
