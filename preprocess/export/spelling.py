@@ -100,5 +100,5 @@ def _in_case(spoken: list[str], written: str, cue: str, text: str, *, is_first: 
     phrase = re.sub(r"(?<= )[ap] m$", lambda letters: letters[0].upper(), " ".join(words))
     if text.isupper():
         return phrase.upper()
-    has_capital = written[:2].istitle() and written[:2].isalpha()
+    has_capital = written[:2].istitle() and written[:2].isalpha() and not written[-1].isdecimal()
     return phrase[0].upper() + phrase[1:] if has_capital or (is_first and not text.islower()) else phrase

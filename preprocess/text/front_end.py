@@ -51,8 +51,9 @@ def pronounced_words(text: str, language: str, phonemizer: str, lexicon: Lexicon
 
 
 def is_unreadable(word: Word) -> bool:
-    """Unlike a tag such as [laughter], which is meant as noise."""
-    return word.unknown and word.pronunciations == [(NOISE,)]
+    """Unlike a tag such as [laughter], which is meant as noise, or an emoji, which nobody says."""
+    is_picture = word.word != "\ufffd" and all(unicodedata.category(x) == "So" for x in word.word)
+    return word.unknown and word.pronunciations == [(NOISE,)] and not is_picture
 
 
 def _letters(word: str) -> tuple[str, ...]:

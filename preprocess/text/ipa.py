@@ -18,6 +18,7 @@ _VOWEL_SOUND = re.compile("[aɑeɛəiɪoɔuʊʌyɨɵøɐæ]")
 # Russian weakens these vowels where they have no stress.
 _STRESSED = {"а": "ɑ", "е": "e", "и": "i", "о": "o", "я": "a", "э": "ɛ"}
 _WEAKENED = {"o": "ʌ", "ɑ": "a", "e": "i"}
+_CONSONANTS = re.compile("[b-df-hj-np-tv-xzбвгджзклмнпрстфхцчшщ]+")
 _MOST_LETTERS_CUT_SHORT = 4
 _MOST_LETTERS_MERGED = 2
 _FOLLOWER = "pata"
@@ -43,20 +44,26 @@ def pronounce(words: Sequence[Word], text: str, language: str, voice: str) -> No
         if base_language(language) == "en":  # its rules leave no capital or digit that matters
             said = espeak.phones_in_phrase([word.word for word in readable], voice)
         else:
-            said = _in_phrase(readable, voice, ignores_case=text.isupper())
+            said = _in_phrase(readable, text, voice)
         for word, phones in zip(readable, said, strict=True):
             word.pronunciations = word.pronunciations or [_stressed_as_marked(word.word, phones, voice)]
 
 
-def _in_phrase(words: Sequence[Word], voice: str, *, ignores_case: bool) -> list[Pronunciation]:
-    """In a text of capitals, espeak-ng would spell the short words."""
+def _in_phrase(words: Sequence[Word], text: str, voice: str) -> list[Pronunciation]:
+    ignores_case = text.isupper()  # in a text of capitals, espeak-ng would spell the short words
     cues = [word.word if ignores_case and word.cue and not word.is_spoken_out else word.cue for word in words]
     written = (word.word if word.is_spoken_out else cue or word.word for word, cue in zip(words, cues, strict=True))
     alone = [_phones_of_word(_without_stress_marks(word), voice) for word in written]
     phrase = "".join(cues[:1])
     for (before, word), cue in zip(pairwise(words), cues[1:], strict=True):
         is_elided = before.cue.endswith("'") and word.is_spoken_out and word.start == before.end + 1  # as in l'8
-        phrase += cue if is_elided or not cue else f" {cue}"
+        between = text[before.end : word.start]
+        if phrase[-1:].isdecimal() and not word.is_spoken_out and between in ("", "-"):  # an ending, as in 15-én
+            phrase += between + cue
+        else:
+            phrase += cue if is_elided or not cue else f" {cue}"
+    if words and text.startswith(".", words[-1].end):  # espeak-ng knows some abbreviations only with it
+        phrase += "."
     shares = espeak.divided(espeak.phones_of(_without_stress_marks(phrase), voice), alone)
     for number, word in enumerate(words):
         is_only_gap = not shares[number] and shares[max(number - 1, 0) : number + 2].count(()) == 1
@@ -103,11 +110,14 @@ def _mark_foreign(word: Word, language: str, voice: str) -> None:
 
 
 def _is_cut_short(word: Word, text: str) -> bool:
-    """A full stop before a small letter shows an abbreviation, which no rule has spoken out."""
+    """An abbreviation that no rule has spoken out: it has a full stop within a sentence, or one and no vowel."""
     following = text[word.end : word.end + 3]
     if word.is_spoken_out or len(word.word) > _MOST_LETTERS_CUT_SHORT or not following.startswith("."):
         return False
-    return following[1:].lstrip()[:1].islower() and not text.islower()
+    first = following[1:].lstrip()[:1]
+    if first and _CONSONANTS.fullmatch(word.word):
+        return True
+    return first.isdecimal() or first == "," or (first.islower() and not text.islower())
 
 
 def _without_stress_marks(text: str) -> str:

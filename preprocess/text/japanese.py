@@ -3,7 +3,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from preprocess.text.tokens import CHARACTER, spelling
 from preprocess.text.word import Word, phrases
@@ -39,6 +39,9 @@ def _morphemes(run: Sequence[Word]) -> Iterator[Word]:
     import pyopenjtalk
 
     cues = [unicodedata.normalize("NFKC", word.cue).replace(" ", "").strip("'") for word in run]
+    for before, after in pairwise([number for number, cue in enumerate(cues) if cue]):
+        if cues[before][-1].isdecimal() and cues[after][0].isdecimal():  # two numbers would be read as one
+            cues[after] = "・" + cues[after]
     owners = [word for word, cue in zip(run, cues, strict=True) for _ in cue]
     if not owners:
         return

@@ -57,6 +57,7 @@ def _piece(written: str) -> Pronunciation:
 def _syllables(hangul: str) -> list[list[str]]:
     from ko_pron import romanise
 
+    hangul = re.sub("(?<=[십백])육", "륙", hangul)  # within a number, six has its old first sound
     respelled = romanise(hangul, "ph").partition("/")[0]  # the first of the readings that the standard allows
     syllables: list[list[str]] = []
     for syllable in respelled:

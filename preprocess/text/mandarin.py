@@ -29,6 +29,14 @@ _HUMMED = {"m": "m*", "n": "n*", "ng": "ŋ*", "hm": "x,m*", "hng": "x,ŋ*"}
 _APICAL_VOWELS = dict.fromkeys(("zh", "ch", "sh", "r"), "ʅ*") | dict.fromkeys(("z", "c", "s"), "ɿ*")
 _GLIDES = {"i": "j", "u": "w", "v": "ɥ"}  # before such a vowel where there is no initial
 _PARTICLES = {("地", "uv"), ("得", "ud")}  # with jieba's tags; both are then "de"
+# The commonest characters that are words by themselves in two readings, which no list of words can tell apart.
+_IN_CONTEXT = {
+    "(?<=[很太多最更么较真好常样越间])长(?![得着出大高满成辈官])": "chang2",
+    "(?<=[我你您他她们就还也都总])得(?![了到出知分以罪意益名过奖病])": "dei3",
+    "(?<=[我你您他她们就还也都总])得(?=了)": "de2",
+    "还(?=[我你他她]?们?[钱书债款]|给)": "huan2",
+    "(?<![严尊沉体看])重(?=来|[做写试拍]$)": "chong2",
+}
 _NUMERALS = "零〇一二三四五六七八九十"
 _MOST_CHARACTERS = 400  # of a phrase
 
@@ -76,21 +84,39 @@ def pronounce(words: Sequence[Word]) -> None:
 def pinyin(characters: str) -> list[str]:
     """Of simplified characters, with the tones as they are said. One that has no reading stays as it is."""
     import rjieba
-    from pypinyin import Style, lazy_pinyin
 
     syllables: list[str] = []
     words = []
     for word, tag in rjieba.tag(characters):
-        read = lazy_pinyin(word, Style.TONE3, errors=list, neutral_tone_with_five=True)  # type: ignore[arg-type]
+        read = _reading(word)
         if (word, tag) in _PARTICLES:
             read = ["de5"]
         elif len(word) == 3 and word[1] == "得" and word[0] != "不":  # as in 跑得快
             read[1] = "de5"
         syllables += read
         words.append(word)
+    for pattern, syllable in _IN_CONTEXT.items():
+        for match in re.finditer(pattern, characters):
+            syllables[match.start()] = syllable
     _change_yi_and_bu(words, syllables)
     _change_third_tones(words, syllables)
     return syllables
+
+
+def _reading(word: str) -> list[str]:
+    """pypinyin's own list has the usual reading of a word that has two. CC-CEDICT has more words, and neutral tones."""
+    from pypinyin import Style, lazy_pinyin
+    from pypinyin.constants import PHRASES_DICT
+    from pypinyin.contrib.tone_convert import to_tone3
+    from pypinyin_dict.phrase_pinyin_data.cc_cedict import phrases_dict
+
+    usual = lazy_pinyin(word, Style.TONE3, errors=list, neutral_tone_with_five=True)  # type: ignore[arg-type]
+    listed = [to_tone3(readings[0], neutral_tone_with_five=True) for readings in phrases_dict.get(word, ())]
+    if len(listed) != len(usual):
+        return usual
+    if word not in PHRASES_DICT:
+        return listed
+    return [other if other == f"{own[:-1]}5" else own for own, other in zip(usual, listed, strict=True)]
 
 
 def _change_yi_and_bu(words: Sequence[str], syllables: list[str]) -> None:

@@ -9,7 +9,7 @@ from preprocess.text.tokens import Splitter
 from preprocess.text.word import Word
 
 # Raised when other languages are read differently. A stage's ``version`` would redo English directories too.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 def spoken_form(

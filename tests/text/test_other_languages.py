@@ -4,10 +4,10 @@
 import pytest
 
 from preprocess.text import espeak, mandarin
-from preprocess.text.front_end import pronounced_words
+from preprocess.text.front_end import is_unreadable, pronounced_words
 from preprocess.text.letters import joined, length_in_letters, sounds, spoken_words
 from preprocess.text.rules.cldr import Cldr
-from preprocess.text.rules.conventions import CONVENTIONS, DIGITS
+from preprocess.text.rules.conventions import CONVENTIONS, DIGITS, UNSURE
 from preprocess.text.spoken import spoken_form
 from preprocess.text.symbols import with_every_stress
 
@@ -57,6 +57,27 @@ def said(text, language):
         ("hi", "२,००,०००", "दो लाख"),
         ("zh", "1998年有2个，占8%", "一 九 九 八 年 有 两 个 占 百 分 之 八"),
         ("ko", "6월에 4명", "유월 에 네 명"),
+        ("de", "1 Mio. Euro und 2 Mrd. €", "eine million euro und zwei milliarden euro"),
+        ("de", "vom 2. bis 4. Mai, am 6.12.", "vom zweiten bis vierten mai am sechsten dezember"),
+        ("de", "201 Tage, TOP 10, PLZ 01", "zweihundertein tage top zehn plz null eins"),
+        ("de", "9.15-11.00 Uhr", "neun uhr fünfzehn elf uhr"),
+        ("fr", "au 01.20.30.40.50", "au zéro un vingt trente quarante cinquante"),
+        ("fr", "3€20 ou 4 M€", "trois euros vingt centimes ou quatre millions d'euros"),
+        ("es", "en 1605 salió", "en mil seiscientos cinco salió"),
+        ("es", "4:15 pm y 10 p. m.", "cuatro y cuarto de la tarde y diez de la noche"),
+        ("es-mx", "$30 pesos o $2 dólares", "treinta pesos o dos dólares"),
+        ("it", "alle 7.20, 2 mln", "alle sette e venti due milioni"),
+        ("ca", "4 de març", "quatre de març"),
+        ("nl", "1 kind", "één kind"),
+        ("sv", "år 1905", "år nittonhundrafem"),
+        ("ru", "с 3 детьми о 5 книгах", "с тремя детьми о пяти книгах"),
+        ("ru", "2 тыс. руб. и 7 млн", "две тысячи рублей и семь миллионов"),
+        ("hu", "5 Ft", "öt forint"),
+        ("fa", "۵٪", "پنج درصد"),
+        ("zh", "021-6543210", "〇 二 一 六 五 四 三 二 一 〇"),
+        ("zh", "2斤，2km，2月，2年级", "两 斤 两 公 里 二 月 二 年 级"),
+        ("zh", "3000年前，-4，1/5，105", "三 千 年 前 负 四 五 分 之 一 一 百 零 五"),
+        ("ko", "1번째 3시즌 3시간", "첫 번째 삼 시즌 세 시간"),
         ("en", "Part Ⅻ, isn`t ２０ 000", "part twelve isn't twenty thousand"),
     ],
 )
@@ -70,7 +91,7 @@ def test_what_is_written_is_spoken_by_the_languages_own_conventions(language, wr
 def test_every_form_that_a_convention_names_is_in_cldr(language):
     x = CONVENTIONS[language]
     forms = {x.year, x.hour, *x.genders.values(), *x.forms.values(), *x.cases.values(), *x.ordinals.values()}
-    assert all(Cldr(language).numeral(3, form) for form in forms - {DIGITS})
+    assert all(Cldr(language).numeral(3, form) for form in forms - {DIGITS, UNSURE})
 
 
 @pytest.mark.parametrize(
@@ -82,6 +103,15 @@ def test_every_form_that_a_convention_names_is_in_cldr(language):
         ("es", "el 2° piso", ["segundo"], []),
         ("ru", "из 3-х", ["третьих"], []),
         ("pl", "2 kobiety", ["dwa"], []),
+        ("pl", "od 5 lat", ["pięć"], []),
+        ("cs", "2000", ["dva", "tisíce"], []),
+        ("uk", "5 травня", ["п'ять", "травня"], []),
+        ("sv", "1 bil", ["ett"], []),
+        ("ru", "до 2 км", ["двух", "километра"], []),
+        ("de", "Version 2.5", ["zwei", "komma", "fünf"], []),
+        ("de", "Karl IV. in St. Gallen", ["vierte", "st"], []),
+        ("nl", "06-11 111 111", ["nul", "zes", "elf", "honderdelf", "honderdelf"], []),
+        ("ko", "3번", ["삼"], []),
         ("ru", "это Linux", ["linux"], []),
         ("zh", "用 Linux", ["linux"], []),
         ("ko", "漢 나라", ["漢"], ["漢"]),
@@ -125,6 +155,19 @@ SENTENCES = {
 def test_an_ordinary_sentence_has_the_phones_that_espeak_gives_it(language):
     text = SENTENCES[language]
     assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, espeak.voice_for(language)))
+
+
+@pytest.mark.parametrize(("language", "text"), [("hu", "május 12-én"), ("el", "ο 3ος"), ("bg", "през 1990 г.")])
+def test_espeak_gets_the_endings_and_full_stops_that_it_needs(language, text):
+    assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, language))
+
+
+def test_an_emoji_does_not_make_a_text_unreadable():
+    assert [word.word for word in read("gut 😀 👍 да \ufffd", "de") if is_unreadable(word)] == ["да", "\ufffd"]
+
+
+def test_two_japanese_numbers_are_not_read_as_one():
+    assert said("3-1", "ja") == "saɴ itɕi"
 
 
 def test_an_elided_article_stays_on_its_number():
@@ -173,6 +216,9 @@ def test_every_pinyin_syllable_has_mandarin_phones_of_its_own():
         ("小老虎", "xiao3 lao2 hu3"),
         ("一样一起第一", "yi2 yang4 yi4 qi3 di4 yi1"),
         ("不对不来", "bu2 dui4 bu4 lai2"),
+        ("朋友的衣服", "peng2 you5 de5 yi1 fu5"),
+        ("太长了", "tai4 chang2 le5"),
+        ("他得还钱", "ta1 dei3 huan2 qian2"),
         ("慢慢地走", "man4 man4 de5 zou3"),
     ],
 )
@@ -201,7 +247,14 @@ def test_japanese_has_readings_particles_and_counters():
 
 @pytest.mark.parametrize(
     ("written", "phones"),
-    [("국물", "kuŋmul"), ("신라", "silla"), ("같이", "katɕʰi"), ("학교", "hak̚k͈jo"), ("100만", "pɛŋ man")],
+    [
+        ("국물", "kuŋmul"),
+        ("신라", "silla"),
+        ("같이", "katɕʰi"),
+        ("학교", "hak̚k͈jo"),
+        ("100만", "pɛŋ man"),
+        ("16", "simnjuk̚"),
+    ],
 )
 def test_korean_has_its_sound_changes(written, phones):
     assert said(written, "ko") == phones

@@ -35,7 +35,8 @@ _ENGLISH_LIBRARIES = {
     "espeak": ("num2words", "espeakng-loader", "pypinyin"),
     "letters": ("num2words",),
 }
-_LIBRARIES = ("num2words", "babel", "unicode-rbnf", "espeakng-loader", "pypinyin", "rjieba", "opencc", "ko-pron")
+_CHINESE_LIBRARIES = ("pypinyin", "pypinyin-dict", "rjieba", "opencc")
+_LIBRARIES = ("num2words", "babel", "unicode-rbnf", "espeakng-loader", *_CHINESE_LIBRARIES, "ko-pron")
 _MOST_UNREADABLE = 0.2  # of a clip's words
 _NOT_ENGLISH = 0.2  # of the words; the dictionary has many short words of other languages, as names
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from typing import Literal
 
 from babel import Locale, dates, lists, localedata, numbers, units
 from unicode_rbnf import RbnfEngine
@@ -41,11 +42,13 @@ _METRIC = {
 }
 _OTHER_UNITS = {
     "h": HOUR,
+    "L": "volume-liter",
     "ha": "area-hectare",
     "mph": "speed-mile-per-hour",
     "ft": "length-foot",
     "kcal": "energy-kilocalorie",
     "%": "concentr-percent",
+    "\u066a": "concentr-percent",
     "‰": "concentr-permille",
     "°": "angle-degree",
     "°C": "temperature-celsius",
@@ -55,6 +58,7 @@ _OTHER_UNITS = {
 _SIGNS = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₩": "KRW", "₺": "TRY", "₴": "UAH"}
 _SIGNS |= {"₪": "ILS", "₫": "VND", "฿": "THB", "₡": "CRC", "R$": "BRL", "US$": "USD"}
 _SIGNS |= {"₧": "ESP", "₱": "PHP", "₦": "NGN", "₸": "KZT", "zł": "PLN", "kr": "SEK", "Rs": "INR"}
+_SIGNS |= {"TL": "TRY", "đ": "VND", "\u0440\u0443\u0431": "RUB", "грн": "UAH"}
 # A sign is spoken without its country, which leaves what the name shares with another country's currency.
 _NAMESAKES = {"USD": "CAD", "GBP": "EGP", "INR": "PKR", "RUB": "BYN", "KRW": "KPW", "CHF": "BIF", "MXN": "CLP"}
 _NAMESAKES |= {"SEK": "DKK", "DKK": "SEK", "NOK": "SEK", "CZK": "SEK", "PHP": "CLP"}
@@ -130,20 +134,49 @@ class Cldr:
     @cached_property
     def currencies(self) -> dict[str, str]:
         """Codes by their signs and by themselves. In Mexico, $ is the peso."""
-        home = numbers.get_territory_currencies(self.locale.territory or region_of(self._base, likely=True))
-        own = {numbers.get_currency_symbol(code, self.locale).replace("\uffe5", "¥"): code for code in home}
+        own = {numbers.get_currency_symbol(code, self.locale).replace("\uffe5", "¥"): code for code in self._home}
         signs = _SIGNS | {sign: code for sign, code in own.items() if len(sign) > 1 or not sign.isalpha()}
-        codes = {str(code): str(code) for code in self.locale.currencies}
+        in_use = (numbers.get_territory_currencies(territory) for territory in self.locale.territories)
+        codes = {code: code for own in in_use for code in own}
         # In small letters, a code with a vowel may be a word.
         small = {code.lower(): code for code in codes if code in ("EUR", "USD") or not re.search("[AEIOUY]", code)}
         return codes | small | {sign.lower(): code for sign, code in signs.items()} | signs
 
+    @cached_property
+    def _home(self) -> list[str]:
+        return numbers.get_territory_currencies(self.locale.territory or region_of(self._base, likely=True))
+
+    def is_familiar(self, code: str) -> bool:
+        return code in (*self._home, "EUR", "USD", "GBP", "CHF", "JPY")
+
     def currency(self, count: Decimal, code: str, *, with_country: bool) -> str:
-        name = numbers.get_currency_name(code, count, self.locale)
-        if with_country or code not in _NAMESAKES:
+        name = self._currency_name(code, count)
+        words = re.split("[ -]", name)
+        if with_country:
             return name
-        namesake = re.split("[ -]", numbers.get_currency_name(_NAMESAKES[code], count, self.locale))
-        return " ".join(word for word in re.split("[ -]", name) if word in namesake) or name
+        if code in _NAMESAKES:
+            namesake = re.split("[ -]", self._currency_name(_NAMESAKES[code], count))
+            return " ".join(word for word in words if word in namesake) or name
+        # The country's own currency is named after the language, as in "magyar forint".
+        stem = (self.locale.language_name or name)[:4].lower()
+        return " ".join(word for word in words if not word.lower().startswith(stem)) or name
+
+    def _currency_name(self, code: str, count: Decimal) -> str:
+        name = numbers.get_currency_name(code, count, self.locale)
+        return name if self._base == "de" else name.lower()
+
+    @cached_property
+    def short_scales(self) -> dict[str, int]:
+        """Such as a million by "mio". Those of a letter or two could be anything."""
+        sizes = {self.scale(Decimal(5), size, "short"): size for size in (10**3, 10**6, 10**9)}
+        short = {name: size for name, size in sizes.items() if name != self.scale(Decimal(5), size)}
+        return {name.rstrip(".").lower(): size for name, size in short.items() if re.fullmatch(r"\w{3,4}\.?", name)}
+
+    def scale(self, count: Decimal, size: int, length: Literal["short", "long"] = "long") -> str:
+        """Such as "Millionen", in the form that follows ``count``."""
+        patterns = self.locale.compact_decimal_formats[length]
+        own = patterns.get(self.locale.plural_form(count), {}).get(str(size)) or patterns["other"].get(str(size))
+        return re.sub("[0']", "", own.pattern).strip() if own else ""
 
     @cached_property
     def months(self) -> dict[int, str]:

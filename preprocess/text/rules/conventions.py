@@ -1,6 +1,7 @@
 """The habits of reading that CLDR does not record. A language that has no entry gets what CLDR alone gives."""
 # ruff: noqa: RUF001
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ class Conventions:
     decimals_as_number: int = 0  # so many decimals are read as one number, and more in pairs; with 0, one by one
     year: str = COUNTING  # the form of 1100 to 1999 where they count nothing
     parted_after: str = "(?!)"  # espeak-ng gets a long numeral in parts, since it misreads the whole
+    respelled: Mapping[str, str] = field(default_factory=dict)  # a pattern in CLDR's numerals, and what is written
     genders: Mapping[str, str] = field(default_factory=dict)  # a number's form by the pattern of its noun
     no_nouns: str = ""  # the common words that follow a number and are not counted by it
     forms: Mapping[str, str] = field(default_factory=dict)  # by the pattern of the number with what follows it
@@ -45,9 +47,18 @@ def _pairs(table: str) -> dict[str, str]:
 
 _MASCULINE, _FEMININE = "cardinal-masculine", "cardinal-feminine"
 DIGITS = "digits"  # in place of a form: one by one
+UNSURE = "unsure"  # in place of a form: as in counting, which is a guess
 _PERCENT = "concentr-percent"
 # These write an ordinal as a number with a full stop.
 DOTTED_ORDINALS = ("bs", "cs", "da", "de", "et", "fi", "fo", "hr", "hu", "is", "lv", "no", "pl", "sk", "sl", "sr", "tr")
+# In these, a preposition puts a number into a case that its digits do not show.
+DECLINING = ("be", "bs", "cs", "et", "fi", "hr", "lt", "lv", "pl", "ru", "sk", "sl", "sr", "uk")
+ORDINAL_DAYS = (*DECLINING, "bg", "mk", "sv")  # even without a full stop
+# After these words, of several languages, 8.30 is a time.
+BEFORE_CLOCK = re.compile(r"(?i)\b(?:um|ab|bis|om|ore|d?alle|las?|às|kl\.?|klo|kello|pukul|jam|saat|godz\.)\s$")
+_SMALL_FRACTION = r"(?<![\d/])([1-9])/([2-9]|10)(?![\d/])"
+_NOT_COUNTED = "[月日号號楼樓班级級路期季比和与與或加减減乘除等是的到至]|年[级級]|分之"
+_KOREAN_PARTICLE = "(?:[^가-힣]|$|[이가은는을를에의와과도만로으씩째쯤입인였예부까정반밖뿐짜당나요])"
 
 CONVENTIONS = {
     "de": Conventions(
@@ -59,14 +70,15 @@ CONVENTIONS = {
             r".*(er|el|en|lein|um|ent|Jahr|Tag|Monat|Mal|Euro|Dollar|Pfund|gramm|Grad|Kind|Mann)": _MASCULINE,
         },
         no_nouns=r"(?-i:[a-zäöü].*)",
-        forms={r"1\s?Uhr": _MASCULINE},
+        forms={r"1\s?Uhr|\d0?01\s[A-ZÄÖÜ]": _MASCULINE},
         ordinals={
             r"(an|auf|aus|bei|hinter|in|mit|nach|seit|unter|von|vor|während|zu) der": "ordinal-n",
-            r"am|im|vom|zu[mr]|beim|de[mns]|(k|m|d|s)?eine[mnrs]|(ihr|unser|dies|jed)e[mns]": "ordinal-n",
+            r"am|im|vom|bis|zu[mr]|beim|de[mns]|(k|m|d|s)?eine[mnrs]|(ihr|unser|dies|jed)e[mns]": "ordinal-n",
             r"der|die|das|ins|(k|m|d|s)?eine|(ihr|unser|dies|jed)e": "ordinal",
             r"(k|m|d|s)?ein|ihr|unser|als": "ordinal-r",
         },
         endings="s?te[mnrs]?",
+        last_roman_ordinal=39,
         clock=("{0} Uhr", "{0} Uhr {2}"),
         hour=_MASCULINE,
         clock_words="Uhr|h",
@@ -76,9 +88,8 @@ CONVENTIONS = {
         to="bis",
         abbreviations=_pairs(
             "z. B.=zum Beispiel; d. h.=das heißt; u. a.=unter anderem; usw.=und so weiter; bzw.=beziehungsweise;"
-            "ca.=circa; Dr.=Doktor; Prof.=Professor; Nr.=Nummer; Str.=Straße; evtl.=eventuell; ggf.=gegebenenfalls;"
-            "inkl.=inklusive; vgl.=vergleiche; Mio.=Millionen; Mrd.=Milliarden; v. Chr.=vor Christus;"
-            "n. Chr.=nach Christus"
+            "ca.=zirka; Dr.=Doktor; Prof.=Professor; Nr.=Nummer; Str.=Straße; evtl.=eventuell; ggf.=gegebenenfalls;"
+            "inkl.=inklusive; vgl.=vergleiche; Abs.=Absatz; v. Chr.=vor Christus; n. Chr.=nach Christus"
         ),
     ),
     "es": Conventions(
@@ -92,6 +103,10 @@ CONVENTIONS = {
         },
         no_nouns="a|al|con|de|del|el|en|es|entre|era|fue|hasta|la|las|los|más|menos|o|para|por|que|se|son|y",
         endings="er|[rdtvmn]?[oa]s?",
+        rewrites={
+            r"(?i)((?:[89]|1[01])(?::\d\d)?)\s?p\.?\s?m\b(?:\.(?!\W*$))?": r"\1 de la noche",
+            r"(?i)(\d\d?(?::\d\d)?)\s?([ap])m\b": r"\1 \2.m",
+        },
         first_day="primero",
         last_roman_ordinal=10,
         clock=("{0}", "{0} y {2}"),
@@ -145,7 +160,7 @@ CONVENTIONS = {
             r".*(a|ione|tà)(?<!ilione)(?<!ema)(?<!amma)": _FEMININE,
             r".*(o|i|ore|ilione)|mese": _MASCULINE,
         },
-        no_nouns="a|al|che|con|da|del|della|di|e|è|il|in|la|o|per|su",
+        no_nouns="a|al|che|con|da|del|della|di|e|è|il|in|la|o|per|percento|su",
         endings="[oa]",
         first_day="primo",
         last_roman_ordinal=39,
@@ -192,7 +207,10 @@ CONVENTIONS = {
         point="komma",
         decimals_as_number=2,
         year="numbering-year",
+        parted_after="n|honderd|duizend",
+        respelled={"^een$": "één"},  # without its accents it is the article
         endings="ste|de|e",
+        last_roman_ordinal=39,
         clock=("{0} uur", "{0} uur {2}"),
         clock_words="uur|u",
         to="tot",
@@ -208,6 +226,9 @@ CONVENTIONS = {
                 "ordinal-masculine-genitive"
             ),
             r"\d{4}\s?год": "ordinal-masculine",
+            r"\d+\s\w+[аяь]ми\b": f"{_MASCULINE}-ablative",
+            r"\d+\s\w+[ая]х\b": f"{_MASCULINE}-locative",
+            r"(?<=\b[СсОо]\s)\d": UNSURE,
         },
         genders={
             r"(час|год|раз|человек|доллар|.*метр|.*грамм|процент|градус|миллион|миллиард)а?|рубл[ья]|дня|день|евро": (
@@ -216,6 +237,8 @@ CONVENTIONS = {
             r"(минут|секунд|тысяч|недел|копейк)[аыия]|.*[иы]": _FEMININE,
         },
         rewrites={r"(?<=\b[Вв] )(\d{4})\s?г\b": r"\1 году", r"(\d{4})\s?г(?=\.)": r"\1 года"},
+        last_roman_ordinal=39,
+        respelled={r"(тр|четыр)е(?=х|м\b)": r"\1ё"},
         no_nouns="в|до|за|и|из|или|к|на|от|по|с",
         cases={"без|более|для|до|из|менее|около|от|после|свыше": f"{_MASCULINE}-genitive", "к": f"{_MASCULINE}-dative"},
         abbreviations=_pairs(
@@ -225,11 +248,15 @@ CONVENTIONS = {
     "zh": Conventions(
         point="点",
         forms={
-            r"\d{4}\s?年|\d{11}": DIGITS,
-            r"(?<!第)2\s?[个個只隻本位次天年岁歲件条條张張种種点點倍周万萬亿億千]": "cardinal-alternate2",
+            r"(?!\d[05]00\s?年(?:[前来來]|的?[历歷]史))[12]\d{3}\s?年|\d{11}": DIGITS,
+            # Two is 两 where it counts, which it does before all but these.
+            rf"(?<![第比之])2\s?(?!{_NOT_COUNTED})[\u4e00-\u9fffcghkm]": "cardinal-alternate2",
         },
+        respelled={"(?<=.)〇": "零"},
+        rewrites={_SMALL_FRACTION: r"\2分之\1"},
         clock=("{0}点", "{0}点{2}分"),
         hour="cardinal-alternate2",
+        minutes={number: f"零{name}" for number, name in enumerate("一二三四五六七八九", 1)},
         names={_PERCENT: "百分之{}", "CNY": "{}元"},
         to="到",
     ),
@@ -237,14 +264,21 @@ CONVENTIONS = {
     "ko": Conventions(
         point="점",
         forms={
-            r"(?<!제)\d\d?\s?(개(?!월|국|년)|명|시|살|마리|권|잔|병|장|사람|가지|달(?!러)|번째|군데|켤레)": (
+            rf"(?<!제)\d\d?\s?(개|명|시간?|살|마리|권|잔|병|장|사람|가지|달|번째|군데|켤레){_KOREAN_PARTICLE}": (
                 "cardinal-native-attributive"
             ),
+            r"(?<!제)\d\d?(\s?[대번배]|[-~]\d)": UNSURE,  # these take either kind of numeral, by their meaning
             r"\d+": "cardinal-sinokorean",
         },
         clock=("{0} 시", "{0} 시 {2} 분"),
         hour="cardinal-native-attributive",
         names={_PERCENT: "{} 퍼센트"},
-        rewrites={r"6\s?월": "유월", r"10\s?월": "시월"},
+        rewrites={r"6\s?월": "유월", r"10\s?월": "시월", r"1\s?번째": "첫 번째", _SMALL_FRACTION: r"\2분의 \1"},
     ),
+    # These two have their vowels, which espeak-ng cannot supply.
+    "ar": Conventions(names={_PERCENT: "{} فِي المِئَة"}),
+    "he": Conventions(names={_PERCENT: "{} אָחוּז"}),
+    **dict.fromkeys(("no", "sv"), Conventions(year="numbering-year")),
+    "tr": Conventions(names={"TRY": "{} lira"}),
+    "vi": Conventions(names={"VND": "{} đồng"}),
 }

@@ -7,13 +7,15 @@ from decimal import Decimal
 
 from preprocess.text.language import base_language
 from preprocess.text.rules.cldr import COUNTING, Cldr
-from preprocess.text.rules.conventions import CONVENTIONS, DIGITS, Conventions
+from preprocess.text.rules.conventions import CONVENTIONS, DECLINING, DIGITS, UNSURE, Conventions
 from preprocess.text.rules.rule import Spoken, filled, guessed, in_turn, plain
 
 MOST_DIGITS = 15  # of a number that is not read digit by digit
 _NEARBY = 40  # characters
 _NEXT_WORD = re.compile(r"\s?(?:mil\s(?=\w{4}))?([^\W\d_]+)")  # a number agrees with what its thousands count
-_MASCULINE, _FEMININE = "cardinal-masculine", "cardinal-feminine"
+_MASCULINE, _FEMININE, _NEUTER = "cardinal-masculine", "cardinal-feminine", "cardinal-neuter"
+_YEAR = re.compile(r"(?:1[1-9]|20)\d\d")
+_PREPOSITION = re.compile(r"\b[^\W\d]{1,5}\s$")  # or any word that is as short
 
 
 class Numbers:
@@ -23,13 +25,16 @@ class Numbers:
         self.cldr = Cldr(language)
         self.base = base_language(language)
         self.conventions = CONVENTIONS.get(self.base, Conventions())
+        self.declines = self.base in DECLINING
         self._keeps_digits = keeps_digits
 
     def whole(self, number: int, form: str = COUNTING) -> Spoken:
         """Where no library has the numeral, the digits stay."""
         counting = self.cldr.numeral(number) or self._by_num2words(number) or str(number)
         spelled = self.cldr.numeral(number, form) or counting
-        is_guess = form.startswith("ordinal") and spelled == counting
+        is_guess = form == UNSURE or (form.startswith("ordinal") and spelled == counting)
+        for written, better in self.conventions.respelled.items():
+            spelled, counting = (re.sub(written, better, x) for x in (spelled, counting))
         if self._keeps_digits and spelled == counting:
             return Spoken(spelled, str(number), is_guess)
         return Spoken(spelled, re.sub(f"({self.conventions.parted_after})\u00ad", r"\1 ", spelled), is_guess)
@@ -51,40 +56,52 @@ class Numbers:
         genders = self.conventions.genders
         if not noun or re.fullmatch(self.conventions.no_nouns, noun, re.IGNORECASE):
             return self.whole(number)
-        if self.cldr.numeral(number, _MASCULINE) == self.cldr.numeral(number, _FEMININE):
+        if not self._has_genders(number):
             return self.whole(number, _MASCULINE if genders else COUNTING)
         for pattern, form in genders.items():
             if re.fullmatch(pattern, noun, re.IGNORECASE):
                 return self.whole(number, form)
         return guessed(self.whole(number, _MASCULINE if genders else COUNTING))
 
+    def _has_genders(self, number: int) -> bool:
+        numeral = self.cldr.numeral
+        has_neuter = numeral(number % 100, _NEUTER) not in (None, numeral(number % 100, _MASCULINE))
+        return has_neuter or numeral(number, _MASCULINE) != numeral(number, _FEMININE)
+
+    def _listed_form(self, match: re.Match[str]) -> str | None:
+        forms = self.conventions.forms
+        return next((forms[x] for x in forms if re.compile(x).match(match.string, match.start("whole"))), None)
+
     def amount(self, match: re.Match[str], noun: str) -> Spoken:
         """``match`` has the groups sign, whole and decimals."""
         digits = re.sub(r"\D", "", match["whole"])
-        case = form_after(match, self.conventions.cases)
+        form = self._listed_form(match) or form_after(match, self.conventions.cases)
         if len(digits) > MOST_DIGITS:
             spoken = guessed(self.digits(digits))
         elif match["decimals"]:
             spoken = self._decimal(int(digits), match["decimals"])
-        elif digits.startswith("0"):
+        elif digits.startswith("0") or form == DIGITS:
             spoken = self.digits(digits)
-        elif case:
-            spoken = self.whole(int(digits), case)
+        elif form:
+            spoken = self.whole(int(digits), form)
         else:
             spoken = self.counting(int(digits), noun)
+            if self.declines and _PREPOSITION.search(text_before(match)) and not self.conventions.cases:
+                spoken = guessed(spoken)
         return self._negative(spoken) if match["sign"] else spoken
 
     def in_sentence(self, match: re.Match[str]) -> Spoken:
         """A number that has no unit."""
-        noun = next_word(match)
-        if match[0].isdecimal() and len(match[0]) <= MOST_DIGITS and not match[0].startswith("0"):
-            number = int(match[0])
-            for pattern, form in self.conventions.forms.items():
-                if re.compile(pattern).match(match.string, match.start()):
-                    return self.digits(match[0]) if form == DIGITS else self.whole(number, form)
-            if 1100 <= number < 2000 and self.conventions.year != COUNTING:
-                return self.whole(number, self.conventions.year)
-        return self.amount(match, noun)
+        spoken = self.amount(match, next_word(match))
+        if not _YEAR.fullmatch(match[0]) or self._listed_form(match):
+            return spoken
+        year = int(match[0])
+        if self.declines:  # it is an ordinal in most of these
+            return guessed(spoken)
+        if year < 2000 and self.conventions.year != COUNTING:
+            spoken = self.whole(year, self.conventions.year)
+            return spoken._replace(cue=match[0]) if self._keeps_digits else spoken
+        return self.whole(year) if spoken.is_guess else spoken  # a year agrees with no word
 
     def _decimal(self, whole: int, decimals: str) -> Spoken:
         point = self.conventions.point
@@ -95,6 +112,7 @@ class Numbers:
             spoken = in_turn(self.whole(whole), plain(point), fraction)
         elif between := self.cldr.around(Decimal("7.7")):
             spoken = filled(between, self.whole(whole), fraction)
+            spoken = guessed(spoken) if self.declines else spoken  # most of these say "wholes" and "tenths"
         else:
             spoken = guessed(in_turn(self.whole(whole), fraction))
         if not self._keeps_digits:

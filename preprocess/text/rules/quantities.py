@@ -7,20 +7,26 @@ from decimal import Decimal
 from functools import cache, partial
 
 from preprocess.text.rules.cldr import HOUR, MINUTE, SECOND
-from preprocess.text.rules.conventions import DOTTED_ORDINALS
+from preprocess.text.rules.conventions import BEFORE_CLOCK, DOTTED_ORDINALS, ORDINAL_DAYS
 from preprocess.text.rules.numbers import MOST_DIGITS, Numbers, form_after, next_word, text_before
 from preprocess.text.rules.rule import Rule, Spoken, filled, first_reading, guessed, in_turn, plain, roman_value
 
 _LETTER = r"[^\W\d_\u2e80-\ud7af]"  # but not of Chinese, Japanese or Korean, which need no space after a unit
 _END = rf"(?!{_LETTER}|\d|['-]{_LETTER})"
-_STOP = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it also ends the text
-_SIGN = r"(?P<sign>(?<![^\s(\u2e80-\u9fff])[-\u2212])?"
-_SCALE = r"(?:\s?(?P<scale>(?i:(?:m|b|tr)il[hijl]\w+|mil\b|милли\w+|Mio\b|Mrd\b|[万萬亿億만억]))(?:(?<=Mio|Mrd)\.)?)?"
+_STOP = r"(?:\.(?![^\w€$£₽]*$))?"  # an abbreviation's full stop, unless it also ends the text
+_SIGN = r"(?P<sign>(?<![^\s(\u2e80-\u9fff\uff0c])[-\u2212])?"
+_SCALE_WORDS = r"(?:m|b|tr)il[hijl]\w+|mil\b|милли\w+|[万萬亿億만억]"
+# Seven digits or more, which start as no amount does: with a country's or an area's code, or in uneven groups.
+_TELEPHONE = (
+    r"(?<![\d.,:-])(?:(?<=\+)(?=(?:\D{0,2}\d){10})|(?=\(\d{2,5}\) ?\d{3}|0\d|\d{1,3}-\d{2,4}-\d\d"
+    r"|(?:\d{2,3} ){2,3}(?:\d\d|\d{4})\b))(?:\(?\d(?:[-/ ()]{0,2}\d){6,14}|0\d(?:\.\d\d){4})(?![.,:]?\d)"
+)
 _ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})"
 _VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
 _LONGEST_RUN = 40  # of digits that are read in one breath
 _SINGULAR_ARTICLE = re.compile(r"(?i)\b(?:[ei]l|al|del|nel|[adn]?o|su|un|um)\s$")
 _MILLION = 10**6
+_COUNTS_BY_CHARACTER = ("zh", "ja", "ko")
 
 
 @cache
@@ -43,6 +49,10 @@ class _Quantities:
         currency = rf"(?P<currency>{_any_of(self._cldr.currencies)})"
         month = rf"(?P<month>(?i:{_any_of(self._cldr.months.values())}|{_any_of(self._cldr.short_months)}))"
         clock_word = rf"\s?(?:{self._conventions.clock_words or '(?!)'}){_END}"
+        short_scale = rf"(?i:{_any_of(self._cldr.short_scales)})\b{_STOP}"
+        scale = rf"(?:\s?(?P<scale>{short_scale}|(?i:{_SCALE_WORDS})|M(?=[€$])))?"
+        dollars = (self._cldr.currency(Decimal(2), code, with_country=False) for code in ("USD", "MXN"))
+        until = rf"\s?[-\u2013]\s?\d\d?\.\d\d{clock_word}"
         hour, minute = r"(?P<hour>[01]?\d|2[0-4])", r"(?P<minute>[0-5]\d)"
         ending = rf"\.?[ºªᵉᵒᵃʳ]+|[-:]{_LETTER}{{1,4}}|'{_LETTER}{{3,}}|{self._conventions.endings or '(?!)'}"
         return [
@@ -52,12 +62,21 @@ class _Quantities:
             (r"(?P<day>\d\d)([/.])(?P<month>\d\d)\2(?P<year>\d\d)(?![-/.]?\d)", self._date),
             (rf"(?P<day>[0-3]?\d)(?P<dot>\.)?\s?(?P<of>de\s)?{month}{_END}(?P<stop>\.(?=\s?\d))?", self._day),
             (rf"{hour}:{minute}(?::(?P<second>[0-5]\d))?(?!:?\d)(?:{clock_word})?", self._time),
-            (rf"{hour}\.{minute}(?:{clock_word}|(?=\s?[ap]\.?\s?m{_END}))", self._time),
+            (rf"{hour}\.{minute}(?:{clock_word}|(?=\s?[ap]\.?\s?m{_END}|{until}))", self._time),
             (rf"(?=0\d){hour}(?P<minute>)\s?h{_END}", self._time),
             (rf"{hour}\s?h\s?{minute}(?:\s?min)?{_END}", self._time),
-            (rf"{currency}\s?{number}(?:[.,]-)?{_SCALE}", self._money),
-            (rf"{number}(?:[.,]-)?{_SCALE}\s?{currency}{_END}", self._money),
-            (rf"{number}{_SCALE}\s?(?P<unit>°\s[CF]|{_any_of(self._cldr.units)}){_END}", self._measure),
+            (  # the sign is not said where the currency is also named, as in "$20 pesos"
+                rf"\$\s?(?P<rest>{number}{scale}\s(?:de\s)?(?:{_any_of(dollars)}|{currency})){_END}",
+                partial(self._rewritten, r"\g<rest>"),
+            ),
+            (rf"(\d+)\s?([€$£])(\d\d){_END}", partial(self._rewritten, r"\1,\3 \2")),
+            (rf"{currency}\s?{number}(?:[.,]-)?{scale}", self._money),
+            (rf"{number}(?:[.,]-)?{scale}\s?{currency}{_END}(?:\.(?=,|\s[a-z\u0430-\u044f]))?", self._money),
+            (rf"{number}{scale}\s?(?P<unit>°\s[CF]|{_any_of(self._cldr.units)}){_END}", self._measure),
+            (rf"{number}\s?(?P<scale>{short_scale})", partial(self._of, template="{}")),
+            (rf"{hour}\.{minute}(?![.,]?\d)", self._time_with_stop),
+            (r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?!\d)(?P<year>)", self._date_without_year),
+            (_TELEPHONE, self._telephone),
             (rf"(?P<unit>%){number}(?P<scale>)", self._measure),
             (rf"(?P<whole>{whole}|{_ROMAN})(?P<ending>{ending}){_END}", self._with_ending),
             (rf"(?P<whole>\d{{1,3}}|1000)\.(?=\s?{_LETTER}|\s?$)", self._dotted_ordinal),
@@ -79,6 +98,9 @@ class _Quantities:
             return None
         written = self._cldr.long_date(day, month, match["year"])
         return self._reread(text_before(match), written)
+
+    def _date_without_year(self, match: re.Match[str]) -> Spoken | None:
+        return self._date(match) if form_after(match, self._conventions.ordinals) else None
 
     def _rewritten(self, way: str, match: re.Match[str]) -> Spoken:
         return self._reread(text_before(match), match.expand(way))
@@ -106,12 +128,12 @@ class _Quantities:
             spoken = plain(self._conventions.first_day)
         elif self._conventions.forms:
             return None
-        elif any("genitive" in form for form in self._cldr.forms("cardinal")):  # so a day is an ordinal in some case
+        elif self._numbers.base in ORDINAL_DAYS:
             spoken = guessed(self._numbers.ordinal(day))
         else:
             spoken = self._numbers.whole(day)
         has_of = match["of"] or " de " in self._cldr.long_date(1, 1, "")[:5]
-        return in_turn(spoken, plain(f"de {month}" if has_of else month))
+        return in_turn(spoken, plain(f"de {month.removeprefix('de ')}" if has_of and "\u2019" not in month else month))
 
     def _time(self, match: re.Match[str]) -> Spoken:
         hour, minute = int(match["hour"]), int(match["minute"] or 0)
@@ -125,6 +147,19 @@ class _Quantities:
         minutes = plain(name) if name else self._numbers.whole(minute)
         return filled(self._conventions.clock[1 if minute else 0], hours, self._counted(hour, HOUR), minutes)
 
+    def _time_with_stop(self, match: re.Match[str]) -> Spoken | None:
+        is_time = self._cldr.decimal_sign != "." and BEFORE_CLOCK.search(text_before(match))
+        return self._time(match) if is_time else None
+
+    def _telephone(self, match: re.Match[str]) -> Spoken:
+        """Speakers group the digits as they like, so only pairs are sure."""
+        groups = re.findall(r"\d+", match[0])
+        if self._numbers.base in _COUNTS_BY_CHARACTER:
+            return self._numbers.digits("".join(groups))
+        parts = [self._numbers.digits(x) if x[0] == "0" or len(x) > 3 else self._numbers.whole(int(x)) for x in groups]
+        spoken = in_turn(*parts)
+        return spoken if max(map(len, groups)) == 2 else guessed(spoken)
+
     def _counted(self, number: int, unit: str) -> Spoken:
         template = self._cldr.measure(Decimal(number or 2), unit) or "{}"
         return filled(template, self._numbers.counting(number, _noun(template)))
@@ -134,7 +169,8 @@ class _Quantities:
         digits = re.sub(r"\D", "", match["whole"])
         decimals = (match["decimals"] or "").rstrip("0")
         may_be_word = match.string.isupper() and match["currency"] == code and code.lower() not in self._cldr.currencies
-        if len(digits) > MOST_DIGITS or may_be_word:
+        is_name = match[0].startswith(code) and not match["decimals"] and not self._cldr.is_familiar(code)  # TOP 10
+        if len(digits) > MOST_DIGITS or may_be_word or is_name:
             return None
         if match["scale"] or match["sign"] or len(decimals) > 2 or not match["decimals"]:
             return self._of(match, self._currency(match, code, _count(match)))
@@ -145,7 +181,7 @@ class _Quantities:
         if not cents:
             return large
         names = self._conventions.cents.get(code) or self._conventions.cents.get("")
-        if not names and (not whole or self._numbers.base in ("zh", "ja", "ko")):
+        if not names and (not whole or self._numbers.base in _COUNTS_BY_CHARACTER):
             return self._of(match, self._currency(match, code, _count(match)))
         if not names:
             return in_turn(large, self._numbers.whole(cents))
@@ -180,14 +216,18 @@ class _Quantities:
     def _of(self, match: re.Match[str], template: str) -> Spoken:
         """The matched amount of what ``template`` names."""
         scale = match["scale"] or ""
-        scale = self._abbreviations.get(_key(scale), scale)
+        if size := _MILLION if scale == "M" else self._cldr.short_scales.get(_key(scale)):
+            scale = self._cldr.scale(_amount(match), size)
         amount = in_turn(self._numbers.amount(match, scale or _noun(template)), plain(scale))
         is_millions = len(scale) > len("mil") or (not scale and _count(match) and not _count(match) % _MILLION)
-        if is_millions and self._conventions.of and _noun(template) not in ("por", "pour", "percento"):
+        if is_millions and self._conventions.of and _noun(template) not in ("", "por", "pour", "percento"):
             template = template.replace("{}", f"{{}} {self._conventions.of}")
             if self._numbers.base == "fr":
                 template = re.sub(r" de\s(?=[aeiou])", " d'", template)
-        return filled(template, amount)
+        spoken = filled(template, amount)
+        # CLDR names a unit in the nominative. After a preposition, only the form that follows five may be right.
+        is_declined = form_after(match, self._conventions.cases)
+        return guessed(spoken) if is_declined and self._cldr.locale.plural_form(_amount(match)) != "many" else spoken
 
     def _with_ending(self, match: re.Match[str]) -> Spoken | None:
         written = match["whole"]
@@ -198,8 +238,8 @@ class _Quantities:
         if written.isalpha() and self._numbers.base != "fr" and match["ending"].isascii():  # such as Via or Xa
             return None
         spoken = self._numbers.with_ending(number, ending)
-        # After a hyphen, the ending may also be that of a cardinal's case.
-        if spoken and match["ending"].startswith("-") and self._numbers.with_ending(number, ending, ["cardinal"]):
+        may_be_case = self._numbers.declines and match["ending"][0] in "-:"
+        if spoken and may_be_case and self._numbers.with_ending(number, ending, ["cardinal"]):
             return guessed(spoken)
         return spoken
 
@@ -239,16 +279,20 @@ class _Quantities:
         return None
 
     def _number(self, match: re.Match[str]) -> Spoken:
-        """One that touches letters or other numbers, as in 3D or 1.2.3, is a guess."""
+        """One that touches letters or other numbers, as in 3D or 1.2.3, is a guess. So is another region's point."""
         spoken = self._numbers.in_sentence(match)
         touches_next = re.compile(rf"['-]?{_LETTER}|[.,:/]\d").match(match.string, match.end())
-        return guessed(spoken) if touches_next else spoken
+        touches_last = re.search(r"\d[.,:/]$", text_before(match))
+        has_other_point = self._cldr.decimal_sign == "," and match[0].endswith(f".{match['decimals']}")
+        return guessed(spoken) if touches_next or touches_last or has_other_point else spoken
 
     def _roman(self, match: re.Match[str]) -> Spoken | None:
         """Its form depends on what it numbers, and it may be initials, so it is a guess."""
         last_ordinal = self._conventions.last_roman_ordinal
-        if last_ordinal is None or len(match[0]) < 2 or match.string.isupper():
+        if len(match[0]) < 2 or match.string.isupper():
             return None
+        if last_ordinal is None:  # the phonemiser may know it
+            return guessed(plain(match[0]))
         number = roman_value(match[0])
         return guessed(self._numbers.ordinal(number) if number <= last_ordinal else self._numbers.whole(number))
 
@@ -302,8 +346,10 @@ def _key(abbreviation: str) -> str:
 
 def _count(match: re.Match[str]) -> Decimal:
     """What decides the grammatical number of the unit."""
-    if match["scale"]:
-        return Decimal(_MILLION)
+    return Decimal(_MILLION) if match["scale"] else _amount(match)
+
+
+def _amount(match: re.Match[str]) -> Decimal:
     digits = re.sub(r"\D", "", match["whole"])[-MOST_DIGITS:]
     return Decimal(f"{digits}.{match['decimals'][:6]}" if match["decimals"] else digits)
 
