@@ -12,7 +12,7 @@ from preprocess.text.language import base_language, region_of
 from preprocess.text.symbols import without_stress
 from preprocess.text.word import Pronunciation
 
-_OTHER_CODES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue"}
+_OTHER_CODES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue", "zh-yue": "yue"}
 _LANGUAGE_SWITCH = re.compile(r"\([a-z-]+\)")  # around a foreign word
 _LOCK = threading.Lock()  # the library keeps its state in global variables
 

@@ -1,12 +1,13 @@
 """Languages, in the forms in which corpora write them."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
-# Corpora write a country's code for these two. Mandarin keeps its own code, which is also espeak-ng's.
-_CODES = {"jp": "ja", "cn": "zh", "cmn": "cmn"}
+# Corpora write a country's code for these. Mandarin keeps its own code, which is also espeak-ng's.
+_CODES = {"jp": "ja", "cn": "zh", "cz": "cs", "dk": "da", "gr": "el", "ua": "uk", "cmn": "cmn"}
 # Common Voice's zh-HK is Cantonese, and Bokmål is the usual written form of Norwegian.
-_SAME_LANGUAGE = {"zh-hk": "yue", "nb": "no"}
+_SAME_LANGUAGE = {"zh-hk": "yue", "zh-yue": "yue", "nb": "no"}
 _NO_LANGUAGE = ("und", "mul", "mis", "zxx")  # undetermined, several, uncoded and none
 _TAG = re.compile(r"([a-z]{2,3})((?:-[a-z\d]+)*)")
 _NAME = re.compile(r"[^\d,;/+|&]+")  # and no list of several
@@ -25,11 +26,22 @@ def language_code(written: str) -> str | None:
         if code in _NO_LANGUAGE or not langcodes.tag_is_valid(code):
             return None
         return (code if len(code) == 2 else _standard(code)) + region
+    return _by_name(written) if _NAME.fullmatch(written) else None
+
+
+def _by_name(name: str) -> str | None:
+    """It keeps the region of "Brazilian Portuguese" and of "Portuguese (Brazil)"."""
+    import langcodes
+
     try:
-        name = langcodes.find(written).language if _NAME.fullmatch(written) else None
+        language = langcodes.find(name)
     except LookupError:
         return None
-    return language_code(name) if name else None
+    region = language.territory
+    if bracket := re.search(r"\((.+)\)", name):
+        with suppress(LookupError):
+            region = langcodes.find_name("territory", bracket[1]).territory
+    return language_code(f"{language.language}-{region}" if region else str(language.language))
 
 
 @lru_cache(maxsize=4096)

@@ -34,7 +34,10 @@ def phones(corpus, out, *settings):
     ("written", "code", "base"),
     [
         *((written, "de", "de") for written in ("de", "DE", "German", "Deutsch", "deu", "ger")),
-        ("pt_BR", "pt-br", "pt"),
+        *((written, "pt-br", "pt") for written in ("pt_BR", "Brazilian Portuguese", "Portuguese (Brazil)")),
+        ("Chinese (Traditional)", "zh", "zh"),
+        ("zh-yue", "zh-yue", "yue"),
+        ("UA", "uk", "uk"),
         ("nb", "nb", "no"),
         ("Norwegian", "no", "no"),
         ("Mandarin", "cmn", "zh"),
