@@ -136,7 +136,7 @@ class Cldr:
         """Codes by their signs and by themselves. In Mexico, $ is the peso."""
         own = {numbers.get_currency_symbol(code, self.locale).replace("\uffe5", "¥"): code for code in self._home}
         signs = _SIGNS | {sign: code for sign, code in own.items() if len(sign) > 1 or not sign.isalpha()}
-        in_use = (numbers.get_territory_currencies(territory) for territory in self.locale.territories)
+        in_use = (numbers.get_territory_currencies(str(territory)) for territory in self.locale.territories)
         codes = {code: code for own in in_use for code in own}
         # In small letters, a code with a vowel may be a word.
         small = {code.lower(): code for code in codes if code in ("EUR", "USD") or not re.search("[AEIOUY]", code)}

@@ -58,6 +58,7 @@ ORDINAL_DAYS = (*DECLINING, "bg", "mk", "sv")  # even without a full stop
 BEFORE_CLOCK = re.compile(r"(?i)\b(?:um|ab|bis|om|ore|d?alle|las?|às|kl\.?|klo|kello|pukul|jam|saat|godz\.)\s$")
 _SMALL_FRACTION = r"(?<![\d/])([1-9])/([2-9]|10)(?![\d/])"
 _NOT_COUNTED = "[月日号號楼樓班级級路期季比和与與或加减減乘除等是的到至]|年[级級]|分之"
+# What follows a Korean counter. Another syllable would make it the start of a longer word.
 _KOREAN_PARTICLE = "(?:[^가-힣]|$|[이가은는을를에의와과도만로으씩째쯤입인였예부까정반밖뿐짜당나요])"
 
 CONVENTIONS = {
@@ -70,10 +71,10 @@ CONVENTIONS = {
             r".*(er|el|en|lein|um|ent|Jahr|Tag|Monat|Mal|Euro|Dollar|Pfund|gramm|Grad|Kind|Mann)": _MASCULINE,
         },
         no_nouns=r"(?-i:[a-zäöü].*)",
-        forms={r"1\s?Uhr|\d0?01\s[A-ZÄÖÜ]": _MASCULINE},
+        forms={r"1\s?Uhr|\d01\s[A-ZÄÖÜ]": _MASCULINE},
         ordinals={
             r"(an|auf|aus|bei|hinter|in|mit|nach|seit|unter|von|vor|während|zu) der": "ordinal-n",
-            r"am|im|vom|bis|zu[mr]|beim|de[mns]|(k|m|d|s)?eine[mnrs]|(ihr|unser|dies|jed)e[mns]": "ordinal-n",
+            r"\d+\.\sbis|am|im|vom|zu[mr]|beim|de[mns]|(k|m|d|s)?eine[mnrs]|(ihr|unser|dies|jed)e[mns]": "ordinal-n",
             r"der|die|das|ins|(k|m|d|s)?eine|(ihr|unser|dies|jed)e": "ordinal",
             r"(k|m|d|s)?ein|ihr|unser|als": "ordinal-r",
         },

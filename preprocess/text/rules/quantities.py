@@ -259,7 +259,8 @@ class _Quantities:
         if form := form_after(match, self._conventions.ordinals):
             return self._numbers.whole(number, form)
         alone = self._numbers.whole(number, "ordinal-r")
-        return alone if "month" in match.groupdict() else guessed(alone)
+        is_bare_date = "month" in match.groupdict() and not re.search(r"\b[a-z]+\s$", text_before(match))
+        return alone if is_bare_date else guessed(alone)
 
     def _fraction(self, match: re.Match[str]) -> Spoken | None:
         above, below = map(int, re.split("[/\u2044]", unicodedata.normalize("NFKC", match["part"])))
