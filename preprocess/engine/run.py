@@ -34,6 +34,7 @@ from preprocess.engine.recipe.description import describe, run_key
 from preprocess.engine.recipe.idle import require_in_use, require_read
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
+from preprocess.engine.recipe.steps import result_name
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import Settings, ShardSettings
@@ -84,6 +85,7 @@ class Run:
             languages = languages_of(settings, self.corpus)
             self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root, languages)
             require_in_use(settings, self.recipe.stages)
+            self._upstreams.require_audio_stages([result_name(step.name) for step in self.recipe.final.audio_chain])
             self.rules = rules_of(settings.keep, self.recipe.manifest_fields) + outlier_rules(self.recipe.final)
             self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)

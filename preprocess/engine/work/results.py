@@ -58,6 +58,8 @@ def checked_sound(step: Step, waveform: Any, given: Trace, clip_id: str) -> Soun
 
 def _checked_own_audio(step: Step, waveform: Waveform, seconds: float, clip_id: str) -> Waveform:
     """``seconds`` is the length of the audio that the step was given."""
+    if not len(waveform.samples):
+        raise ClipError("too_short", f"{clip_id} is too short: stages.{step.name} leaves nothing of its {seconds:g} s.")
     start = float(waveform.start)
     end = seconds if waveform.end is None else float(waveform.end)
     if not 0 <= start <= end <= seconds + _SEGMENT_OVERRUN:

@@ -3,14 +3,14 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from preprocess.corpus.item import Item
 from preprocess.corpus.opening.ours import listing_in, unfinished_export
 from preprocess.corpus.settings import CorpusSettings
 from preprocess.corpus.sources import sources_of
-from preprocess.errors import ClipError, DirectoryError
+from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.io import addresses
 from preprocess.io.location import location_of
 from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, SEGMENTS, finished_info, read_info
@@ -126,6 +126,7 @@ class Upstreams:
 
     def __init__(self, corpus: CorpusSettings, own_root: Path | None = None) -> None:
         self._all: list[Upstream] = []
+        self._given_whole: list[Upstream] = []
         self._listing: dict[str, Upstream] = {}  # those that list recordings, by what their clips' ids begin with here
         for source in sources_of(corpus):
             if (local := addresses.local_path(str(source.path))) is None:
@@ -142,9 +143,18 @@ class Upstreams:
                 upstream.require_as_written(name)
                 if name in (MANIFEST, SEGMENTS):
                     upstream.listing = name
-                    if stages := upstream.info.get("stage_audio"):
-                        log.info("%s lists the sources, so this recipe needs %s too for its audio.", root, stages[0])
+                    if path == root:
+                        self._given_whole.append(upstream)
                     self._listing[f"{source.name}/" if corpus.sources else ""] = upstream
+
+    def require_audio_stages(self, stages: Container[str]) -> None:
+        """A directory lists its sources, so what its own stages did to the audio would be lost in silence."""
+        for upstream in self._given_whole:
+            if lacking := [name for name in upstream.info.get("stage_audio", ()) if name not in stages]:
+                raise SettingsError(
+                    f"{upstream.root} was made with {lacking[0]}, which changed the audio, but it lists the "
+                    f"sources. Add that stage to this recipe, or to go without it, give {upstream.root / MANIFEST}"
+                )
 
     def require_unchanged(self, corpus: Iterable[Item]) -> None:
         """Neither they nor their recordings."""

@@ -141,7 +141,7 @@ def test_the_order_of_audio_stages_counts(tmp_path, out):
         ("Waveform(clip.audio(), 22050, 100, 200)", "stands for 100 to 200 s, which is not within"),
         ("Waveform(clip.audio() * np.nan, 22050)", "NaN or infinite samples for ann/0"),
         ("Waveform(clip.audio(), 22050, fields=dict(snr=1))", 'add Field("snr") to its outputs'),
-        ("Waveform(clip.audio()[:0], 22050)", "is too short"),
+        ("Waveform(clip.audio()[22050:], 22050, 1.0)", "is too short"),
     ],
 )
 def test_bad_audio_is_refused_with_its_cause(tmp_path, out, audio, said):
@@ -171,3 +171,13 @@ def test_an_export_never_gives_the_sources_in_place_of_a_stages_audio(tmp_path, 
     run(tones(tmp_path / "in", 1), out, *LIGHT, *add("slower", "Slower"), "stages.audio.write=false")
     with pytest.raises(PreprocessError, match=r"lack what stages\.slower made of them"):
         run(None, out, "action=export", "export.format=nemo", f"export.path={tmp_path / 'nemo'}", recipe=None)
+
+
+def test_a_later_recipe_does_not_lose_a_stages_audio_in_silence(tmp_path, out):
+    run(tones(tmp_path / "in", 1), out, *add("slower", "Slower"), recipe="vocoder")
+    with pytest.raises(PreprocessError, match=r"was made with stages\.slower, which changed the audio"):
+        run(out, tmp_path / "next", recipe="vocoder")
+    run(out, tmp_path / "next", *add("slower", "Slower"), recipe="vocoder")
+    assert np.array_equal(load(tmp_path / "next", "mel", "ann/0"), load(out, "mel", "ann/0"))
+    run(out / "manifest.jsonl", tmp_path / "plain", recipe="vocoder")
+    assert rows(tmp_path / "plain")[0]["num_samples"] < 0.6 * rows(out)[0]["num_samples"]
