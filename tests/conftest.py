@@ -61,7 +61,8 @@ def hub_model(name, load=locate):
 
 
 @pytest.fixture(scope="session")
-def wav2vec2():
+def wav2vec2(ge2e):
+    """With the speaker model, which tts runs beside it."""
     return hub_model("facebook/wav2vec2-base-960h")
 
 
