@@ -10,6 +10,7 @@ from preprocess import PreprocessError, load_audio
 from preprocess.curation import own_channels, turns, voices
 from preprocess.curation.speech import steps
 from preprocess.curation.utterances import Utterance, find_utterances
+from preprocess.stages.transcription.recording_words import RecordingWords
 from tests import conversations
 from tests.support import SAMPLE, load, only_in_ci, rows, run, write
 
@@ -155,6 +156,34 @@ def test_the_corpus_names_a_lone_voice_and_so_that_person_everywhere(data, tmp_p
     assert names() == [["ann"], ["ann", "show/1/speaker2"], ["show/1/speaker2", "ann"]]
     own = [[f"show/{episode}/speaker{number}" for number in (1, 2)] for episode in (1, 2)]
     assert names("stages.speakers.link=false") == [["ann"], *own]
+
+
+def test_an_episode_that_sorts_first_renames_nobody_and_is_the_only_one_heard(
+    tmp_path, out, whisper, speaker_models, monkeypatch
+):
+    heard = []
+    compute = RecordingWords.compute_batch
+
+    def noting(self, model, batch, wanted):
+        heard.extend(clip.id for clip in batch)
+        return compute(self, model, batch, wanted)
+
+    def speakers(*settings):
+        settings = f"stages.transcribe.model={whisper}", "~stages.quality", "~keep", "language=en", *settings
+        cautions = run(tmp_path / "in", out, *settings, recipe="curate").cautions
+        return {row["speaker"] for row in rows(out)}, [x for x in cautions if "changed" in x]
+
+    monkeypatch.setattr(RecordingWords, "compute_batch", noting)
+    samples = load_audio(SAMPLE / "austen/0870.flac")
+    write(tmp_path / "in/9.flac", samples, RATE)
+    assert speakers() == ({"9/speaker1"}, [])
+    write(tmp_path / "in/10.flac", samples[RATE // 10 :], RATE)
+    assert speakers() == ({"9/speaker1"}, [])
+    assert len({row["source"] for row in rows(out)}) == 2
+    names, (caution,) = speakers("stages.speakers.refit=true")
+    assert names == {"10/speaker1"}
+    assert caution.startswith("The names that stages.speakers gives may have changed")
+    assert heard == ["9", "10"]
 
 
 def test_short_clips_of_a_corpus_are_all_kept_under_their_speakers(data, out, speaker_models):

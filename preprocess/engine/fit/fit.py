@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, cast, overload
 
 from preprocess.corpus.item import Item
 from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample
@@ -18,7 +18,8 @@ from preprocess.engine.work.threads import one_blas_thread
 from preprocess.engine.work.work import Work
 from preprocess.errors import ClipError, RunError, SettingsError, cause_of
 from preprocess.stages.api import Clip, FittedStage
-from preprocess.store.format.fitted import encode_fitted
+from preprocess.stages.api.fitted import NamingStage
+from preprocess.store.format.fitted import FittedFile, encode_fitted
 from preprocess.store.format.rows import PASSING
 from preprocess.store.journal.fits import Fits
 from preprocess.store.journal.journal import Journal
@@ -36,6 +37,7 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
     name, fits = f"stages.{sample.step.name}", Fits(writer.root, sample.file)
     fits.require_free()
     cautions = []
+    so_far = None
     if borrowed := sample.borrowed:
         log.info("%s takes its fitted file from %s.", name, sample.stage.fitted_from)
         data, record = borrowed, sample.record()
@@ -43,20 +45,32 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
         log.info("%s goes back to the file that it had with these settings.", name)
         data, record = (writer.root / earlier["copy"]).read_bytes(), earlier
     else:
-        log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
-        record = sample.record()
+        so_far, record = sample.file_to_grow(fits), sample.record()
+        if so_far:
+            log.info("%s looks for anyone new, and keeps the names that it has given.", name)
+            record["grown"] = True
+        else:
+            log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         jobs, record["faults"] = _take_sample(sample, work, writer.root)
         record["too_small"] = _is_too_small(sample.stage, [job.facts.duration for job in jobs])
         if record["faults"]:
             failed = counted(record["faults"], "clip")
             cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
         started = time.perf_counter()
-        data = _learn(sample, jobs, work, writer)
+        data = _learn(sample, jobs, so_far, work, writer)
         work.seconds["fit"] = time.perf_counter() - started
     work.before_change()
-    if copy := fits.replace(data, record, writer.scratch):
-        cautions.append(f"{sample.file} has changed, so a model trained with the old one needs that. It is now {copy}")
+    is_only_grown = so_far and fits.current and fits.current["key"] == record["key"]
+    copy = fits.replace(data, record, writer.scratch)
+    if copy and not is_only_grown:
+        cautions.append(_what_replacing_means(sample, copy))
     return cautions
+
+
+def _what_replacing_means(sample: Sample, copy: Path) -> str:
+    if isinstance(sample.stage, NamingStage):
+        return f"The names that stages.{sample.step.name} gives may have changed. The former ones are in {copy}"
+    return f"{sample.file} has changed, so a model trained with the old one needs that. It is now {copy}"
 
 
 def _is_too_small(stage: FittedStage, seconds: list[float]) -> bool:
@@ -120,14 +134,15 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
     return jobs, len(faults)
 
 
-def _learn(sample: Sample, jobs: list[Job], work: Work, writer: Writer) -> bytes:
+def _learn(sample: Sample, jobs: list[Job], so_far: FittedFile | None, work: Work, writer: Writer) -> bytes:
     stage = sample.stage
     if sample.step.is_batched:
         stage = replace(stage, _fit_device=work.device())
+    learn = cast(NamingStage, replace(stage, _fitted=so_far.values)).grown if so_far else stage.fit
     reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(writer.root), ""))
     try:
         with contextlib.closing(reader), one_blas_thread():
-            return encode_fitted(sample.file, stage.fit(_Clips(sample, jobs, reader)))
+            return encode_fitted(sample.file, learn(_Clips(sample, jobs, reader)))
     except (RunError, SettingsError):  # the stage has worded it
         raise
     except Exception as error:

@@ -22,6 +22,7 @@ from preprocess.engine.resolved import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.io.location import location_of
 from preprocess.stages.api import FittedStage
+from preprocess.stages.api.fitted import NamingStage
 from preprocess.store.format.description import Info, MadeWith
 from preprocess.store.format.fitted import FittedFile, read_fitted
 from preprocess.store.format.info import read_info
@@ -163,6 +164,15 @@ class Sample:
         alike = [record for record in alike if not record["trial"]] or alike
         return alike[-1] if alike and not self._why_not(alike[-1]) else None
 
+    def file_to_grow(self, fits: Fits) -> FittedFile | None:
+        """The last file with these settings, for a stage that keeps the names which it has given."""
+        if not isinstance(self.stage, NamingStage) or self.stage.refit or not fits.current:
+            return None
+        if self._has_own_key(fits.current):
+            return self.read()
+        copies = [record["copy"] for record in fits.earlier if self._has_own_key(record)]
+        return read_fitted(self._root / copies[-1], "Delete it to have the stage fitted anew.") if copies else None
+
     def _why_not(self, record: dict[str, Any]) -> str | None:
         if not self._has_own_key(record) or record["from"] != self.stage.fitted_from:
             return "its settings, code or inputs changed"
@@ -170,7 +180,7 @@ class Sample:
             return "it was fitted in a trial with corpus.limit"
         # Asking again for the same sample fits nothing, so shards and requeued jobs fit once between them.
         may_retry = record["faults"] and not self._is_sharded
-        if self.stage.refit and (record["sample"] not in self._hashes or may_retry):
+        if self.stage.refit and (record["sample"] not in self._hashes or may_retry or record.get("grown")):
             return "refit=true"
         if record.get("too_small") and not self.clips.corpus.limited and record["sample"] not in self._hashes:
             return "its sample was small, and the corpus has changed"

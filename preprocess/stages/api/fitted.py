@@ -83,3 +83,15 @@ class TableStage(FittedStage, ABC):
     @abstractmethod
     def extended(self, symbols: Set[str]) -> Mapping[str, Any]:
         """The table with these too."""
+
+
+class NamingStage(FittedStage, ABC):
+    """Its file holds names that users rely on, so a change of the corpus adds to it and does not fit it anew."""
+
+    def is_enough(self, seconds: Sequence[float]) -> bool:
+        """Any new clip may bring something new to name."""
+        return False
+
+    @abstractmethod
+    def grown(self, clips: Sequence[Clip]) -> Mapping[str, Any]:
+        """``self.fitted`` with what is new in this sample."""
