@@ -14,6 +14,9 @@ STEPS_PER_SECOND = RATE // HOP
 _FRAME, _CONTEXT = 512, 64  # samples that the model judges, and those before them that it also hears
 PIECE = 512 * _FRAME  # samples in one call
 _NOTHING = 1e-10  # a mean square of -100 dB
+# The model misses up to most of the speech in a meeting that is 20 dB too soft. So it hears a recording raised until
+# the loudest piece so far has 1% of its samples above this amplitude.
+_LEAST_LOUD, _MOST_GAIN = 0.02, 100.0
 _SHORTEST_SPEECH = 0.1  # seconds
 _SURER, _SURE = 0.38, 0.9  # the mean probability of speech is so much above the threshold, or this high
 _SHORTEST_PAUSE = 0.15  # seconds; a shorter silence may be the closure of a stop within a word
@@ -31,9 +34,12 @@ def listen(pieces: Iterable[Samples]) -> tuple[Array, Array]:
     context = np.zeros(_CONTEXT, np.float32)
     state = {name: np.zeros((1, 1, 128), np.float32) for name in ("h", "c")}
     probabilities, levels = [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
+    loud = _LEAST_LOUD / _MOST_GAIN
     for piece in pieces:
+        loud = max(loud, float(np.quantile(np.abs(piece), 0.99)))
+        gain = max(_LEAST_LOUD / loud, 1.0)
         samples = np.concatenate([context, piece, np.zeros(-len(piece) % _FRAME, np.float32)])
-        frames = np.lib.stride_tricks.sliding_window_view(samples, _CONTEXT + _FRAME)[::_FRAME].copy()
+        frames = np.lib.stride_tricks.sliding_window_view(samples, _CONTEXT + _FRAME)[::_FRAME] * gain
         found, state["h"], state["c"] = model.run(["speech_probs", "hn", "cn"], {"input": frames, **state})
         levels.append(level_of(piece, context[-1]))
         probabilities.append(np.repeat(found.ravel(), _FRAME // HOP)[: len(levels[-1])])

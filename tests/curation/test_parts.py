@@ -129,6 +129,16 @@ def test_speech_probabilities_equal_those_of_sileros_own_streaming_model():
     np.testing.assert_allclose(ours, theirs[: len(ours)], atol=1e-4)
 
 
+def test_a_meeting_that_is_recorded_too_softly_has_as_much_speech(data):
+    def speech_in(samples):
+        probability = speech.listen(resampled_pieces([(samples, 16000)], 16000, speech.PIECE))[0]
+        return speech.is_speech(probability, 0.5).sum()
+
+    samples = load_audio(data / "conversation/trn05.flac")
+    assert speech_in(samples / 10) == pytest.approx(speech_in(samples), rel=0.05)
+    assert speech_in(np.zeros_like(samples)) == 0
+
+
 def test_music_and_song_are_no_speech(data):
     for path in sorted(x for x in (data / "music").iterdir() if x.suffix in (".ogg", ".mp3")):
         samples = load_audio(path, sample_rate=16000)

@@ -49,6 +49,8 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
         if so_far:
             log.info("%s looks for anyone new, and keeps the names that it has given.", name)
             record["grown"] = True
+        elif isinstance(sample.stage, NamingStage):
+            log.info("%s hears the recordings first, to give each person one name (%s).", name, why)
         else:
             log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         jobs, record["faults"] = _take_sample(sample, work, writer.root)

@@ -21,6 +21,7 @@ SPEECH, LEVEL = "speech", "level"
 class Speech(ClipStage):
     """Makes ``speech``, which is true where Silero VAD hears it, and ``level`` in dB, in which pauses are sought."""
 
+    version: ClassVar[int] = 2
     progress_label: ClassVar[str] = "finding speech"
     streams: ClassVar[bool] = True
     only_for_cutting: ClassVar[bool] = True
