@@ -140,7 +140,7 @@ def test_short_recordings_in_any_split_are_kept_and_a_models_text_stays_a_models
     (tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, listed)))
     settings = f"stages.transcribe.model={whisper}", "stages.speakers.link=true", "stages.cut.min_seconds=2"
     run(tmp_path / "all.jsonl", out, *settings, "keep.min.dnsmos=null", recipe="curate")
-    assert [(row["text_origin"], row["speaker"][:7]) for row in rows(out)] == [
-        ("model", "speaker"),
-        ("corpus", "speaker"),
+    assert [(row["text_origin"], row["speaker"]) for row in rows(out)] == [
+        ("model", "0890/speaker1"),
+        ("corpus", "0930/speaker1"),
     ]
