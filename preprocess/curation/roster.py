@@ -141,7 +141,7 @@ def _groups(voices: Sequence[Voice], distance: float) -> Iterator[list[Voice]]:
     distances[recordings[:, None] == recordings] = 2
     labels = fcluster(linkage(squareform(distances, checks=False), "average"), distance, "distance")
     for label in dict.fromkeys(labels.tolist()):
-        yield [voices[x] for x in np.flatnonzero(labels == label)]
+        yield [voices[x] for x in np.flatnonzero(labels == label).tolist()]
 
 
 def _matched(voices: Sequence[Voice], people: Mapping[str, Array], distance: float) -> list[Voice]:
