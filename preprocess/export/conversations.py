@@ -117,13 +117,13 @@ def export_conversations(
     hours = 0.0
     with destination.writing() as scratch:
         for recording in (x for x in recordings if x.name in written):
-            show(f"exporting: {done + reused:,}/{len(written):,} recordings", (done + reused) / len(written), hours)
             if destination.finished_part(recording.name, 0):
                 reused += 1
             else:
                 destination.put_part(recording.name, form.write(recording, scratch), {"start": 0})
                 done += 1
             hours += recording.row["duration"] / 3600
+            show(f"exporting: {done + reused:,}/{len(written):,} recordings", (done + reused) / len(written), hours)
         index: dict[str, Path] = {}
         for name, content in form.index_files(written):
             index[name] = scratch / f"index{len(index)}"

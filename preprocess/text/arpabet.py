@@ -82,7 +82,13 @@ def _pronounce(word: Word, *, is_capitals: bool) -> None:
 
 def _possessive(word: str) -> list[Pronunciation]:
     stems = _looked_up(word.removesuffix("'s")) if word.endswith("'s") else []
-    return [(*x, *(("IH0", "Z") if x[-1] in _SIBILANTS else ("S",) if x[-1] in _VOICELESS else ("Z",))) for x in stems]
+    return [(*stem, *_ending_after(stem[-1])) for stem in stems]
+
+
+def _ending_after(phone: str) -> Pronunciation:
+    if phone in _SIBILANTS:
+        return "IH0", "Z"
+    return ("S",) if phone in _VOICELESS else ("Z",)
 
 
 def _stressed_vowel(phones: Pronunciation) -> tuple[int, str] | None:

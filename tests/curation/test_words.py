@@ -222,4 +222,5 @@ def test_a_recording_keeps_one_script():
     assert text_of(in_one_script(chinese, "繁體")) == "廣州市房地產中介協會分析，我們認為"
     assert text_of(in_one_script(said(" Dobar dan. Љубав је лепа.", language="sr"), "")) == "Dobar dan. Ljubav je lepa."
     hindi = said(" नमस्ते", language="hi")
-    assert [settled_language(x, hindi) for x in ("ur", "en", "sr")] == ["hi", "en", "sr"]
+    assert [settled_language(x, hindi, 10) for x in ("ur", "en", "sr")] == ["hi", "en", "sr"]
+    assert [settled_language("ko", earlier, 0.4) for earlier in (hindi, [])] == ["hi", "ko"]

@@ -1,6 +1,7 @@
 """One script for a recording, where Whisper would choose anew for each window."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from preprocess.curation.words.word import Word
@@ -10,13 +11,19 @@ from preprocess.text.mandarin import converter
 _CHINESE = "zh", "yue"
 _SPOKEN_ALIKE = ("hi", "ur"), ("sr", "hr", "bs")  # so that detection wavers between their scripts
 _TO_LATIN = FROM_SERBIAN_CYRILLIC | {ord(chr(code).upper()): x.title() for code, x in FROM_SERBIAN_CYRILLIC.items()}
+_LEAST_TO_DETECT = 2.0  # seconds; a lone "mm" may be heard as any language
 _LEAST_LATIN = 0.2  # of Serbian words; fewer are foreign names
 
 
-def settled_language(language: str, earlier: Iterable[Word]) -> str:
-    """Of languages that differ mostly in writing, the one that the recording's ``earlier`` words have."""
-    alike = next((group for group in _SPOKEN_ALIKE if language in group), None)
-    return next((word.language for word in earlier if word.language in alike), language) if alike else language
+def settled_language(language: str, earlier: Sequence[Word], seconds: float) -> str:
+    """For so many seconds of speech that were detected as ``language``.
+
+    The recording's ``earlier`` words decide where that is too little, and among languages that sound alike.
+    """
+    if earlier and seconds < _LEAST_TO_DETECT:
+        return Counter(word.language for word in earlier).most_common(1)[0][0]
+    alike = next((group for group in _SPOKEN_ALIKE if language in group), ())
+    return next((word.language for word in earlier if word.language in alike), language)
 
 
 def in_one_script(words: Sequence[Word], prompt: str) -> list[Word]:

@@ -68,7 +68,8 @@ class RecordingWords(Listening):
         earlier: Sequence[Word],
     ) -> Array:
         hearing = hearings()[place]
-        if (settled := settled_language(hearing.language, earlier)) != hearing.language:
+        seconds = np.count_nonzero(window.sounding) / speech.STEPS_PER_SECOND
+        if (settled := settled_language(hearing.language, earlier, seconds)) != hearing.language:
             (hearing,) = self.hear(model, [window._replace(language=settled)])
         return to_array(map(packed.in_recording, hearing.words))
 

@@ -124,7 +124,9 @@ def _year_or_number(written: str) -> str:
 def _plural(word: str) -> str:
     if word.endswith(("hertz", "percent")):
         return word
-    return "feet" if word == "foot" else re.sub(r"y$", "ie", word) + ("es" if word.endswith("x") else "s")
+    if word == "foot":
+        return "feet"
+    return re.sub(r"y$", "ie", word) + ("es" if word.endswith("x") else "s")
 
 
 def _money(symbol: str, amount: str, scale: str | None) -> str:
@@ -135,7 +137,9 @@ def _money(symbol: str, amount: str, scale: str | None) -> str:
     if len(cents) > 2 or len(whole) > _MOST_DIGITS:
         return f"{_number(amount)} {many}"
     large, small = int(whole or 0), int(cents.ljust(2, "0"))
-    parts = [f"{_spelt(large)} {one if large == 1 else many}"] if large or not small else []
+    parts = []
+    if large or not small:
+        parts.append(f"{_spelt(large)} {one if large == 1 else many}")
     if small:
         parts.append(f"{_spelt(small)} {small_one if small == 1 else small_many}")
     return " ".join(parts)
@@ -155,7 +159,9 @@ def _date(year: str, month: str, day: str) -> str:
 
 
 def _time(match: re.Match[str]) -> str:
-    hours, minutes, half = _spelt(int(match[1])), int(match[2] or 0), f" {match[3]}. m." if match[3] else ""
+    hours = _spelt(int(match[1]))
+    minutes = int(match[2] or 0)
+    half = f" {match[3]}. m." if match[3] else ""
     if not minutes:
         return hours + (half or (" o'clock" if 0 < int(match[1]) <= 12 else " hundred"))
     return f"{hours} {'oh ' if minutes < 10 else ''}{_spelt(minutes)}{half}"
@@ -166,9 +172,11 @@ def _fraction(written: str, whole: str | None) -> str:
     if above >= below:
         return " ".join(map(_number, filter(None, (whole, str(above), str(below)))))
     part = {2: "half", 4: "quarter"}.get(below) or _spelt(below, "ordinal")
+    if above > 1:
+        part += "s"
     if whole:
-        return f"{_number(whole)} and {'a' if above == 1 else _spelt(above)} {part}{'s' * (above > 1)}"
-    return f"{_spelt(above)} {part}{'s' * (above > 1)}"
+        return f"{_number(whole)} and {'a' if above == 1 else _spelt(above)} {part}"
+    return f"{_spelt(above)} {part}"
 
 
 def _measure(match: re.Match[str]) -> str:
