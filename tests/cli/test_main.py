@@ -25,7 +25,7 @@ def test_the_first_command_makes_a_directory_from_the_sample(tmp_path, wav2vec2)
         name: load(out, name, "cards/001").shape
         for name in ("mel", "energy", "pitch", "voiced", "content", "content_durations", "speaker_embedding")
     }
-    assert list(shapes.values()) == [(80, 95), (95,), (95,), (95,), (768, 54), (54,), (768,)]
+    assert list(shapes.values()) == [(80, 95), (95,), (95,), (95,), (768, 54), (54,), (256,)]
     assert json.loads((out / "speakers.json").read_text()) == {"austen": 0, "cards": 1}
     assert (out / "rejected.jsonl").read_text() == ""
     assert "0 done, 10 reused" in cli("+recipe=tts", cwd=tmp_path).stdout
