@@ -67,6 +67,7 @@ def test_formats_are_known_by_content(files, speech, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", [*SNDFILE, *FFMPEG, "bare.mp3", "low.mp3"])
+@pytest.mark.slow
 def test_any_window_equals_the_same_slice_of_the_whole(files, name):
     generator = np.random.default_rng(0)
     for rate, tolerance in ((None, 0), (22050, 1e-5)):

@@ -75,6 +75,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
     assert (result.returncode, os.listdir(tmp_path)) == (2, ["thesis.tex"])
 
 
+@pytest.mark.slow
 def test_awkward_paths_need_only_the_shells_quoting(tmp_path):
     shutil.copytree(SAMPLE / "cards", tmp_path / "歌手 (live), take=2")
     result = cli("+recipe=tts", NO_SSL, "corpus.path=~/歌手 (live), take=2", "output_dir=~/[é]${x}", HOME=str(tmp_path))

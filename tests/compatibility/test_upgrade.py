@@ -134,6 +134,7 @@ def pruned(out):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.slow
 def test_a_rerun_renews_the_keys_and_does_no_work(corpus, out, tmp_path, kind, shards):
     run_as_released(corpus, out, *KINDS[kind])
     before, settings = stamps(out), (*UNGATED, *KINDS[kind])

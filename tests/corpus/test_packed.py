@@ -93,6 +93,7 @@ def loose(tmp_path_factory):
 
 
 @pytest.mark.parametrize("save", [save_parquet, save_arrow, save_webdataset, save_shar, save_zips, save_nemo])
+@pytest.mark.slow
 def test_containers_give_what_loose_files_give_and_reruns_are_exact(tmp_path, out, loose, save):
     save(corpus := tmp_path / "in")
     before = sorted(corpus.rglob("*"))

@@ -146,6 +146,7 @@ def test_music_and_song_are_no_speech(data):
         assert speech.is_speech(probability, 0.5).mean() < 0.04, path
 
 
+@pytest.mark.slow
 def test_dnsmos_equals_its_makers_and_falls_with_noise():
     from speechmos import dnsmos as theirs
 

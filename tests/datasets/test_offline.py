@@ -19,6 +19,7 @@ def out(tmp_path_factory, tiny):
 
 
 @pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.slow
 def test_a_dataloader_with_workers_gives_padded_batches(out, context):
     loader = DataLoader(
         OfflineDataset(out, "all"),

@@ -44,6 +44,7 @@ def corpus(tmp_path):
     ],
     ids=lambda x: x[0] if isinstance(x, list) else "",
 )
+@pytest.mark.slow
 def test_a_change_redoes_exactly_what_depends_on_it(corpus, out, tiny, tmp_path, change, expected):
     run(corpus, out, tiny)
     before = stamps(out)

@@ -38,6 +38,7 @@ def test_a_directory_without_audio_has_it_cut_from_unchanged_sources(tmp_path, o
 
 
 @pytest.mark.parametrize("form", ["webdataset", "ljspeech"])
+@pytest.mark.slow
 def test_a_stop_at_any_write_is_mended_by_the_same_command(made, tmp_path, monkeypatch, form):
     export(made, tmp_path / "clean", form=form)
     replace, stopped = os.replace, 0

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.quick
 
 
 @pytest.mark.parametrize("fmax", [500, 1100, 2093.004522404789])
+@pytest.mark.slow
 def test_without_the_gate_the_pitch_is_librosas(tmp_path, fmax):
     run(SAMPLE / "cards", tmp_path, NO_SSL, "stages.pitch.gate=false", f"stages.pitch.fmax={fmax}")
     y = load_audio(SAMPLE / "cards/005.flac", sample_rate=22050)

@@ -143,6 +143,7 @@ def test_letters_keep_their_accents():
     ("language", "phonemizer"),
     [("en", "cmudict"), ("yo", "letters"), *((x, "espeak") for x in ("en", "de", "fr", "tr", "ru", "zh", "ja", "ko"))],
 )
+@pytest.mark.slow
 def test_any_text_gives_words_in_order_that_all_have_phones(language, phonemizer):
     pieces = [*"0123456789$€%.,:/-' \n\0_½²&[]<>İßſ\u212a\u0301\u0663世〇яé🙂", "May", "st", "pm", "XL", "Dr", "Part "]
     pieces += ["9" * 20, " ", " ", *"Ⅳ５`°ºe한がｶー，一不+о", "km", "h", "12:30", "1.2.2003"]
@@ -182,6 +183,7 @@ def test_a_bad_lexicon_is_refused_with_its_line(tmp_path, content, cause):
         read_lexicon(tmp_path / "own.txt", is_arpabet=True)
 
 
+@pytest.mark.slow
 def test_no_language_fails_on_a_number():
     from num2words import CONVERTER_CLASSES
     from unicode_rbnf import RbnfEngine

@@ -127,6 +127,7 @@ def lose_one_of_two_listings(corpus, monkeypatch):
         lose_one_of_two_listings,
     ],
 )
+@pytest.mark.slow
 def test_a_passing_accident_costs_no_finished_work(corpus, out, make, monkeypatch, accident):
     steps = accident(corpus, monkeypatch)
     next(steps)

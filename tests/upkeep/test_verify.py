@@ -18,6 +18,7 @@ def flip(path, at):
 
 
 @pytest.mark.parametrize("layout", ["native", "packed"])
+@pytest.mark.slow
 def test_one_flipped_byte_is_found_and_mended(tmp_path, layout):
     run(corpus := tones(tmp_path / "in"), out := tmp_path / "out", NO_SSL, f"layout={layout}")
     whole = content(out)

@@ -14,7 +14,6 @@ from preprocess.engine.work.processes import WorkerProcess
 from tests.engine.stages import add
 from tests.support import NO_SSL, SAMPLE, content, load, redone, rejects, rows, run, stamps, tone, tones, write
 
-pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
 CUT = "stages.slice._target_=preprocess.stages.Cut"
 ENDS = *LIGHT, *add("peaks", "Peaks"), *add("ends", "Ends")

@@ -57,6 +57,7 @@ def test_the_examples_audio_reaches_the_mel_the_stored_file_and_an_export(tmp_pa
 
 
 @pytest.mark.parametrize("settings", [["layout=native", "workers=1"], ["layout=packed"]])
+@pytest.mark.slow
 def test_stored_audio_is_made_once_and_only_a_change_before_it_makes_it_again(tmp_path, out, calls, settings):
     corpus = tones(tmp_path / "in", 2)
     settings = [*LIGHT, *CHAIN, *settings]
