@@ -32,7 +32,6 @@ def load_pretrained(checkpoint: Checkpoint, auto_class: str, device: str) -> Any
             local_files_only=True,
             trust_remote_code=False,
             output_loading_info=True,
-            **({"num_hidden_layers": checkpoint.loaded_layers} if checkpoint.loaded_layers else {}),
         )
     except Exception as error:  # anything from a torn file to a configuration of another version
         raise SettingsError(

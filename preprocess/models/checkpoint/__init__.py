@@ -25,7 +25,6 @@ class Checkpoint:
     preprocessor: dict[str, Any]
     weights: str
     files: tuple[str, ...]
-    loaded_layers: int | None = None  # of the encoder, if the higher ones are never run
 
     @property
     def pickled(self) -> bool:

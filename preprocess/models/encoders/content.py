@@ -48,20 +48,6 @@ class ContentModel:
             return to_host([finish(x) for x in self.encode(to_device(clips, self.device), layers, batch_seconds)])
 
 
-def step_means(
-    model: ContentModel, samples: Samples, spans: Sequence[tuple[int, int]], size: int, layer: int, batch_seconds: float
-) -> Array:
-    """One layer's mean over each ``size`` samples. The model hears each of the ``spans``, in those units, alone."""
-    with inference():
-        whole = functional.pad(to_device([samples], model.device)[0], (0, size))
-        waves = [whole[start * size : stop * size + size // 32] for start, stop in spans]  # the last step needs more
-        means = [
-            functional.adaptive_avg_pool1d(states[layer].T, stop - start).T
-            for states, (start, stop) in zip(model.encode(waves, [layer], batch_seconds), spans, strict=True)
-        ]
-        return torch.cat(means).contiguous().cpu().numpy()
-
-
 def columns(states: Tensor, logits: Tensor | None, kind: str, normalize: bool) -> Tensor:
     """Time-major content of one of the four kinds."""
     embedding = functional.normalize(states, dim=1) if normalize else states
