@@ -24,7 +24,13 @@ from preprocess.store.files import Store
 from preprocess.store.format.names import file_stem
 from preprocess.store.format.rows import PASSING
 from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject
-from preprocess.store.upgrade.entries import as_segments_listed_it, needs_decoding, renew_keys, renew_origins
+from preprocess.store.upgrade.entries import (
+    as_segments_listed_it,
+    needs_decoding,
+    renew_keys,
+    renew_origins,
+    renew_reject,
+)
 
 NEW, AUDIO_CHANGED, RETRIED, DAMAGED = "not made yet", "the audio or its span changed", "retried", "missing or damaged"
 REPAIRED = "the repair of the channels, offset or level changed"
@@ -94,7 +100,8 @@ class Assessor:
     def _upgrade(self, item: Item, entry: Entry) -> bool:
         """Returns whether the entry changed."""
         pipeline = self._pipeline
-        changed = renew_keys(entry, pipeline.renewals, partial(reject_key, item, entry, pipeline))
+        changed = renew_keys(entry, pipeline.renewals)
+        changed |= renew_reject(entry, pipeline.former_keys, pipeline.key, partial(reject_key, item, entry, pipeline))
         if (
             entry.facts
             and (former := as_segments_listed_it(item))

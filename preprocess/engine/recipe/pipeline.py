@@ -163,7 +163,7 @@ class Pipeline:
     def _set_keys(self) -> None:
         self.key = pipeline_key((product.key for product in self.products.values()), self.limits)
         self.former_keys = [self._key_in(former) for former in self.formers]
-        renewals = dict.fromkeys(self.former_keys, self.key)
+        renewals: dict[str, str] = {}
         for former in self.formers:
             renewals |= {former.keys[name]: product.key for name, product in self.products.items()}
             renewals[self._facts_key(former.audio(self.shaping))] = self.facts_key

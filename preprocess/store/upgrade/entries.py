@@ -4,7 +4,7 @@ A renewed entry is one more line in the journal, written by the shard that owns 
 the line before it is renewed in the same way by the next run.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,8 @@ from preprocess.store.journal.journal import Journal
 from preprocess.store.journal.writer import Writer
 
 
-def renew_keys(entry: Entry, renewals: Mapping[str, str], reject_key: Callable[[str], str]) -> bool:
-    """Returns whether the entry changed. ``reject_key`` gives the clip's for the key of a pipeline.
-
-    ``renewals`` has today's key for each former one of an output, of the facts or of the pipeline.
-    """
+def renew_keys(entry: Entry, renewals: Mapping[str, str]) -> bool:
+    """``renewals`` has today's key for each former one of an output or of the facts. Returns whether any was found."""
     changed = False
     for name, stored in entry.outputs.items():
         if stored.key in renewals:
@@ -27,11 +24,16 @@ def renew_keys(entry: Entry, renewals: Mapping[str, str], reject_key: Callable[[
     if entry.facts and entry.facts.key in renewals:
         entry.facts.key = renewals[entry.facts.key]
         changed = True
-    for former, today in renewals.items():
-        if entry.reject and entry.reject.key == reject_key(former):
-            entry.reject = replace(entry.reject, key=reject_key(today))
-            changed = True
     return changed
+
+
+def renew_reject(entry: Entry, former_keys: Sequence[str], key: str, reject_key: Callable[[str], str]) -> bool:
+    """The same for its reject. The keys are the pipeline's, and ``reject_key`` gives the clip's for one of them."""
+    for former in former_keys:
+        if entry.reject and former != key and entry.reject.key == reject_key(former):
+            entry.reject = replace(entry.reject, key=reject_key(key))
+            return True
+    return False
 
 
 def as_segments_listed_it(item: Item) -> Item | None:
