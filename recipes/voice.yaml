@@ -10,6 +10,11 @@ keep:
     dnsmos: 2.5
 
 stages:
+  speakers:
+    link: false # the next stage compares the recordings
+  voice:
+    _target_: preprocess.stages.MainVoice
+    sample: null # a clip of the person to keep, if that is not the one who speaks most
   cut:
     min_seconds: 1
     max_seconds: 15

@@ -19,6 +19,7 @@ from .audio.audio import Audio as Audio
 from .audio.augment import Augment as Augment
 from .cutting.cut import Cut as Cut
 from .cutting.cut_speech import CutSpeech as CutSpeech
+from .cutting.main_voice import MainVoice as MainVoice
 from .cutting.speakers import Speakers as Speakers
 from .cutting.speech import Speech as Speech
 from .encoders.codec import Codec as Codec

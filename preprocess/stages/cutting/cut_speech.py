@@ -1,5 +1,6 @@
 """The ``cut`` stage of ``curate``: segments of speech with one speaker each, cut at sentences or else at pauses."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,8 +34,9 @@ from preprocess.stages.api import (
 from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.cutting.conversation import HEARD_WORDS, WhoSaysWhat
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
-from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, NAMES, TURNS, WhoSpeaks, speaker_inputs
+from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, MAIN_VOICE, NAMES, TURNS, WhoSpeaks, speaker_inputs
 from preprocess.stages.transcription.listening import CONFIDENCE, HEARD
+from preprocess.store.format.rows import GUEST
 
 WORD_TIMES = "word_times"
 
@@ -53,6 +55,7 @@ class CutSpeech(SegmentStage):
     margin: float = 0.15
     _speaker_inputs: tuple[str, ...] = ()
     _is_heard: bool = False
+    _has_main_voice: bool = False
     _columns: frozenset[str] = frozenset()  # of the corpus, which the segments get anew
 
     def resolve(self, context: Context) -> Self:
@@ -66,6 +69,7 @@ class CutSpeech(SegmentStage):
             self,
             _speaker_inputs=speaker_inputs(context, ACTIVITY, NAMES, CHANNELS),
             _is_heard=context.maker_of(HEARD_WORDS) is not None,
+            _has_main_voice=context.maker_of(MAIN_VOICE) is not None,
             _columns=frozenset({LANGUAGE, TEXT_ORIGIN}.intersection(context.fields or ())),
         )
 
@@ -76,7 +80,8 @@ class CutSpeech(SegmentStage):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *([HEARD_WORDS] if self._is_heard else [])
+        optional = {HEARD_WORDS: self._is_heard, MAIN_VOICE: self._has_main_voice}
+        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *(x for x in optional if optional[x])
 
     @property
     def fields(self) -> Sequence[str]:
@@ -103,9 +108,14 @@ class CutSpeech(SegmentStage):
             raise self._no_segments(clip, left_out)
         heard = from_array(clip[HEARD_WORDS]) if self._is_heard else []
         middles = np.array([word.middle for word in heard])
+        main_names = json.loads(clip[MAIN_VOICE].item()) if self._has_main_voice else None
         segments = []
         for span, words in found:
-            fields = {"speaker": conversation.name_of(words[0]), **_text_fields(words, span[0])}
+            name = main_names[words[0].speaker] if main_names else conversation.name_of(words[0])
+            if name is None:
+                left_out.append((span, GUEST))
+                continue
+            fields = {"speaker": name, **_text_fields(words, span[0])}
             channel = conversation.speakers[words[0].speaker].channel
             if self._is_heard:
                 within = (heard[x] for x in np.flatnonzero((span[0] <= middles) & (middles < span[1])))

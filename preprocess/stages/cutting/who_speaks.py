@@ -11,6 +11,7 @@ from preprocess.stages.api import Clip, Context
 from preprocess.stages.cutting.speech import LEVEL
 
 TURNS, ACTIVITY, NAMES, CHANNELS = "speaker_turns", "speaker_activity", "speaker_names", "speaker_channels"
+MAIN_VOICE = "main_voice"
 
 
 def speaker_inputs(context: Context, *wanted: str) -> tuple[str, ...]:
