@@ -3,6 +3,8 @@ sample_rate: 24000
 hop_length: 256
 
 stages:
+  solo: # leaves out clips with accompaniment, in which the pitch would be the bass's
+    _target_: preprocess.stages.Solo
   mel:
     _target_: preprocess.stages.Mel
     preset: hifigan

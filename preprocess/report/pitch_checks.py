@@ -22,7 +22,7 @@ _SECONDS_PER_CLIP, _MOST_CLIPS, _ALL_CLIPS = 8.0, 6, 3000  # that are heard agai
 _OUTSIDE, _FEWEST_FRAMES = 0.1, 15
 _MEAN_MOVES, _DEVIATION_MOVES, _LEAST_VOICED_SECONDS = 0.03, 0.25, 2.0
 _HIGHEST_SPEECH = 600  # Hz; a recipe that reaches higher, and needs no text, may be for singing
-_MIX_DB, _SHORTEST_MIX, _MOST_MIXES = -24.0, 2.0, 500
+_SHORTEST_MIX, _MOST_MIXES = 2.0, 500
 
 
 def _pitch_stage(data: Directory) -> tuple[str, dict[str, Any]]:
@@ -122,7 +122,7 @@ def accompaniment(data: Directory, clips: Sequence[Examined]) -> Iterator[Findin
         raise NotChecked(f"no clip lasts {_SHORTEST_MIX:g} s")
     chosen = long_enough[:: math.ceil(len(long_enough) / _MOST_MIXES)]
     for clip, samples in _heard(data, chosen, mixes.RATE, middle=True):
-        if (level := mixes.beside_the_voice_db(voicing.without_offset(samples))) > _MIX_DB:
+        if (level := mixes.beside_the_voice_db(voicing.without_offset(samples))) > mixes.MIX_DB:
             message = (
                 f"It seems to be a mix: accompaniment or noise goes on only {-level:.0f} dB below its loud parts, so "
                 "its pitch may be an instrument's."

@@ -43,6 +43,7 @@ from .signal.music import OnsetStrength as OnsetStrength
 from .signal.music import SpectralDescriptors as SpectralDescriptors
 from .signal.music import Tempo as Tempo
 from .signal.pitch import Pitch as Pitch
+from .signal.solo import Solo as Solo
 from .signal.world import World as World
 from .summaries.embedding_table import EmbeddingTable as EmbeddingTable
 from .summaries.extrema import Extrema as Extrema

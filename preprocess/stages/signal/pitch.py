@@ -88,14 +88,14 @@ class Pitch(ClipStage):
 
         grid, times = clip.grid, clip.grid.times(clip.num_samples)
         if self.method == "swiftf0":
-            samples = _without_offset(clip, swiftf0.RATE)
+            samples = without_offset(clip, swiftf0.RATE)
             f0, probability = swiftf0.track(samples, times, fmin=self.fmin, fmax=self.fmax)
             if self.gate:
                 f0 = voicing.gated(f0, samples, swiftf0.RATE, times)
         elif self.guard:
-            f0, probability = self._guarded_pyin(fit(_without_offset(clip, grid.sample_rate), clip.num_samples), grid)
+            f0, probability = self._guarded_pyin(fit(without_offset(clip, grid.sample_rate), clip.num_samples), grid)
         else:
-            samples = fit(_without_offset(clip, grid.sample_rate), clip.num_samples) if self.gate else clip.audio()
+            samples = fit(without_offset(clip, grid.sample_rate), clip.num_samples) if self.gate else clip.audio()
             if self.method == "pyin":
                 f0, probability = self._pyin(samples, grid, self.fmax)
             else:
@@ -143,7 +143,7 @@ class Pitch(ClipStage):
         return f0, probability
 
 
-def _without_offset(clip: Clip, rate: int) -> Samples:
+def without_offset(clip: Clip, rate: int) -> Samples:
     """The offset goes first, since the resampler would turn it into a click at each end."""
     from preprocess.dsp.pitch import voicing
 

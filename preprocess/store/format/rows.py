@@ -21,7 +21,7 @@ GUEST = "guest"  # the reason of speech that is not the main voice's
 # Clips that are left out for their length, for speech or a text that is missing or does not fit, or on request.
 LEFT_OUT = frozenset(
     {
-        *("excluded", "too_short", "too_long", "no_segments", FILTERED),
+        *("excluded", "too_short", "too_long", "no_segments", "accompaniment", FILTERED),
         *("no_textgrid", "unaligned", "other_language", "looping", "unsure", NO_SPEECH, NO_TEXT, GUEST),
     }
 )
