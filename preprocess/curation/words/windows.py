@@ -17,6 +17,7 @@ _LONGEST, _LEAST_FILLED = steps(29.5), steps(18)
 _LONGEST_PAUSE = steps(0.6)  # that is heard as it is; a longer one gives way to margins and silence
 _MARGIN, _SILENCE = steps(0.08), steps(0.35)
 _SHORTEST_PHRASE = steps(0.1)
+_HANDOVER = steps(1)
 _FILLER = -1
 
 
@@ -33,13 +34,21 @@ class Packed(NamedTuple):
         return replace(word, start=int(longest[0]), stop=int(longest[-1]) + 1, speaker=self.speaker)
 
 
-def floor_of(activity: Array, sure: Array, length: int) -> Array:
-    """Who is listened to at each step of one channel. Of two who speak at once, it is the one who began.
+def floor_of(activity: Array, sure: Array, level: Array) -> Array:
+    """Who is listened to at each step of one channel. Turns are rows of start, stop and speaker.
 
-    Turns are rows of start, stop and speaker.
+    Someone who cuts in takes over where the end of the overlap is quietest, so that no word is heard in two halves.
     """
-    floor = np.full(length, NOBODY, np.int32)
-    for start, stop, speaker in [*sorted(activity.tolist(), reverse=True), *sure.tolist()]:
+    floor, held = np.full(len(level), NOBODY, np.int32), 0
+    smooth = np.convolve(level, np.ones(steps(0.04), np.float32), "same")
+    for start, stop, speaker in sorted(activity.tolist()):
+        if stop <= held:
+            continue
+        if start < held:
+            first = max(start - _MARGIN, held - _HANDOVER, 0)
+            start = first + int(smooth[first : held + _MARGIN].argmin())
+        floor[start:stop], held = speaker, stop
+    for start, stop, speaker in sure.tolist():
         floor[start:stop] = speaker
     return floor
 

@@ -79,7 +79,7 @@ class RecordingWords(Listening):
         for channel in dict.fromkeys(map(who.channel, who.speakers)):
             own = [speaker for speaker in who.speakers if who.channel(speaker) == channel]
             turns, sure = (x[np.isin(x[:, 2], own)] for x in (who.all, who.sure))
-            planned = windows.packed(windows.floor_of(turns, sure, len(level)), sounding, level)
+            planned = windows.packed(windows.floor_of(turns, sure, level), sounding, level)
             blocks = clip.blocks() if channel is None else ((x[channel], rate) for x, rate in clip.channel_blocks())
             for packed, samples in windows.with_samples(planned, resampled_pieces(blocks, speech.RATE, speech.PIECE)):
                 yield packed, Window(samples, packed.sounding, token).part(0, len(packed.places))
