@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, overload
+from typing import Any, overload
 
 from preprocess.corpus.item import Item
 from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample
@@ -55,7 +55,7 @@ def fit(sample: Sample, why: str, work: Work, writer: Writer) -> list[str]:
             log.info("%s needs fitting (%s), so a sample of the training clips comes first.", name, why)
         jobs, record["faults"] = _take_sample(sample, work, writer.root)
         record["too_small"] = _is_too_small(sample.stage, [job.facts.duration for job in jobs])
-        if record["faults"]:
+        if record["faults"] and not isinstance(sample.stage, NamingStage):  # which tries them again by itself
             failed = counted(record["faults"], "clip")
             cautions.append(f"The sample of {name} lacks {failed} that failed. Once mended, set {name}.refit=true.")
         started = time.perf_counter()
@@ -137,14 +137,13 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
 
 
 def _learn(sample: Sample, jobs: list[Job], so_far: FittedFile | None, work: Work, writer: Writer) -> bytes:
-    stage = sample.stage
+    stage = replace(sample.stage, _fitted=so_far.values if so_far else None)
     if sample.step.is_batched:
         stage = replace(stage, _fit_device=work.device())
-    learn = cast(NamingStage, replace(stage, _fitted=so_far.values)).grown if so_far else stage.fit
     reader = Reader(sample.pipeline, sample.pipeline.layout.store(os.fspath(writer.root), ""))
     try:
         with contextlib.closing(reader), one_blas_thread():
-            return encode_fitted(sample.file, learn(_Clips(sample, jobs, reader)))
+            return encode_fitted(sample.file, stage.fit(_Clips(sample, jobs, reader)))
     except (RunError, SettingsError):  # the stage has worded it
         raise
     except Exception as error:

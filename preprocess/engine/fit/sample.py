@@ -182,6 +182,8 @@ class Sample:
         may_retry = record["faults"] and not self._is_sharded
         if self.stage.refit and (record["sample"] not in self._hashes or may_retry or record.get("grown")):
             return "refit=true"
+        if may_retry and isinstance(self.stage, NamingStage):
+            return "some recordings failed before"
         if record.get("too_small") and not self.clips.corpus.limited and record["sample"] not in self._hashes:
             return "its sample was small, and the corpus has changed"
         return None

@@ -86,12 +86,8 @@ class TableStage(FittedStage, ABC):
 
 
 class NamingStage(FittedStage, ABC):
-    """Its file holds names that users rely on, so a change of the corpus adds to it and does not fit it anew."""
+    """Its file holds names that users rely on, so after a change of the corpus ``fit`` has it, and adds to it."""
 
     def is_enough(self, seconds: Sequence[float]) -> bool:
         """Any new clip may bring something new to name."""
         return False
-
-    @abstractmethod
-    def grown(self, clips: Sequence[Clip]) -> Mapping[str, Any]:
-        """``self.fitted`` with what is new in this sample."""

@@ -56,9 +56,6 @@ class LinkedSpeakers(NamingStage, SpeakerNames):
     sample_hours: float = 2000.0
 
     def fit(self, clips: Sequence[Clip]) -> dict[str, Array]:
-        return Roster((), self.distance).with_recordings(map(_voices, clips)).to_arrays()
-
-    def grown(self, clips: Sequence[Clip]) -> dict[str, Array]:
         return self._roster.with_recordings(map(_voices, clips)).to_arrays()
 
     def _names(self, voices: Sequence[Voice]) -> list[str]:
@@ -66,6 +63,8 @@ class LinkedSpeakers(NamingStage, SpeakerNames):
 
     @cached_property
     def _roster(self) -> Roster:
+        if self._fitted is None:
+            return Roster((), self.distance)
         return Roster.from_arrays(self.fitted, self.distance)
 
 
