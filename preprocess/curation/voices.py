@@ -16,6 +16,7 @@ _NEAR = 5.0  # seconds within which the segmentation model has compared two utte
 _HEARD_APART, _HEARD_ALIKE = 0.3, 0.15  # what its opinion adds to their distance or takes off, as shares of the limit
 _SAME_CENTRE = 0.55  # of the limit; the centres of two clusters that are so close are one voice in two moods
 _LEAST_SHARE, _ENOUGH_SECONDS = 0.02, 10.0  # a speaker has that share of the speech, or so many seconds
+_SLIGHT = 2.5  # times as much, under which a cluster must lie as far as a stranger to be another speaker
 _STRANGER = 0.9  # of the limit; an utterance so far from its speaker's centre may be of someone who says little
 _RIVAL, _RARE = 0.15, 4.5  # another speaker's lead in a probe: as a share of the limit, and in median deviations
 
@@ -29,6 +30,8 @@ class Labels(NamedTuple):
 def label(utterances: Sequence[Utterance], vectors: Array, distance: float, count: int | None) -> Labels:
     """Clusters are one voice if their vectors' mean cosine distance is under ``distance``, unless there is a
     ``count``."""
+    from scipy.sparse import coo_array
+
     vectors = unit_length(vectors.astype(np.float32))
     seconds = np.array([x.alone for x in utterances]) / STEPS_PER_SECOND
     first, second, opinions = _opinions(utterances)
@@ -36,12 +39,8 @@ def label(utterances: Sequence[Utterance], vectors: Array, distance: float, coun
     chosen = np.flatnonzero(is_reliable)
     chosen = chosen[np.unique(np.linspace(0, len(chosen) - 1, _MOST_CLUSTERED, dtype=int))]
 
-    distances = 1 - vectors[chosen] @ vectors[chosen].T
-    is_apart = (opinions < 0) & np.isin(first, chosen) & np.isin(second, chosen)
-    distances[np.searchsorted(chosen, first[is_apart]), np.searchsorted(chosen, second[is_apart])] += (
-        _HEARD_APART * distance
-    )
-    centres = _centres(vectors[chosen], seconds[chosen], distances, distance, count)
+    among_chosen = coo_array((opinions, (first, second)), shape=(len(vectors),) * 2).tocsr()[chosen][:, chosen]
+    centres = _centres(vectors[chosen], seconds[chosen], among_chosen.toarray(), distance, count)
 
     likeness = vectors @ centres.T
     weights = np.clip(seconds / _RELIABLE, 0.1, 1)
@@ -80,40 +79,47 @@ def _opinions(utterances: Sequence[Utterance]) -> tuple[Array, Array, Array]:
     return firsts, seconds, np.where(tracks[firsts] == tracks[seconds], _HEARD_ALIKE, -_HEARD_APART)
 
 
-def _centres(vectors: Array, seconds: Array, distances: Array, distance: float, count: int | None) -> Array:
-    """A unit vector for each speaker, by average linkage."""
+def _centres(vectors: Array, seconds: Array, opinions: Array, distance: float, count: int | None) -> Array:
+    """A unit vector for each speaker, by average linkage. ``opinions`` is (utterances, utterances)."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
     if len(vectors) == 1:
         return vectors
+    distances = 1 - vectors @ vectors.T - np.minimum(opinions, 0) * distance
     tree = linkage(squareform(distances, checks=False).clip(0), "average")
     least = min(_LEAST_SHARE * seconds.sum(), _ENOUGH_SECONDS)
 
-    def sums_of(clusters: Array) -> Array:
-        """Without the clusters that are too small, or else the largest."""
-        sizes = np.bincount(clusters, seconds)
-        kept = [x for x in np.unique(clusters) if sizes[x] >= min(least, sizes.max())]
-        return np.array([vectors[clusters == x].sum(0) for x in kept])
+    def members_of(clusters: Array) -> Array:
+        """(clusters, utterances), without the clusters that are too small, or else with the largest."""
+        members = (np.unique(clusters)[:, None] == clusters).astype(np.float32)
+        sizes = members @ seconds
+        return np.asarray(members[sizes >= min(least, sizes.max())])
 
     if not count:
-        return _joined(sums_of(fcluster(tree, distance, "distance")), distance)
+        members = members_of(fcluster(tree, distance, "distance"))
+        return _joined(members @ vectors, members @ seconds / least, members @ opinions @ members.T, distance)
     for tried in range(count, 4 * count + 20):  # stray vectors must not use up the count
-        sums = sums_of(fcluster(tree, tried, "maxclust"))
-        if len(sums) >= count:
-            return unit_length(sums)
-    return unit_length(sums_of(fcluster(tree, count, "maxclust")))
+        members = members_of(fcluster(tree, tried, "maxclust"))
+        if len(members) >= count:
+            return unit_length(members @ vectors)
+    return unit_length(members_of(fcluster(tree, count, "maxclust")) @ vectors)
 
 
-def _joined(sums: Array, distance: float) -> Array:
+def _joined(sums: Array, sizes: Array, opinions: Array, distance: float) -> Array:
+    """The centres that are left when near clusters are joined. ``sizes`` are in multiples of a speaker's least."""
     while True:
         centres = unit_length(sums)
-        # A sum's length is about its number of vectors. One alone lies further from its voice than a centre does.
-        own_limits = distance * np.maximum(_SAME_CENTRE, _STRANGER / np.linalg.norm(sums, axis=1).clip(1))
-        excess = 1 - centres @ centres.T - np.maximum.outer(own_limits, own_limits)
+        counts = np.linalg.norm(sums, axis=1)  # of vectors, roughly
+        # One vector alone lies further from its voice than a centre does, and so do a few that stand for one mood.
+        limits = np.where((counts.round() == 1) | (sizes < _SLIGHT), _STRANGER, _SAME_CENTRE)
+        support = np.clip(opinions / np.maximum.outer(counts, counts), -_HEARD_APART, _HEARD_ALIKE)
+        excess = 1 - centres @ centres.T - (np.maximum.outer(limits, limits) + support) * distance
         excess[np.tril_indices(len(sums))] = np.inf
         kept, gone = np.unravel_index(excess.argmin(), excess.shape)
         if excess[kept, gone] > 0:
             return centres
-        sums[kept] += sums[gone]
-        sums = np.delete(sums, gone, 0)
+        joining = np.eye(len(sums), dtype=np.float32)
+        joining[kept, gone] = 1
+        joining = np.delete(joining, gone, 0)
+        sums, sizes, opinions = joining @ sums, joining @ sizes, joining @ opinions @ joining.T

@@ -25,7 +25,7 @@ class SpeakerTurns(ClipStage):
     speaker's channel. ``speaker_channels`` has each speaker's own channel or -1, and ``speaker_voices`` their vector.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     streams: ClassVar[bool] = True
     ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
 
