@@ -1,18 +1,26 @@
-"""One script for a recording, where Whisper would choose anew for each window."""
+"""One script for a recording, where Whisper would choose anew for each window, and words where it has no spaces."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 
+import regex
+
+from preprocess.curation.speech import steps
 from preprocess.curation.words.word import Word
+from preprocess.text.language import base_language
 from preprocess.text.letters import FROM_SERBIAN_CYRILLIC
-from preprocess.text.mandarin import converter
+from preprocess.text.mandarin import converter, simplified
 
 _CHINESE = "zh", "yue"
 _SPOKEN_ALIKE = ("hi", "ur"), ("sr", "hr", "bs")  # so that detection wavers between their scripts
 _TO_LATIN = FROM_SERBIAN_CYRILLIC | {ord(chr(code).upper()): x.title() for code, x in FROM_SERBIAN_CYRILLIC.items()}
 _LEAST_TO_DETECT = 2.0  # seconds; a lone "mm" may be heard as any language
 _LEAST_LATIN = 0.2  # of Serbian words; fewer are foreign names
+_PAUSE_IN_A_WORD = steps(1)  # the times of characters are rough, so a pause may seem to lie within a word
+# Japanese has no dictionary here, so it is divided only after marks, and after the particles that end a phrase.
+_BETWEEN_JAPANESE = regex.compile(r"(?<=\p{P})|(?<=[はがをにでともへやての])(?!\p{Hiragana})")
 
 
 def settled_language(language: str, earlier: Sequence[Word], seconds: float) -> str:
@@ -42,6 +50,32 @@ def in_one_script(words: Sequence[Word], prompt: str) -> list[Word]:
             text = text.translate(_TO_LATIN)
         result.append(replace(word, text=text))
     return result
+
+
+def in_whole_words(words: Sequence[Word]) -> list[Word]:
+    """Chinese and Japanese are timed by the character. Here those of a word are joined, so that no cut parts them."""
+    result: list[Word] = []
+    for (_, language, *_), group in groupby(words, lambda x: (x.speaker, x.language, x.is_given, x.is_cue, x.name)):
+        own = list(group)
+        lengths = _lengths_of_words("".join(word.text for word in own), base_language(language))
+        if not lengths or own[0].is_cue:
+            result += own
+            continue
+        starts = {0, *accumulate(lengths)}
+        for word, place in zip(own, accumulate((len(x.text) for x in own), initial=0), strict=False):
+            if place in starts or word.start - result[-1].stop > _PAUSE_IN_A_WORD:
+                result.append(word)
+            else:
+                result[-1] = result[-1].followed_by(word)
+    return result
+
+
+def _lengths_of_words(text: str, language: str) -> list[int]:
+    if language in _CHINESE:
+        import rjieba
+
+        return [len(word) for word in rjieba.cut(simplified(text))]
+    return [len(phrase) for phrase in _BETWEEN_JAPANESE.split(text)] if language == "ja" else []
 
 
 def _converted(text: str, prompt: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import orjson
@@ -33,6 +33,16 @@ class Word:
     @property
     def middle(self) -> float:
         return (self.start + self.stop) / 2
+
+    def followed_by(self, rest: "Word") -> "Word":
+        return replace(
+            self,
+            text=self.text + rest.text,
+            stop=max(self.stop, rest.stop),
+            log_probability=self.log_probability + rest.log_probability,
+            tokens=self.tokens + rest.tokens,
+            hides_speech=self.hides_speech or rest.hides_speech,
+        )
 
 
 def text_of(words: Iterable[Word]) -> str:

@@ -15,6 +15,7 @@ from preprocess.curation.cutting import covered
 from preprocess.curation.speech import steps
 from preprocess.curation.subtitles import snapped
 from preprocess.curation.words.conversation import CONVERSATION, Conversation, Speaker
+from preprocess.curation.words.scripts import in_whole_words
 from preprocess.curation.words.word import NOBODY, Word, from_array
 from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array
@@ -32,6 +33,7 @@ _LEAST_AGREEMENT = 0.8  # of the time for which subtitles name a voice, for a na
 class WhoSaysWhat(ClipStage):
     """The words are those of subtitles, else those of the recording's text, and else those that were heard."""
 
+    version: ClassVar[int] = 2
     streams: ClassVar[bool] = True
 
     speaker_inputs: tuple[str, ...] = setting(affects=False)
@@ -57,6 +59,7 @@ class WhoSaysWhat(ClipStage):
         who = WhoSpeaks(clip, self.speaker_inputs)
         sounding = covered(speech.phrases(clip[SPEECH], clip[LEVEL]), len(clip[LEVEL]))
         words = self._words(clip, who, sounding)
+        words = words and in_whole_words(words)
         named = _names_of_voices(words or ()) if self.speaker_inputs else {}
         speakers = {
             number: Speaker(named.get(number) or who.name(number) or clip.field("speaker"), who.channel(number))
