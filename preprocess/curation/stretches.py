@@ -15,6 +15,7 @@ from preprocess.dsp.types import Array
 
 _OVERHANG = steps(0.3)  # by which a word may pass the edge of a turn
 _MOST_UNWRITTEN = steps(1)  # of speech between two words
+_LEAST_UNCLEAR = steps(0.6)  # less of a voice outside the phrases is a pause in its turn
 _SHORTEST_AT_AN_EDGE = steps(0.15)
 _SOUGHT = steps(0.04)  # by which a cut between two words moves to where it is quietest
 
@@ -93,8 +94,13 @@ class Recording:
                 before.stop = after.start = low + int(self.level[low:high].argmin())
         return moved
 
-    def left_out(self, stretches: Sequence[Sequence[Word]], segments: Sequence[Span]) -> Iterator[tuple[Span, str]]:
-        """All that is in none of the ``segments``, each span with its reason."""
+    def left_out(
+        self, stretches: Sequence[Sequence[Word]], segments: Sequence[Span], voiced: Sequence[Span] = ()
+    ) -> Iterator[tuple[Span, str]]:
+        """All that is in none of the ``segments``, each span with its reason.
+
+        ``voiced`` is where the segmentation model hears a voice, which it also does where the phrases miss one.
+        """
         length = len(self.level)
         voices = np.zeros(length, np.int16)
         for speaker in self.conversation.speakers:
@@ -102,7 +108,9 @@ class Recording:
         words = self.conversation.words or ()
         is_written = covered(((word.start, word.stop) for word in words if not word.hides_speech), length)
         is_sure = covered(self.sure.tolist(), length)
+        beside_phrases = runs(covered(voiced, length) & ~self._sounding)
         reasons = {  # the first that holds
+            "unclear_voice": covered((x for x in beside_phrases if x[1] - x[0] >= _LEAST_UNCLEAR), length),
             "no_speech": ~self._sounding,
             "too_short": covered(((own[0].start, own[-1].stop) for own in stretches), length),
             "no_text": is_sure & ~is_written,

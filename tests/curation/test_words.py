@@ -16,7 +16,7 @@ from preprocess.curation.words import windows
 from preprocess.curation.words.conversation import Conversation, Speaker
 from preprocess.curation.words.given import from_book, from_cues
 from preprocess.curation.words.hearing import Window, hear
-from preprocess.curation.words.scripts import in_one_script, settled_language
+from preprocess.curation.words.scripts import in_one_script, in_whole_words, settled_language
 from preprocess.curation.words.sentences import cut_costs
 from preprocess.curation.words.word import Word, text_of
 from preprocess.models.recognition import loops
@@ -174,6 +174,42 @@ def test_no_segment_holds_speech_that_has_no_words_and_each_step_has_its_reason(
     ]
 
 
+def test_a_voice_outside_the_phrases_is_not_called_no_speech_but_a_pause_in_a_turn_is():
+    conversation = Conversation({0: Speaker("ann", None)}, [[0, 500, 0]], None)
+    recording = Recording(conversation, np.array([[0, 500, 0]]), np.array([[0, 200], [240, 500]]), np.zeros(1000))
+    assert sorted(recording.left_out([], [(0, 200), (240, 500)], voiced=[(0, 500), (700, 900)])) == [
+        ((200, 240), "no_speech"),
+        ((500, 700), "no_speech"),
+        ((700, 900), "unclear_voice"),
+        ((900, 1000), "no_speech"),
+    ]
+
+
+def test_someone_who_cuts_in_takes_over_between_two_words():
+    level = np.full(1000, -20, np.int8)
+    level[440:450] = -50
+    turns = np.array([[0, 500, 0], [100, 150, 2], [430, 900, 1]])
+    floor = windows.floor_of(turns, turns[:0], level)
+    assert (set(floor[:440]), set(floor[450:900])) == ({0}, {1})
+
+
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [
+        ("zh", ["我们", "明天", "去", "图书馆，", "“学习", "Python。”"]),
+        ("zh-TW", ["我們", "明天", "去", "圖書館。"]),
+        ("ja", ["私は", "母のお金で", "食べ物を", "買いました。", "「ありがとう」"]),
+        ("en", [" We", " go."]),
+    ],
+)
+def test_characters_are_joined_into_words_so_that_no_segment_begins_within_one(language, words):
+    characters = said("".join(words), language=language)
+    joined = in_whole_words(characters)
+    assert [word.text for word in joined] == words
+    assert all(before.stop == after.start for before, after in pairwise(joined))
+    assert (joined[0].start, joined[-1].stop) == (0, characters[-1].stop)
+
+
 def test_a_stretch_that_ends_within_a_phrase_does_not_end_in_a_very_short_word():
     words = [*said(" They owed them"), Word(" a", 120, 130, 0, "en"), Word(" grudge.", 130, 220, 0, "en")]
     conversation = Conversation({0: Speaker("ann", None)}, [[0, 220, 0]], words)
@@ -187,7 +223,7 @@ def test_windows_are_full_hold_one_speaker_and_get_their_own_samples():
     phrases = phrases.reshape(-1, 2)
     length = int(phrases.max()) + 10
     turns = np.column_stack([phrases, generator.integers(0, 2, 300)])
-    sounding, floor = covered(phrases, length), windows.floor_of(turns, turns[:0], length)
+    sounding, floor = covered(phrases, length), windows.floor_of(turns, turns[:0], np.zeros(length))
     packed = windows.packed(floor, sounding, np.zeros(length))
     samples = np.repeat(np.arange(length, dtype=np.float32), HOP)
     heard = []

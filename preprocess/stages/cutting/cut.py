@@ -15,6 +15,14 @@ from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Segment, Segment
 _HOP_SECONDS = 0.01
 
 
+def require_limits(min_seconds: float, max_seconds: float, margin: float, *, least: float) -> None:
+    require(margin >= 0, f"margin={margin:g} must be 0 or more seconds")
+    require(
+        max_seconds >= max(min_seconds, least),
+        f"max_seconds={max_seconds:g} must be at least min_seconds={min_seconds:g}, and {least:g}",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cut(SegmentStage):
     progress_label: ClassVar[str] = "finding silences"
@@ -29,11 +37,7 @@ class Cut(SegmentStage):
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "min_seconds", "silence_db", "min_pause")
-        require(self.margin >= 0, f"margin={self.margin:g} must be 0 or more seconds")
-        require(
-            self.max_seconds >= max(self.min_seconds, 0.1),
-            f"max_seconds={self.max_seconds:g} must be at least min_seconds={self.min_seconds:g}, and 0.1",
-        )
+        require_limits(self.min_seconds, self.max_seconds, self.margin, least=0.1)
         return self
 
     def segments(self, clip: Clip) -> list[Segment]:

@@ -12,10 +12,11 @@ from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, room_around
 from preprocess.curation.speech import STEPS_PER_SECOND, steps
 from preprocess.curation.stretches import Recording
+from preprocess.curation.utterances import SPEAKS
 from preprocess.curation.words.conversation import CONVERSATION, Conversation
 from preprocess.curation.words.sentences import cut_costs
 from preprocess.curation.words.word import Word, confidence_of, from_array, text_of
-from preprocess.dsp.segments import Span
+from preprocess.dsp.segments import Span, runs
 from preprocess.errors import ClipError
 from preprocess.stages.api import (
     GRID_SETTINGS,
@@ -27,12 +28,13 @@ from preprocess.stages.api import (
     Segment,
     SegmentStage,
     Stage,
-    require,
     require_positive,
 )
 from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.cutting.conversation import HEARD_WORDS, WhoSaysWhat
+from preprocess.stages.cutting.cut import require_limits
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
+from preprocess.stages.cutting.voice_tracks import TRACKS
 from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, NAMES, TURNS, WhoSpeaks, speaker_inputs
 from preprocess.stages.transcription.listening import CONFIDENCE, HEARD
 
@@ -43,28 +45,26 @@ WORD_TIMES = "word_times"
 class CutSpeech(SegmentStage):
     """Unless a stage makes ``speaker_turns``, segments keep their recording's speaker."""
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     streams: ClassVar[bool] = True
     ignores: ClassVar[tuple[str, ...]] = GRID_SETTINGS
 
-    min_seconds: float = 3.0
+    min_seconds: float = 2.0
     max_seconds: float = 30.0
     max_pause: float = 1.0
     margin: float = 0.15
     _speaker_inputs: tuple[str, ...] = ()
+    _tracks: tuple[str, ...] = ()
     _is_heard: bool = False
     _columns: frozenset[str] = frozenset()  # of the corpus, which the segments get anew
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "min_seconds", "max_pause")
-        require(self.margin >= 0, f"margin={self.margin:g} must be 0 or more seconds")
-        require(
-            self.max_seconds >= max(self.min_seconds, 1),
-            f"max_seconds={self.max_seconds:g} must be at least min_seconds={self.min_seconds:g}, and 1",
-        )
+        require_limits(self.min_seconds, self.max_seconds, self.margin, least=1)
         return replace(
             self,
             _speaker_inputs=speaker_inputs(context, ACTIVITY, NAMES, CHANNELS),
+            _tracks=(TRACKS,) if context.maker_of(TRACKS) else (),
             _is_heard=context.maker_of(HEARD_WORDS) is not None,
             _columns=frozenset({LANGUAGE, TEXT_ORIGIN}.intersection(context.fields or ())),
         )
@@ -76,7 +76,8 @@ class CutSpeech(SegmentStage):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *([HEARD_WORDS] if self._is_heard else [])
+        heard = [HEARD_WORDS] if self._is_heard else []
+        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *self._tracks, *heard
 
     @property
     def fields(self) -> Sequence[str]:
@@ -98,7 +99,8 @@ class CutSpeech(SegmentStage):
         recording = Recording(conversation, WhoSpeaks(clip, self._speaker_inputs[:1]).sure, phrases, clip[LEVEL])
         stretches = list(recording.stretches(self._limits))
         found = [segment for stretch in stretches for segment in self._divided(stretch, recording)]
-        left_out = list(recording.left_out(stretches, [span for span, _ in found]))
+        voiced = runs(clip[TRACKS].max((0, 1)) >= SPEAKS) if self._tracks else []
+        left_out = list(recording.left_out(stretches, [span for span, _ in found], voiced))
         if not found:
             raise self._no_segments(clip, left_out)
         heard = from_array(clip[HEARD_WORDS]) if self._is_heard else []
