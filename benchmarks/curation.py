@@ -1,14 +1,16 @@
 """The curate recipe with Whisper base: speakers, words, scores, speed beside others, and memory on a long recording.
 
-python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,speed,crowd,long]
+python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,mixes,speed,crowd,long]
     [--peers FOLDER] [--work FOLDER]
 
-DATA holds librispeech, music, conversation and meeting. Talks are joined from every second speaker of LibriSpeech.
+DATA holds librispeech, music, captions, conversation and meeting.
+Talks are joined from every second speaker of LibriSpeech.
 --peers is a folder into which faster-whisper and ctranslate2 are installed.
 With --work, finished features are kept for the next time.
 """
 
 import contextlib
+import itertools
 import json
 import random
 import shutil
@@ -25,7 +27,7 @@ import soundfile
 
 from benchmarks.harness import JOBS, machine, parser_for, peak_mb, run_benches, timed
 from preprocess import load_audio
-from preprocess.curation.dnsmos import at_level, overall_score
+from preprocess.curation.dnsmos import at_level, scores
 from preprocess.stages import Quality
 from tests import conversations, talks
 
@@ -178,17 +180,28 @@ def bench_scores(data, work, arguments):
     threshold = np.quantile(errors[0], 0.95)
     print(f"text_error: {(errors[1] > threshold).sum()} of {len(paths)} swapped texts are above {threshold:.2f}")
     print(f"  Right texts reach {errors[0].max():.2f}, and swapped ones start at {errors[1].min():.2f}")
-    generator = np.random.default_rng(0)
-    for name, slope in (("no", None), ("white", 0), ("pink", 0.5)):
-        scores = []
-        for samples in map(load_audio, paths[::6]):
-            spectrum = np.fft.rfft(generator.normal(size=len(samples)))
-            noise = np.fft.irfft(spectrum / np.maximum(np.arange(len(spectrum)), 200) ** (slope or 0), len(samples))
-            gain = 0 if slope is None else samples.std() / noise.std() / 10**0.5
-            scores.append(overall_score(at_level((samples + gain * noise).astype(np.float32), Quality.level_db)))
-        print(
-            f"DNSMOS with {name} noise at 10 dB: {min(scores):.2f} to {max(scores):.2f}, median {np.median(scores):.2f}"
-        )
+
+
+def bench_mixes(data, work, arguments):
+    """How many of 16 clips each rule keeps, with music or recorded noise at so many dB under the speech."""
+    clips = [load_audio(path, duration=9) for path in sorted((data / "librispeech").rglob("*.flac"))[4::9]]
+    kinds = "Rain", "Sea waves", "Helicopter", "Chainsaw"
+    paths = [path for kind in kinds for path in sorted(data.glob(f"captions/esc10/*{kind}/*.ogg"))]
+    noises = [load_audio(path, sample_rate=talks.RATE) for path in paths]
+    music = [x[start * talks.RATE :] for x in talks.music_in(data)[:4] for start in (5, 15, 25)]
+
+    def report(name, mixes):
+        found = np.array([scores(at_level(x, Quality.level_db)) for x in mixes])
+        overall, background = found.T
+        kept = (overall >= 2) & (background >= 3.1)
+        print(f"{name}: the default rules keep {kept.sum()} of {len(kept)}, and dnsmos=2.8 {(overall >= 2.8).sum()}")
+
+    report("clean", clips)
+    for name, sounds in (("noise", noises), ("music", music)):
+        beds = [np.resize(sound, len(clip)) for clip, sound in zip(clips, itertools.cycle(sounds))]
+        for db in (20, 10, 5):
+            mixes = (x + bed * (x.std() / bed.std() / 10 ** (db / 20)) for x, bed in zip(clips, beds, strict=True))
+            report(f"{name} at {db} dB", mixes)
 
 
 def transcript_recipe(work):

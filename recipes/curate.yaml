@@ -7,7 +7,8 @@ corpus:
 
 keep: # a new threshold computes nothing, and null lifts one
   min:
-    dnsmos: 2.8
+    dnsmos: 2.0 # damaged speech; plain speech in a real room has as little as 2.3
+    dnsmos_background: 3.1 # speech under music or loud noise
     bandwidth: 5000
     speaking_rate: 5
   max:
@@ -24,7 +25,7 @@ stages:
     link: true # one name for a voice in all recordings
   cut:
     _target_: preprocess.stages.CutSpeech
-    min_seconds: 3
+    min_seconds: 2
     max_seconds: 30
   transcribe:
     _target_: preprocess.stages.Transcribe

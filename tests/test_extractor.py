@@ -20,7 +20,7 @@ MODELS |= {"svc": ["whisper", "content"], "amphion_svc": ["whisper", "contentvec
 
 def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
     """That recipe stores no feature."""
-    source, names = SAMPLE / "austen/0870.flac", ["dnsmos", "clipping", "bandwidth"]
+    source, names = SAMPLE / "austen/0870.flac", ["dnsmos", "dnsmos_background", "clipping", "bandwidth"]
     run(source, tmp_path, f"stages.transcribe.model={whisper}", "keep.min.dnsmos=null", recipe="curate")
     row = Directory(tmp_path).row(0)
     extractor = Extractor.from_directory(tmp_path, features=names)

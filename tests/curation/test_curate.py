@@ -18,7 +18,7 @@ from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rows
 pytestmark = pytest.mark.xdist_group("talk")
 ONLY_CUTS = (
     *(f"~stages.{name}" for name in ("transcribe", "check", "quality", "rate")),
-    *(f"keep.min.{name}=null" for name in ("dnsmos", "bandwidth", "speaking_rate")),
+    *(f"keep.min.{name}=null" for name in ("dnsmos", "dnsmos_background", "bandwidth", "speaking_rate")),
     *(f"keep.max.{name}=null" for name in ("clipping", "speaking_rate", "text_error")),
 )
 
@@ -74,7 +74,7 @@ def test_segments_have_one_speaker_whole_words_and_their_text(talk, first):
     assert counts["cut_words"] <= 1
     assert counts["wrong_words"] < 0.15 * counts["words"]
     for row in found:
-        assert (3 <= row["duration"] <= 30, row["text_origin"], row["language"]) == (True, "model", "en")
+        assert (2 <= row["duration"] <= 30, row["text_origin"], row["language"]) == (True, "model", "en")
     assert {row["speaker"] for row in found} == {f"talk/speaker{number}" for number in (1, 2, 3)}
     assert rejects(first / "out")["trumpet"]["reason"] == "no_speech"
     assert cli("action=verify", f"output_dir={first / 'out'}").returncode == 0

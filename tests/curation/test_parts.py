@@ -151,6 +151,7 @@ def test_dnsmos_equals_its_makers_and_falls_with_noise():
     from speechmos import dnsmos as theirs
 
     samples = np.resize(load_audio(SAMPLE / "austen/0870.flac"), 144_160)
-    assert dnsmos.overall_score(samples) == pytest.approx(theirs.run(samples, 16000)["ovrl_mos"], abs=1e-4)
+    expected = theirs.run(samples, 16000)
+    assert dnsmos.scores(samples) == pytest.approx((expected["ovrl_mos"], expected["bak_mos"]), abs=1e-4)
     noise = np.random.default_rng(0).normal(0, samples.std() / 10**0.5, len(samples)).astype(np.float32)
-    assert dnsmos.overall_score(samples + noise) < 2.8 < dnsmos.overall_score(samples)
+    assert dnsmos.scores(samples + noise).overall < 2.8 < dnsmos.scores(samples).overall

@@ -10,6 +10,7 @@ from preprocess import PreprocessError, load_audio
 from preprocess.curation import own_channels, turns, voices
 from preprocess.curation.speech import steps
 from preprocess.curation.utterances import Utterance, find_utterances
+from preprocess.stages.cutting.speaker_turns import SpeakerTurns
 from preprocess.stages.transcription.recording_words import RecordingWords
 from tests import conversations
 from tests.support import SAMPLE, load, only_in_ci, rows, run, write
@@ -84,6 +85,24 @@ def test_a_stray_vector_founds_no_speaker(count):
     labels = voices.label(utterances, vectors, 0.27, count)
     assert (labels.speakers == labels.speakers[0]).tolist() == (true == 0).tolist()
     assert np.flatnonzero(labels.is_doubtful).tolist() == ([] if count else [40])
+
+
+def at_distance(distance):
+    return [1 - distance, (1 - (1 - distance) ** 2) ** 0.5]
+
+
+@pytest.mark.parametrize(("others", "speakers"), [(3, 1), (20, 2)])
+def test_a_near_cluster_is_another_speaker_only_if_it_says_enough(others, speakers):
+    vectors = np.array([at_distance(0)] * 100 + [at_distance(0.22)] * others)
+    vectors = np.hstack([vectors, 0.4 * np.eye(len(vectors))])  # each lies 0.07 from its centre
+    utterances = [Utterance(0, steps(10 * n), steps(10 * n + 3), steps(3)) for n in range(len(vectors))]
+    assert len(voices.label(utterances, vectors, 0.27, None).centres) == speakers
+
+
+@pytest.mark.parametrize(("track", "speakers"), [(0, 1), (1, 2)])
+def test_the_segmentation_model_decides_between_two_like_voices(track, speakers):
+    utterances = [Utterance(0, 0, steps(3), steps(3)), Utterance(track, steps(3), steps(6), steps(3))]
+    assert len(voices.label(utterances, np.array([at_distance(0), at_distance(0.22)]), 0.27, None).centres) == speakers
 
 
 def test_a_probe_is_doubted_if_it_is_anothers_but_not_where_two_voices_are_always_mistaken():
@@ -186,6 +205,25 @@ def test_an_episode_that_sorts_first_renames_nobody_and_is_the_only_one_heard(
     assert heard == ["9", "10"]
 
 
+def test_a_recording_that_failed_is_linked_by_the_next_run(tmp_path, out, speaker_models, monkeypatch):
+    samples = load_audio(SAMPLE / "austen/0870.flac")
+    for name in ("1", "2", "3"):
+        write(tmp_path / f"in/{name}.flac", samples[int(name) * 800 :], RATE)
+    compute = SpeakerTurns.compute
+
+    def failing(self, clip):
+        if clip.id == "1":
+            raise OSError("the disk is busy")
+        return compute(self, clip)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SpeakerTurns, "compute", failing)
+        assert "refit" not in " ".join(cut(tmp_path / "in", out, "max_failed=0.5").cautions)
+    cut(tmp_path / "in", out)
+    assert [row["speaker"] for row in rows(out)] == ["2/speaker1"] * 3
+    assert sorted(np.load(out / "fitted/speakers.npz")["recordings"]) == ["1", "2", "3"]
+
+
 def test_short_clips_of_a_corpus_are_all_kept_under_their_speakers(data, out, speaker_models):
     cut(data / "vctk", out, "stages.cut.min_seconds=1")
     assert len({row["source"] for row in rows(out)}) == 12
@@ -198,10 +236,12 @@ def test_real_meetings_are_mostly_right_clean_and_kept(data, tmp_path, out, spea
     (tmp_path / "in").mkdir()
     for path in references:
         shutil.copy(path.with_suffix(".flac"), tmp_path / "in")
-    cut(tmp_path / "in", out)
+    without_words = [x for x in ONLY_CUTS if x not in ("~stages.quality", "~keep")]
+    run(tmp_path / "in", out, *without_words, "~keep.max", "~keep.min.speaking_rate", recipe="curate")
     scores = conversations.scores(out, references)
     assert (scores["right"] >= 0.93, scores["clean"] >= 0.8, scores["kept"] >= 0.7) == (True, True, True), scores
     assert scores["wrong"] < 0.3
+    assert len(of_recording(out, "speaker_voices", "ES2002a")) == 4
 
 
 def test_an_encoder_that_hears_the_room_is_refused(out, tiny):

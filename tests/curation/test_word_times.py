@@ -84,6 +84,19 @@ def test_quality_does_not_depend_on_level(tmp_path, out):
     assert quiet == pytest.approx(plain, abs=0.02) and plain > 2.8
 
 
+def test_the_default_rules_keep_a_real_room_and_leave_out_speech_under_music_or_noise(data, tmp_path, out):
+    room = load_audio(data / "conversation/ES2002a.flac", offset=240.5, duration=9)
+    samples = load_audio(SAMPLE / "austen/0870.flac")
+    music = load_audio(data / "music/Kevin_MacLeod_-_Vibe_Ace.ogg", sample_rate=16000, offset=10)[: len(samples)]
+    write(tmp_path / "in/room.wav", room, 16000)
+    for name, other in (("music", music), ("noise", np.random.default_rng(0).normal(size=len(samples)))):
+        write(tmp_path / f"in/{name}.wav", (samples + other * samples.std() / other.std() / 2) / 2, 16000)
+    without = [f"~stages.{name}" for name in ("speakers", "transcribe", "check", "rate")]
+    run(tmp_path / "in", out, *without, "~keep.max", "~keep.min.speaking_rate", recipe="curate")
+    assert {row["id"].partition("_")[0] for row in rows(out)} == {"room"}
+    assert {x["reason"] for x in rejects(out).values()} == {"filtered"}
+
+
 def test_subtitles_that_hold_a_whole_talk_in_one_short_cue_give_only_their_words(tmp_path, out, whisper):
     paths = [SAMPLE / f"austen/{name}.flac" for name in ("0870", "0890")]
     write(tmp_path / "in/talk.wav", np.concatenate([load_audio(path) for path in paths]), 16000)

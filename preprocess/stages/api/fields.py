@@ -14,7 +14,7 @@ from preprocess.store.format.output import Output
 # The built-in stages that people most often want a field of, by their usual keys.
 _WRITERS = {
     ("check", "Transcript"): ("text_error", "heard"),
-    ("quality", "Quality"): ("dnsmos", "clipping", "bandwidth"),
+    ("quality", "Quality"): ("dnsmos", "dnsmos_background", "clipping", "bandwidth"),
     ("rate", "SpeakingRate"): ("speaking_rate",),
 }
 

@@ -9,14 +9,16 @@ from preprocess.dsp.measures import measure
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, require, setting
 from preprocess.util.hashing import hash_file
 
+_SCORES = "dnsmos", "dnsmos_background"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Quality(ClipStage):
-    """``dnsmos`` is from 1 to 5, ``clipping`` is a share of the samples, and ``bandwidth`` is in Hz."""
+    """The scores of DNSMOS are from 1 to 5, ``clipping`` is a share of the samples, and ``bandwidth`` is in Hz."""
 
     progress_label: ClassVar[str] = "scoring quality"
 
-    level_db: float | None = setting(-26.0, affects=("dnsmos",))
+    level_db: float | None = setting(-26.0, affects=_SCORES)
     _weights: str = setting("")
 
     def resolve(self, context: Context) -> Self:
@@ -25,11 +27,12 @@ class Quality(ClipStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return [Field(name, ignores=GRID_SETTINGS) for name in ("dnsmos", "clipping", "bandwidth")]
+        return [Field(name, ignores=GRID_SETTINGS) for name in (*_SCORES, "clipping", "bandwidth")]
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         samples = clip.audio(dnsmos.RATE)
-        score = dnsmos.overall_score(samples if self.level_db is None else dnsmos.at_level(samples, self.level_db))
+        scores = dnsmos.scores(samples if self.level_db is None else dnsmos.at_level(samples, self.level_db))
         # A lossy file shows its clipping only by reaching full scale, and turning it down does not mend that.
         measures = measure(clip.audio(clip.source_rate) / clip.attenuation, clip.source_rate)
-        return {"dnsmos": round(score, 3), "clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}
+        rounded = {name: round(score, 3) for name, score in zip(_SCORES, scores, strict=True)}
+        return rounded | {"clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}
