@@ -21,6 +21,7 @@ def recorded_recipe(path: Path) -> dict[str, Any]:
     corpus, located = recipe["corpus"], iter(lineage.corpus_paths)
     if corpus["path"]:
         corpus["path"] = next(located)
+    corpus["corrections"] = lineage.corrections
     corpus["sources"] = [
         next(located) if isinstance(x, str) else x | {"path": next(located)} for x in corpus["sources"]
     ]

@@ -1,5 +1,6 @@
 """The clips that a recording is cut into."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ _TRANSCRIPT_WORDS = {
     *("phone", "phones", "phoneme", "phonemes", "ipa", "pinyin"),
 }
 _LABEL_WORDS = {"id", "language", "lang", "type", "model", "source", "domain"}  # as in text_language or phone_model
+_SEGMENT_SUFFIX = re.compile(r"_\d{8,}(~\d+)?\Z")
 
 
 def segments_of(
@@ -33,7 +35,7 @@ def segments_of(
     unlisted = {RECORDING_TEXT: whole} if whole and recording.get(TEXT_ORIGIN) != "model" else None
     for start, end, fields, *channel in spans:
         offset = round(recording.offset + start, 7)
-        clip_id = f"{recording.id}_{round(offset * 1000):08d}"
+        clip_id = segment_id(recording.id, offset)
         seen[clip_id] += 1
         segment = replace(
             recording,
@@ -52,6 +54,15 @@ def segments_of(
         elif segment.drawn and drawn_by(segment, split) != drawn_by(recording, split):
             segment.split = draw_split(segment, split)
         yield segment
+
+
+def segment_id(recording: str, start: float) -> str:
+    return f"{recording}_{round(start * 1000):08d}"
+
+
+def recording_of(segment: str) -> str:
+    """The id of the clip that a segment with this id was cut from."""
+    return _SEGMENT_SUFFIX.sub("", segment)
 
 
 def left_out_of(spans: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:

@@ -59,6 +59,7 @@ class CorpusSettings(SourceSettings):
     max_duration: float | None = 600.0
     limit: int | None = None
     exclude: str | None = None
+    corrections: str | None = None
     speakers: list[str] | None = None
     exclude_speakers: list[str] = field(default_factory=list)
     labels: dict[str, dict[str, str]] = field(default_factory=dict)

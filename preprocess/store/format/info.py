@@ -20,9 +20,10 @@ INFO, MANIFEST, REJECTED, SPEAKERS = "dataset.json", "manifest.jsonl", "rejected
 RECORDINGS = "uncut.jsonl"  # where stages make files of whole recordings
 PHONE_TABLE, SEGMENTS = "phones.json", "segments.jsonl"
 PAGE, AUDIT = "report.html", "audit.jsonl"
+CORRECTIONS = "corrections.jsonl"  # the user's own
 PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
 TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
-_HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
+_HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db", CORRECTIONS}
 
 
 def read_info(root: Path) -> Info:

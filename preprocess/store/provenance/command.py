@@ -48,10 +48,16 @@ def command_with(root: Path, *arguments: str) -> str:
     return shlex.join([*_PROGRAM, *arguments, f"output_dir={root}"])
 
 
-def rerun_command(root: Path, info: Info) -> str:
-    """For a shell. Where no command is recorded, the settings in ``info``, its dataset.json, stand in for it."""
+def rerun_arguments(root: Path, info: Info) -> tuple[str, list[str]]:
+    """The folder to run in, and the arguments. Where no command is recorded, ``info``, its dataset.json, stands in."""
     command = Command.of(root)
     if command is None or not os.path.isdir(command.folder):
-        return command_with(root, f"+recipe={root / 'dataset.json'}" if info else "+recipe=...")
-    line = command_with(root, *command.arguments)
-    return line if command.folder == os.getcwd() else f"(cd {shlex.quote(command.folder)} && {line})"
+        return os.getcwd(), [f"+recipe={root / 'dataset.json'}" if info else "+recipe=...", f"output_dir={root}"]
+    return command.folder, [*command.arguments, f"output_dir={root}"]
+
+
+def rerun_command(root: Path, info: Info) -> str:
+    """For a shell."""
+    folder, arguments = rerun_arguments(root, info)
+    line = shlex.join([*_PROGRAM, *arguments])
+    return line if folder == os.getcwd() else f"(cd {shlex.quote(folder)} && {line})"

@@ -77,10 +77,16 @@ class Lineage:
         return list(map(self._located, given_paths(corpus))) if corpus else []
 
     @property
+    def corrections(self) -> str | None:
+        """The file that ``corpus.corrections`` names."""
+        named = self._recipe.get("corpus", {}).get("corrections")
+        return self._located(named) if named else None
+
+    @property
     def other_paths(self) -> list[str]:
         """The files and folders that the other settings name, such as a folder of noises."""
         corpus = self._recipe.get("corpus", {})
-        named = [corpus["exclude"]] if corpus.get("exclude") else []
+        named = [corpus[name] for name in ("exclude", "corrections") if corpus.get(name)]
         for stage in self._recipe.get("stages", {}).values():
             texts = {name: value for name, value in stage.items() if isinstance(value, str) and value}
             named += [value for name, value in texts.items() if name in _PATH_SETTINGS or os.sep in value.strip(os.sep)]

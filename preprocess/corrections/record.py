@@ -1,0 +1,40 @@
+"""What a directory keeps about its corrections, since their own file is never written by a run."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from preprocess.corrections.row import Anchor, Correction, Moment
+from preprocess.store.format.serialization import read_state
+from preprocess.util.paths import STATE_FOLDER
+
+RECORD = f"{STATE_FOLDER}/corrections.json"
+# For each clip whose row in the manifest or the rejects does not say how it was listed or cut: what that row lacks.
+AS_LISTED = f"{STATE_FOLDER}/as_listed.jsonl"
+LISTED_SPEAKER = "uncorrected_speaker"  # in such a line
+
+
+@dataclass
+class Record:
+    # By the key of each row that was typed without them. None is forgotten, since a file may be away for a time.
+    anchors: dict[str, dict[str, Any]] = field(default_factory=dict)
+    contents: dict[str, list[str]] = field(default_factory=dict)  # by a corrected clip's source: its signature and hash
+    applied: list[str] = field(default_factory=list)  # the keys of the rows that the manifest follows
+    unfit: dict[str, str] = field(default_factory=dict)  # why the others were not applied, by their keys
+
+    @classmethod
+    def of(cls, root: Path) -> Self:
+        return cls(**read_state(root / RECORD))
+
+    def anchored(self, row: Correction) -> Correction:
+        if row.clip or row.voices or row.key not in self.anchors:
+            return row
+        kept = self.anchors[row.key]
+        clip, joined = (Anchor.from_json(kept[x]) if kept[x] else None for x in ("clip", "joined"))
+        voices = {name: [Moment(*x) for x in moments] for name, moments in (kept["voices"] or {}).items()}
+        return replace(row, clip=clip, joined=joined, voices=voices or None)
+
+    def remember(self, row: Correction) -> None:
+        clip, joined = (x and vars(x) for x in (row.clip, row.joined))
+        voices = row.voices and {name: list(map(list, moments)) for name, moments in row.voices.items()}
+        self.anchors[row.key] = {"clip": clip, "joined": joined, "voices": voices}

@@ -1,0 +1,73 @@
+"""The speakers' names once the rows have renamed and merged them.
+
+A model may give "talk/speaker2" to another person after a change of settings. So a row records some moments at which
+each speaker that it names was heard, and the name means whoever is heard at those now.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from preprocess.corpus.side_files.own_file import composed
+from preprocess.corrections.row import Correction, Moment
+
+_AGREEMENT = 2 / 3  # of the moments at which anybody is heard
+
+
+class Speakers:
+    """``speaker_at`` gives the uncorrected name at a moment, if any. Without it, names mean what they say."""
+
+    def __init__(self, rows: Sequence[Correction], speaker_at: Callable[[Moment], str | None] | None) -> None:
+        self._speaker_at = speaker_at
+        self.unfit: dict[str, str] = {}  # why, by the row's key
+        while not self._follow([row for row in rows if row.speaker and row.key not in self.unfit]):
+            pass
+
+    def _follow(self, rows: Sequence[Correction]) -> bool:
+        """False if it has found a row unfit that it had already followed, and so must begin again."""
+        self.renamed: dict[str, str] = {}  # by the uncorrected name
+        self.given: dict[str, str] = {}  # by the key of a row that gives one clip a speaker
+        self.renames: dict[str, set[str]] = {}  # by the key of a row that renames: the names and rows that it reaches
+        first_rows: dict[str, Correction] = {}  # that rename each voice
+        for row in rows:
+            old, new = self._now_called(row, row.rename), self._now_called(row, row.speaker)
+            if new is None or (row.rename and old is None):
+                self.unfit[row.key] = f"no one speaker now has the voice that was {row.rename if new else row.speaker}"
+            elif old is None:
+                self.given[row.key] = self._in_use(new)
+            elif self._in_use(old) != new:
+                first = first_rows.setdefault(old, row)
+                if first.rename != row.rename:
+                    why = f"{first.rename} and {row.rename} are now taken for one speaker"
+                    self.unfit |= {row.key: why, first.key: why}
+                    return False
+                self._rename(row.key, self._in_use(old), new)
+        return True
+
+    def _rename(self, key: str, old: str, new: str) -> None:
+        self.renamed.setdefault(old, old)
+        self.renames[key] = set()
+        for names in self.renamed, self.given:
+            for reached in [x for x in names if names[x] == old]:
+                names[reached] = new
+                self.renames[key].add(reached)
+
+    def _now_called(self, row: Correction, name: str | None) -> str | None:
+        """The model's name for the voice that the row means. None if it has several, or none."""
+        moments = (row.voices or {}).get(name or "")
+        if not moments or not self._speaker_at:
+            return name
+        votes = Counter(filter(None, map(self._speaker_at, moments)))
+        return next((composed(x) for x in votes if votes[x] >= _AGREEMENT * votes.total()), None)
+
+    def _in_use(self, name: str) -> str:
+        """A name that has been given up stands for the one that took its place."""
+        return name if name in self.renamed.values() else self.name_of(name)
+
+    def name_of(self, uncorrected: str) -> str:
+        return self.renamed.get(composed(uncorrected), uncorrected)
+
+    def uncorrected(self, name: str) -> str:
+        """Of several that are merged, the one who has kept the name, or else the first."""
+        if name in self.renamed and self.renamed[name] == name:
+            return name
+        return next((old for old, new in self.renamed.items() if new == name), name)

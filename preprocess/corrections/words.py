@@ -1,0 +1,73 @@
+"""Carrying the times of a cut's words over to a text that differs from them a little."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+Word = dict[str, Any]  # as in ``word_times``
+_UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # Thai, Lao, Chinese and Japanese
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_LEAST_LIKENESS = 0.5  # of the letters; below it, the words say too little of where the text lies
+
+
+def shifted(words: Iterable[Word] | None, seconds: float) -> list[Word]:
+    return [x | {"start": round(x["start"] + seconds, 3), "end": round(x["end"] + seconds, 3)} for x in words or ()]
+
+
+def spoken_in(start: float, end: float, clips: Iterable[tuple[float, list[Word] | None]]) -> list[Word]:
+    """The words whose middle lies there, in seconds from ``start``. Each of the ``clips`` is its offset and words."""
+    found = []
+    for offset, words in clips:
+        if words and offset + words[0]["start"] < end and offset + words[-1]["end"] > start:
+            found += [x for x in shifted(words, offset) if start <= (x["start"] + x["end"]) / 2 < end]
+    found.sort(key=lambda x: x["start"])
+    return shifted((x | {"start": max(x["start"], start), "end": min(x["end"], end)} for x in found), -start)
+
+
+def timed(text: str, words: Sequence[Word]) -> list[Word] | None:
+    """The words of ``text``. One that ``words`` lack gets a share of the time between those around it."""
+    if words and "".join(text.split()) == "".join("".join(x["word"].split()) for x in words):
+        return list(words)
+    from rapidfuzz.distance import Levenshtein
+
+    found = list(_WORD.finditer(text))
+    old, new = "".join(x["word"] + " " for x in words), "".join(x[0] + " " for x in found)
+    if not words or Levenshtein.normalized_similarity(old, new, processor=str.lower) < _LEAST_LIKENESS:
+        return None
+    return _placed([x[0] for x in found], words)
+
+
+def _placed(new: Sequence[str], words: Sequence[Word]) -> list[Word]:
+    from rapidfuzz.distance import Levenshtein
+
+    old = [x["word"] for x in words]
+    blocks = Levenshtein.opcodes(" ".join(old), " ".join(new)).as_list()
+    in_old, in_new = ([0, *(block[column] for block in blocks)] for column in (2, 4))  # where the blocks end
+    positions = np.interp(_edges(new), in_new, in_old)
+    times = np.interp(positions, _edges(old), [x[edge] for x in words for edge in ("start", "end")])
+    spans = times.round(3).reshape(-1, 2).tolist()
+    return [{"word": word, "start": start, "end": end} for word, (start, end) in zip(new, spans, strict=True)]
+
+
+def _edges(words: Sequence[str]) -> list[int]:
+    """Where each begins and ends, once they are joined by spaces."""
+    edges, position = [], 0
+    for word in words:
+        edges += position, position + len(word)
+        position += len(word) + 1
+    return edges
+
+
+def said_between(text: str, words: Sequence[Word], start: float, end: float) -> str:
+    """The part of a clip's text that lies there, by the times of the clip's ``words``."""
+    found = list(_WORD.finditer(text))
+    placed = _placed([x[0] for x in found], words)
+    inside = [match for match, x in zip(found, placed, strict=True) if start <= (x["start"] + x["end"]) / 2 < end]
+    return text[inside[0].start() : inside[-1].end()] if inside else ""
+
+
+def joined(first: str | None, second: str | None) -> str:
+    space = "" if re.search(rf"[{_UNSPACED}]\Z", first or "") else " "
+    return space.join(filter(None, (first, second)))
