@@ -27,11 +27,12 @@ class Filters:
         return bool(self.ids or self._not or self._only is not None)
 
     def apply(self, item: Item) -> None:
+        speaker = item.corrected.counts_as if item.corrected else item.speaker
         if item.id in self.ids:
             item.problem = "excluded", f"{item.id} is listed in {self.file}."
-        elif item.problem is None and not self.wants(item.speaker):
-            setting = "corpus.exclude_speakers" if composed(item.speaker) in self._not else "corpus.speakers"
-            item.problem = "excluded", f"Speaker {item.speaker} is left out by {setting}."
+        elif item.problem is None and not self.wants(speaker):
+            setting = "corpus.exclude_speakers" if composed(speaker) in self._not else "corpus.speakers"
+            item.problem = "excluded", f"Speaker {speaker} is left out by {setting}."
 
 
 def read_ids(path: Path) -> set[str]:

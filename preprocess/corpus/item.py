@@ -1,5 +1,6 @@
 """The record that every corpus format yields."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before
 # Stages may read these too, and the manifest has neither: the text of the recording that a segment was cut from, and
 # the timed text of a whole recording.
 RECORDING_TEXT, CUES = UNLISTED_FIELDS = "recording_text", "recording_cues"
-TEXT_ORIGIN = "text_origin"  # "corpus", or "model" where a recogniser gave any of the words
+TEXT_ORIGIN = "text_origin"  # "corpus", "corrected", or "model" where a recogniser gave any of the words
+LANGUAGE_ORIGIN = "language_origin"  # only where it is "corrected"
+CORRECTED = "corrected"
 VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
 VARIANT_MARK = "@"  # in a variant's id: between the original's id and the variant's name
 UNKNOWN = -1  # as a number of hidden clips
@@ -25,6 +28,19 @@ class Variant(NamedTuple):
     key: str  # the hash of all that decides the change
     parent: "Item"  # the clip that the stage changes: the original, or another stage's variant of it
     given: tuple[str, ...]  # the fields that say what the stages have done
+
+
+class Corrected(NamedTuple):
+    """What a person's corrections say of a clip, besides what they have put in its other attributes."""
+
+    fields: dict[str, Any]  # these also take the place of what stages write
+    keep: bool  # whatever the ``keep`` rules say
+    listed_speaker: str  # before any correction
+    counts_as: str  # the corpus's speaker by whom it is filtered
+    part_of: str | None = None  # the listed clip that it was split from
+
+    def of(self, names: Container[str]) -> dict[str, Any]:
+        return {name: value for name, value in self.fields.items() if name in names}
 
 
 @dataclass(slots=True)
@@ -57,6 +73,7 @@ class Item:
     unlisted: dict[str, Any] | None = None  # any of ``UNLISTED_FIELDS``
     # Of a reject that tells of a damaged container: how many clips it stands for, which may be ``UNKNOWN``.
     hides: int | None = None
+    corrected: Corrected | None = None
     variant: Variant | None = None
     # What stages read of it from outside the listing, by "stages.<name>". It is hashed like a field, and not listed.
     side_inputs: dict[str, Any] | None = None

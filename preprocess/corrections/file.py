@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -81,19 +82,12 @@ def _json_rows(path: Path) -> _Values:
 
 def _table_rows(path: Path) -> _Values:
     lines = _lines(path, None)
-    top = []
-    for number, line in islice(lines, _MOST_TITLE_ROWS):
-        top.append(line)
-        delimiter = max(DELIMITERS, key=lambda x: len(split_line(line, x)))
-        if is_header(names := split_line(line, delimiter)):
-            break
-    else:
-        if any(map(str.strip, top)):
-            raise CorpusError(f"{path} has no header with the column id. Add one, such as: id,text,speaker,drop")
+    if not (header := _header(path, lines)):
         return
+    delimiter, names = header
     named = [name.lower() for name in names if name]
     if twice := [name for name in named if named.count(name) > 1]:
-        raise _bad_row(path, number, f"the header has the column {twice[0]} twice.")
+        raise CorpusError(f"The header of {path} has the column {twice[0]} twice. Rename one of them.")
     for number, cells, _ in records(lines, delimiter, len(names)):
         is_too_wide = len(cells) > len(names) and (any(cells[len(names) :]) or "text" in named[:-1])
         if is_too_wide:
@@ -103,6 +97,19 @@ def _table_rows(path: Path) -> _Values:
             raise _bad_row(path, number, cause)
         if cells != names:  # files may be joined end to end
             yield number, dict(zip(names, cells, strict=False))
+
+
+def _header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[str]] | None:
+    """Takes the lines up to it, and gives its delimiter and names. An empty file has none."""
+    is_empty = True
+    for _, line in islice(lines, _MOST_TITLE_ROWS):
+        delimiter, names = max(((x, split_line(line, x)) for x in DELIMITERS), key=lambda x: len(x[1]))
+        if is_header(names):
+            return delimiter, names
+        is_empty = is_empty and not any(names)
+    if not is_empty or next(lines, None):
+        raise CorpusError(f"{path} has no header with the column id. Add one, such as: id,text,speaker,drop")
+    return None
 
 
 def _torn_lines(content: bytes) -> frozenset[int]:
@@ -136,7 +143,7 @@ def _is_utf8(content: bytes) -> bool:
 
 def append_correction(path: Path, row: Correction) -> None:
     """It is on the disk when this returns. Other processes may append at the same time."""
-    values = {name: value for name, value in vars(row).items() if value is not None and name != "place"}
+    values = {name: value for name, value in asdict(row).items() if value is not None and name != "place"}
     line = orjson.dumps(values, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
     with open(path, "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

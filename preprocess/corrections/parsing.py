@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -101,9 +102,7 @@ def parse_row(given: Mapping[str, Any], place: str = "") -> Correction:
 
 def _fault_of(row: Correction) -> str | None:
     if row.rename:
-        is_plain = row == Correction(
-            key=row.key, rename=row.rename, speaker=row.speaker, voices=row.voices, note=row.note
-        )
+        is_plain = not replace(row, id="any", speaker=None).changes_a_clip and not row.id
         return None if row.speaker and is_plain else "a row that renames has the new name as speaker, and nothing else."
     if not row.id and not row.undo:
         return "it has no id. Give the clip's, as the manifest writes it."

@@ -12,15 +12,16 @@ from typing import Any, Literal
 
 import orjson
 
-from preprocess.corpus.item import TEXT_ORIGIN, VARIANT_OF
+from preprocess.corpus.item import CORRECTED, TEXT_ORIGIN, VARIANT_OF
 from preprocess.corpus.segments import recording_of
 from preprocess.corpus.side_files.own_file import composed
 from preprocess.corrections import words
+from preprocess.corrections.as_listed import AS_LISTED, LISTED_SPEAKER
 from preprocess.corrections.file import append_correction, files_of, read_corrections
 from preprocess.corrections.parsing import parse_row
 from preprocess.corrections.pins import Pin, Pins
-from preprocess.corrections.record import AS_LISTED, LISTED_SPEAKER, Record
-from preprocess.corrections.row import CORRECTED, LANGUAGE, WORD_TIMES, Anchor, Correction, Moment, in_force
+from preprocess.corrections.record import Record
+from preprocess.corrections.row import LANGUAGE, WORD_TIMES, Anchor, Correction, Moment, in_force
 from preprocess.corrections.speakers import Speakers
 from preprocess.errors import ClipError, CorpusError
 from preprocess.io.location import location_of
@@ -49,7 +50,6 @@ class Preview:
         self.files = files or files_of(root, Lineage(root).corrections)
         self._cuts = bool(read_info(root).get("uncut"))
         self._published = {clip["id"]: clip for clip in self._published_clips()}
-        self._applied = set(self._record.applied)
         self._contents: dict[str, str] = {}
         self._signatures: object = None
         self.refresh()
@@ -81,7 +81,7 @@ class Preview:
 
     def _follow(self, rows: list[Correction]) -> None:
         self.clips = self._published
-        self._moments: dict[str, list[Moment]] = {}
+        self._moments: dict[tuple[str, bool], list[Moment]] = {}
         self.rows = [self._anchored_if_typed(row) for row in rows]  # all of them, in the order in which they count
         self.in_force = in_force(self.rows)
         fitting = [row for row in self.in_force if row.key not in self._record.unfit]
@@ -94,7 +94,7 @@ class Preview:
 
     def _with_pins(self) -> dict[str, Clip]:
         """The published clips follow the rows that were applied, so only the difference from those is made."""
-        before = Pins(row for row in self.rows if row.key in self._applied and row.changes_a_clip).by_id
+        before = Pins(row for row in self.rows if self._record.has_applied(row) and row.changes_a_clip).by_id
         clips, restored = dict(self._published), {}
         for pin in before.values():
             if pin != self._pins.get(pin.id) and pin.id in clips:
@@ -132,13 +132,13 @@ class Preview:
         """For one that is in force."""
         if row.key in self.unfit:
             return "unfit"
-        return "pending" if row.has_effect and row.key not in self._applied else "applied"
+        return "pending" if row.has_effect and not self._record.has_applied(row) else "applied"
 
     @property
     def pending(self) -> int:
         """How many rows the next run will apply or take back."""
-        now = {row.key for row in self.in_force if row.has_effect and row.key not in self.unfit}
-        return len(now ^ self._applied)
+        now = {row.key: row.digest for row in self.in_force if row.has_effect and row.key not in self.unfit}
+        return len({key for key, _ in now.items() ^ self._record.applied.items()})
 
     @property
     def reviewed(self) -> set[str]:
@@ -190,8 +190,8 @@ class Preview:
         return {(x["id"], x["content"]): Anchor.from_json(x) for x in kept if x}
 
     def _anchored(self, row: Correction) -> Correction:
-        names = [name for name in (row.rename, row.speaker) if name and self._cuts]
-        voices = {name: moments for name in names if (moments := self._moments_of(name))}
+        names = filter(None, (row.rename, row.speaker)) if self._cuts else ()
+        voices = {name: moments for name in names if (moments := self._moments_of(name, is_old=name == row.rename))}
         clip = self._anchor(row.id, with_words=row.split_at is not None)
         return replace(row, clip=clip, joined=self._anchor(row.join, with_words=False), voices=voices or None)
 
@@ -200,15 +200,18 @@ class Preview:
             return None
         return Anchor.of(clip | {"speaker": _listed_speaker(clip)}, self._content_of(clip), with_words=with_words)
 
-    def _moments_of(self, speaker: str) -> list[Moment]:
+    def _moments_of(self, speaker: str, *, is_old: bool) -> list[Moment]:
         """From all over the corpus. A name that a person made up has none, since it cannot move."""
-        if speaker not in self._moments:
-            own = [x for x in self.clips.values() if _listed_speaker(x) == speaker == x["speaker"] and x["duration"]]
-            self._moments[speaker] = [
+        if (speaker, is_old) not in self._moments:
+            shown = [x for x in self.clips.values() if x["speaker"] == speaker]
+            if is_old and not shown:  # a run has renamed it already
+                shown = list(self.clips.values())
+            own = [x for x in shown if _listed_speaker(x) == speaker and x["duration"]]
+            self._moments[speaker, is_old] = [
                 Moment(x["recording"], self._content_of(x), round(x["offset"] + x["duration"] / 2, 2), x.get("channel"))
                 for x in own[:: math.ceil(len(own) / _MOMENTS) or 1]
             ]
-        return self._moments[speaker]
+        return self._moments[speaker, is_old]
 
     def _speaker_at(self, moment: Moment) -> str | None:
         for clip in self._by_source.get(self._sources.get(moment.recording, ""), ()):

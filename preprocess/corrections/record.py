@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import orjson
+
 from preprocess.corrections.row import Anchor, Correction, Moment
 from preprocess.store.format.serialization import read_state
+from preprocess.store.ownership.state import write_state
 from preprocess.util.paths import STATE_FOLDER
 
 RECORD = f"{STATE_FOLDER}/corrections.json"
-# For each clip whose row in the manifest or the rejects does not say how it was listed or cut: what that row lacks.
-AS_LISTED = f"{STATE_FOLDER}/as_listed.jsonl"
-LISTED_SPEAKER = "uncorrected_speaker"  # in such a line
 
 
 @dataclass
@@ -19,12 +19,19 @@ class Record:
     # By the key of each row that was typed without them. None is forgotten, since a file may be away for a time.
     anchors: dict[str, dict[str, Any]] = field(default_factory=dict)
     contents: dict[str, list[str]] = field(default_factory=dict)  # by a corrected clip's source: its signature and hash
-    applied: list[str] = field(default_factory=list)  # the keys of the rows that the manifest follows
+    applied: dict[str, str] = field(default_factory=dict)  # the digests of the rows that the manifest follows, by key
     unfit: dict[str, str] = field(default_factory=dict)  # why the others were not applied, by their keys
 
     @classmethod
     def of(cls, root: Path) -> Self:
         return cls(**read_state(root / RECORD))
+
+    def save(self, root: Path, scratch: Path) -> None:
+        if orjson.dumps(self) != orjson.dumps(Record.of(root)):
+            write_state(root / RECORD, self, scratch)
+
+    def has_applied(self, row: Correction) -> bool:
+        return self.applied.get(row.key) == row.digest
 
     def anchored(self, row: Correction) -> Correction:
         if row.clip or row.voices or row.key not in self.anchors:

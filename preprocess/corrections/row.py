@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.util.hashing import hash_value
 
-CORRECTED = "corrected"  # as a ``text_origin``
 LANGUAGE, HEARD, WORD_TIMES = "language", "heard", "word_times"
 AS_HEARD = "speaker", "text", TEXT_ORIGIN, LANGUAGE, HEARD, "heard_confidence"  # what an anchor keeps of its clip
+_NOT_SAID = "note", "clip", "joined", "voices", "place"
 _SAME_TIME = 0.002  # seconds; a manifest's times are rounded to samples
 
 
@@ -29,9 +31,9 @@ class Anchor:
     def of(cls, clip: Mapping[str, Any], content: str, *, with_words: bool) -> Self:
         """``clip`` is a manifest row that also has its ``recording``."""
         names = (*AS_HEARD, WORD_TIMES) if with_words else AS_HEARD
-        fields = {name: clip[name] for name in names if clip.get(name) is not None}
+        known = {name: clip[name] for name in names if clip.get(name) is not None}
         end = math.inf if clip["duration"] is None else round(clip["offset"] + clip["duration"], 7)
-        return cls(clip["id"], clip["recording"], content, clip["offset"], end, clip.get("channel"), fields)
+        return cls(clip["id"], clip["recording"], content, clip["offset"], end, clip.get("channel"), known)
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
@@ -80,6 +82,11 @@ class Correction:
     joined: Anchor | None = None
     voices: dict[str, list[Moment]] | None = None  # for each name in the row that a model may give to another person
     place: str = field(default="", compare=False)  # its file and line
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what the person has said. It changes if a row is edited, where its key may not."""
+        return hash_value([getattr(self, x.name) for x in fields(self) if x.name not in _NOT_SAID])
 
     @property
     def changes_a_clip(self) -> bool:

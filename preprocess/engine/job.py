@@ -72,15 +72,20 @@ def span_of(item: Item) -> str:
     return f"{span} {item.variant.key}" if item.variant else span
 
 
-def listed_origin(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
-    """The hash of the clip's audio and of these listed fields, which is known without decoding."""
+def listed_origin(item: Item, entry: Entry, fields: tuple[str, ...] = (), written: tuple[str, ...] = ()) -> str:
+    """The hash of the clip's audio and of these listed fields, which is known without decoding.
+
+    It also covers any corrections of these fields that stages have ``written``.
+    """
     origin = hash_bytes(f"{entry.content} {span_of(item)}".encode())
+    if item.corrected and (overruled := item.corrected.of(written)):
+        origin = hash_value([origin, overruled])
     return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin
 
 
-def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = ()) -> str:
+def origin_of(item: Item, entry: Entry, fields: tuple[str, ...] = (), written: tuple[str, ...] = ()) -> str:
     """The same, and then the hash of any repair that the entry's facts give."""
-    origin = listed_origin(item, entry, fields)
+    origin = listed_origin(item, entry, fields, written)
     if entry.facts and entry.facts.repair:
         return f"{origin}{_REPAIRED}{hash_value(entry.facts.repair)}"
     return origin
@@ -90,7 +95,7 @@ def product_origin(item: Item, entry: Entry, product: Product) -> str:
     """A stage's audio is made before the clip has facts."""
     if product.step.changes_audio:
         return listed_origin(item, entry, product.listed_fields)
-    return origin_of(item, entry, product.listed_fields)
+    return origin_of(item, entry, product.listed_fields, product.stage_fields)
 
 
 def before_repair(origin: str) -> str:
@@ -118,7 +123,8 @@ def may_decode_now(reject: Reject, pipeline: Pipeline) -> bool:
 
 def reject_key(item: Item, entry: Entry, pipeline: Pipeline, pipeline_key: str) -> str:
     """A reject stands for as long as everything that could have caused it does."""
-    return hash_value([REVISION, pipeline_key, item.source, origin_of(item, entry, pipeline.listed_fields)])
+    origin = origin_of(item, entry, pipeline.listed_fields, pipeline.stage_fields)
+    return hash_value([REVISION, pipeline_key, item.source, origin])
 
 
 class LengthError(ClipError):

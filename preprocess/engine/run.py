@@ -18,6 +18,7 @@ from functools import partial
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
+from preprocess.corrections.corrections import Corrections
 from preprocess.engine.finish.finish import Finish
 from preprocess.engine.finish.keep import rules_of
 from preprocess.engine.finish.mark import UnfinishedMark
@@ -27,7 +28,7 @@ from preprocess.engine.fit.grow import grow_table
 from preprocess.engine.fit.sample import samples_to_fit
 from preprocess.engine.plan.causes import say_what_is_redone
 from preprocess.engine.plan.clips import Clips
-from preprocess.engine.plan.languages import languages_of
+from preprocess.engine.plan.languages import language_column, languages_of
 from preprocess.engine.plan.refusals import require_other_listing, require_usable
 from preprocess.engine.plan.unchanged import UnchangedClips
 from preprocess.engine.recipe.description import describe, run_key
@@ -82,12 +83,15 @@ class Run:
                 require_read(settings, self.corpus)
             self.corpus.say_what_was_read()
             require_other_listing(self.root, self.corpus)
-            languages = languages_of(settings, self.corpus)
+            column = language_column(self.corpus)
+            self.corrections = Corrections(self.root, settings.corpus.corrections, self.corpus, settings.split, column)
+            languages = languages_of(settings, self.corpus, self.corrections)
             self.recipe = Recipe(settings, read_info(self.root), self.corpus.fields, self.root, languages)
             require_in_use(settings, self.recipe.stages)
             self._upstreams.require_audio_stages([result_name(step.name) for step in self.recipe.final.audio_chain])
-            self.rules = rules_of(settings.keep, self.recipe.manifest_fields) + outlier_rules(self.recipe.final)
-            self.clips = Clips(self.corpus, self.recipe, self.root, settings.split)
+            fields = list(dict.fromkeys([*self.recipe.manifest_fields, *self.corrections.fields]))
+            self.rules = rules_of(settings.keep, fields) + outlier_rules(self.recipe.final)
+            self.clips = Clips(self.corpus, self.corrections, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)
         except BaseException:
             self.unchanged.close()  # a notebook keeps the exception, and with it this object
@@ -207,7 +211,11 @@ class Run:
             log.info("%s", news)
             self._has_grown = True
             return
+        self.corrections.save_anchors(writer.scratch)
         finish.publish().report_in(summary, self.settings)
+        self.corrections.save_outcome(writer.scratch)
+        summary.details += self.corrections.hints()
+        summary.cautions += self.corrections.warnings()
         mark.record_command()
         remove_state(self.root / DIVIDED)
         summary.left, summary.stage_seconds["finish"] = finish.left, time.monotonic() - started
@@ -219,6 +227,7 @@ class Run:
         with claim(self.root, {"run": self._key, "shard": role, "features": self.recipe.descriptions()}) as writer:
             info, owner = describe(self.settings, self.recipe, self.corpus), Owner(self.root, self.corpus.listings)
             has_index = self.recipe.layout.has_index
+            self.corrections.save_anchors(writer.scratch)
             yield writer, UnfinishedMark(owner, writer, info, self.settings._command, has_trainer_index=has_index)
 
     @contextlib.contextmanager

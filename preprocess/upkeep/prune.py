@@ -13,7 +13,7 @@ from preprocess.errors import DirectoryError
 from preprocess.io.location import file_of
 from preprocess.store import packs
 from preprocess.store.directory import Directory
-from preprocess.store.format.info import INFO, finished_info
+from preprocess.store.format.info import CORRECTIONS, INFO, finished_info
 from preprocess.store.journal.entry import Entry
 from preprocess.store.journal.journal import UNCUT, Journal, known_features
 from preprocess.store.journal.writer import Writer
@@ -46,7 +46,12 @@ class _Pruning:
     def __init__(self, data: Directory, absent: bool) -> None:
         self._data, self._root, self._absent = data, data.root, absent
         self._waiting = Waiting(data)
-        self._used = {INFO, *data.info["files"], *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ())}
+        self._used = {
+            INFO,
+            CORRECTIONS,
+            *data.info["files"],
+            *(f"{packs.FOLDER}/{name}" for name in data.info.get("packs") or ()),
+        }
         self._ids = set[str]()
         self._sources = {row["source"] for row in self._waiting.rejects.values()}
         for row in data.rows():

@@ -7,6 +7,7 @@ from typing import IO, Any
 from preprocess._version import __version__
 from preprocess.corpus.item import Item
 from preprocess.corpus.splits import HELD_OUT_BY_TIME
+from preprocess.corrections.as_listed import AS_LISTED, as_listed_lines
 from preprocess.engine.finish.departures import Departures
 from preprocess.engine.finish.empty_splits import empty_splits
 from preprocess.engine.finish.keep import Rule
@@ -72,6 +73,7 @@ class Finish:
         catalog, before = self._store.catalog(), read_state(self._root / PUBLISHED)
         self._writer.compact_if_wasteful(grown=before.get("made_from") != self._made_from())
         files = {**before.get("checksums", {}), INFO: before.get("info"), INVENTORY: before.get("inventory")}
+        files[AS_LISTED] = before.get("as_listed")
         if before.get("made_from") == self._made_from() and all(holds(self._root / x, files[x]) for x in files):
             return Totals(**before["totals"])
 
@@ -109,6 +111,7 @@ class Finish:
             "info": hash_bytes(to_json(info)),
             "summaries": summaries,
             "checksums": checksums,
+            "as_listed": self._unmarked.checksums[AS_LISTED],
             "inventory": self._unmarked.checksums[INVENTORY],
         }
         write_state(self._root / PUBLISHED, published | whereabouts, self._writer.scratch)
@@ -142,9 +145,15 @@ class Finish:
             catalog.add(entry.outputs[name] for name in features)
 
         speakers = self._write_speakers(manifest)
-        return manifest.write(
-            self._out, speakers, on_finished=on_finished, on_kept=on_kept, on_rejected=departures.note_rejected
-        )
+        with self._unmarked.open(AS_LISTED) as listed:
+            return manifest.write(
+                self._out,
+                speakers,
+                on_listed=lambda item, entry: listed.writelines(as_listed_lines(item, entry)),
+                on_finished=on_finished,
+                on_kept=on_kept,
+                on_rejected=departures.note_rejected,
+            )
 
     def _write_speakers(self, manifest: Manifest) -> dict[str, int]:
         known = read_speakers(self._root / SPEAKERS)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from preprocess.corpus.item import RECORDING_TEXT, Item
+from preprocess.corpus.item import CORRECTED, RECORDING_TEXT, TEXT_ORIGIN, Item
 from preprocess.corpus.segments import has_transcript
 from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.exclusions import Exclusions
@@ -15,7 +15,7 @@ from preprocess.engine.finish.keep import Rule
 from preprocess.engine.finish.leaks import Copies
 from preprocess.engine.finish.outliers import OutlierRule
 from preprocess.engine.finish.totals import Totals, add_one
-from preprocess.engine.finish.uncut import left_out, uncut_row
+from preprocess.engine.finish.uncut import uncut_row
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
@@ -44,6 +44,7 @@ class Manifest:
         self._variant_fields = {name for step in recipe.final.variant_steps for name in step.gives}
         self._variant_fields -= clips.corpus.fields
         self._checks = {name for name, x in recipe.final.products.items() if isinstance(x.output, Check)}
+        self._checks_of_text = {name for name in self._checks if "text" in recipe.final.products[name].step.fields}
         self._kept_speakers: set[str] = set()
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
@@ -68,7 +69,7 @@ class Manifest:
                 continue
             if not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
-                if row["speaker"] not in known and self._is_kept(row, entry):
+                if row["speaker"] not in known and self._is_kept(item, row, entry):
                     new.add(row["speaker"])
         return known | {name: n for n, name in enumerate(sorted(new), max(known.values(), default=-1) + 1)}
 
@@ -77,6 +78,7 @@ class Manifest:
         out: Publisher,
         speakers: dict[str, int],
         *,
+        on_listed: Callable[[Item, Entry], None],
         on_finished: Callable[[Item, Entry], None],
         on_kept: Callable[[dict[str, Any], bytes, Entry], None],
         on_rejected: Callable[[Item, str, bool], None],
@@ -104,7 +106,10 @@ class Manifest:
                 entry, noun = self._entry(pipeline, item), pipeline.noun
                 self._journal.note_listed(pipeline.entry_prefix + item.id)
                 exclusions.note(item)
-                if recordings and pipeline is first and (whole := uncut_row(pipeline, item, entry)):
+                left_out = self._clips.left_out(item, pipeline, entry) if pipeline.cuts else []
+                if not pipeline.cuts:
+                    on_listed(item, entry)
+                if recordings and pipeline is first and (whole := uncut_row(pipeline, item, entry, left_out)):
                     recordings.write(to_json_line(whole))
                 if reject := entry.reject:
                     leave_out(pipeline, item, reject.stage, reject.reason, reject.message)
@@ -115,7 +120,7 @@ class Manifest:
                 add_one(totals.passed, noun)
                 if pipeline.cuts:
                     funnel.count(pipeline, item, _seconds(item, entry))
-                    funnel.count_left_out(pipeline, left_out(pipeline, entry))
+                    funnel.count_left_out(pipeline, left_out)
                     if has_transcript(item) and not self._gives_text(pipeline):
                         totals.count_caution("uncut_text", item.id)
                     continue
@@ -126,7 +131,7 @@ class Manifest:
                     values.difference_update(rule.matches(row))
                 for rule in (x for x in self._rules if x.field in self._checks):
                     (unchecked if self._skips(rule, row) else checked)[rule] += 1
-                if broken := self._broken_rule(row):
+                if broken := self._broken_rule(item, row):
                     leave_out(pipeline, item, "keep", FILTERED, broken[1], row=row)
                     funnel.count(pipeline, item, seconds_of(row), step=broken[0])
                     continue
@@ -162,12 +167,13 @@ class Manifest:
         for pipeline, item in self._clips.walk(self._clips.corpus):
             if item.split == "train" and not pipeline.cuts and not (entry := self._entry(pipeline, item)).reject:
                 row = self._row(item, entry)
-                if self._is_kept(row, entry):
+                if self._is_kept(item, row, entry):
                     return True
         return False
 
-    def _is_kept(self, row: dict[str, Any], entry: Entry) -> bool:
-        return not (self._broken_rule(row) or self._lacks_text(row) or (self._drops_textless and _is_silent(entry)))
+    def _is_kept(self, item: Item, row: dict[str, Any], entry: Entry) -> bool:
+        is_silent = self._drops_textless and _is_silent(entry)
+        return not (self._broken_rule(item, row) or self._lacks_text(row) or is_silent)
 
     def _count_kept(self, totals: Totals, item: Item, entry: Entry, row: dict[str, Any]) -> None:
         add_one(totals.splits, row["split"])
@@ -196,6 +202,10 @@ class Manifest:
         row = manifest_row(item, entry.stem, entry.facts, self._recipe.grid.frames(entry.facts.num_samples))
         for name in self._written_fields:
             row[name] = entry.outputs[name].value
+        if "speaker" in self._written_fields:
+            row["speaker"] = self._clips.corrections.name_of(row["speaker"])
+        if item.corrected:
+            row |= item.corrected.of(self._written_fields)
         return row
 
     def _gives_text(self, cutting: Pipeline) -> bool:
@@ -204,10 +214,14 @@ class Manifest:
     def _lacks_text(self, row: dict[str, Any]) -> bool:
         return self._drops_textless and not str(row["text"] or "").strip()
 
-    def _broken_rule(self, row: dict[str, Any]) -> tuple[str, str] | None:
+    def _broken_rule(self, item: Item, row: dict[str, Any]) -> tuple[str, str] | None:
         """The funnel's line and the message of the first rule that leaves the clip out."""
+        if item.corrected and item.corrected.keep:
+            return None
         for rule in self._rules:
-            if not self._skips(rule, row) and (broken := rule.check(row)):
+            # A person's ear counts for more than a recogniser's, which may be just what they have corrected.
+            is_overruled = rule.field in self._checks_of_text and row.get(TEXT_ORIGIN) == CORRECTED
+            if not is_overruled and not self._skips(rule, row) and (broken := rule.check(row)):
                 return broken
         return None
 

@@ -4,19 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from preprocess.corpus.item import Item
-from preprocess.corpus.segments import left_out_of
 from preprocess.engine.job import product_origin
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.recipe.steps import result_name
 from preprocess.store.journal.entry import Entry
 
 
-def left_out(pipeline: Pipeline, entry: Entry) -> list[Sequence[Any]]:
-    """Of a recording that has been cut."""
-    return left_out_of(entry.outputs[result_name(pipeline.steps[-1].name)].value)
-
-
-def uncut_row(pipeline: Pipeline, item: Item, entry: Entry) -> dict[str, Any] | None:
+def uncut_row(pipeline: Pipeline, item: Item, entry: Entry, left_out: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
     """None if nothing was made of it. One that is rejected, as for having no segment, may still have files."""
     files = {}
     for name, placement in pipeline.features.items():
@@ -25,7 +18,6 @@ def uncut_row(pipeline: Pipeline, item: Item, entry: Entry) -> dict[str, Any] | 
             files[name] = {"path": placement.file(entry.stem), "checksum": stored.checksum}
     if not files or not entry.facts:
         return None
-    spans = [] if entry.reject else left_out(pipeline, entry)
     return {
         "id": item.id,
         "source": item.source,
@@ -35,5 +27,5 @@ def uncut_row(pipeline: Pipeline, item: Item, entry: Entry) -> dict[str, Any] | 
         **(entry.facts.repair or {}),
         "split": item.split,
         "files": files,
-        "left_out": [{"start": start, "end": end, "reason": reason} for start, end, reason in spans],
+        "left_out": [{"start": start, "end": end, "reason": reason} for start, end, reason in left_out],
     }

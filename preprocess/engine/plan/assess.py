@@ -163,7 +163,7 @@ class Assessor:
             if (stored := entry.outputs.get(name)) and stored.key == product.key:
                 made_from = before_repair(stored.origin)
                 may_differ = self._pipeline.repairs or made_from != stored.origin
-                if may_differ and made_from == listed_origin(item, entry, product.listed_fields):
+                if may_differ and made_from == listed_origin(item, entry, product.listed_fields, product.stage_fields):
                     return True
         return False
 

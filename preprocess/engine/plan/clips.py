@@ -1,8 +1,9 @@
 """The clips of each pipeline: those that are listed, the segments that they are cut into, and their variants."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,15 +11,18 @@ import numpy as np
 
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import VARIANT_MARK, Item, Variant
-from preprocess.corpus.segments import segments_of, set_fields
+from preprocess.corpus.segments import left_out_of, segments_of, set_fields
 from preprocess.corpus.settings import SplitSettings
+from preprocess.corrections.corrections import Corrections
+from preprocess.corrections.items import left_out_beside
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, CorpusError, RunError, cause_of
 from preprocess.stages.api import VariantStage
 from preprocess.stages.api.fields import field_value, given_fields
-from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Journal, journal_state
 from preprocess.util.hashing import hash_number, hash_value
 
 _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
@@ -27,15 +31,21 @@ _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
 class Clips:
     """Segments come from the journal, so a pipeline's clips are known once the pipelines before it have run."""
 
-    def __init__(self, corpus: Corpus, recipe: Recipe, root: Path, split: SplitSettings) -> None:
-        self.corpus, self.split, self._recipe, self._root = corpus, split, recipe, root
-        # Of all that the clips follow from, but for the journal.
-        self.content = hash_value([corpus.content, recipe.variant_keys])
+    def __init__(
+        self, corpus: Corpus, corrections: Corrections, recipe: Recipe, root: Path, split: SplitSettings
+    ) -> None:
+        self.corpus, self.corrections, self.split, self._recipe, self._root = corpus, corrections, split, recipe, root
+        self._voices_followed_at: object = None
+
+    @property
+    def content(self) -> str:
+        """A hash of all that the clips follow from, but for the journal. Take it once they have all been walked."""
+        return hash_value([self.corpus.content, self._recipe.variant_keys, self.corrections.content])
 
     def of(self, pipeline: Pipeline, listed: Iterable[Item], pending: Container[str] = ()) -> Iterable[Item]:
         """What ``pipeline`` gets of these listed clips. ``pending`` are the journal's ids of those still to be cut."""
         if len(self._recipe.pipelines) == 1 and not pipeline.variant_steps and not pipeline.side_input_steps:
-            return listed
+            return self._corrected(listed)
         return (item for x, item in self.walk(listed, pending, until=pipeline) if x.number == pipeline.number)
 
     def walk(
@@ -44,7 +54,29 @@ class Clips:
         """Every clip with its pipeline, in the manifest's order: a recording, and then what comes of it."""
         pipelines = self._recipe.pipelines[: until.number + 1] if until else self._recipe.pipelines
         with Journal(self._root, None if len(pipelines) > 1 else (), only_uncut=True) as journal:
-            yield from self._walk(listed, pipelines, journal, pending)
+            if not pipelines[-1].cuts and self.corrections.has_voices:
+                self._follow_voices(journal)
+            yield from self._walk(self._corrected(listed), pipelines, journal, pending)
+
+    def _corrected(self, listed: Iterable[Item]) -> Iterable[Item]:
+        if not self.corrections.rows:
+            return listed
+        return self.corrections.of_listed(listed, are_cut=len(self._recipe.pipelines) > 1)
+
+    def _follow_voices(self, journal: Journal) -> None:
+        *cutting, _ = self._recipe.pipelines
+        names_speakers = any("speaker" in x.steps[-1].gives for x in cutting)
+        if not names_speakers or self._voices_followed_at == (state := journal_state(self._root)):
+            return
+        last, self._voices_followed_at = cutting[-1], state
+        name = result_name(last.steps[-1].name)
+        cuts = []
+        for item in (x for x in self.of(last, self.corpus) if not x.problem):
+            entry = journal.get(last.entry_prefix + item.id)
+            # Another shard's recording may still have the names of an earlier run.
+            if entry and name in entry.outputs and entry.outputs[name].key == last.products[name].key:
+                cuts.append((item.id, entry.content, partial(self._as_cut, item, last, journal)))
+        self.corrections.follow_voices(cuts)
 
     def _walk(
         self, items: Iterable[Item], pipelines: list[Pipeline], journal: Journal, pending: Container[str]
@@ -58,15 +90,33 @@ class Clips:
             for variant in self._variants(item, pipeline):
                 yield pipeline, _with_side_inputs(variant, pipeline)
             if later and pipeline.entry_prefix + item.id not in pending:
-                yield from self._walk(self._segments(item, pipeline, journal), later, journal, pending)
+                entry = journal.get(pipeline.entry_prefix + item.id)
+                yield from self._walk(self._segments(item, pipeline, entry), later, journal, pending)
 
-    def _segments(self, item: Item, pipeline: Pipeline, journal: Journal) -> Iterator[Item]:
-        entry = journal.get(pipeline.entry_prefix + item.id)
-        if entry and not entry.reject and (found := entry.outputs.get(result_name(pipeline.steps[-1].name))):
-            by_time = self.corpus.splits == "by_time" and pipeline.number == 0
-            for segment in segments_of(item, found.value, self.split, by_time=by_time):
-                self.corpus.filters.apply(segment)
-                yield segment
+    def _as_cut(self, item: Item, pipeline: Pipeline, journal: Journal) -> list[Item]:
+        return self._uncorrected(item, pipeline, journal.get(pipeline.entry_prefix + item.id))
+
+    def _uncorrected(self, item: Item, pipeline: Pipeline, entry: Entry | None) -> list[Item]:
+        by_time = self.corpus.splits == "by_time" and pipeline.number == 0
+        return list(segments_of(item, _spans_in(entry, pipeline), self.split, by_time=by_time))
+
+    def _segments(self, item: Item, pipeline: Pipeline, entry: Entry | None) -> list[Item]:
+        segments = self._uncorrected(item, pipeline, entry)
+        is_last_cut = pipeline.number == self._recipe.final.number - 1
+        if entry and segments and is_last_cut and self.corrections.rows:
+            step = pipeline.steps[-1]
+            shortest = getattr(step.stage, "min_seconds", 0.0)
+            segments = self.corrections.of_segments(item, entry.content, segments, step.gives, shortest)
+        for segment in segments:
+            self.corpus.filters.apply(segment)
+        return segments
+
+    def left_out(self, item: Item, pipeline: Pipeline, entry: Entry) -> list[Sequence[Any]]:
+        """The parts of a recording that are in no segment, each (start, end, reason) in seconds from its offset."""
+        spans = _spans_in(entry, pipeline)
+        if not self.corrections.rows:
+            return left_out_of(spans)
+        return left_out_beside(self._segments(item, pipeline, entry), spans, item.offset)
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
         """Each stage varies the clip, and the variants that the stages before it have made."""
@@ -98,6 +148,12 @@ class Clips:
         )
         set_fields(variant, fields)
         return variant
+
+
+def _spans_in(entry: Entry | None, pipeline: Pipeline) -> list[Sequence[Any]]:
+    """A recording that is rejected, or not cut yet, has none."""
+    found = entry.outputs.get(result_name(pipeline.steps[-1].name)) if entry and not entry.reject else None
+    return found.value if found else []
 
 
 def _named_variants(step: Step, parent: Item) -> dict[str, dict[str, Any]]:

@@ -47,6 +47,8 @@ class ClipHashes:
     def of(self, item: Item) -> str:
         span = item.offset, item.duration, item.rounded, item.channel, item.variant and item.variant.key
         fields = hash_value([item.get(name) for name in self._fields]) if self._fields else None
+        if item.corrected and item.corrected.fields:
+            fields = hash_value([fields, item.corrected.fields])
         return hash_bytes(orjson.dumps((self.valid_for, item.id, item.clashes, item.source, span, fields)))
 
 
