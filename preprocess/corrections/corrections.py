@@ -18,7 +18,7 @@ from preprocess.corrections.items import Cut, as_row, is_at, pinned, shared, spa
 from preprocess.corrections.pins import Pin, Pins
 from preprocess.corrections.preview import DROPPED, Preview
 from preprocess.corrections.record import Record
-from preprocess.corrections.row import LANGUAGE, Anchor, Correction, in_force
+from preprocess.corrections.row import LANGUAGE, Anchor, Correction, Moment, in_force
 from preprocess.corrections.speakers import Speakers
 from preprocess.errors import ClipError
 from preprocess.io.location import location_of
@@ -198,7 +198,7 @@ class Corrections:
         by_sound = defaultdict(list)
         for moment in moments:
             by_sound[moment.recording if moment.content in same else moment.content].append(moment)
-        names = {}
+        names: dict[Moment, str] = {}
         for recording, content, segments in cuts:
             own = [*by_sound.get(content, ()), *by_sound.get(recording, ())]
             for segment in segments() if own else ():

@@ -92,7 +92,7 @@ def _time_words(item: Item, near: Sequence[Item]) -> None:
 
 
 class Cut:
-    """A recording's segments, which have the fields that their stage ``gives`` and last ``shortest`` seconds or more."""
+    """A recording's segments. Their stage ``gives`` these fields, and no segment under ``shortest`` seconds."""
 
     def __init__(self, recording: str, segments: list[Item], gives: Collection[str], shortest: float) -> None:
         self._recording, self._segments, self._gives, self._shortest = recording, segments, gives, shortest
@@ -173,4 +173,4 @@ def left_out_beside(segments: Iterable[Item], spans: Sequence[Sequence[Any]], of
     lost = [*left_out_of(spans), *((*span, CORRECTED) for span in cut - now)]
     new = sorted(now - cut)
     parts = ((*part, reason) for start, end, reason in lost for part in without((start, end), new))
-    return sorted(x for x in parts if x[1] - x[0] > _ROUNDING)
+    return [x for x in sorted(parts) if x[1] - x[0] > _ROUNDING]

@@ -82,7 +82,7 @@ def is_header(cells: Iterable[str]) -> bool:
 
 def parse_row(given: Mapping[str, Any], place: str = "") -> Correction:
     """Raises ``ValueError`` with the cause, which ends in a full stop. What is null or empty says nothing."""
-    values = {}
+    values: dict[str, Any] = {}
     for column, value in given.items():
         name = name_of(column)
         if name is None or value is None or (isinstance(value, str) and not value.strip()):

@@ -95,7 +95,7 @@ class Preview:
     def _with_pins(self) -> dict[str, Clip]:
         """The published clips follow the rows that were applied, so only the difference from those is made."""
         before = Pins(row for row in self.rows if self._record.has_applied(row) and row.changes_a_clip).by_id
-        clips, restored = dict(self._published), {}
+        clips, restored = dict(self._published), dict[str, Clip]()
         for pin in before.values():
             if pin != self._pins.get(pin.id) and pin.id in clips:
                 clip = clips.pop(pin.id)
@@ -275,7 +275,7 @@ def _restored(clip: Clip, origin: Anchor, pin: Pin) -> Clip:
 
 
 def _pinned(pin: Pin, origin: Clip) -> Clip:
-    clip = origin | {"id": pin.id, **_span(pin.start, pin.end)}
+    clip: Clip = origin | {"id": pin.id, **_span(pin.start, pin.end)}
     if pin.is_reshaped:
         clip |= {name: value for name, value in pin.fields.items() if name != "speaker"}
     if pin.text:

@@ -43,8 +43,8 @@ def _placed(new: Sequence[str], words: Sequence[Word]) -> list[Word]:
     from rapidfuzz.distance import Levenshtein
 
     old = [x["word"] for x in words]
-    blocks = Levenshtein.opcodes(" ".join(old), " ".join(new)).as_list()
-    in_old, in_new = ([0, *(block[column] for block in blocks)] for column in (2, 4))  # where the blocks end
+    blocks = Levenshtein.opcodes(" ".join(old), " ".join(new))
+    in_old, in_new = [0, *(x.src_end for x in blocks)], [0, *(x.dest_end for x in blocks)]
     positions = np.interp(_edges(new), in_new, in_old)
     times = np.interp(positions, _edges(old), [x[edge] for x in words for edge in ("start", "end")])
     spans = times.round(3).reshape(-1, 2).tolist()
@@ -53,7 +53,8 @@ def _placed(new: Sequence[str], words: Sequence[Word]) -> list[Word]:
 
 def _edges(words: Sequence[str]) -> list[int]:
     """Where each begins and ends, once they are joined by spaces."""
-    edges, position = [], 0
+    edges: list[int] = []
+    position = 0
     for word in words:
         edges += position, position + len(word)
         position += len(word) + 1
