@@ -141,6 +141,8 @@ class Sample:
         pipelines = [*self.cutting, self.pipeline.before_fitting(self.step)]
         fields = sorted({name for pipeline in (*self.cutting, self.pipeline) for name in pipeline.listed_fields})
         state: list[Any] = [vars(self.clips.split), self.clips.corpus.filters_key]
+        if self.clips.corrections.rows and not self.pipeline.cuts:
+            state.append(self.clips.corrections.digest)
         listed = self.listed()
         items = listed if self.cutting else self.clips.of(self.pipeline, listed)
         for item in items:

@@ -33,6 +33,7 @@ class Product:
     step: Step
     made: Made
     listed_fields: tuple[str, ...]  # the listing's fields, and the side inputs, that it or what it is made from reads
+    stage_fields: tuple[str, ...]  # likewise, the fields that other steps write
     fingerprint: str  # the hash of ``made``
     key: str  # of the fingerprint and where it is stored
 
@@ -83,6 +84,7 @@ class Pipeline:
                 self._add(step, output)
         self.stored_audio = [name for name, x in self.products.items() if x.step.changes_audio]
         self.listed_fields = _sorted(self.audio_fields, *(x.listed_fields for x in self.products.values()))
+        self.stage_fields = _sorted(*(x.stage_fields for x in self.products.values()))
         self._check_layout()
 
         # How much of a clip is decoded, and how.
@@ -135,9 +137,10 @@ class Pipeline:
             self.halved.add(output.name)
         of_inputs = (self.products[name].listed_fields for name in step.needs)
         fields = _sorted(self.audio_fields, _listed_fields_of(step), *of_inputs)
+        stage_fields = _sorted(step.fields_from_stages, *(self.products[name].stage_fields for name in step.needs))
         fingerprint = hash_value(made)
         key = output_key(fingerprint, placement, packed=self.layout.packed)
-        self.products[output.name] = Product(output, step, made, fields, fingerprint, key)
+        self.products[output.name] = Product(output, step, made, fields, stage_fields, fingerprint, key)
         for former in self.formers:
             former.add(step.name, made, placement, packed=self.layout.packed)
 

@@ -22,7 +22,7 @@ from preprocess.stages.api import (
     Stage,
     settings_of,
 )
-from preprocess.stages.api.languages import Languages
+from preprocess.stages.api.languages import LANGUAGE, Languages
 from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.rows import ROW_FIELDS, column_name
@@ -83,7 +83,7 @@ class Recipe:
         shapers = {step.name for step in self._of_kind(Kind.REPLACE_AUDIO)}
         self.shaped_by = [name for name, x in self.stages.items() if name in shapers or x.adjust_grid(plain) != plain]
         if columns is not None:
-            self._warn_of_absent_fields(columns)
+            self._warn_of_absent_fields(columns | {LANGUAGE} if self.languages.corrected else columns)
             self._warn_of_replaced_columns(columns)
         if self.final.variant_steps and not self.final.features:
             log.warning(

@@ -133,6 +133,8 @@ class _JobContents(Contents):
 
 
 def _result(job: Job, reader: Reader, made: Mapping[str, Any], name: str) -> Any:
+    if job.item.corrected and name in job.item.corrected.fields:
+        return job.item.corrected.fields[name]
     if name not in made:
         return reader.load(job, name)
     return made[name].astype("float32") if name in reader.pipeline.halved else made[name]

@@ -16,6 +16,7 @@ class Languages:
     stated: Mapping[str, int] = field(default_factory=dict)  # clips, by the code of their language
     unstated: int = 0  # clips
     texts: Sequence[str] = ()  # some transcripts from all over the corpus
+    corrected: Sequence[str] = ()  # the codes that corrections give to single clips
 
     @property
     def by_base(self) -> Counter[str]:
@@ -51,4 +52,4 @@ class Languages:
         return AUTO if self.is_assumed else self.code
 
     def has_others_than(self, code: str) -> bool:
-        return bool(self.by_base.keys() - {base_language(code)})
+        return bool({*self.by_base, *map(base_language, self.corrected)} - {base_language(code)})

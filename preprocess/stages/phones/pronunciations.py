@@ -251,7 +251,7 @@ class OneLanguage(ClipStage):
 
 def _field_with_other_languages(context: Context) -> str | None:
     if context.languages.has_others_than(context.language):
-        return context.languages.column
+        return context.languages.column or LANGUAGE
     return LANGUAGE if context.languages.is_assumed and context.maker_of(LANGUAGE) else None
 
 
