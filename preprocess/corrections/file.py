@@ -11,7 +11,8 @@ from typing import Any
 
 import orjson
 
-from preprocess.corpus.files.text import checked_lines, read_head
+from preprocess.corpus.files.text import checked_lines, encoding_of, read_head
+from preprocess.corpus.files.workbook import is_workbook
 from preprocess.corpus.tables.delimited import DELIMITERS, records, split_line
 from preprocess.corrections.parsing import is_header, name_of, parse_row
 from preprocess.corrections.row import Correction
@@ -57,6 +58,9 @@ def _bad_row(path: Path, number: int, cause: str) -> CorpusError:
 
 
 def _lines(path: Path, encoding: str | None, passed_over: frozenset[int] = frozenset()) -> Iterator[tuple[int, str]]:
+    encoding = encoding_of(path, encoding)
+    if not encoding.startswith("utf") and not is_workbook(path):
+        log.warning("%s is read as %s, which is a guess. To be sure of its letters, save it as UTF-8.", path, encoding)
     for number, line, fault in checked_lines(path, encoding):
         if number in passed_over:
             continue
