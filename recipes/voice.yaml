@@ -18,7 +18,8 @@ stages:
   cut:
     min_seconds: 1
     max_seconds: 15
-    margin: 0.1
+    margin: 0.1 # of silence at each end
+    whole_clips: true # a short recording keeps its text as it is
   audio:
     _target_: preprocess.stages.Audio
     normalize: loudness

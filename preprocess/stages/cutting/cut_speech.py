@@ -1,5 +1,6 @@
 """The ``cut`` stage of ``curate``: segments of speech with one speaker each, cut at sentences or else at pauses."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.corpus.item import CUES, TEXT_ORIGIN
 from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, room_around
+from preprocess.curation.short_clips import as_one_clip
 from preprocess.curation.speech import STEPS_PER_SECOND, steps
 from preprocess.curation.stretches import Recording
 from preprocess.curation.utterances import SPEAKS
@@ -35,8 +37,9 @@ from preprocess.stages.cutting.conversation import HEARD_WORDS, WhoSaysWhat
 from preprocess.stages.cutting.cut import require_limits
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
 from preprocess.stages.cutting.voice_tracks import TRACKS
-from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, NAMES, TURNS, WhoSpeaks, speaker_inputs
+from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, MAIN_VOICE, NAMES, TURNS, WhoSpeaks, speaker_inputs
 from preprocess.stages.transcription.listening import CONFIDENCE, HEARD
+from preprocess.store.format.rows import GUEST
 
 WORD_TIMES = "word_times"
 
@@ -53,8 +56,10 @@ class CutSpeech(SegmentStage):
     max_seconds: float = 30.0
     max_pause: float = 1.0
     margin: float = 0.15
+    whole_clips: bool = False
     _speaker_inputs: tuple[str, ...] = ()
     _tracks: tuple[str, ...] = ()
+    _main_voice: tuple[str, ...] = ()
     _is_heard: bool = False
     _columns: frozenset[str] = frozenset()  # of the corpus, which the segments get anew
 
@@ -65,6 +70,7 @@ class CutSpeech(SegmentStage):
             self,
             _speaker_inputs=speaker_inputs(context, ACTIVITY, NAMES, CHANNELS),
             _tracks=(TRACKS,) if context.maker_of(TRACKS) else (),
+            _main_voice=(MAIN_VOICE,) if context.maker_of(MAIN_VOICE) else (),
             _is_heard=context.maker_of(HEARD_WORDS) is not None,
             _columns=frozenset({LANGUAGE, TEXT_ORIGIN}.intersection(context.fields or ())),
         )
@@ -77,11 +83,12 @@ class CutSpeech(SegmentStage):
     @property
     def inputs(self) -> Sequence[str]:
         heard = [HEARD_WORDS] if self._is_heard else []
-        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *self._tracks, *heard
+        return SPEECH, LEVEL, CONVERSATION, *self._speaker_inputs[:1], *self._tracks, *self._main_voice, *heard
 
     @property
     def fields(self) -> Sequence[str]:
-        return sorted(self._columns & {LANGUAGE})
+        of_text = ["text", CUES, *self._columns & {TEXT_ORIGIN}] if self.whole_clips else []
+        return [*self._columns & {LANGUAGE}, *of_text]
 
     @property
     def outputs(self) -> Sequence[Output]:
@@ -97,6 +104,8 @@ class CutSpeech(SegmentStage):
         conversation = Conversation.from_array(clip[CONVERSATION])
         phrases = np.array(speech.phrases(clip[SPEECH], clip[LEVEL]), int).reshape(-1, 2)
         recording = Recording(conversation, WhoSpeaks(clip, self._speaker_inputs[:1]).sure, phrases, clip[LEVEL])
+        if self.whole_clips:
+            recording = as_one_clip(recording, self._given_text(clip), self._limits.longest)
         stretches = list(recording.stretches(self._limits))
         found = [segment for stretch in stretches for segment in self._divided(stretch, recording)]
         voiced = runs(clip[TRACKS].max((0, 1)) >= SPEAKS) if self._tracks else []
@@ -105,9 +114,14 @@ class CutSpeech(SegmentStage):
             raise self._no_segments(clip, left_out)
         heard = from_array(clip[HEARD_WORDS]) if self._is_heard else []
         middles = np.array([word.middle for word in heard])
+        main_names = json.loads(clip[MAIN_VOICE].item()) if self._main_voice else None
         segments = []
         for span, words in found:
-            fields = {"speaker": conversation.name_of(words[0]), **_text_fields(words, span[0])}
+            name = main_names[words[0].speaker] if main_names else conversation.name_of(words[0])
+            if name is None:
+                left_out.append((span, GUEST))
+                continue
+            fields = {"speaker": name, **_text_fields(words, span[0])}
             channel = conversation.speakers[words[0].speaker].channel
             if self._is_heard:
                 within = (heard[x] for x in np.flatnonzero((span[0] <= middles) & (middles < span[1])))
@@ -115,6 +129,11 @@ class CutSpeech(SegmentStage):
                 fields |= _heard_fields(words, own, heard)
             segments.append(Segment(*_seconds(span), fields, channel))
         return [*segments, *(LeftOut(*_seconds(span), reason) for span, reason in left_out)]
+
+    def _given_text(self, clip: Clip) -> str:
+        """Of the whole recording, unless it is a model's or subtitles have it."""
+        is_models = TEXT_ORIGIN in self._columns and clip.field(TEXT_ORIGIN) == "model"
+        return "" if is_models or clip.field(CUES) else clip.field("text") or ""
 
     def _divided(self, stretch: list[Word], recording: Recording) -> Iterator[tuple[Span, list[Word]]]:
         """Whole cues are joined only where one would be too short, or ends within a sentence or a phrase."""

@@ -91,7 +91,10 @@ class MainVoice(NamingStage, ClipStage):
         return (Output(MAIN_VOICE, (), "str", suffix=".json"),)
 
     def fit(self, clips: Sequence[Clip]) -> dict[str, Any]:
-        """The person's name is the one that the corpus gives to most of their speech."""
+        """It starts anew, since more recordings may show that somebody else is the main voice.
+
+        The person's name is the one that the corpus gives to most of their speech.
+        """
         assert self.distance, "the stage is not resolved"
         recordings = [Voices(clip[_PRINTS], clip[_SECONDS]) for clip in clips]
         person = self._person_in_sample(recordings) if self.sample else main_person(recordings, self.distance)
@@ -99,10 +102,6 @@ class MainVoice(NamingStage, ClipStage):
         for clip, voices in zip(clips, recordings, strict=True):
             names[clip.field("speaker")] += round(person.speaks_for(voices))
         return {name: np.asarray(x) for name, x in (vars(person) | {"name": names.most_common(1)[0][0]}).items()}
-
-    def grown(self, clips: Sequence[Clip]) -> dict[str, Any]:
-        """More recordings may show that somebody else is the main voice."""
-        return self.fit(clips)
 
     def _person_in_sample(self, recordings: Sequence[Voices]) -> Person:
         assert self._prints and self.sample and self.distance, "the stage is not resolved"
@@ -184,8 +183,11 @@ class VoicePrints(DeviceStage):
 
 def _spoken_by(speaker: int, who: WhoSpeaks, is_speech: Array) -> Array:
     """For each step. Somebody who is never heard alone is known by all their turns."""
-    sure, every = (covered(turns[turns[:, 2] == speaker].tolist(), len(is_speech)) for turns in (who.sure, who.all))
-    return np.asarray(sure & is_speech) if (sure & is_speech).any() else every
+    own = covered(who.all[who.all[:, 2] == speaker].tolist(), len(is_speech))
+    beside = [x for x in who.speakers if x != speaker and who.channel(x) == who.channel(speaker)]
+    others = covered(who.all[np.isin(who.all[:, 2], beside)].tolist(), len(is_speech))
+    alone: Array = own & is_speech & ~others
+    return alone if alone.any() else own
 
 
 def _spread(is_spoken: Array) -> Array:
