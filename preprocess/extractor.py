@@ -1,4 +1,4 @@
-"""The features of a directory, computed for new audio."""
+"""The features of a directory or a recipe, computed for new audio."""
 
 import dataclasses
 import io
@@ -11,6 +11,9 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
+from preprocess.config.build import build_settings
+from preprocess.config.compose import compose
+from preprocess.config.overrides import as_text, parse
 from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import LISTED_FIELDS, Item
 from preprocess.dsp.types import Array
@@ -28,6 +31,7 @@ from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.io.wav import encode_wav
 from preprocess.store.format import codec
+from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import read_fitted
 from preprocess.store.format.info import INFO, finished_info
 from preprocess.store.format.output import Placement
@@ -37,12 +41,14 @@ from preprocess.util.schema import build
 
 
 class Extractor:
-    """Computes exactly the per-clip features that a directory holds. Make one with ``from_directory``."""
+    """Computes exactly the per-clip features that a run stores. Make one with ``from_directory`` or ``from_recipe``."""
 
     def __init__(
         self, pipeline: Pipeline, placements: Mapping[str, Placement | None], device: str, channel: int | None
     ) -> None:
         """``placements`` names what is wanted: each feature with its stored form, and each field with None."""
+        if device == "cuda:all":
+            raise SettingsError("An Extractor uses one device. Give device='cuda' or 'cuda:N'.")
         self.features = tuple(placements)
         self._pipeline = pipeline
         self._placements = placements
@@ -52,6 +58,36 @@ class Extractor:
         batched = batched_steps(pipeline, self._needed)
         device = choose_device(device, Shard()) if batched else "cpu"
         self._models = {number: load_model(step, device) for number, step in batched.items()}
+
+    @classmethod
+    def from_recipe(
+        cls,
+        recipe: str | os.PathLike[str],
+        overrides: Sequence[str] = (),
+        *,
+        features: Sequence[str] | None = None,
+        device: str | None = None,
+    ) -> Self:
+        """``recipe`` and ``overrides`` are as for ``run``. Nothing is written, and no clip is cut or left out."""
+        if isinstance(overrides, str):
+            raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
+        settings = build_settings(compose([as_text("recipe", os.fspath(recipe)), *parse(overrides)[0]]))
+        unlimited = dataclasses.replace(settings.corpus, min_duration=None, max_duration=None)
+        settings = dataclasses.replace(settings, corpus=unlimited, device=device or settings.device)
+        pipeline = Recipe(settings, Info()).final
+        made = [*pipeline.features, *pipeline.written_fields]
+        features = [features] if isinstance(features, str) else features
+        names = list(pipeline.features if features is None else features)
+        if not names or not set(names) <= set(made):
+            raise SettingsError(f"The recipe {recipe} makes: {', '.join(made) or 'nothing'}. Name some in features.")
+        steps = with_feeders([pipeline.products[name].step for name in names], pipeline.steps)
+        if fitted := next((step.name for step in steps if step.fitted_file), None):
+            raise SettingsError(
+                f"stages.{fitted} learns from a corpus. Run the recipe and use Extractor.from_directory, or name only "
+                "features that do not need that stage."
+            )
+        placements = {name: pipeline.features.get(name) for name in names}
+        return cls(pipeline, placements, settings.device, settings.corpus.channel)
 
     @classmethod
     def from_directory(
@@ -69,8 +105,6 @@ class Extractor:
         ``models`` maps a stage's name to where its model or lexicon is now. Stages that are not built in, and pickled
         weights, are loaded only with ``trust_code``. If weights or code differ from those in training, this refuses.
         """
-        if device == "cuda:all":
-            raise SettingsError("An Extractor uses one device. Give device='cuda' or 'cuda:N'.")
         root = Path(directory).expanduser()
         info = finished_info(root)
         try:

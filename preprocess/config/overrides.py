@@ -12,7 +12,7 @@ from preprocess.errors import SettingsError
 _TEXT_KEYS = re.compile(
     r"recipe|name|output_dir|export\.path|launcher\.time"
     r"|corpus\.(path|name|root|strip_prefix|exclude|pattern|transcripts|columns\..+|labels\..+\..+)"
-    r"|stages\.[^.]+\.(model|speaker_model|segmentation_model|revision|speaker_constants|column|fitted_from|lexicon|textgrids|corrections)"
+    r"|stages\.[^.]+\.(model|sample|speaker_model|segmentation_model|revision|speaker_constants|column|fitted_from|lexicon|textgrids|corrections)"
 )
 _OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
 

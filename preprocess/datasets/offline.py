@@ -1,7 +1,7 @@
 """Finished output directories, of any layout, as a PyTorch dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -120,10 +120,35 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._rows.values)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Each item's manifest row, in order. No feature is read."""
+        return map(self._row, range(len(self)))
+
+    def _row(self, index: int) -> dict[str, Any]:
+        number, position, _ = self._rows.values[index].tolist()
+        row = self._parts[number].row(position)
+        return row | {"speaker_id": row["speaker_id"] + self._first_speaker[number]}
+
+    @cached_property
+    def _indices(self) -> dict[str, int | None]:
+        """By id, with None for one that several directories have."""
+        indices: dict[str, int | None] = {}
+        for index, row in enumerate(self.rows()):
+            indices[row["id"]] = None if row["id"] in indices else index
+        return indices
+
+    def _index_of(self, clip_id: str) -> int:
+        if clip_id not in self._indices:
+            raise KeyError(f"This dataset has no clip {clip_id}. If it is in another split, give split='all'.")
+        if (index := self._indices[clip_id]) is None:
+            raise KeyError(f"Several of this dataset's directories have a clip {clip_id}. Open one of them alone.")
+        return index
+
+    def __getitem__(self, key: int | str) -> dict[str, Any]:
+        """``key`` is the item's number, or its clip's id."""
+        index = self._index_of(key) if isinstance(key, str) else key
         number, position, length = self._rows.values[index].tolist()
-        part = self._parts[number]
-        row = part.row(position)
+        part, row = self._parts[number], self._row(index)
         arrays = {name: part.load(position, name, row) for name in self.features}
         for name in arrays.keys() & self._pitch[number].keys():
             scales, hertz = self._pitch[number][name], arrays[name]
@@ -133,7 +158,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         needed = expansion.inputs | cropper.inputs if cropper else expansion.inputs
         durations = {name: arrays[name] if name in arrays else part.load(position, name, row) for name in needed}
         arrays = expansion.apply(arrays, durations, row["id"])
-        item = Example(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
+        item = Example(row)
         if cropper:
             # A centred grid's last frame has no whole hop of audio under it.
             whole = min(length, row["num_samples"] // self.hop_length)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from dataclasses import asdict
 from collections.abc import Iterator
 
 from preprocess.audio.file import AudioFile
@@ -73,7 +74,7 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
         leaving = sum(hash_number(row["id"]) not in staying for row in Directory(run.root, on_disk=True).rows())
         if leaving and not pending:
             lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {leaving:,}")
-    if info["recipe"].get("keep", vars(KeepSettings())) != vars(run.settings.keep):
+    if asdict(KeepSettings()) | info["recipe"].get("keep", {}) != asdict(run.settings.keep):
         lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")
     now, before = run.recipe.stage_settings(), info["recipe"]["stages"]
     lines += [f"{x.name}: new or changed" for x in run.recipe.summaries if now[x.name] != before.get(x.name)]

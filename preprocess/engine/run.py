@@ -90,7 +90,7 @@ class Run:
             require_in_use(settings, self.recipe.stages)
             self._upstreams.require_audio_stages([result_name(step.name) for step in self.recipe.final.audio_chain])
             fields = list(dict.fromkeys([*self.recipe.manifest_fields, *self.corrections.fields]))
-            self.rules = rules_of(settings.keep, fields) + outlier_rules(self.recipe.final)
+            self.rules = rules_of(settings.keep, fields, outlier_rules(self.recipe.final))
             self.clips = Clips(self.corpus, self.corrections, self.recipe, self.root, settings.split)
             self._key = run_key(settings, self.recipe, self.corpus, self.shard.count)
         except BaseException:

@@ -43,12 +43,23 @@ class LauncherSettings(Targeted):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BestSettings:
+    hours: float | None = None
+    by: str = "dnsmos"  # with a "-" before it, the least values are the best
+
+    def __post_init__(self) -> None:
+        if self.hours is not None and self.hours <= 0:
+            raise SettingsError(f"keep.best.hours={self.hours:g} must be above 0, or null.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class KeepSettings:
     """Rules on manifest fields, by the field's name. None lifts a recipe's rule."""
 
     min: dict[str, float | None] = field(default_factory=dict)
     max: dict[str, float | None] = field(default_factory=dict)
     one_of: dict[str, Any] = field(default_factory=dict)  # a list, or one value
+    best: BestSettings = field(default_factory=BestSettings)
 
     def __post_init__(self) -> None:
         for name, least in self.min.items():

@@ -1,9 +1,10 @@
 """The ``keep`` rules, which choose among finished clips by their manifest rows."""
 
+import dataclasses
 import difflib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from preprocess.engine.settings import KeepSettings
 from preprocess.errors import SettingsError
 from preprocess.stages.api.fields import how_to_get
 from preprocess.store.format.rows import seconds_of
+from preprocess.util.hashing import hash_value
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,7 @@ class Rule:
 
     def check(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
         """None if the clip passes, and else its line in the funnel and its reject's message."""
-        # A limit on duration is meant for what a model hears, also where a stage has changed the speed.
-        value = seconds_of(row) if self.field == "duration" else row.get(self.field)
+        value = self._value(row)
         number = _number(value)
         is_in_range = number is not None and self.least <= number <= self.most
         passes = self.matches(row) if self.allowed else is_in_range
@@ -47,6 +48,10 @@ class Rule:
         if not self.allowed and number is None:
             return self.step_without_value, f"{has}, which is not a number as {self.name} needs."
         return self.step, f"{has}, and is left out by {self.name}."
+
+    def _value(self, row: Mapping[str, Any]) -> Any:
+        """A limit on duration is meant for what a model hears, also where a stage has changed the speed."""
+        return seconds_of(row) if self.field == "duration" else row.get(self.field)
 
     def matches(self, row: Mapping[str, Any]) -> list[str]:
         """The allowed values that the clip has. Text is compared as text, so the speakers 7 and 007 are two."""
@@ -65,8 +70,39 @@ class Rule:
         return {form: text for text in self.allowed or () for form in (text, _number(text))}
 
 
-def rules_of(settings: KeepSettings, fields: Sequence[str]) -> list[Rule]:
-    """``fields`` are all that the manifest may have."""
+@dataclass(frozen=True, kw_only=True)
+class BestRule(Rule):
+    """The best so many hours of the clips that it has learnt from. Until then every clip with a number passes."""
+
+    hours: float
+    prefers_less: bool
+    first_left_out: list[tuple[float, str]] = dataclasses.field(default_factory=list, compare=False)  # its rank, if any
+
+    def learn(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """``rows`` are those that the other rules keep."""
+        self.first_left_out.clear()
+        seconds = 0.0
+        for rank, length in sorted((self._rank(row), seconds_of(row)) for row in rows if not Rule.check(self, row)):
+            seconds += length
+            if seconds > 3600 * self.hours:
+                self.first_left_out.append(rank)
+                return
+
+    def check(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
+        if without_value := super().check(row):
+            return without_value
+        if not self.first_left_out or self._rank(row) < self.first_left_out[0]:
+            return None
+        return self.step, f"{row['id']} has {self.field}={self._value(row)}, and better clips fill {self.name}."
+
+    def _rank(self, row: Mapping[str, Any]) -> tuple[float, str]:
+        """Equal clips go by a hash, since the order of their ids would favour the first speakers."""
+        number = _number(self._value(row)) or 0.0
+        return number if self.prefers_less else -number, hash_value(row["id"])
+
+
+def rules_of(settings: KeepSettings, fields: Sequence[str], of_stages: Sequence[Rule]) -> list[Rule]:
+    """In the order in which they judge. ``fields`` are all that the manifest may have."""
     rules = [Rule(f"keep.min.{x}={_text(n)}", x, least=n) for x, n in settings.min.items() if n is not None]
     rules += [Rule(f"keep.max.{x}={_text(n)}", x, most=n) for x, n in settings.max.items() if n is not None]
     for field, given in settings.one_of.items():
@@ -78,6 +114,10 @@ def rules_of(settings: KeepSettings, fields: Sequence[str]) -> list[Rule]:
         texts = tuple(_text(x) for x in values)
         shown = ",".join(f'"{x}"' if "," in x else x for x in texts)
         rules.append(Rule(f"keep.one_of.{field}=[{shown}]", field, allowed=texts))
+    rules += of_stages
+    if hours := settings.best.hours:
+        name, by = f"keep.best.hours={_text(hours)}", settings.best.by
+        rules.append(BestRule(name, by.removeprefix("-"), hours=hours, prefers_less=by.startswith("-")))
     for rule in rules:
         _require_known(rule, fields)
     return rules
@@ -87,11 +127,12 @@ def _require_known(rule: Rule, fields: Sequence[str]) -> None:
     if rule.field == "speaker_id":
         raise SettingsError(f"{rule.name}: speakers are numbered after the rules are applied. Use keep.one_of.speaker.")
     if rule.field not in fields:
+        name_it = "Give one of them as keep.best.by" if isinstance(rule, BestRule) else "Name one of them"
         plain = {normal(name): name for name in fields}
         close = "".join(f" Did you mean {plain[x]}?" for x in difflib.get_close_matches(normal(rule.field), plain, 1))
         raise SettingsError(
-            f"{rule.name}: no clip can have the field {rule.field}.{close} The fields are: {', '.join(fields)}. Name "
-            f"one of them, {how_to_get(rule.field) or 'add the stage that makes it'}, or set the rule to null."
+            f"{rule.name}: no clip can have the field {rule.field}.{close} The fields are: {', '.join(fields)}. "
+            f"{name_it}, {how_to_get(rule.field) or 'add the stage that makes it'}, or set the rule to null."
         )
 
 

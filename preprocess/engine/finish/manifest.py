@@ -11,7 +11,7 @@ from preprocess.corpus.segments import has_transcript
 from preprocess.engine.finish.cautions import cautions_of
 from preprocess.engine.finish.exclusions import Exclusions
 from preprocess.engine.finish.funnel import Funnel
-from preprocess.engine.finish.keep import Rule
+from preprocess.engine.finish.keep import BestRule, Rule
 from preprocess.engine.finish.leaks import Copies
 from preprocess.engine.finish.outliers import OutlierRule
 from preprocess.engine.finish.totals import Totals, add_one
@@ -52,12 +52,14 @@ class Manifest:
         self._drops_textless = needs_text and (is_listed or "text" in self._written_fields)
         for rule in rules:
             if isinstance(rule, OutlierRule):
-                rule.learn(self._finished_rows())
+                rule.learn(row for _, row, _ in self._finished())
+            elif isinstance(rule, BestRule):
+                rule.learn(row for item, row, entry in self._finished() if self._is_kept(item, row, entry))
 
-    def _finished_rows(self) -> Iterator[dict[str, Any]]:
+    def _finished(self) -> Iterator[tuple[Item, dict[str, Any], Entry]]:
         for item in self._clips.of(self._recipe.final, self._clips.corpus):
             if not (entry := self._entry(self._recipe.final, item)).reject:
-                yield self._row(item, entry)
+                yield item, self._row(item, entry), entry
 
     def numbered(self, known: dict[str, int]) -> dict[str, int]:
         """Known speakers keep their numbers, and new ones follow in the order of their names."""
@@ -226,6 +228,8 @@ class Manifest:
         return None
 
     def _skips(self, rule: Rule, row: dict[str, Any]) -> bool:
+        if isinstance(rule, BestRule):  # a clip that it could not rank would exceed its hours
+            return False
         if rule.field in self._checks:
             return row[rule.field] is None
         return rule.field in self._variant_fields and rule.field not in row

@@ -34,6 +34,8 @@ def require_in_use(settings: Settings, resolved: Mapping[str, Stage]) -> None:
     """A recipe may hold a value for a part that it leaves switched off, so only what the command sets counts."""
     if not (command := settings._command):
         return
+    if command.sets("keep.best.by") and not (settings.keep.best.hours or command.sets("keep.best.hours")):
+        raise SettingsError("keep.best.by has no effect without keep.best.hours. Set that too, or leave it out.")
     given = {name: stage for name, stage in settings.stages.items() if stage}
     for name, stage in given.items():
         for field in dataclasses.fields(stage):  # type: ignore[arg-type]
