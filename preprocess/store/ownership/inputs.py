@@ -15,8 +15,8 @@ from preprocess.store.provenance.lineage import Lineage, is_output_directory
 
 
 class Inputs:
-    def __init__(self, root: Path) -> None:
-        self._directories = Lineage(root).with_earlier()
+    def __init__(self, root: Path, planned: Lineage | None = None) -> None:
+        self._directories = (planned or Lineage(root)).with_earlier()
 
     def files(self) -> Iterator[str]:
         """Paths or addresses, in any spelling and with repeats."""

@@ -1,7 +1,7 @@
 """What a directory was made from: its corpus, its stages' files, and the directories before it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,14 @@ class Lineage:
         self.root, self.info = root, read_info(root)
         self._recipe: dict[str, Any] = self.info.get("recipe", {})
         self.listings = [str(root / path) for path in read_state(root / PUBLISHED).get("listings", ())]
+
+    @classmethod
+    def planned(cls, root: Path, recipe: dict[str, Any], listings: Iterable[object]) -> "Lineage":
+        """As it will be once this process has run that recipe."""
+        lineage = cls(root)
+        lineage._recipe, lineage._started_in = recipe, Path.cwd()
+        lineage.listings += map(str, listings)
+        return lineage
 
     def with_earlier(self) -> list["Lineage"]:
         """This directory and all that led to it, each after those that it read."""
