@@ -4,6 +4,7 @@ from .audio.load import load_audio as load_audio
 from .dsp.pitch.pyin import pyin as pyin
 from .errors import ClipError as ClipError
 from .errors import PreprocessError as PreprocessError
+from .export.text_lists import TextLists as TextLists
 from .extractor import Extractor as Extractor
 from .io.location import Location as Location
 from .io.member import Member as Member

@@ -41,7 +41,8 @@ Settings:
   shard.index=I shard.count=N this process's part; launcher=slurm submits an array
   action=ACTION               run, plan, verify, report, prune or export
   export.format=NAME export.path=PATH
-                              parquet, webdataset, lhotse, kaldi, nemo, ljspeech or f5
+                              export when the run ends: piper, coqui, gpt_sovits, qwen_tts, unsloth,
+                              styletts2, f5, wavs, ljspeech, parquet, webdataset, lhotse, kaldi or nemo
 
 Options:
   --cfg job                   print the composed settings and stop

@@ -8,7 +8,6 @@ from typing import Any
 
 from preprocess._version import __version__
 from preprocess.cli.help import help_text
-from preprocess.config.compose import compose
 from preprocess.config.overrides import Override, parse
 from preprocess.errors import PreprocessError
 from preprocess.util.interrupts import stop_if_interrupted
@@ -27,8 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.help:
             print(help_text(arguments.config_dir))
             return 0
-        jobs = parse(arguments.overrides, sweep=arguments.multirun)
-        configs = [compose(overrides, arguments.config_dir) for overrides in jobs]
+        from preprocess.api import configure
+
+        typed = parse(arguments.overrides, sweep=arguments.multirun)
+        jobs, configs = map(list, zip(*(configure(job, arguments.config_dir) for job in typed), strict=True))
         if arguments.cfg:
             import yaml
 

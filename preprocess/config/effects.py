@@ -16,7 +16,6 @@ from preprocess.store.provenance.command import Command
 from preprocess.util.paths import absolute
 from preprocess.util.targets import Targeted
 
-_OF_ONE_ACTION = {"export": "export", "prune_absent": "prune"}  # a setting or a section -> the action that reads it
 # The other actions run in this one process on the CPU, so these values hold for them.
 _ONE_PROCESS = {"workers": (0, 1), "device": ("cpu",)}
 _PLACES = "corpus.path", "corpus.root"
@@ -42,10 +41,11 @@ def require_effect(settings: Settings) -> None:
     """Those that no stage of a run uses are found once its recipe is resolved."""
     command, usual = settings._command, leaves(Settings())
     assert command is not None
-    for key, value in command.settings.items():
-        action = _OF_ONE_ACTION.get(key.partition(".")[0], settings.action)
-        if action != settings.action and command.sets(key) and value != usual[key]:
-            raise SettingsError(f"{key} has no effect without action={action}. Add that, or leave it out.")
+    for key in (key for key, value in command.settings.items() if command.sets(key) and value != usual.get(key)):
+        if key == "prune_absent" and settings.action != "prune":
+            raise SettingsError(f"{key} has no effect without action=prune. Add that, or leave it out.")
+        if key.startswith("export.") and not settings.export.format and settings.action != "export":
+            raise SettingsError(f"{key} has no effect without export.format. Add that, or leave it out.")
     if settings.action in ("run", "plan"):
         return
     if not settings.launcher.is_local or settings.shard.index or (settings.shard.count or 1) > 1:
@@ -65,18 +65,20 @@ def _require_as_made(settings: Settings, command: Command, usual: dict[str, Any]
     made = Command.of(root)
     for key, value in command.settings.items():
         is_usual = key == "name" or value == usual.get(key, _UNKNOWN)
-        if (is_usual and not command.sets(key)) or _is_for_reading(key, value):
+        if (is_usual and not command.sets(key)) or _is_for_reading(key, value, settings.action):
             continue
         agrees = _is_as_commanded(key, command, made) if made else _is_as_described(key, command, info["recipe"])
         if not agrees:
             raise SettingsError(_refusal(key, settings, is_typed=command.sets(key)))
 
 
-def _is_for_reading(key: str, value: Any) -> bool:
+def _is_for_reading(key: str, value: Any, action: str) -> bool:
     """Whether an action that reads a finished directory has a use for it, or does as it says anyway."""
     if key in _PLACES and is_address(value or ""):  # it lets recordings be read from there
         return True
-    return key.partition(".")[0] in (*_OF_ONE_ACTION, "launcher") or value in _ONE_PROCESS.get(key, ())
+    if key.startswith("export."):
+        return action == "export"
+    return key.partition(".")[0] in ("prune_absent", "launcher") or value in _ONE_PROCESS.get(key, ())
 
 
 def _is_as_commanded(key: str, command: Command, made: Command) -> bool:

@@ -23,6 +23,7 @@ class Override:
     value: Any  # ready for OmegaConf: ``${`` is escaped where it is text
     argument: str = field(compare=False)  # that gives it on the command line
     delete: bool = False
+    for_trainer: bool = False  # it was not typed, but follows from export.format
 
     def __str__(self) -> str:
         return f"~{self.key}" if self.delete else f"{self.key}={self.value}"

@@ -86,6 +86,23 @@ def register(path: Path, folders: Sequence[Path], extended_by: Sequence[Path] = 
     return _stored(content)
 
 
+def is_set_by_user(key: str, name: str, folders: Sequence[Path], extended_by: Sequence[Path] = ()) -> bool:
+    """Whether that recipe, or one that it extends, is the user's own and gives the dotted key a value."""
+    from preprocess.util.yaml_file import read_yaml
+
+    path = find(name, folders, extended_by)
+    if path.parent == resources.RECIPES.resolve():
+        return False
+    if path.name == _RECORDED:
+        return True
+    value = content = read_yaml(path)
+    for part in key.split("."):
+        value = (value or {}).get(part)
+    bases = (x.removeprefix("/recipe/") for x in content.get("defaults") or () if isinstance(x, str) and x != "_self_")
+    chain = [*extended_by, path]
+    return value is not None or any(is_set_by_user(key, base, [path.parent, *folders], chain) for base in bases)
+
+
 def _as_text(value: Any) -> Any:
     """In what was recorded, ${...} is no reference."""
     if isinstance(value, dict):

@@ -12,8 +12,6 @@ from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
 from preprocess.util.targets import Targeted
 
-ClipFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
-ExportFormatName = Literal[ClipFormatName, "rttm", "srt", "moshi"]
 MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000
 
 
@@ -60,12 +58,14 @@ class KeepSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ExportSettings:
-    """``audio`` defaults to the format's usual one, ``sample_rate`` to the audio's own, and ``features`` to all."""
+    """What is left at None is the format's usual value, or else the audio's own. ``features`` defaults to all."""
 
-    format: ExportFormatName | None = None
+    format: str | None = None
     path: str | None = None
     audio: Literal["wav", "flac", "none"] | None = None
     sample_rate: int | None = None
+    channels: Literal["mono", "source"] | None = None
+    max_seconds: float | None = None
     features: list[str] | None = None
     fields: list[str] | None = None  # by default all but e-mail addresses
     file_megabytes: float = 500.0
@@ -76,6 +76,8 @@ class ExportSettings:
             raise SettingsError("export.path is empty. Give a new folder.")
         if self.sample_rate is not None and not 1000 <= self.sample_rate <= 384_000:
             raise SettingsError(f"export.sample_rate={self.sample_rate} must be from 1000 to 384000 Hz, or null.")
+        if self.max_seconds is not None and not self.max_seconds > 0:
+            raise SettingsError(f"export.max_seconds={self.max_seconds:g} must be above 0 seconds, or null.")
         if not self.file_megabytes > 0:
             raise SettingsError(f"export.file_megabytes={self.file_megabytes:g} must be above 0 megabytes.")
 
@@ -106,12 +108,8 @@ class Settings:
     _has_default_dir: bool = field(default=False, repr=False, compare=False)  # no output_dir was given
 
     def __post_init__(self) -> None:
-        if self.action != "export" and (self.export.format or self.export.path):
-            raise SettingsError("The export settings have no effect without action=export, which follows the run.")
         if is_address(self.output_dir or ""):
-            raise SettingsError(
-                "output_dir must be a folder on a disk. To fill a bucket, use action=export afterwards."
-            )
+            raise SettingsError("output_dir must be a folder on a disk. To fill a bucket, give it as export.path.")
         checks = {
             "sample_rate": (1000 <= self.sample_rate <= 768_000, "from 1000 to 768000 Hz"),
             "hop_length": (0 < self.hop_length <= _LONGEST_HOP, f"1 or more samples, and at most {_LONGEST_HOP:,}"),

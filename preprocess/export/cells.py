@@ -2,13 +2,15 @@
 
 import re
 
-from preprocess.export.format import one_line
-
 _DIALOGUE_DASH = re.compile(r"^(?:-+ |-{2,}|-(?!\.?\d))+(?=.)")  # one dash right before a number is its sign
 _AFTER_SEPARATOR = re.compile(r"(?<=[,;])(?=\"?[=+@-])")  # where a spreadsheet would begin another cell
 _IN_ENGLISH = {"-": "minus ", "+": "plus ", "=": "equals ", "@": "at "}
 _OTHER_FORMS = {"-": "\N{MINUS SIGN}", "+": "\N{SMALL PLUS SIGN}", "=": "\N{SMALL EQUALS SIGN}"}
 _OTHER_FORMS["@"] = "\N{SMALL COMMERCIAL AT}"
+
+
+def one_line(text: str | None) -> str:
+    return " ".join((text or "").split())
 
 
 def as_cell(text: str | None, *, is_english: bool = False) -> str:

@@ -14,7 +14,7 @@ _JSON = "json"  # a field whose values are lists, objects or of several types is
 class TypedColumns(ExportFormat):
     default_audio = "flac"
     audio_choices = "flac", "wav", "none"
-    has_features = True
+    has_features = takes_channels = True
 
     @cached_property
     def types(self) -> dict[str, str]:

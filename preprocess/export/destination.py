@@ -7,7 +7,7 @@ changes. So a file is ours if it holds what some record says, whenever the expor
 import contextlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,19 @@ class Destination:
         standings = {name: self._place.standing(name, ()) for name in self._states}
         if read := [name for name, standing in standings.items() if standing is Standing.INPUT]:
             raise self._refusal(read[0], Standing.INPUT)
-        if any(standings.values()) and set(self._origins).isdisjoint(self._mark.get("origins", self._origins)):
+        if any(standings.values()):
+            self._require_among(self._origins)
+
+    def require_made_from(self, origins: Iterable[str]) -> None:
+        """What can be told without the lock: an export that is here must have one of these ``origins``."""
+        holds_files = any(not name.startswith(".") for name in self._place.names())
+        if holds_files and EXPORT_MARK in self._place.names(EXPORT_FOLDER):
+            with contextlib.suppress(ValueError, TypeError):
+                self._take(EXPORT_MARK)
+            self._require_among(origins)
+
+    def _require_among(self, origins: Iterable[str]) -> None:
+        if "origins" in self._mark and set(self._mark["origins"]).isdisjoint(origins):
             raise NotOursError(
                 f"{self._place.path} holds the export of another directory and other recordings, and may be their only "
                 "copy. Give export.path a new folder, or empty this one yourself."

@@ -1,28 +1,27 @@
 """The way through an export: check, write each split in parts, write the index files, and tidy up."""
 
-import importlib
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast
 
-from preprocess._version import __version__
 from preprocess.engine.result import Summary
-from preprocess.engine.settings import ExportFormatName, ExportSettings
+from preprocess.engine.settings import ExportSettings
 from preprocess.errors import DirectoryError, RunError, SettingsError
+from preprocess.export.choice import format_of
 from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.conversations import ConversationFormat, export_conversations
 from preprocess.export.destination import Destination
-from preprocess.export.format import ExportFormat, LooseAudio
-from preprocess.io import addresses
+from preprocess.export.format import ExportFormat
+from preprocess.export.limits import leave_out_unfit
 from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.inputs import Inputs
-from preprocess.store.ownership.places import is_hub_repository, place_at
+from preprocess.store.ownership.places import place_at
 from preprocess.store.provenance.upstream import Upstream
 from preprocess.util.hashing import hash_bytes, hash_value
-from preprocess.util.paths import absolute
+from preprocess.util.targets import source_of
 from preprocess.util.wording import counted, some_of
 
 Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
@@ -30,9 +29,8 @@ _TAR_PADDING = 10240  # bytes with which a part may end
 _CHANGES_OF_SOUND = {"normalize", "remove_offset", "pad_seconds", "pad_multiple"}
 
 
-def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
-    kind = _format_of(settings)
-    upstream = Upstream(root)
+def export(upstream: Upstream, settings: ExportSettings, show: Show) -> Summary:
+    kind = format_of(settings)
     try:
         allow_recorded_buckets(upstream.info)
         if issubclass(kind, ConversationFormat):
@@ -50,28 +48,26 @@ def export(root: Path, settings: ExportSettings, show: Show) -> Summary:
 
 def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettings, show: Show) -> Summary:
     root = upstream.root
-    audio = settings.audio or kind.default_audio
-    wanted = settings.features if kind.has_features else []
-    clips = ExportedClips(
-        upstream, audio, settings.sample_rate, wanted, settings.fields, kind.needs_text, kind.encoding
-    )
+    clips = ExportedClips(upstream, _filled_in(settings, kind), kind.needs_text, kind.encoding)
     if clips.cuts_sources and (stages := upstream.info.get("stage_audio")):
+        if settings.channels == "source":
+            raise SettingsError(f"{stages[0]} made the audio of {root}, which is mono. Leave out export.channels.")
         raise DirectoryError(
             f"{root} stores no audio, and its sources lack what {stages[0]} made of them. Run its recipe again with "
             "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true."
         )
-    cautions = _cautions(clips, settings)
+    place = place_at(str(settings.path), Inputs(root))
+    form, cautions = kind(clips, place.path), _cautions(clips, settings)
+    if clips.splits:
+        cautions += leave_out_unfit(form, settings)
     if not clips.splits:
         raise DirectoryError(f"{root} has no clip to export. {' '.join(cautions)}".strip())
     clips.require_same_recordings()
     if kind.needs_one_rate:
         clips.settle_on_one_rate()
-    chosen = [settings.format, audio, clips.rate, settings.file_megabytes, clips.features, clips.fields.names]
-    key = hash_value([__version__, upstream.state, *chosen, sorted(clips.public.folders)])
     origins = [hash_bytes(os.fsencode(x)) for x in (root.resolve(), clips.folder_of_recordings)]
-    place = place_at(str(settings.path), Inputs(root))
-    destination = Destination(place, key, origins)
-    writer = _Writer(kind(clips, place.path), destination, settings.file_megabytes * 2**20, show)
+    destination = Destination(place, hash_value([clips.key, source_of(kind)]), origins)
+    writer = _Writer(form, destination, settings.file_megabytes * 2**20, show)
     with destination.writing() as scratch, clips.reading():
         writer.write(scratch)
         upstream.require_still()
@@ -93,49 +89,15 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
 
 
-def _format_of(settings: ExportSettings) -> type[ExportFormat | ConversationFormat]:
-    if settings.format is None or settings.path is None:
-        names = ", ".join(get_args(ExportFormatName))
-        raise SettingsError(f"action=export needs export.path, and export.format, which is one of {names}.")
-    module = importlib.import_module(f"{__package__}.formats.{settings.format}")
-    kind: type[ExportFormat | ConversationFormat] = module.FORMAT
-    if issubclass(kind, ConversationFormat):
-        kind.require_usable(settings)
-        return kind
-    if settings.audio not in (None, *kind.audio_choices):
-        raise SettingsError(
-            f"With export.format={settings.format}, export.audio must be {' or '.join(kind.audio_choices)}."
-        )
-    if settings.features and not kind.has_features:
-        raise SettingsError(f"export.format={settings.format} holds no features. Use parquet or webdataset for those.")
-    if settings.fields is not None and not kind.has_fields:
-        raise SettingsError(f"export.format={settings.format} holds no fields. Leave out export.fields.")
-    asks_for_audio = settings.sample_rate or "audio" in (settings.features or ())
-    if settings.audio == "none" and asks_for_audio:
-        raise SettingsError("export.audio=none leaves out the audio that another export setting is for. Drop one.")
-    _require_readable_at(settings.path, kind, settings.format)
-    kind.require_installed()
-    return kind
-
-
-def _require_readable_at(path: str, kind: type[ExportFormat], name: str) -> None:
-    local = addresses.local_path(path)
-    if local is None and kind.needs_a_disk:
-        raise SettingsError(
-            f"The lists of export.format={name} name files on a disk, so its reader could not open {path}. Export to "
-            "the disk that the trainer reads, or fill the bucket with export.format=parquet or webdataset."
-        )
-    if is_hub_repository(path) and issubclass(kind, LooseAudio):
-        raise SettingsError(
-            f"export.format={name} has a file for each clip, and the hub takes only 10,000 files in a folder. Use "
-            "export.format=parquet or webdataset."
-        )
-    whole = path if local is None else Path(absolute(local)).as_posix()
-    if misread := re.search(kind.misread_in_a_path, whole):
-        raise SettingsError(
-            f"The reader of export.format={name} would misread the {misread[0]!r} in {whole}. Give export.path a "
-            "folder without it."
-        )
+def _filled_in(settings: ExportSettings, kind: type[ExportFormat]) -> ExportSettings:
+    """With the format's own value for what the user has left open."""
+    return replace(
+        settings,
+        audio=settings.audio or cast(Any, kind.default_audio),
+        sample_rate=settings.sample_rate or kind.sample_rate,
+        channels=settings.channels if kind.takes_channels else "mono",
+        features=settings.features if kind.has_features else [],
+    )
 
 
 def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
@@ -144,13 +106,17 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
         cautions.append(f"The export lacks {counted(failed, 'clip')} that failed. See {clips.data.root / REJECTED}")
     if clips.without_text:
         cautions.append(
-            f"{settings.format} needs text, so it leaves out {counted(clips.without_text, 'clip')} with none."
+            f"{settings.format} needs text, so it leaves out {counted(clips.without_text, 'clip')} with none. "
+            "+recipe=voice transcribes them."
         )
+    # Where audio is stored, the sources are cut only for the sake of their channels.
+    for_channels = "audio" in clips.data.features and settings.channels == "source"
+    store = "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true"
+    remedy = "leave out export.channels" if for_channels else f"run the recipe with {store}"
     if clips.without_audio:
         cautions.append(
-            f"The recipe stores no audio, so the export leaves out {counted(clips.without_audio, 'variant')}. Add "
-            "stages.audio._target_=preprocess.stages.Audio to the recipe, or export features alone with "
-            "export.audio=none."
+            f"The audio is cut from the sources, so the export leaves out {counted(clips.without_audio, 'variant')}. "
+            f"To have them, {remedy}, or export features alone with export.audio=none."
         )
     if clips.lists_segments and len(clips.data.features) > 1:
         cautions.append(
@@ -162,7 +128,7 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
     if clips.cuts_sources and changes:
         cautions.append(
             f"The audio is cut from the sources, and lacks the recipe's {', '.join(sorted(changes))}. To export what "
-            "the features were made from, run the recipe with stages.audio.write=true."
+            f"the features were made from, {remedy}."
         )
     return cautions
 
@@ -188,7 +154,7 @@ class _Writer:
         self._destination.put_part("index", files, {})
 
     def _write_split(self, split: str, rows: Sequence[int], scratch: Path) -> list[list[int]]:
-        """Gives each clip's rate and length."""
+        """Gives each clip's rate, length and channels."""
         sounds: list[list[int]] = []
         number = 0
         while len(sounds) < len(rows):
@@ -214,7 +180,8 @@ class _Writer:
             if size > self._most_bytes and notes["sounds"]:
                 self._waiting = {rows[place]: clip}
                 return
-            notes["sounds"].append([clip.sound.sample_rate, clip.sound.num_samples] if clip.sound else [])
+            sound = clip.sound
+            notes["sounds"].append([sound.sample_rate, sound.num_samples, sound.channels] if sound else [])
             notes["seconds"] += clip.fields["duration"]
             self.done += 1
             self._seconds_done += clip.fields["duration"]

@@ -35,11 +35,11 @@ class Fields:
             wanted = [name for name in known if name not in self.emails]
         self.names = [*(name for name in known if name in _ALWAYS or name in wanted), *_ADDED]
 
-    def of(self, row: Mapping[str, Any], seconds: float, sample_rate: int | None = None) -> dict[str, Any]:
+    def of(self, row: Mapping[str, Any], seconds: float, sample_rate: int | None, channels: int) -> dict[str, Any]:
         """With the ``sample_rate`` of the exported audio, the columns that describe the source's file describe that."""
         own = {name: x if name in _ALWAYS else without_folders(x) for name, x in row.items() if name in self.names}
         if sample_rate:
             own |= {name: sample_rate for name in own if name.lower() in RATE_NAMES}
-            own |= {name: 1 for name in own if name.lower() in _CHANNELS}
+            own |= {name: channels for name in own if name.lower() in _CHANNELS}
         name = row["source"][container_of(row["source"]).rfind("/") + 1 :]
         return own | {"duration": seconds, "source_name": name, "source_offset": row["offset"]}

@@ -12,6 +12,7 @@ from preprocess.display.progress import Progress
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.errors import PreprocessError
+from preprocess.launch.exporting import export_if_asked
 from preprocess.store.ownership.state import write_state
 
 FINISH = "finish"  # in the names of the finishing job's files, where a shard has its index
@@ -48,6 +49,13 @@ class ClusterJob:
             sys.exit(error.exit_status)
         print_summary(summary)
         leave_outcome(marker, summary)
+        # The process that launched the jobs may not have waited. If it has, it finds the export done, or its fault.
+        try:
+            with showing_messages():
+                export_if_asked(run.settings, summary, is_shard=True)
+        except PreprocessError as error:
+            print(printable(f"error: {error}"), file=sys.stderr)
+            sys.exit(error.exit_status)
 
 
 def leave_outcome(path: Path, summary: Summary) -> None:

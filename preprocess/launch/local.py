@@ -9,6 +9,7 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.shard import find_shard
 from preprocess.errors import SettingsError
+from preprocess.launch.exporting import checked
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 
 
@@ -26,7 +27,7 @@ class Local(Launcher):
                 on_each = replace(settings, device=devices[0], shard=ShardSettings(count=len(devices)))
                 return gpus.Gpus(devices=devices).launch(on_each, config, progress)
             settings = replace(settings, device=devices[0])
-        return Run(settings).execute(progress.of_clips)
+        return checked(Run(settings)).execute(progress.of_clips)
 
 
 LAUNCHER = Local

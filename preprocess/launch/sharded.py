@@ -16,6 +16,7 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import SettingsError
+from preprocess.launch.exporting import checked
 from preprocess.launch.gather import gather, new_log_folder, show_progress
 from preprocess.launch.jobs import FINISH, ClusterJob, leave_outcome
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
@@ -65,7 +66,7 @@ class ShardLauncher(Launcher):
             raise SettingsError(f"launcher={self.name} submits every shard. Give shard.count, and no shard.index.")
         started = time.monotonic()
         first_shard = ShardSettings(index=0, count=settings.shard.count or 1)
-        run = Run(replace(settings, shard=first_shard), anew=True)
+        run = checked(Run(replace(settings, shard=first_shard), anew=True))
         _require_importable(run)
         count = _count_shards(run.corpus, settings.shard.count)
         folder = new_log_folder(run.root, type(self).__name__.lower())

@@ -78,8 +78,8 @@ def test_an_export_names_its_own_setting_for_the_rate_and_has_no_use_for_workers
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["export.sample_rate=8000"], "export.sample_rate has no effect without action=export"),
-        (["export.features=[mel]", "action=plan"], "export.features has no effect without action=export"),
+        (["export.sample_rate=8000"], "export.sample_rate has no effect without export.format"),
+        (["export.features=[mel]", "action=plan"], "export.features has no effect without export.format"),
         (["prune_absent=true"], "prune_absent has no effect without action=prune"),
         (["corpus.root=."], "corpus.root has no effect, since it is for a listing of paths"),
         (["corpus.columns.text=label"], "corpus.columns has no effect, since it is for a table"),

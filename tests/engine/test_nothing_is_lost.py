@@ -9,13 +9,11 @@ import re
 import shutil
 import signal
 from collections import Counter
-from typing import get_args
 from unittest import mock
 
 import pytest
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import ClipFormatName
 from preprocess.errors import NotOursError
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.records import generation_of
@@ -39,7 +37,7 @@ IN_EXPORTS = [
     *("wavs/ann__0.wav", "wavs/mine.wav", "data/train-00000.tar", "data/train-00000.parquet", "README.md"),
     *("metadata.csv", "train/text", "train_manifest.json", "cuts_train.jsonl.gz"),
 ]
-FORMATS = get_args(ClipFormatName)
+FORMATS = "parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"
 SMALL = [*FIXED[:2], "~stages.energy", "stages.mel.n_mels=20"]
 
 

@@ -2,13 +2,12 @@
 
 import gzip
 import json
-from typing import get_args
 
 import pytest
 from pyarrow import parquet
 
 from preprocess import PreprocessError
-from preprocess.engine.settings import ClipFormatName
+from preprocess.export.choice import NAMES
 from preprocess.export.private import without_folders
 from tests.support import exported_files, rows, run, tone, tones, write
 
@@ -22,7 +21,7 @@ def export(made, path, form, *more):
 def make(folder, names):
     """The ids are those that earlier releases gave to files outside the listing's folder."""
     listed = [
-        {"path": str(write(folder / f"{name}.wav", tone(100 + 10 * n))), "id": name, "speaker": f"{name}/speaker1"}
+        {"path": str(write(folder / f"{name}.wav", tone(100 + 10 * n, 0.8))), "id": name, "speaker": f"{name}/speaker1"}
         | {"text": "Hello.", "split": "train", "label": "/m/09x0r", "contact": "alice@example.org" if n else None}
         | {"original": f"{folder}/raw/{n}.wav", "steps": [{"run": f"sox {folder}/raw/{n}.wav -n"}]}
         for n, name in enumerate(names)
@@ -38,7 +37,7 @@ def made(tmp_path_factory):
     return make(tmp_path_factory.mktemp("secret_scratch"), ["home/alice/secret_client/1", "mnt/secret_disk/2"])
 
 
-@pytest.mark.parametrize("form", get_args(ClipFormatName))
+@pytest.mark.parametrize("form", sorted(set(NAMES) - {"rttm", "srt", "moshi"}))
 def test_no_file_holds_a_folder_or_an_address(made, out, form):
     export(made, out, form)
     for path in filter(lambda x: x.is_file(), out.rglob("*")):

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import shlex
 
 import datasets
 import lhotse
@@ -220,13 +219,12 @@ def test_nemos_rows_state_the_true_rate_and_hold_no_null(patchy, tmp_path):
     assert [x.get("normalized_text", "absent") for x in listed] == ["absent"] * 6 + ["hello"] * 2
 
 
-def test_ljspeech_keeps_speakers_apart_and_tells_piper_where_they_are(patchy, tmp_path):
-    words = shlex.split(advice(patchy, tmp_path / "a b", "ljspeech").partition("piper.train fit: ")[2])
-    options = dict(zip(words[::2], words[1::2], strict=True))
-    with open(options["--data.csv_path"]) as file:
+def test_ljspeech_keeps_speakers_apart(patchy, tmp_path):
+    assert "export.format=piper" in advice(patchy, tmp_path / "x", "ljspeech")
+    with open(tmp_path / "x/metadata.csv") as file:
         listed = list(csv.reader(file, delimiter="|"))
-    assert len({row[1] for row in listed}) == int(options["--model.num_speakers"]) == 2
-    assert all(soundfile.info(f"{options['--data.audio_dir']}/{row[0]}.wav").frames for row in listed)
+    assert len({row[1] for row in listed}) == 2
+    assert all(soundfile.info(tmp_path / f"x/wavs/{row[0]}.wav").frames for row in listed)
 
 
 @pytest.mark.parametrize(

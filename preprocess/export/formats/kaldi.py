@@ -1,11 +1,12 @@
 """A Kaldi data directory for each split."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
 
+from preprocess.export.cells import one_line
 from preprocess.export.clips import ExportedClips, file_name_for
-from preprocess.export.format import IndexRow, LooseAudio, one_line
+from preprocess.export.format import IndexFiles, IndexRow, LooseAudio, Sounds
 from preprocess.util.wording import counted
 
 _FILES: dict[str, Callable[[IndexRow], str]] = {
@@ -29,7 +30,7 @@ class Kaldi(LooseAudio):
         super().__init__(clips, root)
         self._folders: list[str] = []
 
-    def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def index_files(self, sounds: Sounds) -> IndexFiles:
         """A data directory has a text for every utterance or for none, so a split may need two."""
         apart = 0
         for split in sounds:
@@ -50,7 +51,7 @@ class Kaldi(LooseAudio):
 
     def _directory(
         self, folder: str, ids: dict[int, str], listed: Callable[[list[int]], Iterator[IndexRow]], names: Iterable[str]
-    ) -> Iterator[tuple[str, Iterable[bytes]]]:
+    ) -> IndexFiles:
         self._folders.append(folder)
         order = sorted(ids, key=ids.__getitem__)
         for name in names:

@@ -1,16 +1,16 @@
 """NeMo's manifests: JSON Lines with ``audio_filepath``, ``duration`` and ``text``."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from preprocess.export.format import IndexRow, LooseAudio
+from preprocess.export.format import IndexFiles, IndexRow, LooseAudio, Sounds
 from preprocess.store.format.serialization import to_json_line
 
 
 class Nemo(LooseAudio):
     needs_one_rate = True
 
-    def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def index_files(self, sounds: Sounds) -> IndexFiles:
         for split in sounds:
             yield f"{split}_manifest.json", (to_json_line(_row(clip)) for clip in self.listed(split, sounds[split]))
 

@@ -1,6 +1,6 @@
 """Parquet files as Hugging Face's ``datasets`` writes them, with a card."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from preprocess.dsp.types import Array
 from preprocess.export.card import dataset_card
 from preprocess.export.clips import ExportedClip
 from preprocess.export.columns import TypedColumns
+from preprocess.export.format import IndexFiles, Sounds
 from preprocess.util.extras import require_extra
 
 _GROUP_ROWS, _GROUP_BYTES = 100, 32 << 20  # of a row group, which readers hold whole
@@ -65,7 +66,7 @@ class Parquet(TypedColumns):
             columns[name] = _nested([clip.features[name] for clip in clips])
         return pa.table(columns, metadata=metadata)
 
-    def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def index_files(self, sounds: Sounds) -> IndexFiles:
         yield "README.md", [dataset_card(self.clips, ".parquet")]
 
     def how_to_read(self, parts: Mapping[str, int]) -> str:

@@ -3,7 +3,7 @@
 import io
 import shlex
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import orjson
 from preprocess.export.card import dataset_card
 from preprocess.export.clips import ExportedClip
 from preprocess.export.columns import TypedColumns
+from preprocess.export.format import IndexFiles, Sounds
 
 _OVERHEAD = 4 * tarfile.BLOCKSIZE + 256  # of a member at most: its headers, its padding, and an array's own header
 
@@ -48,7 +49,7 @@ class WebDataset(TypedColumns):
                 np.save(file, array, allow_pickle=False)
                 yield f"{name}.npy", file.getvalue()
 
-    def index_files(self, sounds: Mapping[str, Sequence[Sequence[int]]]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    def index_files(self, sounds: Sounds) -> IndexFiles:
         yield "README.md", [dataset_card(self.clips, ".tar", self._columns())]
 
     def _columns(self) -> list[dict[str, Any]]:

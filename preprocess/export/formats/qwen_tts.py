@@ -1,0 +1,50 @@
+"""What Qwen3-TTS and VoxCPM are fine-tuned on: JSON Lines of audio, text and one reference clip."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from preprocess.corpus.item import VARIANT_OF
+from preprocess.export.format import IndexRow
+from preprocess.export.text_lists import TextLists
+
+
+class QwenTts(TextLists):
+    training_list = "train_raw.jsonl"
+    sample_rate, rate_choices = 24000, (24000,)
+    one_speaker = needs_a_disk = True
+
+    def text(self, fields: Mapping[str, Any]) -> str:
+        return " ".join(fields["text"].split())
+
+    def line(self, clip: IndexRow) -> str:
+        """In ASCII, since Qwen3-TTS opens the list in the locale's encoding."""
+        row = {"audio": clip.path, "text": self.text(clip.fields), "ref_audio": self._reference}
+        return json.dumps(row | {"duration": clip.fields["duration"]})
+
+    @cached_property
+    def _reference(self) -> str | None:
+        best = max(self.clips.fields_in("train"), key=_merit, default=None)
+        return f"{self.root}/{self.file_of(self.clips.name_for(best['id']), best)}" if best else None
+
+    def how_to_train(self) -> str:
+        coded, speaker = f"{self.root}/train_with_codes.jsonl", min(self.clips.speakers).lower()
+        prepare = ["python", "prepare_data.py", "--input_jsonl", self.training_path, "--output_jsonl", coded]
+        train = ["python", "sft_12hz.py", "--train_jsonl", coded, f"--speaker_name={speaker}"]
+        train += ["--output_model_path", f"{self.root}/training"]
+        return (
+            f"Its reference clip is {self._reference}. For VoxCPM, set train_manifest to {self.training_path}. In "
+            f"Qwen3-TTS's folder finetuning, run:\n  {shlex.join(prepare)} && {shlex.join(train)}"
+        )
+
+
+def _merit(clip: Mapping[str, Any]) -> tuple[bool, bool, bool, float, float]:
+    """The voice is taken from the reference, so it should be a clean, unaltered statement of a few seconds."""
+    is_statement = clip["text"].rstrip("\"'”」 ").endswith((".", "。"))
+    quality = clip.get("dnsmos") or 0.0
+    return VARIANT_OF not in clip, 4 <= clip["duration"] <= 12, is_statement, quality, -abs(clip["duration"] - 8)
+
+
+FORMAT = QwenTts
