@@ -95,7 +95,8 @@ def is_set_by_user(key: str, name: str, folders: Sequence[Path], extended_by: Se
         return False
     if path.name == _RECORDED:
         return True
-    value = content = read_yaml(path)
+    content = read_yaml(path)
+    value: Any = content
     for part in key.split("."):
         value = (value or {}).get(part)
     bases = (x.removeprefix("/recipe/") for x in content.get("defaults") or () if isinstance(x, str) and x != "_self_")

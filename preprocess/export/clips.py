@@ -79,7 +79,7 @@ class ExportedClips:
         for name in {MANIFEST, upstream.listing}:
             upstream.require_as_written(name)
         self._upstream, self._settings, self._encoding = upstream, settings, encoding
-        self.audio, self.rate = settings.audio, settings.sample_rate
+        self.audio, self.rate = str(settings.audio), settings.sample_rate
         self.data = data = Directory(upstream.root, upstream.info, on_disk=True)
         self.lists_segments = upstream.listing == SEGMENTS
         self._segments = RowsOnDisk(data.root / SEGMENTS) if self.lists_segments else None

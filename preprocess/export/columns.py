@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 
@@ -13,7 +13,7 @@ _JSON = "json"  # a field whose values are lists, objects or of several types is
 
 class TypedColumns(ExportFormat):
     default_audio = "flac"
-    audio_choices = "flac", "wav", "none"
+    audio_choices: ClassVar[tuple[str, ...]] = "flac", "wav", "none"
     has_features = takes_channels = True
 
     @cached_property

@@ -40,11 +40,11 @@ class QwenTts(TextLists):
         )
 
 
-def _merit(clip: Mapping[str, Any]) -> tuple[bool, bool, bool, float, float]:
-    """The voice is taken from the reference, so it should be a clean, unaltered statement of a few seconds."""
+def _merit(clip: Mapping[str, Any]) -> tuple[bool, float, bool, float, float]:
+    """The voice is taken from the reference, so it should be a clean, unaltered statement of 4 to 12 s."""
+    too_short_or_long = max(4 - clip["duration"], clip["duration"] - 12, 0)
     is_statement = clip["text"].rstrip("\"'”」 ").endswith((".", "。"))
-    quality = clip.get("dnsmos") or 0.0
-    return VARIANT_OF not in clip, 4 <= clip["duration"] <= 12, is_statement, quality, -abs(clip["duration"] - 8)
+    return VARIANT_OF not in clip, -too_short_or_long, is_statement, clip.get("dnsmos") or 0.0, clip["duration"]
 
 
 FORMAT = QwenTts
