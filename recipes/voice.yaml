@@ -1,13 +1,14 @@
-# One person's recordings as a set for fine-tuning a voice: whole sentences, at one rate and one loudness
+# One person's recordings, for fine-tuning a voice: whole sentences with their text, at one rate and one loudness
 defaults: [curate, _self_]
-sample_rate: 24000
+sample_rate: 24000 # an export for a trainer sets its own
 
 corpus:
   speaker_folder: 0 # subfolders are sittings, and not people
 
 keep:
-  min:
-    dnsmos: 2.5
+  min: # an ordinary room passes
+    dnsmos: 2.0
+    dnsmos_background: 3.0
 
 stages:
   speakers:
@@ -20,6 +21,9 @@ stages:
     max_seconds: 15
     margin: 0.1 # of silence at each end
     whole_clips: true # a short recording keeps its text as it is
+  solo: # DNSMOS misses much speech under music
+    _target_: preprocess.stages.Solo
+    max_db: -27.5
   audio:
     _target_: preprocess.stages.Audio
     normalize: loudness

@@ -39,7 +39,8 @@ class CaptionDataset(OfflineDataset):
                     "with corpus.columns.text when you run the recipe."
                 )
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
+    def __getitem__(self, key: int | str) -> dict[str, Any]:
+        index = self._index_of(key)
         item = super().__getitem__(index)
         dropped = item["split"] == "train" and self._epochs.generator(index % len(self)).random() < self._dropout
         item["caption"] = "" if dropped else str(item.get(self._field) or "")

@@ -137,16 +137,18 @@ class OfflineDataset(Dataset[dict[str, Any]]):
             indices[row["id"]] = None if row["id"] in indices else index
         return indices
 
-    def _index_of(self, clip_id: str) -> int:
-        if clip_id not in self._indices:
-            raise KeyError(f"This dataset has no clip {clip_id}. If it is in another split, give split='all'.")
-        if (index := self._indices[clip_id]) is None:
-            raise KeyError(f"Several of this dataset's directories have a clip {clip_id}. Open one of them alone.")
+    def _index_of(self, key: int | str) -> int:
+        if not isinstance(key, str):
+            return key
+        if key not in self._indices:
+            raise KeyError(f"This dataset has no clip {key}. If it is in another split, give split='all'.")
+        if (index := self._indices[key]) is None:
+            raise KeyError(f"Several of this dataset's directories have a clip {key}. Open one of them alone.")
         return index
 
     def __getitem__(self, key: int | str) -> dict[str, Any]:
         """``key`` is the item's number, or its clip's id."""
-        index = self._index_of(key) if isinstance(key, str) else key
+        index = self._index_of(key)
         number, position, length = self._rows.values[index].tolist()
         part, row = self._parts[number], self._row(index)
         arrays = {name: part.load(position, name, row) for name in self.features}

@@ -1,4 +1,4 @@
-"""The ``solo`` stage: a filter for clips whose pitch may be an instrument's."""
+"""The ``solo`` stage: a filter for clips that have more than one voice's sound."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -20,8 +20,8 @@ class Solo(ClipStage):
         if level > self.max_db:
             raise ClipError(
                 "accompaniment",
-                f"{clip.id} has accompaniment or loud noise at {level:.0f} dB against its lead, so its pitch may be an "
-                "instrument's, such as the bass's. Separate the voice first, or to keep such clips, raise the solo "
-                f"stage's max_db={self.max_db:g}.",
+                f"{clip.id} has accompaniment or loud noise at {level:.0f} dB against its lead, which a model would "
+                "learn, and a pitch tracker may follow. Separate the voice first, or to keep such clips, raise the "
+                f"solo stage's max_db={self.max_db:g}.",
             )
         return {}
