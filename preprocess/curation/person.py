@@ -9,7 +9,7 @@ import numpy as np
 from preprocess.dsp.types import Array
 from preprocess.dsp.vectors import unit_length
 
-_DOUBLING = 1.1  # seconds of speech whose vector strays twice as far from its person as that of a minute does
+_DOUBLING = 0.5  # seconds of speech whose vector strays twice as far from its person as that of a minute does
 _ON_ONE_MICROPHONE = 0.65  # the share of the limit within which two voices of one recording are one person's
 _ENOUGH = 30.0  # seconds of a voice that count towards the centre, so that one long sitting does not decide it
 _CANDIDATES = 30  # evenly spread over the speech, so that whoever speaks most is among them
