@@ -26,12 +26,10 @@ def format_of(settings: ExportSettings) -> Kind:
     kind = format_called(settings.format)
     if issubclass(kind, ConversationFormat):
         kind.require_usable(settings)
-        if settings.channels or settings.max_seconds:
-            raise SettingsError(f"export.format={settings.format} takes no export.channels or export.max_seconds.")
     else:
         _require_usable(kind, settings)
-        _require_readable_at(settings.path, kind, settings.format)
         kind.require_installed()
+    _require_readable_at(settings.path, kind, settings.format)
     return kind
 
 
@@ -70,7 +68,7 @@ def _require_usable(kind: type[ExportFormat], settings: ExportSettings) -> None:
         raise SettingsError("export.audio=none leaves out the audio that another export setting is for. Drop one.")
 
 
-def _require_readable_at(path: str, kind: type[ExportFormat], name: str) -> None:
+def _require_readable_at(path: str, kind: Kind, name: str) -> None:
     local = addresses.local_path(path)
     if local is None and kind.needs_a_disk:
         raise SettingsError(

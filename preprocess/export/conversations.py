@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,8 +20,8 @@ from preprocess.engine.settings import ExportSettings
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.export.clips import file_name_for
 from preprocess.export.destination import Destination
+from preprocess.export.format import ExportFormat
 from preprocess.export.private import PublicNames
-from preprocess.io import addresses
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import RECORDINGS, REJECTED
 from preprocess.store.journal.journal import UNCUT
@@ -29,7 +30,7 @@ from preprocess.store.ownership.places import place_at
 from preprocess.store.provenance.command import rerun_command
 from preprocess.store.provenance.upstream import Upstream
 from preprocess.util.hashing import hash_bytes, hash_number, hash_value
-from preprocess.util.wording import counted, some_of
+from preprocess.util.wording import counted
 
 
 @dataclass
@@ -50,6 +51,8 @@ class Recording:
 class ConversationFormat(ABC):
     has_audio: ClassVar[bool] = False
     needs_words: ClassVar[bool] = True
+    needs_a_disk: ClassVar[bool] = False
+    misread_in_a_path: ClassVar[str] = ExportFormat.misread_in_a_path
 
     def __init__(self, settings: ExportSettings, root: str) -> None:
         self.settings = settings
@@ -57,18 +60,14 @@ class ConversationFormat(ABC):
 
     @classmethod
     def require_usable(cls, settings: ExportSettings) -> None:
-        unused: dict[str, object] = {"features": settings.features, "fields": settings.fields}
+        unused = ["features", "fields", "channels", "max_seconds"]
         if settings.audio != ("wav" if cls.has_audio else "none"):
-            unused["audio"] = settings.audio
+            unused.append("audio")
         if not cls.has_audio:
-            unused["sample_rate"] = settings.sample_rate
-        for name in filter(unused.get, unused):
-            raise SettingsError(f"export.format={settings.format} has no use for export.{name}. Leave that out.")
-        if cls.has_audio and addresses.local_path(str(settings.path)) is None:
-            raise SettingsError(
-                f"The reader of export.format={settings.format} could not open {settings.path}. Export to the disk "
-                "that the trainer reads."
-            )
+            unused.append("sample_rate")
+        for name in unused:
+            if getattr(settings, name):
+                raise SettingsError(f"export.format={settings.format} has no use for export.{name}. Leave that out.")
 
     def unfit(self, recording: Recording) -> str | None:
         """Why it is left out, if it is, as in "with no text"."""
@@ -82,7 +81,7 @@ class ConversationFormat(ABC):
     def write(self, recording: Recording, scratch: Path) -> dict[str, Path]:
         """Write files in ``scratch``, and give them by their names in the export."""
 
-    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
+    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, list[bytes]]]:
         """Each file's name and content. ``rows`` are those of the recordings that are written, by their names."""
         return iter(())
 
@@ -97,43 +96,29 @@ def export_conversations(
     recordings = _Recordings(upstream, str(settings.format))
     place = place_at(str(settings.path), Inputs(upstream.root))
     form = kind(settings, place.path)
-    notes, unfit = Counter[str](), Counter[str]()
-    written: dict[str, dict[str, Any]] = {}
-    for recording in recordings:
-        if why := form.unfit(recording):
-            unfit[why] += 1
-        else:
-            written[recording.name] = recording.row
-            notes.update(filter(None, [form.caution(recording)]))
-    cautions = [f"{settings.format} leaves out {counted(count, 'recording')} {why}." for why, count in unfit.items()]
-    cautions += [note.format(counted(count, "recording")) for note, count in notes.items()] + recordings.cautions
-    if not written:
-        raise DirectoryError(f"{upstream.root} has no recording to export. {' '.join(cautions)}".strip())
+    fit = recordings.fit_for(form)
+    if not (first := next(fit, None)):
+        raise DirectoryError(f"{upstream.root} has no recording to export. {' '.join(recordings.cautions())}")
 
     key = hash_value([__version__, upstream.state, settings.format, settings.sample_rate])
     folder = os.path.dirname(min((row["source"] for row in recordings.rows), key=len))
     destination = Destination(place, key, [hash_bytes(os.fsencode(x)) for x in (upstream.root.resolve(), folder)])
-    done = reused = 0
-    hours = 0.0
+    written: dict[str, dict[str, Any]] = {}
+    done, hours = 0, 0.0
     with destination.writing() as scratch:
-        for recording in (x for x in recordings if x.name in written):
-            if destination.finished_part(recording.name, 0):
-                reused += 1
-            else:
+        for recording in chain([first], fit):
+            if not destination.finished_part(recording.name, 0):
                 destination.put_part(recording.name, form.write(recording, scratch), {"start": 0})
                 done += 1
+            written[recording.name] = recording.row
             hours += recording.row["duration"] / 3600
-            show(f"exporting: {done + reused:,}/{len(written):,} recordings", (done + reused) / len(written), hours)
-        index: dict[str, Path] = {}
-        for name, content in form.index_files(written):
-            index[name] = scratch / f"index{len(index)}"
-            index[name].write_bytes(content)
-        destination.put_part("_index", index, {})
+            total = len(recordings.rows) - recordings.unfit.total()
+            show(f"exporting: {len(written):,}/{total:,} recordings", len(written) / total, hours)
+        destination.put_index(form.index_files(written))
         upstream.require_still()
-        if left := destination.finish():
-            cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
+        cautions = recordings.cautions() + destination.finish()
     holds = f"Exported: {place.path} holds {hours:,.3f} h ({counted(len(written), 'recording')}) as {settings.format}."
-    totals: dict[str, Any] = {"done": done, "reused": reused, "hours": hours, "cautions": cautions}
+    totals: dict[str, Any] = {"done": done, "reused": len(written) - done, "hours": hours, "cautions": cautions}
     return Summary("export", upstream.root, True, details=[holds, form.how_to_read()], **totals)
 
 
@@ -156,18 +141,29 @@ class _Recordings:
             )
         upstream.require_same_recordings((f"{UNCUT}0/{row['id']}", row["source"]) for row in self.rows)
         self._public = PublicNames(upstream.root, lambda: (row | {"speaker": row["id"]} for row in self.rows))
-        self.cautions = []
-        if lacking := _rejected_sources(self._data) - {row["source"] for row in self.rows}:
-            self.cautions.append(
-                f"The export lacks {counted(len(lacking), 'recording')}. See {upstream.root / REJECTED}"
-            )
+        self._form = form
+        self.unfit, self._notes = Counter[str](), Counter[str]()  # of those that have been read
 
-    def __iter__(self) -> Iterator[Recording]:
+    def fit_for(self, form: ConversationFormat) -> Iterator[Recording]:
         ids = [self._published(row["id"]) for row in self.rows]
         folded = Counter(map(str.lower, ids))
         for public_id, row in zip(ids, self.rows, strict=True):
             name = file_name_for(public_id, clashes=folded[public_id.lower()] > 1)
-            yield Recording(name, row, self._conversation(row), self._published)
+            recording = Recording(name, row, self._conversation(row), self._published)
+            if why := form.unfit(recording):
+                self.unfit[why] += 1
+            else:
+                self._notes.update(filter(None, [form.caution(recording)]))
+                yield recording
+
+    def cautions(self) -> list[str]:
+        found = [f"{self._form} leaves out {counted(count, 'recording')} {why}." for why, count in self.unfit.items()]
+        found += [note.format(counted(count, "recording")) for note, count in self._notes.items()]
+        rejects = map(orjson.loads, self._data.read(REJECTED).splitlines())
+        rejected = {row["source"] for row in rejects if row["reason"] != "excluded"}
+        if lacking := rejected - {row["source"] for row in self.rows}:
+            found.append(f"The export lacks {counted(len(lacking), 'recording')}. See {self._data.root / REJECTED}")
+        return found
 
     def _published(self, name: str) -> str:
         row = self._public.applied_to({"speaker": name, "speaker_id": f"{hash_number(name):016x}"})
@@ -179,8 +175,3 @@ class _Recordings:
         if hash_bytes(content) != file["checksum"]:
             raise self._upstream.damaged(file["path"])
         return Conversation.from_array(np.array(content.decode()))
-
-
-def _rejected_sources(data: Directory) -> set[str]:
-    rejects = map(orjson.loads, data.read(REJECTED).splitlines())
-    return {row["source"] for row in rejects if row["reason"] != "excluded"}

@@ -146,14 +146,24 @@ class Destination:
         for file in files.values():
             remove_state(file)
 
+    def put_index(self, contents: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+        """The files that list all the others, each with its name and its content in pieces."""
+        files = {}
+        for number, (name, content) in enumerate(contents):
+            files[name] = self._scratch / f"index{number}"
+            with open(files[name], "wb") as file:
+                file.writelines(content)
+        self.put_part("_index", files, {})
+
     def finish(self) -> list[str]:
-        """Remove what only earlier exports wrote. Gives the files of those that are no longer ours, which stay."""
+        """Remove what only earlier exports wrote. Gives a caution if some of that is no longer ours, and so stays."""
         unused = {name: self._place.standing(name, self._states[name]) for name in self._states.keys() - self._kept}
         ours = sorted(name for name, standing in unused.items() if standing is Standing.OURS)
         records = [name for name in self._records if name not in self._kept]
         self._change([*ours, *records], {}, finished=True)
         self.removed = len(ours)
-        return sorted(name for name, standing in unused.items() if standing not in (None, Standing.OURS))
+        left = sorted(name for name, standing in unused.items() if standing not in (None, Standing.OURS))
+        return [f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay."] if left else []
 
     def _holds(self, name: str, state: State) -> bool:
         with_that_content = [x for x in self._states[name] if x.checksum == state.checksum]

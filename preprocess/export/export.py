@@ -71,8 +71,7 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     with destination.writing() as scratch, clips.reading():
         writer.write(scratch)
         upstream.require_still()
-        if left := destination.finish():
-            cautions.append(f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay.")
+        cautions += destination.finish()
     splits = ", ".join(f"{len(rows):,} {name}" for name, rows in clips.splits.items())
     rate = f", at {clips.rate:,} Hz" if clips.rate else ""
     details = [f"Exported: {place.path} holds {writer.seconds / 3600:,.3f} h ({splits}) as {settings.format}{rate}."]
@@ -146,12 +145,7 @@ class _Writer:
     def write(self, scratch: Path) -> None:
         self._show(f"exporting: 0/{self._total:,} clips", 0.0, 0.0)
         sounds = {split: self._write_split(split, rows, scratch) for split, rows in self._clips.splits.items()}
-        files = {}
-        for number, (name, content) in enumerate(self.format.index_files(sounds)):
-            files[name] = scratch / f"index{number}"
-            with open(files[name], "wb") as file:
-                file.writelines(content)
-        self._destination.put_part("index", files, {})
+        self._destination.put_index(self.format.index_files(sounds))
 
     def _write_split(self, split: str, rows: Sequence[int], scratch: Path) -> list[list[int]]:
         """Gives each clip's rate, length and channels."""

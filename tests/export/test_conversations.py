@@ -125,6 +125,8 @@ def test_moshi_has_a_side_for_each_speaker_and_the_times_of_their_words(curated,
             alignments = json.load(file)["alignments"]
         assert alignments == sorted(alignments, key=lambda x: x[1][0])
         assert all(start < end for _, (start, end), _ in alignments)
+        frames = [int(start * 12.5) for _, (start, _), who in alignments if who == "SPEAKER_MAIN"]
+        assert len(set(frames)) == len(frames)
         own = {word.lower().strip(".,"): times for word, times, who in alignments if who == "SPEAKER_MAIN"}
         assert "selfish" not in own and 0.4 < own["john"][0] < 0.9
 
@@ -132,6 +134,8 @@ def test_moshi_has_a_side_for_each_speaker_and_the_times_of_their_words(curated,
 def test_what_cannot_be_exported_is_refused_with_its_cause(curated, tmp_path):
     with pytest.raises(PreprocessError, match=r"no use for export\.sample_rate"):
         export(curated / "out", tmp_path / "x", "srt", "export.sample_rate=8000")
+    with pytest.raises(PreprocessError, match="would misread the ','"):
+        export(curated / "out", tmp_path / "a,b", "moshi")
     damaged = shutil.copytree(curated / "out", tmp_path / "damaged")
     next(damaged.glob("uncut/0/conversation/*")).unlink()
     with pytest.raises(PreprocessError, match="is missing or has changed"):

@@ -20,7 +20,7 @@ from preprocess.export.conversations import ConversationFormat, Recording
 from preprocess.store.format.serialization import to_json_line
 from preprocess.util.interrupts import signals_held
 
-_RATE = 24000  # Mimi's
+_RATE, _FRAME = 24000, steps(0.08)  # Mimi's
 _BLOCK = 60  # seconds
 _MAIN, _OTHER = "SPEAKER_MAIN", "SPEAKER_OTHER"
 
@@ -29,6 +29,8 @@ class Moshi(ConversationFormat):
     """The model's voice is that of the speaker who says most."""
 
     has_audio: ClassVar[bool] = True
+    needs_a_disk: ClassVar[bool] = True
+    misread_in_a_path: ClassVar[str] = r"[,:]"  # the trainer takes them for a list of sources with their weights
 
     def unfit(self, recording: Recording) -> str | None:
         if len({speaker for _, _, speaker in recording.conversation.turns}) < 2:
@@ -47,10 +49,7 @@ class Moshi(ConversationFormat):
 
         main = _main_speaker(recording.conversation)
         rate = self.settings.sample_rate or _RATE
-        alignments = []
-        for word in sorted(recording.conversation.words or (), key=lambda word: word.start):
-            times = word.start / STEPS_PER_SECOND, max(word.stop, word.start + 1) / STEPS_PER_SECOND
-            alignments.append([word.text.strip(), times, _MAIN if word.speaker == main else _OTHER])
+        alignments = sorted(_alignments(recording.conversation, main), key=lambda alignment: alignment[1])
         sound, words = scratch / "wav", scratch / "json"
         words.write_bytes(orjson.dumps({"alignments": alignments}))
         with soundfile.SoundFile(sound, "w", rate, 2, "PCM_16", format="WAV") as file:
@@ -59,11 +58,11 @@ class Moshi(ConversationFormat):
                     file.write(block.T.clip(-1, 1))
         return {_wav(recording.name): sound, f"data_stereo/{recording.name}.json": words}
 
-    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
+    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, list[bytes]]]:
         lines = defaultdict(list)
         for name, row in rows.items():
             lines[row["split"]].append(to_json_line({"path": _wav(name), "duration": row["duration"]}))
-        return ((f"{split}.jsonl", b"".join(own)) for split, own in lines.items())
+        return ((f"{split}.jsonl", own) for split, own in lines.items())
 
     def how_to_read(self) -> str:
         return f"Set moshi-finetune's data.train_data to {self.root}/train.jsonl"
@@ -78,6 +77,17 @@ def _main_speaker(conversation: Conversation) -> int:
     for start, stop, speaker in conversation.turns:
         spoken[speaker] += stop - start
     return spoken.most_common(1)[0][0]
+
+
+def _alignments(conversation: Conversation, main: int) -> Iterator[tuple[str, tuple[float, float], str]]:
+    """Of the main speaker's words that begin in one of Mimi's frames, the trainer would keep only the last."""
+    earliest = 0
+    for word in sorted(conversation.words or (), key=lambda word: word.start):
+        start, label = word.start, _OTHER
+        if word.speaker == main:
+            start, label = max(start, earliest), _MAIN
+            earliest = start + _FRAME + 1
+        yield word.text.strip(), (start / STEPS_PER_SECOND, max(word.stop, start + 1) / STEPS_PER_SECOND), label
 
 
 def _stereo(recording: Recording, main: int, rate: int) -> Iterator[Samples]:
