@@ -9,7 +9,7 @@ from preprocess.store.directory import Directory
 from preprocess.util.wording import shortened
 
 _MOST_TEXT_ERROR = 0.4
-_LEAST_DNSMOS = 2.5  # below curate's rule, which short clean clips can break
+_LEAST_DNSMOS = 2.5  # short clean clips can have less than 2.8
 
 
 def wrong_text(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
