@@ -29,7 +29,7 @@ def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate", "slice"})
+    "recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate", "slice", "voice"})
 )
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tmp_path_factory, tiny, recipe):
     models = MODELS.get(recipe, ())
@@ -105,3 +105,24 @@ def test_a_clips_own_channel_is_kept_at_inference_and_in_a_written_blend(tmp_pat
         assert np.array_equal(found["mel"], load(out, "mel", "a"))
     Blend({"x": out}).write(tmp_path / "blend.json")
     assert Blend({"x": tmp_path / "blend.json"})[0]["channel"] == 1
+
+
+def test_a_recipe_gives_what_its_run_stores_and_writes_nothing(tmp_path, monkeypatch):
+    settings = [NO_SSL, "stages.audio.trim=true", "stages.audio.normalize=loudness", "stages.mel.preset=hifigan"]
+    monkeypatch.chdir(tmp_path)
+    found = Extractor.from_recipe("tts", settings)(CLIP)
+    assert not list(tmp_path.iterdir())
+    run(CLIP, tmp_path / "out", *settings)
+    data = Directory(tmp_path / "out")
+    assert list(found) == list(data.features)
+    for name, array in found.items():
+        np.testing.assert_array_equal(array, data.load(0, name), strict=True)
+    with pytest.raises(PreprocessError, match="makes: audio, mel"):
+        Extractor.from_recipe("vocoder", features=["pitch"])
+
+
+def test_a_recipes_fitted_stage_needs_a_directory():
+    recipe = REPO / "egs/own_fit/clustered_tts.yaml"
+    with pytest.raises(PreprocessError, match=r"stages\.clusters learns from a corpus.*from_directory"):
+        Extractor.from_recipe(recipe, [NO_SSL])
+    assert Extractor.from_recipe(recipe, [NO_SSL], features=["mel"])(CLIP)["mel"].shape[0] == 80

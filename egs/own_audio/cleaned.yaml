@@ -1,10 +1,9 @@
-# Whole recordings through a denoiser or separator of one's own. Any recipe can then take out/cleaned/audio as its corpus.
-# python -m preprocess +recipe=egs/own_audio/cleaned.yaml output_dir=out/cleaned
+# Whole recordings through a denoiser or separator of one's own. Their export is a corpus for any other recipe.
+# python -m preprocess +recipe=egs/own_audio/cleaned.yaml export.format=parquet export.path=out/cleaned
 sample_rate: 44100
 
 corpus:
   max_duration: null
-  speaker_folder: 0
 
 stages:
   gate:

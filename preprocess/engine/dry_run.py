@@ -2,8 +2,8 @@
 
 import contextlib
 from collections import Counter
-from dataclasses import asdict
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.job import Job

@@ -172,3 +172,16 @@ def test_a_late_offset_stays_exact():
     assert collate(items, float_dtype=torch.float32)["offset"].dtype == torch.float32
     batch = collate(items)
     assert (batch["offset"].tolist(), batch["channel"].dtype) == ([0, 7200 + 3 / 22050], torch.int64)
+
+
+def test_a_dataset_gives_its_rows_and_finds_a_clip_by_its_id(out):
+    data, twice = OfflineDataset(out, features=["mel"]), OfflineDataset([out, out], features=["mel"])
+    assert list(data.rows()) == [row for row in rows(out) if row["split"] == "train"]
+    assert [row["speaker_id"] for row in twice.rows()] == [twice[n]["speaker_id"] for n in range(len(twice))]
+    last = data[-1]["id"]
+    assert np.array_equal(data[last]["mel"], load(out, "mel", last))
+    assert CaptionDataset(out, features=["mel"], seed=0)[last]["id"] == last
+    with pytest.raises(KeyError, match="split='all'"):
+        data[next(row["id"] for row in rows(out) if row["split"] == "valid")]
+    with pytest.raises(KeyError, match="Several"):
+        twice[last]

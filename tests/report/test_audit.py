@@ -171,7 +171,7 @@ def test_svc_warns_of_a_mix_and_not_of_a_voice_alone(data, tmp_path, out):
     write(tmp_path / "in/joined.wav", voice[96000:288000] + band * voice.std() / band.std() / 2, 24000)
     song = load_audio(data / "music/Fantasma_-_Los_Rombos.mp3", sample_rate=24000, offset=60, duration=8)
     write(tmp_path / "in/song.wav", song / 2, 24000)
-    run(tmp_path / "in", out, "~stages.whisper", "~stages.content", recipe="svc")
+    run(tmp_path / "in", out, "~stages.whisper", "~stages.content", "~stages.solo", recipe="svc")
     assert {x["id"] for x in findings(out) if x["check"] == "accompaniment"} == {"joined", "song"}
     run(tmp_path / "in", speech := tmp_path / "speech", NO_SSL)
     assert not [x for x in findings(speech) if x["check"] == "accompaniment"]

@@ -190,3 +190,28 @@ def test_excluding_by_the_file_that_a_report_rewrites_draws_a_warning(tmp_path, 
     summary = run(corpus, out, "sample_rate=16000", f"corpus.exclude={out / 'audit.jsonl'}", recipe="vocoder")
     assert "copy" not in ids(out)
     assert any("The next report rewrites" in x for x in summary.cautions)
+
+
+def test_the_best_hours_are_chosen_after_the_other_rules_and_compute_nothing(tmp_path, out):
+    corpus = tones(tmp_path / "in", 6, speakers=("ann",))  # of 0.30 to 0.35 s
+    scores = [2, 9, 7, "", 8, 1]
+    (corpus / "clips.csv").write_text("audio,score\n" + "".join(f"ann/{n}.wav,{x}\n" for n, x in enumerate(scores)))
+
+    def kept(seconds, *rules):
+        hours = f"keep.best.hours={seconds / 3600}"
+        summary = run(corpus / "clips.csv", out, hours, *rules, "split.valid=0", "split.test=0", recipe="vocoder")
+        return summary.done, [int(name[-1]) for name in ids(out)]
+
+    assert kept(0.7, "keep.best.by=score") == (6, [1, 4])
+    assert rejects(out)["ann/2"]["message"].startswith("ann/2 has score=7, and better clips fill keep.best.hours=")
+    assert "has no score" in rejects(out)["ann/3"]["message"]
+    assert kept(0.7, "keep.best.by=score", "keep.max.score=8") == (0, [2, 4])
+    assert kept(0.7, "keep.best.by=-score") == (0, [0, 5])
+    assert kept(9, "keep.best.by=score") == (0, [0, 1, 2, 4, 5])
+    assert kept(0.4, "keep.best.by=duration") == (0, [5])
+    with pytest.raises(PreprocessError, match=r"no clip can have the field dnsmos.*keep\.best\.by.*stages\.Quality"):
+        kept(1)
+    with pytest.raises(PreprocessError, match="must be above 0"):
+        kept(0)
+    with pytest.raises(PreprocessError, match=r"no effect without keep\.best\.hours"):
+        run(corpus, out, "keep.best.by=duration", recipe="vocoder")
