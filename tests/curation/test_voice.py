@@ -102,3 +102,15 @@ def test_speech_under_a_bass_is_left_out_unless_a_separator_is_in_front(data, mo
     for row in rows(out):
         hertz, power = signal.welch(load_audio(out / f"audio/{row['id']}.wav"), 24000, nperseg=4096)
         assert power[hertz < 90].sum() < power.sum() / 1000
+
+
+def test_a_lossy_files_clipping_is_found_although_its_loudness_is_set(tmp_path, out):
+    clipped = write(tmp_path / "loud.mp3", (12 * load_audio(SAMPLE / "austen/0880.flac")).clip(-1, 1), RATE)
+    run(
+        clipped,
+        out,
+        "stages.quality._target_=preprocess.stages.Quality",
+        "stages.audio.normalize=loudness",
+        recipe="vocoder",
+    )
+    assert rows(out)[0]["clipping"] > 0.01

@@ -67,9 +67,9 @@ class Clip:
         return self._contents.waveform().sample_rate
 
     @property
-    def attenuation(self) -> float:
-        """The factor by which ``audio`` was turned down so as not to pass full scale. For most clips it is 1."""
-        return self._contents.waveform().attenuation
+    def gain(self) -> float:
+        """The factor by which ``audio`` was normalised, or turned down so as not to pass full scale."""
+        return self._contents.waveform().gain
 
     def source_time(self, seconds: float) -> float:
         """Where a moment of this clip lies in its source file, whatever has trimmed the audio or changed its speed."""

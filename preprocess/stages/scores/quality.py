@@ -33,6 +33,6 @@ class Quality(ClipStage):
         samples = clip.audio(dnsmos.RATE)
         scores = dnsmos.scores(samples if self.level_db is None else dnsmos.at_level(samples, self.level_db))
         # A lossy file shows its clipping only by reaching full scale, and turning it down does not mend that.
-        measures = measure(clip.audio(clip.source_rate) / clip.attenuation, clip.source_rate)
+        measures = measure(clip.audio(clip.source_rate) / clip.gain, clip.source_rate)
         rounded = {name: round(score, 3) for name, score in zip(_SCORES, scores, strict=True)}
         return rounded | {"clipping": measures["clipped"], "bandwidth": measures["bandwidth"]}
