@@ -28,3 +28,4 @@ stages:
     _target_: preprocess.stages.Audio
     normalize: loudness
     lufs: -23
+    limit: true # so that a click does not keep its clip quiet

@@ -45,6 +45,7 @@ DESCRIBED_IN_PROSE = {
     "Phones": {"phonemizer", "language", "lexicon"},
     "Align": set(FIT_SETTINGS) - {"sample_hours"},
     "PhoneIds": set(FIT_SETTINGS),
+    "MainVoice": set(FIT_SETTINGS),
     "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate"},
     "Codec": {*LOADING, "batch_seconds"},
     "Units": {*LOADING, "batch_seconds", *FIT_SETTINGS} - {"sample_hours", "fitted_from"},

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Slice a long song, make svc features, and apply any pitch range that the report suggests. Only pitch is redone.
-# The song must be the voice alone: in a mix, the pitch tracker follows the bass as readily.
+# The song must be the voice alone: svc leaves out what has accompaniment.
 #   egs/long_song/run.sh song.flac [SETTING...]
 set -euo pipefail
 python -m preprocess +recipe=slice corpus.path="$1" output_dir=out/sliced

@@ -33,7 +33,7 @@ Settings:
   language=CODE               of the speech, such as de; default: the corpus's own
   stages.NAME.SETTING=VALUE   any setting of a stage; '~stages.NAME' drops the stage
   stages.NAME._target_=CLASS  add a stage, such as preprocess.stages.Transcript or your own
-  keep.min.FIELD=X            keep only such clips; also keep.max and keep.one_of
+  keep.min.FIELD=X            keep only such clips; also keep.max, keep.one_of and keep.best.hours
   corpus.exclude=FILE         leave out these ids, as from the report's audit.jsonl
   corpus.limit=N              only the first N clips, for a trial
   layout=NAME                 {layouts}

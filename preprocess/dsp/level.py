@@ -7,6 +7,7 @@ import numpy as np
 from preprocess.dsp.types import Array, Samples
 
 _GATE_SECONDS = 0.4  # the block of ITU-R BS.1770
+_LIMITER_SECONDS = 0.01  # on each side, which spans a low voice's period, so that the gain does not follow its pulses
 _OFFSET_SHARE = 0.25  # of the power at which silence ends; a smaller offset hardly moves a cut
 
 
@@ -41,6 +42,15 @@ def _window_moments(samples: Samples, hop_length: int, pad_mode: Literal["consta
 
 def peak(samples: Samples) -> float:
     return float(max(samples.max(initial=0.0), -samples.min(initial=0.0)))
+
+
+def limited(samples: Samples, sample_rate: int, ceiling: float) -> Samples:
+    """Turned down around each peak that passes ``ceiling``, smoothly and with no delay. The rest is unchanged."""
+    from scipy.ndimage import minimum_filter1d, uniform_filter1d
+
+    size = 2 * round(_LIMITER_SECONDS * sample_rate) + 1
+    allowed = ceiling / np.maximum(np.abs(samples), ceiling)
+    return np.asarray(samples * uniform_filter1d(minimum_filter1d(allowed, size), size), np.float32)
 
 
 def loudness(samples: Samples, sample_rate: int) -> float:

@@ -145,3 +145,19 @@ def test_audio_that_would_be_destroyed_is_rejected_with_the_setting_that_saves_i
     assert run(tmp_path / "in", out, *remedies, recipe="vocoder").cautions == []
     for name in ("integers", "opposite"):
         assert np.corrcoef(load_audio(out / f"audio/{name}.wav"), speech)[0, 1] > 0.9999
+
+
+def test_a_limiter_lets_a_clip_with_a_click_reach_its_loudness_and_leaves_the_rest_alone(tmp_path):
+    speech = load_audio(SAMPLE / "austen/0880.flac") / 8
+    speech[20000] = 0.9
+    source, found = write(tmp_path / "click.wav", speech, 16000, subtype="FLOAT"), {}
+    for limit in ("false", "true"):
+        settings = "sample_rate=16000", "stages.audio.normalize=loudness", f"stages.audio.limit={limit}"
+        run(source, tmp_path / limit, *settings, "stages.audio.encoding=float32", recipe="vocoder")
+        found[limit] = load_audio(tmp_path / limit / "audio/click.wav")
+    meter = pyloudnorm.Meter(16000)
+    assert meter.integrated_loudness(found["false"]) < -33
+    assert meter.integrated_loudness(found["true"]) == pytest.approx(-23, abs=0.1)
+    assert np.abs(found["true"]).max() <= 0.9501
+    before, after = (np.delete(x, slice(19680, 20321)) for x in (speech, found["true"]))
+    np.testing.assert_allclose(after, before * after.std() / before.std(), atol=1e-4)

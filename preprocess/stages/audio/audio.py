@@ -25,6 +25,7 @@ from preprocess.stages.api import (
 )
 
 _TRIM_HOP_SECONDS = 0.01
+_LIMITER_ROOM_DB = 1.0  # for the loudness that limiting takes away, and for peaks that resampling brings out
 _TRIMS = Condition("trim=true", lambda stage: stage.trim)
 _NORMALIZES = Condition("normalize=peak or loudness", lambda stage: stage.normalize != "none")
 _SETS_LOUDNESS = Condition("normalize=loudness", lambda stage: stage.normalize == "loudness")
@@ -42,6 +43,7 @@ class _Shape(Stage):
     normalize: Literal["none", "peak", "loudness"] = setting("none", affects=_NORMALIZES)
     peak: float = setting(0.95, affects=_NORMALIZES, needs=_NORMALIZES)
     lufs: float = setting(-23.0, affects=_SETS_LOUDNESS, needs=_SETS_LOUDNESS)
+    limit: bool = setting(False, affects=lambda stage: stage.limit and _SETS_LOUDNESS(stage), needs=_SETS_LOUDNESS)
     pad_seconds: float | None = setting(None, affects=lambda stage: stage.pad_seconds)
     pad_multiple: int = setting(1, affects=lambda stage: stage.pad_multiple > 1)
     _sample_rate: int = setting(0, affects=lambda stage: _NORMALIZES(stage) or stage.pads)
@@ -107,6 +109,8 @@ class Shaping(_Shape, AudioStage):
             waveform = waveform.with_samples(waveform.samples - waveform.samples.mean())
         if self.normalize != "none":
             waveform = self._normalized(waveform)
+        if self.limit and waveform.loudness_shortfall:
+            waveform = self._normalized(self._limited(waveform))
         return self._padded(waveform) if self.pads else waveform
 
     def _normalized(self, waveform: Waveform) -> Waveform:
@@ -121,6 +125,12 @@ class Shaping(_Shape, AudioStage):
         wanted = 10 ** ((self.lufs - measured) / 20)
         gain = min(wanted, self.peak / highest)
         return replace(waveform, gain=gain, loudness_shortfall=20 * math.log10(wanted / gain))
+
+    def _limited(self, waveform: Waveform) -> Waveform:
+        """Without its gain, and without the peaks for which that fell short."""
+        wanted = waveform.gain * 10 ** ((waveform.loudness_shortfall + _LIMITER_ROOM_DB) / 20)
+        samples = level.limited(waveform.samples, waveform.sample_rate, self.peak / wanted)
+        return replace(waveform, gain=1.0, loudness_shortfall=0.0).with_samples(samples)
 
     def _padded(self, waveform: Waveform) -> Waveform:
         rate = self._sample_rate
