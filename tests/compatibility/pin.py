@@ -74,7 +74,12 @@ FORMER_DEFAULTS = {
         "stages.phone_ids.edge_silence=false",
         "stages.align.misfit_margin=null",
     ],
-    "amphion_svc": ["stages.pitch.method=pyin", "stages.pitch.gate=false", "stages.contentvec.layer=-1"],
+    "amphion_svc": [
+        "stages.pitch.method=pyin",
+        "stages.pitch.gate=false",
+        "stages.contentvec.layer=-1",
+        "~stages.solo",
+    ],
     "clip_embeddings": ["stages.embedding.tail=drop"],
 }
 

@@ -25,7 +25,8 @@ from preprocess.stages.api import (
 )
 
 _TRIM_HOP_SECONDS = 0.01
-_LIMITER_ROOM_DB = 1.0  # for the loudness that limiting takes away, and for peaks that resampling brings out
+_LIMITER_ROOM_DB = 1.0  # for peaks that resampling brings out
+_LIMITER_ROUNDS = 3  # a loud click counts towards the loudness, so the clip needs more gain once that is gone
 _TRIMS = Condition("trim=true", lambda stage: stage.trim)
 _NORMALIZES = Condition("normalize=peak or loudness", lambda stage: stage.normalize != "none")
 _SETS_LOUDNESS = Condition("normalize=loudness", lambda stage: stage.normalize == "loudness")
@@ -109,8 +110,9 @@ class Shaping(_Shape, AudioStage):
             waveform = waveform.with_samples(waveform.samples - waveform.samples.mean())
         if self.normalize != "none":
             waveform = self._normalized(waveform)
-        if self.limit and waveform.loudness_shortfall:
-            waveform = self._normalized(self._limited(waveform))
+        for _ in range(_LIMITER_ROUNDS):
+            if self.limit and waveform.loudness_shortfall:
+                waveform = self._normalized(self._limited(waveform))
         return self._padded(waveform) if self.pads else waveform
 
     def _normalized(self, waveform: Waveform) -> Waveform:
