@@ -29,6 +29,15 @@ def test_one_file_and_its_yaml_make_a_launcher_whose_result_is_a_local_runs(tmp_
     assert run(None, out, "action=verify", recipe=None).finished
 
 
+def test_the_run_exports_once_all_shards_are_done(tmp_path, corpus, out):
+    settings = *LIGHT, "launcher=in_turn", "shard.count=2", "export.format=nemo"
+    with pytest.raises(PreprocessError, match="lies in the output directory"):
+        run(corpus, out, *settings, f"export.path={out}/x")
+    assert not out.exists()
+    run(corpus, out, *settings, f"export.path={tmp_path}/x")
+    assert len(list(tmp_path.glob("x/wavs/*"))) == 10
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
