@@ -11,9 +11,8 @@ from preprocess.audio.decoder import Decoder
 from preprocess.audio.encoded import Encoded, Readable
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError
-from preprocess.io.errors import truncated, unreadable
+from preprocess.io.errors import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, truncated, unreadable
 from preprocess.io.lfs import refuse_pointer
-from preprocess.io.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 _WORTH_A_SEEK = 10  # seconds ahead beyond which seeking beats decoding on
 

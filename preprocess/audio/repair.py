@@ -7,13 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from preprocess.audio.file import AudioFile
+from preprocess.dsp.channels import ChannelSurvey
 from preprocess.dsp.level import peak
 from preprocess.dsp.measures import NOTABLE_OFFSET, constant_offset
 from preprocess.dsp.types import Array, Samples
+from preprocess.errors import ClipError
 
 HIGHEST_PEAK = 10.0  # Beyond it, turning a clip down would bury its sound under one wild sample.
 _FULL_SCALE = 1.0001  # with room for rounding
 _CEILING = 0.99
+# Unrelated channels lose 3 dB in a stereo mean, and one sounding channel among 64 loses 18 dB.
+_MOST_LOSS_DB = 20.0
 
 
 @dataclass(frozen=True)
@@ -66,3 +71,39 @@ def with_level_of_stream(repair: Repair, pieces: Iterable[Samples]) -> Repair:
         extremes += float(piece.min()), float(piece.max())
     offset = offset_to_remove(np.array(means))
     return repair.followed_by(offset, gain_to_fit(peak(np.array(extremes, np.float32) - np.float32(offset))))
+
+
+class Downmix:
+    """Mixes channels to one, and notices when their mean spoils the clip. ``channel`` is the user's choice, if any."""
+
+    def __init__(self, file: AudioFile, channel: int | None) -> None:
+        self._file, self._channel = file, channel
+        is_mixed = channel is None and file.channels > 1
+        self._survey = ChannelSurvey(file.channels, file.sample_rate) if is_mixed else None
+
+    def mono(self, block: Samples) -> Samples:
+        """From (channels, n) to (n,)."""
+        if self._survey:
+            self._survey.add(block)
+        return self._file.mono(block, self._channel)
+
+    def repair(self) -> Repair:
+        """What all the blocks so far need in place of their plain mean."""
+        if not self._survey:
+            return Repair()
+        self._survey.end()
+        if (channel := self._survey.best_channel()) is not None:
+            return Repair(channel)
+        return Repair().followed_by(gain=self._file.channels / len(self._survey.sounding()))
+
+    def require_no_cancelling(self) -> None:
+        """Judges all the blocks so far."""
+        if not self._survey:
+            return
+        self._survey.end()
+        if self._survey.loses(_MOST_LOSS_DB):
+            raise ClipError(
+                "opposite_phase",
+                f"The channels of {self._file.path} are in opposite phase, so their mean holds almost nothing. Take "
+                "one channel with repair=true, or with a channel column in the listing.",
+            )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from preprocess.corpus.item import SPLITS, Item
-from preprocess.corpus.overlap.copies import copies_among
+from preprocess.corpus.overlap.sameness import copies_among
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import FEWEST, Blocks, drawn_by, position_of
 

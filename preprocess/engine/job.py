@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from preprocess._version import __version__
-from preprocess.audio.trace import Trace
+from preprocess.audio.waveform import Trace
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline, Product
 from preprocess.errors import ClipError

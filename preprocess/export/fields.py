@@ -6,7 +6,7 @@ from typing import Any
 from preprocess.corpus.item import VARIANT_OF
 from preprocess.errors import SettingsError
 from preprocess.export.private import is_email, without_folders
-from preprocess.io.cell_values import RATE_NAMES
+from preprocess.io.cell import RATE_NAMES
 from preprocess.io.location import container_of
 from preprocess.store.format.rows import REPAIR_FIELDS
 

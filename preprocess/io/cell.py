@@ -11,14 +11,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from preprocess.errors import ClipError
-from preprocess.io.cell_values import RATE_NAMES, audio_bytes, is_samples
 from preprocess.io.containers import SEPARATOR
+from preprocess.io.errors import MAX_CHANNELS, MAX_SAMPLE_RATE
 from preprocess.io.location import Location, location_of
+from preprocess.io.wav import encode_wav
 from preprocess.util.extras import require_extra
 from preprocess.util.hashing import hash_number
 
 _USUAL_BYTES = 200_000  # stands for a cell's size, which only reading it would tell
+RATE_NAMES = ("sampling_rate", "sample_rate", "samplerate", "sr")  # of a column that goes with one of bare samples
 
 
 class Stretch:
@@ -86,7 +90,7 @@ class Cell(Location):
         except BaseException:
             _last.key = None  # its reader has ended, and the fault may pass
             raise
-        return io.BytesIO(audio_bytes(self.source, *cells))
+        return io.BytesIO(_audio_bytes(self.source, *cells))
 
     def _cells(self) -> list[Any]:
         container = location_of(self.container)
@@ -119,3 +123,65 @@ def as_damage(table: str) -> Iterator[None]:
         what = "cut short, or is another kind of file" if is_cut else "damaged"
         message = f"{table} is {what} ({said}). Copy or download it again."
         raise ClipError("truncated" if is_cut else "unreadable", message) from None
+
+
+def element_of(kind: Any) -> Any:
+    """The type of a list's values, or None if this is no list."""
+    from pyarrow import types
+
+    kind = getattr(kind, "storage_type", kind)
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return kind.value_type if is_list else None
+
+
+def is_samples(kind: Any) -> bool:
+    """Whether it is a list of numbers, or a list of such lists."""
+    from pyarrow import types
+
+    if (element := element_of(kind)) is None:
+        return False
+    return bool(types.is_floating(element) or types.is_integer(element)) or is_samples(element)
+
+
+def _audio_bytes(source: str, cell: Any, rate: Any = None) -> bytes:
+    """The cell holds a file's bytes or samples, alone or as a list of one. ``rate`` is the cell beside bare samples."""
+    from pyarrow import types
+
+    no_audio = f"{source} holds no audio. Fill the cell, or leave the row out."
+    if not cell.is_valid:
+        raise ClipError("unreadable", no_audio)
+    if is_samples(cell.type):
+        return _as_wav(source, cell, rate)
+    if element_of(cell.type) is not None:
+        if len(cell) > 1:
+            message = f"{source} holds {len(cell)} recordings, and a clip has one. Give each a row of its own."
+            raise ClipError("unsupported_source", message)
+        if len(cell):
+            return _audio_bytes(source, cell[0])
+    if types.is_struct(cell.type):
+        if "array" in cell and cell["array"].is_valid:
+            return _as_wav(source, cell["array"], cell.get("sampling_rate"))
+        if "bytes" in cell:
+            return _audio_bytes(source, cell["bytes"])
+    if hasattr(cell, "as_buffer"):
+        return bytes(cell.as_buffer())
+    raise ClipError("unreadable", no_audio)
+
+
+def _as_wav(source: str, cell: Any, rate: Any) -> bytes:
+    """Libraries differ in which axis is time, so the channels are taken to be the shorter one."""
+    hertz = None if rate is None else rate.as_py()
+    if not isinstance(hertz, int | float) or not 1 <= hertz <= MAX_SAMPLE_RATE:
+        raise ClipError("unreadable", f"{source} holds samples whose sampling_rate is {hertz}. Correct the row.")
+    try:
+        samples = np.array(cell.as_py(), np.float32)
+    except (ValueError, TypeError):
+        message = f"{source} holds samples that are no array of numbers with channels of one length. Correct the row."
+        raise ClipError("unreadable", message) from None
+    shape = samples.shape
+    if samples.ndim == 2 and shape[0] > shape[1] > 0:
+        samples = samples.T
+    if samples.ndim not in (1, 2) or (samples.ndim == 2 and len(samples) > MAX_CHANNELS):
+        message = f"{source} holds an array of shape {shape}. Store (samples,) or (channels, samples)."
+        raise ClipError("unsupported_source", message)
+    return encode_wav(samples, int(hertz), "float32")

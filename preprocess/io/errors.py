@@ -1,6 +1,11 @@
-"""The errors of a source whose bytes cannot be read or decoded."""
+"""The limits on the audio that is read, and the errors of a source whose bytes cannot be read or decoded."""
 
 from preprocess.errors import ClipError
+
+MAX_CHANNELS = 64
+MIN_SAMPLE_RATE = 1_000
+MAX_SAMPLE_RATE = 768_000
+MAX_GAP_HOURS = 6  # of silence that a file's timestamps may call for
 
 
 def unreadable(path: str, cause: str) -> ClipError:

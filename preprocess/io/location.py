@@ -47,9 +47,6 @@ class Location(ABC):
 class PlainFile(Location):
     """A file on a disk, which is its own container."""
 
-    def __init__(self, source: str) -> None:
-        self.source = self.container = source
-
     def open(self) -> BinaryIO:
         if not stat.S_ISREG(os.stat(self.source).st_mode):  # opening a pipe would wait for a writer
             raise unreadable(self.source, "it is a folder, pipe or device, not a file")

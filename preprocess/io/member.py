@@ -161,8 +161,7 @@ class Contents:
     def __init__(self, container: str) -> None:
         self.source = container
         self._kind = kind_of(self.source)
-        index = self._kind(self.source, "")._index()
-        self._index: _Index = index
+        self._index: _Index = self._kind(self.source, "")._index()
         self.names, self.problem = self._index.entries.keys(), self._index.problem
         self.repeated = self._index.repeats.keys()  # the names that several members have
         self._file: BinaryIO | None = None

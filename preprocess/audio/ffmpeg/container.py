@@ -1,12 +1,14 @@
-"""Opening a file safely, and what its container states: the track to hear, the start and the length."""
+"""Opening a file safely, what its container states of the track, start and length, and its frames as samples."""
 
 import contextlib
 import os
 from typing import Any
 
 import av
+import numpy as np
 
 from preprocess.audio.encoded import Encoded
+from preprocess.dsp.types import Array, Samples
 from preprocess.io.errors import truncated, unreadable
 
 # FFmpeg follows URLs and playlists, whatever a file is called, unless both lists are given.
@@ -17,6 +19,7 @@ _ONLY_LOCAL_AUDIO = {
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise. From 19 on it takes any
 # tags, and no longer has the argument.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
 def open_container(encoded: Encoded, head: bytes, known_format: str | None, options: dict[str, str]) -> Any:
@@ -65,3 +68,25 @@ def stated_seconds(container: Any, stream: Any) -> float | None:
     if container.duration and len(container.streams) == 1:
         return float((container.duration - (container.start_time or 0)) / av.time_base)
     return None
+
+
+def to_samples(frame: Any) -> Samples:
+    """(channels, n), scaled by the sample type and never by the values."""
+    raw = _raw(frame)
+    samples = raw.astype(np.float32, copy=False)
+    if raw.dtype.kind == "u":
+        samples -= 128
+    if raw.dtype.kind != "f":
+        samples *= np.float32(0.5 ** (8 * raw.itemsize - 1))
+    return samples
+
+
+def _raw(frame: Any) -> Array:
+    form = frame.format
+    dtype = _SAMPLE_TYPES[form.name.removesuffix("p")]
+    channels = frame.layout.nb_channels
+    if form.is_planar:
+        # Not frame.planes, which looks for a null pointer after the last plane and overruns with eight channels.
+        planes: list[Any] = [av.audio.plane.AudioPlane(frame, i) for i in range(channels)]
+        return np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes])
+    return np.frombuffer(frame.planes[0], dtype, frame.samples * channels).reshape(-1, channels).T

@@ -14,8 +14,7 @@ import numpy as np
 from preprocess.audio import headers
 from preprocess.audio.decoder import Decoder
 from preprocess.audio.encoded import Encoded
-from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds
-from preprocess.audio.ffmpeg.samples import to_samples
+from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds, to_samples
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
 from preprocess.dsp.types import Samples
 from preprocess.io.errors import truncated, unreadable

@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from preprocess.io.errors import unreadable
-from preprocess.io.limits import MAX_GAP_HOURS
+from preprocess.io.errors import MAX_GAP_HOURS, unreadable
 
 TIMED_FORMATS = ("mov", "matroska", "ogg", "asf")  # in the others, timestamps are counted from the frames
 TOLERANCE = 0.04  # seconds by which timestamps are rounded or jitter without any sound being absent

@@ -116,11 +116,7 @@ class Path:
         """The names of its sub-folders, and of all else."""
         if self.tree:
             return self.tree.entries(self.inner)
-        folders: list[str] = []
-        files: list[str] = []
-        with os.scandir(self.inner) as found:
-            for entry in found:
-                (folders if _is_folder(entry) else files).append(entry.name)
+        _, folders, files = next(os.walk(self.inner, onerror=_raise))
         return folders, files
 
 
@@ -135,8 +131,5 @@ class Places:
 AnyPath = Path | pathlib.Path
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link that points at itself
-        return False
+def _raise(error: OSError) -> None:
+    raise error

@@ -27,7 +27,7 @@ _TEXT_SUFFIXES = (
     *(".lab", ".srt", ".vtt", ".ass", ".ssa", ".lrc", ".textgrid", ".eaf", ".xml", ".transcription", ".transcript"),
     *(".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".parquet"),
 )
-_TEXT_NAMES = re.compile(r"te?xt|prompts.*|transcri\w*|metadata", re.IGNORECASE)  # with no suffix
+_TEXT_NAMES = re.compile(r"te?xt|prompts[^.]*|transcri\w*|metadata", re.IGNORECASE)  # with no suffix
 _NO_TRANSCRIPTS = re.compile(r"~\$|(read_?me|licen[cs]e|copying|changelog|citation)\b", re.IGNORECASE)
 KALDI_FILES = ("wav.scp", "segments", "utt2spk", "spk2gender")
 _JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
@@ -47,9 +47,7 @@ def is_text_name(name: str) -> bool:
 
 
 def _is_of_a_text_kind(name: str) -> bool:
-    return (
-        name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES) if "." in name else bool(_TEXT_NAMES.fullmatch(name))
-    )
+    return name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES) or bool(_TEXT_NAMES.fullmatch(name))
 
 
 def is_read_by_formats(path: str) -> bool:
@@ -87,11 +85,8 @@ def _current_snapshot(folder: Path, revisions: list[str]) -> list[str]:
     """Hugging Face's cache keeps every revision that was downloaded, and names the latest in refs/main."""
     with contextlib.suppress(OSError, UnicodeError), folder.with_name("refs/main").open("rb") as file:
         if (current := file.read().decode().strip()) in revisions:
-            log.warning(
-                "Of the snapshots in %s, only %s is read, which refs/main names. To use another, point corpus.path at "
-                "it.",
-                *(folder, current),
-            )
+            remedy = "To use another, point corpus.path at it."
+            log.warning("Of the snapshots in %s, only %s is read, which refs/main names. %s", folder, current, remedy)
             return [current]
     return revisions
 

@@ -29,12 +29,9 @@ def lines(path: AnyPath) -> Iterator[tuple[int, str]]:
             if not filled:
                 return
             if len(filled) > 1:
-                log.warning(
-                    "Of %s, only the sheet %s is read, and not %s. To use another, save it as a file of its own.",
-                    path,
-                    filled[0].title,
-                    ", ".join(sheet.title for sheet in filled[1:]),
-                )
+                first, *others = (sheet.title for sheet in filled)
+                remedy = "To use another, save it as a file of its own."
+                log.warning("Of %s, only the sheet %s is read, and not %s. %s", path, first, ", ".join(others), remedy)
             width = 0
             for number, row in enumerate(filled[0].iter_rows(values_only=True), 1):
                 cells = [_text(value) for value in row]

@@ -7,8 +7,7 @@ from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import entries, has_audio, is_audio_name, walk
 from preprocess.corpus.format import Format, formats
 from preprocess.corpus.item import Item
-from preprocess.corpus.locating.folder_names import are_people, split_and_speaker
-from preprocess.corpus.locating.speaker_folders import question
+from preprocess.corpus.locating.folder_names import are_people, question, split_and_speaker
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.side_files.transcripts import Transcripts

@@ -13,8 +13,8 @@ from preprocess.corpus.item import Item, bad_row
 from preprocess.corpus.locating.locate import ShareFound
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.tables.columns import clips_of_rows
 from preprocess.corpus.tables.json_text import array_entries, fault_in, parse_json, read_json
-from preprocess.corpus.tables.object_rows import clips_of_rows
 from preprocess.corpus.tables.roles import is_known, roles_of
 
 _LONG_VALUE = 1 << 14  # characters

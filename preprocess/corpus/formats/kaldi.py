@@ -53,9 +53,8 @@ def _table(path: Path, settings: SourceSettings, reading: Reading, spoilt: set[s
 def read(folder: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
     scp = folder / "wav.scp"
     spoilt: set[str] = set()
-    sources, texts, speakers, genders = (
-        _table(folder / x, settings, reading, spoilt) for x in (scp.name, "text", "utt2spk", "spk2gender")
-    )
+    names = scp.name, "text", "utt2spk", "spk2gender"
+    sources, texts, speakers, genders = (_table(folder / name, settings, reading, spoilt) for name in names)
 
     def clip(name: str, recording: str) -> Item:
         source = sources[recording]

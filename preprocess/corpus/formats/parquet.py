@@ -19,8 +19,8 @@ from preprocess.corpus.packed.container_rows import ContainerRow, as_reject, cli
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
+from preprocess.corpus.tables.columns import clips_of_rows
 from preprocess.corpus.tables.listed_clips import listed_clips
-from preprocess.corpus.tables.object_rows import clips_of_rows
 from preprocess.errors import ClipError
 from preprocess.io import lfs
 from preprocess.io.cell import as_damage, require_pyarrow

@@ -89,10 +89,8 @@ def read(path: Path, settings: SourceSettings, reading: Reading, found: ShareFou
     for number, cells, line in chain(first, rows):
         if len(cells) != named:
             if not needed <= len(cells) <= widest or any(cells[named:]):
-                cause = (
-                    f"it has {len(cells)} cells and the header {named}; a cell that holds {delimiter!r} needs quotes"
-                )
-                yield bad_row(path, number, cause)
+                cause = f"it has {len(cells)} cells and the header {named}"
+                yield bad_row(path, number, f"{cause}; a cell that holds {delimiter!r} needs quotes")
                 continue
             cells = cells + [""] * len(names)
         items = columns.items(number, dict(zip(names, cells)))  # noqa: B905 - the keyword would slow every row

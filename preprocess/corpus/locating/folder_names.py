@@ -1,10 +1,12 @@
-"""What the names of a recording's folders say of its split and its speaker."""
+"""What the names of a recording's folders say of its split and its speaker, and the question where they leave doubt."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
-from preprocess.corpus.files.walk import AUDIO_FOLDERS, is_audio_name
+from preprocess.corpus.files.path import Path
+from preprocess.corpus.files.walk import AUDIO_FOLDERS, entries, has_audio, is_audio_name
 from preprocess.corpus.splits import split_in, split_named
+from preprocess.util.wording import some_of
 
 _OF_A_FORMAT = re.compile(r"waves?|(wavs?|audio|flac)?[-_]?\d+(\.\d+)?k(hz)?(\d+bit)?", re.IGNORECASE)
 _OF_A_GROUP = re.compile(r"dr[1-8]|males?|females?|by_book|speakers", re.IGNORECASE)  # dr: a dialect region
@@ -13,6 +15,7 @@ _OF_A_PART = re.compile(
     re.IGNORECASE,
 )
 _ALSO_NAMES = ("dev", "val")
+_DEEPEST = 4  # folders of splits, formats and groups above a speaker's
 
 
 def telling(folders: Sequence[str]) -> list[str]:
@@ -60,3 +63,32 @@ def level_of_speakers(paths: Iterable[str]) -> int | None:
         if len(people) > 1:
             return level
     return None
+
+
+def question(top: Path, *, may_split: bool) -> str:
+    """Each reading with the setting that chooses it, or "" if the first folders are plainly the speakers."""
+    first = list(_telling_folders(top, (), may_split=may_split))
+    names = {folder.name for folder in first}
+    if len(names) > 1 and not (are_numbered(names) or are_parts(names)):
+        return ""
+    inner = {x.name for folder in first for x in _telling_folders(folder, (), may_split=False)}
+    if len(names) <= 1 and (len(inner) <= 1 or are_parts(inner)):
+        return ""
+    lines = [
+        f"It is unclear which folders of {top} are the speakers. Add the setting of the right reading to the command.",
+        f"With corpus.speaker_folder=1: {some_of(sorted(names))}",
+    ]
+    if inner:
+        lines.append(f"With corpus.speaker_folder=2: the folders within, such as {some_of(sorted(inner))}")
+    return "\n".join([*lines, "With corpus.speaker_folder=0: none, and all clips have one speaker"])
+
+
+def _telling_folders(folder: Path, parts: tuple[str, ...], *, may_split: bool) -> Iterator[Path]:
+    """The nearest that hold audio, and are named after no format, group or split. ``parts`` have led to ``folder``."""
+    for name in entries(folder)[0]:
+        below = (*parts, name)
+        if split_and_speaker([*below, ""], may_split=may_split)[1]:
+            if has_audio(folder / name):
+                yield folder / name
+        elif len(below) <= _DEEPEST:
+            yield from _telling_folders(folder / name, below, may_split=may_split)

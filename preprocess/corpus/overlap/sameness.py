@@ -1,11 +1,14 @@
-"""Whether rows that are described alike have the same audio, learnt from as little of it as will do."""
+"""Whether files, or rows that are described alike, have the same audio, learnt from as little of it as will do."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
 import numpy as np
+import soundfile
 
 from preprocess.audio.file import AudioFile
 from preprocess.dsp.types import Array
@@ -13,12 +16,14 @@ from preprocess.errors import ClipError, CorpusError
 from preprocess.io.errors import io_error
 from preprocess.io.location import container_of, location_of
 from preprocess.io.remote import remembered
-from preprocess.util.hashing import hash_bytes, hash_number
+from preprocess.util.hashing import hash_blocks, hash_bytes, hash_file, hash_number
 from preprocess.util.pace import with_time_left
 
 _PROBES, _MOST_PROBES = 16, 128  # rows that are sampled from each subset, and from all
 _RIVALS = 4  # rows of other subsets that each is compared with
 _SECONDS = 30  # of a recording that are compared
+_LOSSLESS = (".wav", ".flac")  # these are compared by their samples, and all others by their bytes
+_PROBE = 4096  # samples or bytes
 
 
 class Namesakes:
@@ -106,3 +111,40 @@ def _hash_of_samples(source: str) -> str:
         samples = file.read(0, _SECONDS * file.sample_rate)
         return f"{file.stated_length} {hash_bytes(samples.tobytes())}"
     return _hash_of_bytes(source)
+
+
+def copies_among(sources: Iterable[str]) -> list[list[str]]:
+    """Groups of two or more files on a disk."""
+    groups = [[source for source in sources if os.path.isfile(source)]]
+    for describe in _middle, _whole:
+        groups = [alike for group in groups for alike in _alike(group, describe)]
+    return groups
+
+
+def _alike(paths: list[str], describe: Callable[[str], str]) -> list[list[str]]:
+    if len(paths) < 2:
+        return []
+    groups = defaultdict(list)
+    for path in paths:
+        with contextlib.suppress(OSError, soundfile.SoundFileError):  # a worker meets the same fault, and reports it
+            groups[describe(path)].append(path)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _middle(path: str) -> str:
+    """The length, and the hash of a short stretch."""
+    if path.lower().endswith(_LOSSLESS):
+        with soundfile.SoundFile(os.fsencode(path)) as sound:
+            sound.seek(sound.frames // 2)
+            return f"{sound.samplerate} {sound.frames} {hash_bytes(sound.read(_PROBE, 'float32').tobytes())}"
+    size = os.path.getsize(path)
+    with open(path, "rb") as file:
+        file.seek(size // 2)
+        return f"{size} {hash_bytes(file.read(_PROBE))}"
+
+
+def _whole(path: str) -> str:
+    if path.lower().endswith(_LOSSLESS):
+        with soundfile.SoundFile(os.fsencode(path)) as sound:
+            return hash_blocks(block.tobytes() for block in sound.blocks(1 << 18, dtype="float32"))
+    return hash_file(path)

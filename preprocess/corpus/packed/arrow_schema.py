@@ -9,13 +9,13 @@ from typing import Any
 
 import orjson
 
+from preprocess.corpus.files.text import MAX_LINE
 from preprocess.corpus.files.walk import AUDIO_EXTENSIONS, without_extension
-from preprocess.corpus.packed.arrow_values import plain_rows
 from preprocess.corpus.packed.container_rows import ContainerRow
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.tables.roles import NAMES, normal
 from preprocess.errors import ClipError, CorpusError
-from preprocess.io.cell_values import RATE_NAMES, element_of, is_samples
+from preprocess.io.cell import RATE_NAMES, element_of, is_samples
 from preprocess.util.wording import some_of
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 _AUDIO_NAMES = (*NAMES["audio"].split(), "speech", "bytes", "audio_bytes", *(x[1:] for x in AUDIO_EXTENSIONS))
 _SAMPLES_NAMES = (*_AUDIO_NAMES, "array", "audio_array", "samples", "waveform")
 _FROM_ANOTHER_MACHINE = re.compile(r"^(/|[A-Za-z]:\\|\w+://).*[/\\]")  # the folders of such a path
+# What pyarrow and orjson raise, as for text that is not UTF-8 or a date beyond the year 9999.
+_ODD = ValueError, OverflowError, TypeError, LookupError
 
 
 class TableSchema:
@@ -60,11 +62,12 @@ class TableSchema:
         columns = {name: batch.column(name) for name in self._fields}
         if self.audio and paths is not None:
             columns[self.audio] = paths
-        for number, (fields, fault) in enumerate(plain_rows(columns, len(batch)), first_row):
+        for number, (fields, fault) in enumerate(_plain_rows(columns, len(batch)), first_row):
             path = fields.pop(self.audio, None) if self.audio else None
             fields = self._plain(fields)
             if not is_absent[number - first_row] or (self.audio and not path):
-                row = self._cell(number, str(path or ""), fields)
+                name = without_extension(_FROM_ANOTHER_MACHINE.sub("", str(path or "")))
+                row = ContainerRow(name, f"{self.audio}/{number}", fields)
             else:
                 row = ContainerRow(f"row {number}", "", {self.audio: path} | fields if self.audio else fields)
             yield self._failed(row, number, fault) if fault else row
@@ -74,9 +77,6 @@ class TableSchema:
         if row.member:
             return row._replace(problem=(fault.reason, message))
         return ContainerRow(f"{os.path.basename(self._source)}:{row.key}", "", {}, ("bad_row", message))
-
-    def _cell(self, row: int, path: str, fields: dict[str, Any]) -> ContainerRow:
-        return ContainerRow(without_extension(_FROM_ANOTHER_MACHINE.sub("", path)), f"{self.audio}/{row}", fields)
 
     def _plain(self, fields: dict[str, Any]) -> dict[str, Any]:
         for name, labels in self._labels.items():
@@ -154,3 +154,36 @@ def _is_bulky(kind: Any) -> bool:
     inner = [kind.field(number).type for number in range(kind.num_fields)]
     is_numbers = not types.is_struct(kind) and any(types.is_integer(x) or types.is_floating(x) for x in inner)
     return _is_bytes(kind) or is_numbers or any(map(_is_bulky, inner))
+
+
+def _plain_rows(columns: dict[str, Any], count: int) -> Iterator[tuple[dict[str, Any], ClipError | None]]:
+    """Each row's values as the manifest would hold them, and the fault of any cell that is None for that reason."""
+    with contextlib.suppress(*_ODD):
+        texts = [_as_json(column.to_pylist()) for column in columns.values()]
+        if all(len(text) <= MAX_LINE for text in texts):
+            values = list(map(orjson.loads, texts))
+            return ((dict(zip(columns, (x[row] for x in values), strict=True)), None) for row in range(count))
+    return (_cell_by_cell(columns, row) for row in range(count))
+
+
+def _cell_by_cell(columns: dict[str, Any], row: int) -> tuple[dict[str, Any], ClipError | None]:
+    values: dict[str, Any] = dict.fromkeys(columns)
+    fault = None
+    for name, column in columns.items():
+        try:
+            text = _as_json(column[row].as_py())
+        except _ODD as error:
+            cause = "is not valid UTF-8" if isinstance(error, UnicodeError) else f"cannot be read ({error})"
+            fault = ClipError("bad_row", f"its {name} {cause}")
+            continue
+        value = orjson.loads(text)
+        if len(value if isinstance(value, str) else text.decode()) > MAX_LINE:
+            fault = ClipError("bad_text", f"its {name} is over {MAX_LINE:,} characters, the limit")
+        else:
+            values[name] = value
+    return values, fault
+
+
+def _as_json(value: Any) -> bytes:
+    """Dates and decimals become text, and NaN null."""
+    return orjson.dumps(value, default=str)

@@ -12,7 +12,7 @@ from preprocess.corpus.item import UNKNOWN, Item
 from preprocess.corpus.reading import ListingState, Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.tables.object_rows import clips_of_rows
+from preprocess.corpus.tables.columns import clips_of_rows
 from preprocess.corpus.tables.roles import normal, roles_of
 from preprocess.corpus.tables.times import in_seconds
 from preprocess.errors import ClipError, CorpusError

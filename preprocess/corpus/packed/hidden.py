@@ -4,25 +4,29 @@ A format tells of damage with one reject, whose ``hides`` is set. Here that beco
 output directory knows from the container, and one that stands for all the others.
 """
 
+import contextlib
 import logging
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from statistics import median_high
+from typing import NamedTuple, cast
 
 from preprocess.corpus.ids import path_id
 from preprocess.corpus.item import UNKNOWN, Item
-from preprocess.corpus.packed.estimate import estimate
 from preprocess.corpus.settings import CorpusSettings
 from preprocess.corpus.sources import sources_of
-from preprocess.io.containers import SEPARATOR, is_table
-from preprocess.io.location import container_of
+from preprocess.errors import ClipError
+from preprocess.io import lfs
+from preprocess.io.containers import SEPARATOR, is_table, suffix_of
+from preprocess.io.location import container_of, location_of
 from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _COPY = re.compile(r"~\d+$")  # ends the id of each but the first of the clips that are listed with one id
+_MOST_MEASURED = 20  # intact containers whose size is asked for
 
 
 class Known(NamedTuple):
@@ -53,6 +57,25 @@ class _Damaged:
     has_text: bool = False
     readable: int = 0  # clips that it still lists
     cut_member: str = ""  # the source of the last of those that the damage has reached
+    rest: int = 0  # how many further clips it hides
+    how: str = ""  # that is known
+
+    @property
+    def problem(self) -> tuple[str, str]:
+        return cast(tuple[str, str], self.gaps[0].problem)
+
+    def standing_for_the_rest(self, reject: Item, clips: int) -> Item:
+        assert reject.problem
+        return replace(reject, problem=(reject.problem[0], f"{reject.problem[1]} {self.how}"), hides=clips)
+
+    def say(self) -> None:
+        sentences = [self.problem[1]]
+        if self.hidden:
+            count = counted(len(self.hidden), "clip")
+            sentences.append(f"It hides {count} that this directory knows, whose features are kept.")
+        if self.rest:
+            sentences.append(self.how)
+        log.warning("%s", " ".join(sentences), extra={"once": "damaged container"})
 
 
 class HiddenClips:
@@ -97,7 +120,7 @@ class HiddenClips:
 
     def _find_hidden(self) -> None:
         found, new_ids = set[Known](), set[str]()
-        for item in self._clips():
+        for item in (x for x in self._listed if x.hides is None):
             same = self._recognised(item)
             found.update(same)
             if self._known and not same:
@@ -105,7 +128,7 @@ class HiddenClips:
             if damaged := self._damaged.get(container_of(item.source)):
                 damaged.readable += 1
                 damaged.has_text |= bool(item.text)
-                if item.problem and item.problem[1].endswith(_problem(damaged)[1]):
+                if item.problem and item.problem[1].endswith(damaged.problem[1]):
                     damaged.cut_member = item.source
         for source, clips in self._known.items():
             for clip in clips:
@@ -117,83 +140,61 @@ class HiddenClips:
                     damaged.hidden.append(clip)
                     damaged.is_known = True
 
-    def _clips(self) -> Iterator[Item]:
-        return (item for item in self._listed if item.hides is None)
-
     def _recognised(self, item: Item) -> list[Known]:
         ids = item.id, _long_id(item)
         return [x for x in self._known.get(item.source, ()) if x.id in ids or _COPY.sub("", x.id) in ids]
 
     def __iter__(self) -> Iterator[Item]:
         """The whole corpus. Hidden clips come first, so that no other clip gets one of their ids."""
-        rests = {container: self._rest(container, damaged) for container, damaged in self._damaged.items()}
         ids, sources = set[str](), set[str]()
         for container, damaged in self._damaged.items():
+            self._count_the_rest(container, damaged)
             for clip in sorted(damaged.hidden):
-                problem = ("excluded", clip.excluded) if clip.excluded and self._chooses_speakers else _problem(damaged)
+                problem = ("excluded", clip.excluded) if clip.excluded and self._chooses_speakers else damaged.problem
                 yield Item(clip.source, clip.id, recording=clip.id, problem=problem)
                 ids.add(clip.id)
                 sources.add(clip.source)
-            _say(damaged, *rests[container])
+            damaged.say()
         for item in self._listed:
-            container = container_of(item.source)
             if (_long_id(item), item.source) in self._long_ids:  # the namesake that it needed that for may be hidden
                 item.id = _long_id(item)
+            container = container_of(item.source)
             if container not in self._damaged:
                 yield item
-            elif item.hides is not None:
-                yield from self._for_the_rest(item, self._damaged[container], *rests[container])
+                continue
+            damaged = self._damaged[container]
+            if item.hides is not None:
+                if damaged.rest and item.id == damaged.gaps[0].id and not damaged.cut_member:
+                    yield damaged.standing_for_the_rest(replace(item, problem=damaged.problem), damaged.rest)
             elif self._recognised(item) or (item.id not in ids and item.source not in sources):
-                yield self._within_damage(item, self._damaged[container], *rests[container])
+                yield self._within_damage(item, damaged)
             # Any other is a hidden clip under a wrong name, since what named it is lost.
 
-    def _rest(self, container: str, damaged: _Damaged) -> tuple[int, str]:
-        """How many further clips the container hides, and how that is known."""
+    def _count_the_rest(self, container: str, damaged: _Damaged) -> None:
         if damaged.is_known and self._memory.is_complete and container not in self._memory.uncounted:
-            return 0, ""
+            return
         stated = [gap.hides for gap in damaged.gaps if gap.hides]
         if UNKNOWN not in stated:
             hidden, how = sum(stated), "by its own account"
         else:
             readable = self._sizes.get(container, damaged.readable)
             intact = {x: size for x, size in self._sizes.items() if x not in self._damaged}
-            in_all, how = estimate(container, readable, intact)
+            in_all, how = _estimate(container, readable, intact)
             hidden = max(in_all - readable, 1)
-        rest = max(hidden - len(damaged.hidden), 0)
-        return rest, f"It is counted as {counted(rest, 'more clip')}, {how}."
+        damaged.rest = max(hidden - len(damaged.hidden), 0)
+        damaged.how = f"It is counted as {counted(damaged.rest, 'more clip')}, {how}."
 
-    def _for_the_rest(self, gap: Item, damaged: _Damaged, rest: int, how: str) -> Iterator[Item]:
-        if rest and gap.id == damaged.gaps[0].id and not damaged.cut_member:
-            reason, message = _problem(damaged)
-            yield replace(gap, problem=(reason, f"{message} {how}"), hides=rest)
-
-    def _within_damage(self, item: Item, damaged: _Damaged, rest: int, how: str) -> Item:
-        if rest and item.problem and item.source == damaged.cut_member:
-            return replace(item, problem=(item.problem[0], f"{item.problem[1]} {how}"), hides=rest + 1)
+    def _within_damage(self, item: Item, damaged: _Damaged) -> Item:
+        if damaged.rest and item.problem and item.source == damaged.cut_member:
+            return damaged.standing_for_the_rest(item, damaged.rest + 1)
         if item.problem or item.text or is_table(container_of(item.source)):
             return item
         known = self._recognised(item)
         needs_text = any(clip.needs_text for clip in known) if known else damaged.has_text
         if needs_text:
-            reason, message = _problem(damaged)
+            reason, message = damaged.problem
             item.problem = reason, f"The text of {item.source} cannot be read. {message}"
         return item
-
-
-def _say(damaged: _Damaged, rest: int, how: str) -> None:
-    sentences = [_problem(damaged)[1]]
-    if damaged.hidden:
-        count = counted(len(damaged.hidden), "clip")
-        sentences.append(f"It hides {count} that this directory knows, whose features are kept.")
-    if rest:
-        sentences.append(how)
-    log.warning("%s", " ".join(sentences), extra={"once": "damaged container"})
-
-
-def _problem(damaged: _Damaged) -> tuple[str, str]:
-    problem = damaged.gaps[0].problem
-    assert problem is not None
-    return problem
 
 
 def _extension(source: str) -> str:
@@ -203,3 +204,23 @@ def _extension(source: str) -> str:
 def _long_id(item: Item) -> str:
     """The id that a clip gets where another differs from it only in its extension."""
     return path_id(item, _extension(item.source)) if item.id == path_id(item) else item.id
+
+
+def _estimate(container: str, readable: int, intact: Mapping[str, int]) -> tuple[int, str]:
+    """How many clips it held, and what that rests on. ``intact`` has the clips of each whole container."""
+    alike = [x for x in intact if suffix_of(x) == suffix_of(container) and intact[x]]
+    alike = [x for x in alike if os.path.dirname(x) == os.path.dirname(container)] or alike
+    if not alike:
+        return 2 * readable, "which is a guess, since there is no intact file to compare it with"
+    usual = median_high(intact[x] for x in alike)
+    how = "which is an estimate from the intact files"
+    with contextlib.suppress(OSError, ClipError):
+        measured = alike[:_MOST_MEASURED]
+        per_byte = sum(intact[x] for x in measured) / sum(location_of(x).signature()[1] for x in measured)
+        location = location_of(container)
+        with location.open() as file:
+            stated = lfs.stated_size(file.read(lfs.LONGEST))
+        if stated is not None:
+            return round(stated * per_byte), how
+        usual = max(usual, round(location.signature()[1] * per_byte))
+    return usual, how

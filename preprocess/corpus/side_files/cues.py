@@ -135,11 +135,8 @@ def audacity_labels(content: str) -> list[Cue] | None:
 
 def are_phones_or_words(cues: list[Cue]) -> bool:
     """Whether they align a sentence, and so are too short to be clips."""
-    return (
-        len(cues) > 1
-        and all(" " not in x.text for x in cues)
-        and statistics.median(x.end - x.start for x in cues) < 0.5
-    )
+    are_single_words = len(cues) > 1 and all(" " not in x.text for x in cues)
+    return are_single_words and statistics.median(x.end - x.start for x in cues) < 0.5
 
 
 def whisper_table(content: str) -> list[Cue] | None:

@@ -180,6 +180,4 @@ def add_text(item: Item, path: Path, settings: SourceSettings, reading: Reading)
 
 
 def note_use(path: Path, reading: Reading) -> None:
-    reading.note(
-        f"side file {path.name.rpartition('.')[2]}", f"Text comes from a file for each recording, such as {path}."
-    )
+    reading.note(f"side file {path.suffix}", f"Text comes from a file for each recording, such as {path}.")

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from preprocess.corpus.files.path import Path
 from preprocess.corpus.files.walk import without_extension
 from preprocess.corpus.formats.any_listing import read_any
 from preprocess.corpus.item import Item
-from preprocess.corpus.reading import ListingState, Reading
+from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.side_files.own_file import composed
 from preprocess.corpus.splits import split_in
@@ -57,7 +58,6 @@ class TranscriptTable:
         if names_audio:
             for subject, sentence in self._reading.warnings.items():
                 reading.warn(subject, sentence)
-        self.listed: ListingState = self._reading.listed
 
     def __bool__(self) -> bool:
         return bool(self._rows)
@@ -68,7 +68,7 @@ class TranscriptTable:
         unmatched = 0
         first_cause = ""
         rows = read_any(self.path, self._settings, self._reading, partial(_share_among, self._stems))
-        for number, row in enumerate(rows):
+        for number, row in enumerate(chain(rows, self._reading.bad_rows)):
             stem = stem_of(row.source)
             if not row.problem and stem in self._stems:
                 self._rows.setdefault(stem, []).append(row)
@@ -78,9 +78,6 @@ class TranscriptTable:
                 first_cause = first_cause or _cause(row)
             if number == _TEXTLESS_ROWS and self._rows and not has_text:
                 break
-        for row in self._reading.bad_rows:
-            unmatched += 1
-            first_cause = first_cause or _cause(row)
         names_audio = bool(self._rows)
         if not has_text:
             self._rows = {}
@@ -118,7 +115,7 @@ class TranscriptTable:
             )
             for row in rows
         ]
-        reading.listed = self.listed
+        reading.listed = self._reading.listed
         return list(in_seconds(iter(clips), self.path, self._settings, reading))
 
 

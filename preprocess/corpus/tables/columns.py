@@ -2,20 +2,25 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from preprocess.corpus.files.path import Path
 from preprocess.corpus.item import SPLITS, Item, bad_row
+from preprocess.corpus.locating.locate import ShareFound, share_on_disk
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
-from preprocess.corpus.tables.headers import is_caption
+from preprocess.corpus.tables.headers import is_caption, settle
 from preprocess.corpus.tables.roles import VIDEO_IDS, normal, roles_of, unit_in
 from preprocess.corpus.tables.times import parse_time
 from preprocess.errors import CorpusError
 from preprocess.util.wording import some_of
+
+_SAMPLE = 200
 
 
 class _Layout(NamedTuple):
@@ -199,3 +204,22 @@ def _label(cell: Any, what: str) -> str:
 
 def _text(cell: Any) -> str | None:
     return None if cell is None else str(cell)
+
+
+def clips_of_rows(
+    path: Path,
+    rows: Iterator[tuple[int | str, Any]],
+    settings: SourceSettings,
+    reading: Reading,
+    found: ShareFound | None = None,
+    *,
+    nemo: bool = False,
+) -> Iterator[Item]:
+    """For rows of JSON or of a container. Each comes with its place in the file, and is an object or a reject."""
+    first = list(islice(rows, _SAMPLE))
+    sample = [row for _, row in first if isinstance(row, dict)]
+    settings, also = settle(path, sample, settings, found or partial(share_on_disk, path, settings), reading)
+    columns = Columns(path, settings, reading, also, decimal_comma=False, nemo=nemo)
+    columns.require(chain.from_iterable(sample))
+    for where, row in chain(first, rows):
+        yield from [row] if isinstance(row, Item) else columns.items(where, row)

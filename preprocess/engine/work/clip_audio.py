@@ -10,7 +10,7 @@ import numpy as np
 from preprocess.audio.file import AudioFile
 from preprocess.audio.repair import HIGHEST_PEAK, Repair, gain_to_fit, offset_to_remove
 from preprocess.audio.resample import resampled_length
-from preprocess.audio.trace import Sound, Trace
+from preprocess.audio.waveform import Sound, Trace
 from preprocess.corpus.item import Item
 from preprocess.dsp.grid import Grid
 from preprocess.dsp.level import peak

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, cast
 
-from preprocess.audio.trace import Trace
+from preprocess.audio.waveform import Trace
 from preprocess.dsp.types import Array, Samples
 from preprocess.engine.job import DECODE, DeviceWork, Job
 from preprocess.engine.recipe.steps import Kind, Step

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preprocess.audio.downmix import Downmix
 from preprocess.audio.file import AudioFile, join
-from preprocess.audio.repair import Repair, offset_to_remove, with_level_of_stream
+from preprocess.audio.repair import Downmix, Repair, offset_to_remove, with_level_of_stream
 from preprocess.audio.resample import resampled_pieces
-from preprocess.audio.trace import Sound, Trace
-from preprocess.audio.waveform import Waveform
+from preprocess.audio.waveform import Sound, Trace, Waveform
 from preprocess.corpus.item import Item
 from preprocess.dsp.types import Samples
 from preprocess.engine.job import LengthError

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from preprocess.audio.file import AudioFile
-from preprocess.audio.trace import Sound, Trace
-from preprocess.audio.waveform import Waveform
+from preprocess.audio.waveform import Sound, Trace, Waveform
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.work.clip_audio import LastSpan

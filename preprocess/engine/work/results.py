@@ -2,13 +2,12 @@
 
 import errno
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from preprocess.audio.trace import Sound, Trace
-from preprocess.audio.waveform import Waveform
+from preprocess.audio.waveform import Sound, Trace, Waveform
 from preprocess.corpus.segments import left_out_of
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
@@ -16,7 +15,7 @@ from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Kind, Step, result_name
 from preprocess.errors import ClipError, NotOursError, RunError, cause_of
-from preprocess.io.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from preprocess.io.errors import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from preprocess.stages.api import Field, LeftOut, Segment
 from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.files import Store
@@ -174,7 +173,7 @@ def store_results(job: Job, results: Mapping[str, Any], pipeline: Pipeline, stor
         if placement := pipeline.placements.get(name):
             if isinstance(result, Sound):
                 data = codec.encode(result.waveform.samples, placement, result.trace.sample_rate)
-                value: Any = result.trace.to_json()
+                value: Any = asdict(result.trace)
             else:
                 data = codec.encode(result, placement, product.output.rate)
                 value = _is_off_rate(product.output, result, job.facts.num_samples / pipeline.grid.sample_rate) or None

@@ -78,11 +78,8 @@ class ZipMember(Member):
         file.seek(entry.position)
         magic, name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
         start = file.seek(name_size + extra_size, io.SEEK_CUR)
-        if (
-            magic != _LOCAL_MAGIC
-            or start + info.compress_size > end
-            or (is_stored and info.compress_size != entry.size)
-        ):
+        has_wrong_size = start + info.compress_size > end or (is_stored and info.compress_size != entry.size)
+        if magic != _LOCAL_MAGIC or has_wrong_size:
             raise self._damaged("its header or its size is wrong")
         return info
 
