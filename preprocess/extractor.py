@@ -27,11 +27,12 @@ from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.io.wav import encode_wav
+from preprocess.store.directory import finished_info
 from preprocess.store.format import codec
 from preprocess.store.format.fitted import read_fitted
-from preprocess.store.format.info import INFO, finished_info
+from preprocess.store.format.info import INFO
 from preprocess.store.format.output import Placement
-from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Entry
 from preprocess.store.layouts.native import Native
 from preprocess.util.schema import build
 

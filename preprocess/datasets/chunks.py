@@ -22,9 +22,9 @@ from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.errors import ClipError, CorpusError, SettingsError
 from preprocess.io.errors import truncated
+from preprocess.store.compact import SharedArray, SharedRows
 from preprocess.store.format.rows import LEFT_OUT, rejected_row
 from preprocess.store.provenance.upstream import Upstreams
-from preprocess.store.shared_arrays import SharedArray, SharedRows
 from preprocess.util.paths import absolute
 from preprocess.util.schema import build
 

@@ -17,9 +17,9 @@ from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
+from preprocess.store.compact import SharedArray
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import REJECTED
-from preprocess.store.shared_arrays import SharedArray
 from preprocess.store.statistics import read_stats
 
 PathLike = str | os.PathLike[str]

@@ -15,11 +15,10 @@ from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
 from preprocess.engine.settings import KeepSettings
 from preprocess.errors import ClipError, DirectoryError
+from preprocess.store.compact import HashSet
 from preprocess.store.directory import Directory
 from preprocess.store.format import codec
-from preprocess.store.format.info import MANIFEST, PUBLISHED, TIMINGS, read_info
-from preprocess.store.format.serialization import read_state
-from preprocess.store.hash_set import HashSet
+from preprocess.store.format.info import MANIFEST, PUBLISHED, TIMINGS, read_info, read_state
 from preprocess.util.hashing import hash_number, holds
 from preprocess.util.wording import counted
 

@@ -8,7 +8,7 @@ from preprocess.audio.trace import Trace
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline, Product
 from preprocess.errors import ClipError
-from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject, Stored
+from preprocess.store.journal.journal import REVISION, Entry, Facts, Reject, Stored
 from preprocess.store.ownership.rule import Standing
 from preprocess.util.hashing import hash_bytes, hash_value
 

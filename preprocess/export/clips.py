@@ -24,12 +24,12 @@ from preprocess.export.fields import Fields
 from preprocess.export.private import PublicNames
 from preprocess.io.addresses import is_address
 from preprocess.io.wav import decode_wav, encode_wav
+from preprocess.store.compact import RowsOnDisk
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import MANIFEST, SEGMENTS
 from preprocess.store.journal.journal import Journal
 from preprocess.store.provenance.command import rerun_command
 from preprocess.store.provenance.upstream import Upstream
-from preprocess.store.rows_on_disk import RowsOnDisk
 from preprocess.util.hashing import hash_bytes, hash_number
 from preprocess.util.interrupts import signals_held
 

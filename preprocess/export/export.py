@@ -16,8 +16,7 @@ from preprocess.export.conversations import ConversationFormat, export_conversat
 from preprocess.export.destination import Destination
 from preprocess.export.format import ExportFormat, LooseAudio
 from preprocess.io import addresses
-from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets, read_state
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import is_hub_repository, place_at
 from preprocess.store.provenance.upstream import Upstream

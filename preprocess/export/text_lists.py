@@ -9,7 +9,7 @@ from preprocess.export.cells import as_cell
 from preprocess.export.clips import ExportedClips
 from preprocess.export.format import IndexRow, LooseAudio
 from preprocess.export.spelling import Speller
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 
 _READ_BACK = ("id", "speaker", "text", "raw_text", "language", "split")
 

@@ -11,8 +11,7 @@ from typing import Any
 from preprocess.engine.result import Summary
 from preprocess.launch.jobs import FINISH
 from preprocess.launch.requeue import OUT_OF_TIME
-from preprocess.store.format.info import read_info
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import read_info, read_state
 from preprocess.store.journal import liveness
 from preprocess.store.journal.journal import writer_folders
 from preprocess.util.paths import STATE_FOLDER

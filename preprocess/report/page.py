@@ -19,14 +19,21 @@ from preprocess.report import alignment, codes, media, recordings, scores
 from preprocess.report.audit import Result, audit, examine
 from preprocess.report.findings import Examined
 from preprocess.store.directory import Directory
-from preprocess.store.format.info import AUDIT, PAGE, PUBLISHED, REJECTED, TIMINGS, allow_recorded_buckets
-from preprocess.store.format.serialization import read_state, to_json_line
+from preprocess.store.format.info import (
+    AUDIT,
+    PAGE,
+    PUBLISHED,
+    REJECTED,
+    TIMINGS,
+    allow_recorded_buckets,
+    read_state,
+    to_json_line,
+)
 from preprocess.store.ownership.ledger import Ledger
-from preprocess.store.ownership.owner import Owner, files_set_aside, say_set_aside
+from preprocess.store.ownership.owner import Owner, Publisher, files_set_aside, say_set_aside
 from preprocess.store.ownership.records import Kind
-from preprocess.store.publisher import Publisher
 from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
-from preprocess.store.upgrade.needs_text import needs_text
+from preprocess.store.upgrade.described import needs_text
 from preprocess.util.paths import STATE_FOLDER
 
 # These bound the page's size, whatever the corpus's. audit.jsonl has every finding.

@@ -15,7 +15,7 @@ from preprocess.dsp.types import Array, Samples
 from preprocess.report.findings import Examined, Finding, NotChecked, by_speaker
 from preprocess.report.hearing import heard
 from preprocess.store.directory import Directory
-from preprocess.store.upgrade.needs_text import needs_text
+from preprocess.store.upgrade.described import needs_text
 
 _WIDE, _RATE, _FRAME, _HOP = (35.0, 2100.0), 16000, 1024, 320
 _SECONDS_PER_CLIP, _MOST_CLIPS, _ALL_CLIPS = 8.0, 6, 3000  # that are heard again, per speaker and in all

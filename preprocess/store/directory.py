@@ -17,15 +17,15 @@ import orjson
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
+from preprocess.store.compact import RowsOnDisk, SharedArray, SharedRows
 from preprocess.store.format import codec
 from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import read_fitted
-from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
+from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, read_info
 from preprocess.store.format.output import Placement, holds_counts
-from preprocess.store.rows_on_disk import RowsOnDisk
-from preprocess.store.shared_arrays import SharedArray, SharedRows
-from preprocess.store.upgrade.implied_time import durations_of, rate_of
-from preprocess.util.paths import absolute
+from preprocess.store.provenance.command import rerun_command
+from preprocess.store.upgrade.described import durations_of, rate_of
+from preprocess.util.paths import STATE_FOLDER, absolute
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4
@@ -198,3 +198,16 @@ class Directory:
             raise self._unreadable(packs.INDEX, error) from None
         except (ValueError, EOFError):
             raise DirectoryError(f"{self.root / packs.INDEX} is damaged. Run the recipe again.") from None
+
+
+def finished_info(root: Path) -> Info:
+    info = read_info(root)
+    if not info and not (root / STATE_FOLDER).is_dir():
+        cause = "has no dataset.json" if root.is_dir() else "does not exist"
+        raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
+    if not info.get("finished"):
+        raise DirectoryError(
+            f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
+            f"again, which does only the missing work: {rerun_command(root, info)}"
+        )
+    return info

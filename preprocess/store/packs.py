@@ -15,11 +15,11 @@ import numpy as np
 
 from preprocess.store.files import Catalog
 from preprocess.store.format.description import Info
-from preprocess.store.journal.entry import Stored
+from preprocess.store.journal.journal import Stored
 from preprocess.store.ownership.owner import Owner
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge
-from preprocess.store.upgrade.timeless_packs import time_begun, with_time
+from preprocess.store.upgrade.entries import time_begun, with_time
 from preprocess.util.hashing import hash_bytes
 
 FOLDER = "packs"

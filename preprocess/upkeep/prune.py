@@ -12,10 +12,9 @@ from preprocess.engine.shards.claim import claim
 from preprocess.errors import DirectoryError
 from preprocess.io.location import file_of
 from preprocess.store import packs
-from preprocess.store.directory import Directory
-from preprocess.store.format.info import INFO, finished_info
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import UNCUT, Journal, known_features
+from preprocess.store.directory import Directory, finished_info
+from preprocess.store.format.info import INFO
+from preprocess.store.journal.journal import UNCUT, Entry, Journal, known_features
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import SET_ASIDE, Owner, files_set_aside

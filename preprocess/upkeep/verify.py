@@ -11,13 +11,11 @@ from preprocess.dsp.types import Array
 from preprocess.engine.result import Summary
 from preprocess.engine.shards.claim import claim
 from preprocess.errors import DirectoryError
-from preprocess.store.directory import Directory
+from preprocess.store.directory import Directory, finished_info
 from preprocess.store.format import codec
-from preprocess.store.format.info import MANIFEST, PUBLISHED, SPEAKERS, finished_info
+from preprocess.store.format.info import MANIFEST, PUBLISHED, SPEAKERS, read_state
 from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, fits_rate
-from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.journal import Entry, Journal
 from preprocess.store.packs import INDEX
 from preprocess.util.hashing import hash_bytes, holds
 

@@ -10,13 +10,12 @@ import orjson
 from preprocess.io.containers import is_table
 from preprocess.io.location import container_of, file_of
 from preprocess.store.directory import Directory
-from preprocess.store.format.info import PUBLISHED, REJECTED
+from preprocess.store.format.info import PUBLISHED, REJECTED, read_state
 from preprocess.store.format.rows import FAILED, FILTERED, tells_of_damage
-from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Entry
 from preprocess.store.journal.memory import listed_id, origins_of
 from preprocess.store.provenance.absence import Absences, why_damaged
-from preprocess.store.upgrade.unknown_sources import why_any_folder_away
+from preprocess.store.upgrade.entries import why_any_folder_away
 
 
 class Waiting:
@@ -72,4 +71,4 @@ class Waiting:
 
     @cached_property
     def _sign_of_absence(self) -> str | None:
-        return why_any_folder_away(self._data, self._absences)
+        return why_any_folder_away(self._data.info, self._data.rows(), self._absences)

@@ -21,7 +21,7 @@ from preprocess.datasets import (
     OfflineDataset,
     collate,
 )
-from preprocess.store import shared_arrays
+from preprocess.store import compact
 from tests.support import run, tones, write
 
 
@@ -94,7 +94,7 @@ def described(data):
 
 
 def test_a_spawned_worker_maps_the_rows_and_follows_the_epoch(datasets, monkeypatch):
-    monkeypatch.setattr(shared_arrays, "SMALLEST_MAPPED", 1)
+    monkeypatch.setattr(compact, "SMALLEST_MAPPED", 1)
     copies = copy.deepcopy(datasets)
     loader = DataLoader(
         Inspector(copies), None, num_workers=1, multiprocessing_context="spawn", persistent_workers=True
@@ -106,10 +106,10 @@ def test_a_spawned_worker_maps_the_rows_and_follows_the_epoch(datasets, monkeypa
 
 
 def test_rows_are_copied_with_a_warning_where_no_temporary_file_can_be_written(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(shared_arrays, "get_spawning_popen", object)
+    monkeypatch.setattr(compact, "get_spawning_popen", object)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
-    values = np.arange(shared_arrays.SMALLEST_MAPPED)
-    assert np.array_equal(pickle.loads(pickle.dumps(shared_arrays.SharedArray(values))).values, values)
+    values = np.arange(compact.SMALLEST_MAPPED)
+    assert np.array_equal(pickle.loads(pickle.dumps(compact.SharedArray(values))).values, values)
     assert "Set TMPDIR" in caplog.text
 
 

@@ -17,7 +17,7 @@ import pytest
 from preprocess import PreprocessError
 from preprocess.engine.settings import ClipFormatName
 from preprocess.errors import NotOursError
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import read_state
 from preprocess.store.ownership.records import generation_of
 from tests.engine.test_histories import run_and_die
 from tests.support import NO_SSL, content, exported_files, run, tones

@@ -21,7 +21,7 @@ from preprocess.datasets.audio_language.tokenizers import load_tokenizer
 from preprocess.dsp.level import peak
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError, SettingsError
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 
 log = logging.getLogger(__name__)
 _SLACK = 0.1  # seconds that may be cut from any item, since encoders pad a file

@@ -20,12 +20,11 @@ from preprocess.corpus.tables.json_text import parse_json
 from preprocess.datasets.splits import drawn_anew
 from preprocess.dsp.types import Array
 from preprocess.errors import CorpusError, SettingsError
+from preprocess.store.compact import SharedRows
 from preprocess.store.directory import Directory
-from preprocess.store.format.info import read_info
+from preprocess.store.format.info import read_info, to_json
 from preprocess.store.format.rows import FAILED
-from preprocess.store.format.serialization import to_json
 from preprocess.store.provenance.upstream import Upstream, Upstreams
-from preprocess.store.shared_arrays import SharedRows
 from preprocess.util.hashing import hash_number
 from preprocess.util.paths import STATE_FOLDER, written_whole
 from preprocess.util.schema import build

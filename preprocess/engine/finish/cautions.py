@@ -1,7 +1,7 @@
 """What every run says about clips that are stored, but perhaps not as their owner expects."""
 
 from preprocess.dsp.measures import NOTABLE_OFFSET, NOTABLE_SHORTFALL_LU
-from preprocess.store.journal.entry import Facts
+from preprocess.store.journal.journal import Facts
 from preprocess.util.wording import counted
 
 _SENTENCES = {

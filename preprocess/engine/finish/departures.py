@@ -13,8 +13,8 @@ from preprocess.engine.plan.clips import Clips
 from preprocess.io.addresses import is_address
 from preprocess.io.containers import SEPARATOR
 from preprocess.io.location import file_of
+from preprocess.store.compact import HashSet
 from preprocess.store.format.info import MANIFEST
-from preprocess.store.hash_set import HashSet
 from preprocess.store.journal.journal import UNCUT, Journal
 from preprocess.store.journal.memory import origins_of, rows_in
 from preprocess.store.provenance.absence import Absences, mount_points, why_damaged

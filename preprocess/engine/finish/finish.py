@@ -21,16 +21,14 @@ from preprocess.engine.plan.unchanged import ClipHashes
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.store.files import Catalog
 from preprocess.store.format.description import Info
-from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers
-from preprocess.store.format.serialization import read_state, to_json
-from preprocess.store.journal.entry import REVISION, Entry
+from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers, read_state, to_json
 from preprocess.store.journal.inventory import INVENTORY, clip_line, header_line
-from preprocess.store.journal.journal import Journal, journal_state
+from preprocess.store.journal.journal import REVISION, Entry, Journal, journal_state
 from preprocess.store.journal.partial import PARTIAL
 from preprocess.store.journal.writer import Writer
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.state import remove_state, write_state
-from preprocess.store.publisher import Publisher
 from preprocess.store.upgrade.entries import record_sources
 from preprocess.util.hashing import hash_bytes, hash_file, hash_value, holds
 

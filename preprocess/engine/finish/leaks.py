@@ -6,10 +6,9 @@ from pathlib import Path
 
 from preprocess.corpus.item import SPLITS, Item
 from preprocess.engine.plan.clips import Clips
+from preprocess.store.compact import HashSet
 from preprocess.store.format.info import MANIFEST
-from preprocess.store.hash_set import HashSet
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import Journal
+from preprocess.store.journal.journal import Entry, Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.util.hashing import hash_number
 from preprocess.util.wording import counted

@@ -21,12 +21,10 @@ from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import RunError
 from preprocess.stages.api.fields import Check
-from preprocess.store.format.info import MANIFEST, RECORDINGS, REJECTED
+from preprocess.store.format.info import MANIFEST, RECORDINGS, REJECTED, to_json_line
 from preprocess.store.format.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
-from preprocess.store.format.serialization import to_json_line
-from preprocess.store.journal.entry import Entry, Facts, Reject
-from preprocess.store.journal.journal import Journal
-from preprocess.store.publisher import Publisher
+from preprocess.store.journal.journal import Entry, Facts, Journal, Reject
+from preprocess.store.ownership.owner import Publisher
 from preprocess.util.wording import counted
 
 _SILENT_DB = -85.0  # of the loud parts, which is about the dither of 16 bits

@@ -3,10 +3,9 @@
 from preprocess.store.format.description import Info
 from preprocess.store.format.info import INFO
 from preprocess.store.journal.writer import Writer
-from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.owner import Owner, Publisher
 from preprocess.store.ownership.records import Kind
 from preprocess.store.provenance.command import Command
-from preprocess.store.publisher import Publisher
 
 
 class UnfinishedMark:

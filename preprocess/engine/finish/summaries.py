@@ -13,10 +13,9 @@ from preprocess.errors import PreprocessError, RunError
 from preprocess.stages.api import SummaryStage, settings_of
 from preprocess.store.directory import Directory
 from preprocess.store.format.description import Info
-from preprocess.store.journal.entry import Entry
-from preprocess.store.ownership.owner import Owner
+from preprocess.store.journal.journal import Entry
+from preprocess.store.ownership.owner import Owner, Publisher
 from preprocess.store.ownership.records import Kind
-from preprocess.store.publisher import Publisher
 from preprocess.util.hashing import hash_value, holds
 
 

@@ -8,7 +8,7 @@ from preprocess.corpus.segments import left_out_of
 from preprocess.engine.job import product_origin
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import result_name
-from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Entry
 
 
 def left_out(pipeline: Pipeline, entry: Entry) -> list[Sequence[Any]]:

@@ -23,7 +23,7 @@ from preprocess.io.remote import stamp_of_container
 from preprocess.store.files import Store
 from preprocess.store.format.names import file_stem
 from preprocess.store.format.rows import PASSING
-from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject
+from preprocess.store.journal.journal import REVISION, Entry, Facts, Reject
 from preprocess.store.upgrade.entries import (
     as_segments_listed_it,
     needs_decoding,

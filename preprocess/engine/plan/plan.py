@@ -14,8 +14,7 @@ from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.plan.targets import Targets
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.errors import CorpusError
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import Journal, known_features
+from preprocess.store.journal.journal import Entry, Journal, known_features
 from preprocess.store.journal.writer import Writer
 from preprocess.store.upgrade.entries import give_up_uncheckable
 

@@ -24,10 +24,9 @@ from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.resolved import Resolved
 from preprocess.engine.settings import Settings
-from preprocess.store.hash_set import HashSet
+from preprocess.store.compact import HashSet
 from preprocess.store.journal import inventory
-from preprocess.store.journal.entry import REVISION
-from preprocess.store.journal.journal import journal_digest
+from preprocess.store.journal.journal import REVISION, journal_digest
 from preprocess.util.hashing import hash_bytes, hash_value
 from preprocess.util.subprocesses import start_process
 

@@ -12,13 +12,12 @@ from preprocess.engine.recipe.steps import Kind, Step, result_name
 from preprocess.errors import SettingsError
 from preprocess.stages.api import Field, FittedStage
 from preprocess.stages.api.fitted import FIT_SETTINGS
-from preprocess.store.format.description import Described, Made, MadeWith
+from preprocess.store.format.description import Described, Made, MadeWith, output_key, pipeline_key
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.output import FRAMES, Output, Placement
 from preprocess.store.journal.journal import UNCUT
-from preprocess.store.journal.keys import output_key, pipeline_key
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.upgrade.keys import FormerKeys, of_each_release
+from preprocess.store.upgrade.added import FormerKeys, of_each_release
 from preprocess.util.hashing import hash_value
 
 DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see entry.REVISION

@@ -24,7 +24,7 @@ from preprocess.engine.work.results import checked_sound
 from preprocess.errors import ClipError
 from preprocess.stages.api import AudioStage, Clip
 from preprocess.stages.api.clip import Contents, opened_to
-from preprocess.store.journal.entry import Facts
+from preprocess.store.journal.journal import Facts
 
 _SETTLING = 0.1  # seconds read past what the stages use, so that the resampler does not take that for the end
 _LOUDEST_DB = 6.0  # of the loud parts; a square wave at full scale has 0

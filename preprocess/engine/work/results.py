@@ -22,7 +22,7 @@ from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.files import Store
 from preprocess.store.format import codec
 from preprocess.store.format.output import FRAMES, NOT_TIME, Output, fits_rate, has_time
-from preprocess.store.journal.entry import Stored
+from preprocess.store.journal.journal import Stored
 from preprocess.util.hashing import hash_bytes
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)

@@ -16,8 +16,7 @@ from preprocess.engine.work.device import Device, choose_device
 from preprocess.engine.work.execute import Execution
 from preprocess.engine.work.tally import Tally
 from preprocess.models.memory import release_memory
-from preprocess.store.format.info import TIMINGS
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import TIMINGS, read_state
 from preprocess.store.journal.writer import Writer
 from preprocess.store.ownership.state import write_state
 from preprocess.util.wording import counted

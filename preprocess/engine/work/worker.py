@@ -11,7 +11,7 @@ from preprocess.engine.work.results import as_clip_error, store_results
 from preprocess.io import remote
 from preprocess.io.location import container_of
 from preprocess.store.files import Store
-from preprocess.store.journal.entry import REVISION
+from preprocess.store.journal.journal import REVISION
 from preprocess.store.upgrade.entries import give_up_changed
 
 _START_UP_SECONDS = 0.5

@@ -6,7 +6,7 @@ from typing import Any
 
 from preprocess.export.format import IndexRow, LooseAudio
 from preprocess.io.addresses import is_address
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 
 _OWN = ("text", "speaker", "language", "gender")  # a supervision has these, and any others go in its ``custom``
 _GZIP = 31  # zlib's name for that container

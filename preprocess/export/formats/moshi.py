@@ -17,7 +17,7 @@ from preprocess.curation.words.conversation import Conversation
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.export.conversations import ConversationFormat, Recording
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 from preprocess.util.interrupts import signals_held
 
 _RATE = 24000  # Mimi's

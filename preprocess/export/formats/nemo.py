@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from preprocess.export.format import IndexRow, LooseAudio
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 
 
 class Nemo(LooseAudio):

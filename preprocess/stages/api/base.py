@@ -11,7 +11,7 @@ from preprocess.stages.api.context import Context
 from preprocess.stages.api.settings import effects_of
 from preprocess.store.directory import Directory
 from preprocess.store.format.output import Output
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.util.targets import Targeted
 
 

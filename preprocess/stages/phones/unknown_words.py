@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from preprocess.errors import RunError
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.text.front_end import is_unreadable
 from preprocess.text.word import WORDS, words_from_json
 from preprocess.util.wording import counted, some_of

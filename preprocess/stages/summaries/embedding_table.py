@@ -11,7 +11,7 @@ from preprocess.corpus.item import SPLITS
 from preprocess.errors import RunError
 from preprocess.stages.api import Condition, Context, SummaryStage, require, setting
 from preprocess.store.directory import Directory
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 
 _LABEL_BYTES = 100
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.statistics import counted_groups, speaker_groups
 
 

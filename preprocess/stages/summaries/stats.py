@@ -6,7 +6,7 @@ from typing import Any
 
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.statistics import STATS, everything, measure, nonzero, speaker_groups
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
-from preprocess.store.format.serialization import to_json_line
-from preprocess.store.publisher import Publisher
+from preprocess.store.format.info import to_json_line
+from preprocess.store.ownership.owner import Publisher
 from preprocess.text.letters import length_in_letters
 from preprocess.util.wording import counted, shortened
 

@@ -1,6 +1,13 @@
-"""The content of ``dataset.json``. The manual's page on the output says what each key means."""
+"""The content of ``dataset.json``, and the keys by which the journal knows that something was made so.
 
+The manual's page on the output says what each member means.
+"""
+
+from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
+
+from preprocess.store.format.output import Placement
+from preprocess.util.hashing import hash_value
 
 
 class MadeWith(TypedDict):
@@ -51,3 +58,11 @@ class Info(TypedDict, total=False):
     clips: int
     files: list[str]
     packs: list[str]
+
+
+def output_key(fingerprint: str, placement: Placement | None, *, packed: bool) -> str:
+    return hash_value([fingerprint, placement, packed]) if placement else fingerprint
+
+
+def pipeline_key(output_keys: Iterable[str], limits: tuple[float | None, float | None]) -> str:
+    return hash_value([sorted(output_keys), limits])

@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from preprocess.errors import DirectoryError
-from preprocess.store.format.serialization import to_json
+from preprocess.store.format.info import to_json
 from preprocess.util.hashing import hash_bytes
 
 SUFFIXES = (".npz", ".json")

@@ -1,16 +1,14 @@
-"""``dataset.json``: what a directory holds, how it was made, and whether it is finished."""
+"""The files that describe a whole directory, chiefly ``dataset.json``: their names, and their JSON."""
 
 import os
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import orjson
 
 from preprocess.errors import DirectoryError
 from preprocess.io import addresses
 from preprocess.store.format.description import Info
-from preprocess.store.format.serialization import read_state
-from preprocess.store.provenance.command import rerun_command
 from preprocess.store.upgrade.described import fill_in_recipe
 from preprocess.util.paths import STATE_FOLDER
 
@@ -23,6 +21,27 @@ PAGE, AUDIT = "report.html", "audit.jsonl"
 PUBLISHED = f"{STATE_FOLDER}/published.json"  # the whole-directory files' checksums, and what each was made from
 TIMINGS = f"{STATE_FOLDER}/timings.json"  # stage -> [seconds spent, seconds of audio], from its last run
 _HARMLESS = {".DS_Store", "lost+found", ".gitkeep", ".gitignore", "Thumbs.db"}
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_json_line(value: object) -> bytes:
+    line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+    if not line.isascii():  # readers that use str.splitlines would break a row at these
+        for character in "\x85\u2028\u2029":
+            line = line.replace(character.encode(), f"\\u{ord(character):04x}".encode())
+    return line
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    """A JSON object of our own bookkeeping. Absent or damaged, it is empty, and what it recorded is redone."""
+    try:
+        value = orjson.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, orjson.JSONDecodeError):
+        return {}
+    return value if isinstance(value, dict) else {}
 
 
 def read_info(root: Path) -> Info:
@@ -57,19 +76,6 @@ def require_ours(root: Path) -> None:
             f"output_dir {root} is not empty and was not made by preprocess (it holds {min(names)}). "
             "Choose a new or empty folder."
         )
-
-
-def finished_info(root: Path) -> Info:
-    info = read_info(root)
-    if not info and not (root / STATE_FOLDER).is_dir():
-        cause = "has no dataset.json" if root.is_dir() else "does not exist"
-        raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
-    if not info.get("finished"):
-        raise DirectoryError(
-            f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
-            f"again, which does only the missing work: {rerun_command(root, info)}"
-        )
-    return info
 
 
 def read_speakers(path: Path) -> dict[str, int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.store import packs
-from preprocess.store.journal.entry import Facts
+from preprocess.store.journal.journal import Facts
 
 REPAIR_FIELDS = ("channel", "removed_offset", "applied_gain")  # how a clip's samples come of its source's
 ROW_FIELDS = (

@@ -6,12 +6,11 @@ A trained model depends on its fitted file, and the corpus that gave it may be g
 from pathlib import Path
 from typing import Any
 
-from preprocess.store.format.serialization import read_state
-from preprocess.store.ownership.owner import Owner, require_replaceable
+from preprocess.store.format.info import read_state
+from preprocess.store.ownership.owner import Owner, Publisher, require_replaceable
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import judge
 from preprocess.store.ownership.state import write_state
-from preprocess.store.publisher import Publisher
 from preprocess.util.hashing import hash_bytes
 from preprocess.util.paths import STATE_FOLDER
 

@@ -19,8 +19,8 @@ import orjson
 from preprocess.errors import PreprocessError
 from preprocess.io.location import location_of
 from preprocess.store.files import Store
-from preprocess.store.format.serialization import to_json_line
-from preprocess.store.journal.entry import Entry, Stored
+from preprocess.store.format.info import to_json_line
+from preprocess.store.journal.journal import Entry, Stored
 from preprocess.util.paths import STATE_FOLDER
 
 INVENTORY = f"{STATE_FOLDER}/inventory.jsonl"

@@ -9,23 +9,102 @@ import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Container, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 import orjson
 from xxhash import xxh3_64_intdigest
 
 from preprocess.dsp.types import Array
-from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.entry import Entry
+from preprocess.store.format.info import read_state
 from preprocess.util.hashing import hash_file, hash_value
 from preprocess.util.paths import STATE_FOLDER
 
+# Raised when a correction gives some clips other samples. Entries of an earlier revision are checked by decoding again.
+REVISION = 1
 RECORDS, ABOUT = "records.jsonl", "writer.json"
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
 _MOST_OPEN = 128
 UNCUT = "\0"  # starts the id of a recording's entry where it is cut, so that no clip's id can be the same
+
+
+class Stored(NamedTuple):
+    """One output of one clip. ``key`` and ``origin`` together are its fingerprint."""
+
+    key: str  # the settings, code, weights and placement that it was made with, and those of its inputs
+    origin: str  # the audio's content and span, and any corpus fields that were read
+    size: int
+    checksum: str
+    handle: Any  # by which the store finds the file; None for a field, which has none
+    value: Any = None  # a field's own; a stage's audio has its trace, and a feature whether it does not fit its rate
+
+
+@dataclass(slots=True)
+class Facts:
+    """What decoding a clip showed. Times are in seconds."""
+
+    key: str  # of how it was decoded
+    origin: str
+    offset: float  # with ``duration``, the span of the source that its audio stands for
+    duration: float
+    num_samples: int  # at the recipe's rate
+    listed_duration: float | None  # before any change to its audio; None if only its start was read
+    measures: dict[str, Any] | None  # None if it was streamed
+    repair: dict[str, Any] | None = None  # as manifest fields; None if the recipe makes no repairs
+    stretched_duration: float | None = None  # how long it sounds, where that is not ``duration``
+    variant_fields: dict[str, Any] | None = None  # that stages gave with its audio
+    tracks: int = 1
+    gap_seconds: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """How long the clip sounds."""
+        return self.duration if self.stretched_duration is None else self.stretched_duration
+
+
+@dataclass(slots=True)
+class Reject:
+    stage: str
+    reason: str
+    message: str
+    key: str = ""  # of all that could have caused it
+    release: str = ""  # that could not decode the file
+    repairs: bool = False  # whether the recipe made repairs, for the reasons that this decides
+    seconds: float | None = None  # of a clip that is outside the limits
+
+
+@dataclass(slots=True)
+class Entry:
+    """One clip's state, as a line of the journal holds it."""
+
+    id: str
+    stem: str
+    seen: str = ""  # the source's path, size and times when ``content`` was taken
+    content: str = ""
+    facts: Facts | None = None
+    outputs: dict[str, Stored] = field(default_factory=dict)
+    reject: Reject | None = None
+    source: str = ""
+    revision: int = 0
+
+    def to_line(self) -> bytes:
+        return orjson.dumps(self, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Self:
+        """Raises ``ValueError``, ``TypeError`` or ``KeyError`` if the line is damaged."""
+        values = orjson.loads(line)
+        values["facts"] = _record(Facts, values["facts"])
+        values["reject"] = _record(Reject, values["reject"])
+        values["outputs"] = {name: Stored(*stored) for name, stored in dict(values["outputs"]).items()}
+        return cls(**values)
+
+
+def _record(kind: type[Facts | Reject], values: dict[str, Any] | None) -> Facts | Reject | None:
+    """Whatever else another release has noted is passed over."""
+    return kind(**{name: values[name] for name in kind.__slots__ if name in values}) if values else None
 
 
 def journal_folder(root: Path) -> Path:

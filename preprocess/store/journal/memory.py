@@ -12,9 +12,8 @@ from preprocess.corpus.item import TEXT_ORIGIN, VARIANT_MARK
 from preprocess.corpus.packed.hidden import Known, Memory
 from preprocess.io.containers import suffix_of
 from preprocess.io.location import container_of
-from preprocess.store.format.info import MANIFEST, PUBLISHED, REJECTED
+from preprocess.store.format.info import MANIFEST, PUBLISHED, REJECTED, read_state
 from preprocess.store.format.rows import tells_of_damage
-from preprocess.store.format.serialization import read_state
 from preprocess.store.journal.journal import UNCUT, Journal
 
 _DERIVED = re.compile(rf"(.+)(?:(_\d{{8,}}(?:~\d+)?)|{VARIANT_MARK}[^{VARIANT_MARK}/]+)", re.DOTALL)

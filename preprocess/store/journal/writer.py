@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from preprocess.errors import RunError
-from preprocess.store.format.serialization import read_state, to_json
+from preprocess.store.format.info import read_state, to_json
 from preprocess.store.journal import liveness
-from preprocess.store.journal.entry import Entry
 from preprocess.store.journal.journal import (
     ABOUT,
     RECORDS,
+    Entry,
     Journal,
     journal_folder,
     known_features,

@@ -16,7 +16,7 @@ from preprocess.store.format.info import PHONE_TABLE
 from preprocess.store.format.output import Output, Placement
 from preprocess.store.format.rows import seconds_of
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.statistics import Figures, everything, measure, nonzero, speaker_groups
 from preprocess.text.symbols import ARPABET, NOISE, PADDING, PAUSE, SILENCE
 from preprocess.util.wording import some_of

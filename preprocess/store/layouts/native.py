@@ -8,8 +8,8 @@ from preprocess.errors import SettingsError
 from preprocess.store.directory import Directory
 from preprocess.store.files import FileStore, Store
 from preprocess.store.format.output import Output, Placement
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.packs import PackStore
-from preprocess.store.publisher import Publisher
 from preprocess.util.targets import Targeted
 
 

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.item import SPLITS
 from preprocess.store.directory import Directory
+from preprocess.store.format.info import to_json_line
 from preprocess.store.format.output import Output, Placement
 from preprocess.store.format.rows import seconds_of
-from preprocess.store.format.serialization import to_json_line
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.statistics import Figures, measure, nonzero, speaker_groups
 
 _NAMES = {

@@ -18,7 +18,7 @@ from preprocess.store.journal.journal import writer_folders
 from preprocess.store.ownership.records import Kind, Record, stamp_of
 from preprocess.store.ownership.state import remove_state, rename_state
 from preprocess.store.raw_io import open_to_write, write_and_close
-from preprocess.store.upgrade import before_ledger, ledger_import
+from preprocess.store.upgrade import before_ledger
 from preprocess.util.paths import STATE_FOLDER
 
 _UNSYNCED_NS = 120 * 10**9  # how much of a ledger a machine that goes down may lose
@@ -47,13 +47,13 @@ class Ledger:
     def catch_up(self) -> None:
         """As ``begin``, and also where a release without a ledger has since written in the directory."""
         self.begin()
-        if ledger_import.is_due(self._root, self._folder):
+        if before_ledger.is_due(self._root, self._folder):
             self._import_into(self._folder)
 
     def _import_into(self, folder: Path) -> None:
         for kind in Kind:
             _write_whole(folder, kind, before_ledger.records(self._root, kind))
-        ledger_import.note_done(self._root, folder)
+        before_ledger.note_done(self._root, folder)
 
     def append(self, kind: Kind, record: Record) -> None:
         if kind not in self._own:
@@ -74,7 +74,7 @@ class Ledger:
 
     def unrecorded_times(self) -> list[tuple[int, int]]:
         """Spans, in ns, in which we may have written files whose records are lost."""
-        until = ledger_import.unrecorded_until(self._root, self._folder)
+        until = before_ledger.unrecorded_until(self._root, self._folder)
         spans = [(0, until)] if until else []
         if not self._folder.is_dir():
             return spans

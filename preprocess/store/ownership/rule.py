@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from preprocess.store.hash_set import HashSet
+from preprocess.store.compact import HashSet
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.records import Kind, Record, generation_of, stamp_of
 from preprocess.util.hashing import hash_bytes, hash_file

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from preprocess.store.format.description import Info
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import read_state
 from preprocess.store.ownership.state import write_state_bytes
 from preprocess.util.paths import STATE_FOLDER
 

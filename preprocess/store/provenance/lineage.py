@@ -8,8 +8,7 @@ from typing import Any
 
 from preprocess.io import addresses
 from preprocess.io.location import file_of
-from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, read_info
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, read_info, read_state
 from preprocess.store.journal.journal import Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.command import Command

@@ -13,11 +13,10 @@ from preprocess.corpus.sources import sources_of
 from preprocess.errors import ClipError, DirectoryError, SettingsError
 from preprocess.io import addresses
 from preprocess.io.location import location_of
-from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, SEGMENTS, finished_info, read_info
-from preprocess.store.format.serialization import read_state
+from preprocess.store.directory import finished_info
+from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, SEGMENTS, read_info, read_state
 from preprocess.store.journal import liveness
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import ABOUT, Journal, writer_folders
+from preprocess.store.journal.journal import ABOUT, Entry, Journal, writer_folders
 from preprocess.store.journal.memory import origins_of
 from preprocess.store.provenance.command import command_with, rerun_command
 from preprocess.store.provenance.lineage import Lineage, directory_holding

@@ -1,10 +1,15 @@
-"""The settings that came after the first release, each with the value that older directories were made with.
+"""The settings that came after the first release, and the keys that earlier releases gave without them.
 
-Such a setting enters fingerprints like any other, and its default is free to change.
+Each has the value that older directories were made with. It enters fingerprints like any other, and its default is free
+to change.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
+
+from preprocess.store.format.description import Made, MadeWith, output_key
+from preprocess.store.format.output import Placement
+from preprocess.util.hashing import hash_value
 
 
 class Added(NamedTuple):
@@ -47,3 +52,48 @@ def since_each_release() -> Iterator[Sequence[Added]]:
 def stage_values(code: str, rows: Sequence[Added] | None = None) -> dict[str, Any]:
     """For the stage with this code, which starts with the name of its built-in class."""
     return {row.name: row.value for row in rows or ADDED if row.owner == code.partition(" ")[0]}
+
+
+class FormerKeys:
+    """That release ``lacked`` some settings, and knew the ``unnamed`` stages without their classes.
+
+    Tell it of each output after those that it is made from.
+    """
+
+    def __init__(self, lacked: Sequence[Added], unnamed: Container[str]) -> None:
+        self._lacked = lacked
+        self._unnamed = unnamed
+        self.fingerprints: dict[str, str] = {}
+        self.keys: dict[str, str] = {}
+
+    def add(self, stage: str, made: Made, placement: Placement | None, *, packed: bool) -> None:
+        name = made["output"][0]
+        former = {**made, **self.made_with(made, made["code"])}
+        if stage in self._unnamed:
+            former["code"] = without_class(made["code"])
+        self.fingerprints[name] = hash_value(former)
+        self.keys[name] = output_key(self.fingerprints[name], placement, packed=packed)
+
+    def made_with(self, today: MadeWith, code: str) -> MadeWith:
+        return {
+            "settings": self._without_added(today["settings"], code),
+            "audio": self.audio(today["audio"]),
+            "inputs": {name: self.fingerprints[name] for name in today["inputs"]},
+        }
+
+    def audio(self, today: dict[str, Any]) -> dict[str, Any]:
+        return self._without_added(today, today.get("code", ""))
+
+    def _without_added(self, settings: dict[str, Any], code: str) -> dict[str, Any]:
+        """A setting at another value than the older one stays, and so matches no key of that release."""
+        older = stage_values(code, self._lacked)
+        return {name: value for name, value in settings.items() if (name, value) not in older.items()}
+
+
+def of_each_release(unnamed: Container[str]) -> list[FormerKeys]:
+    return [FormerKeys(lacked, unnamed) for lacked in since_each_release()]
+
+
+def without_class(code: str) -> str:
+    """The built-in class, its version and the hash of the user's module."""
+    return " ".join(code.split()[:3])

@@ -2,18 +2,19 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from preprocess.store.format.info import AUDIT, INFO, PAGE, PUBLISHED, read_info
-from preprocess.store.format.serialization import read_state
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import RECORDS, journal_state, known_features, writer_folders
+from preprocess.store.format.info import AUDIT, INFO, PAGE, PUBLISHED, read_info, read_state
+from preprocess.store.journal.journal import ABOUT, RECORDS, Entry, journal_state, known_features, writer_folders
 from preprocess.store.ownership.records import Kind, Record
+from preprocess.store.ownership.state import write_state
 from preprocess.util.hashing import hash_bytes, hash_file
 
 _TRAINER_LISTS = re.compile(r"(train|valid|test)(_manifest)?\.json")  # by which Amphion and NeMo find features
 _FIRST_BLOCK = 512  # bytes
+_NOTE = "imported.json"  # in a ledger's folder: how far those records have been taken into it
 
 
 def is_complete(root: Path) -> bool:
@@ -62,3 +63,23 @@ def _published(root: Path, kind: Kind) -> Iterator[Record]:
             yield Record(name, checksums.get(name, ""))
     if info and kind is Kind.SUMMARY:
         yield Record(INFO, hash_file(root / INFO))
+
+
+def is_due(root: Path, ledger: Path) -> bool:
+    """Whether a release without a ledger has written in the directory since the last import."""
+    last_writer = read_state(ledger / _NOTE).get("last_writer", 0)
+    unread = [folder for folder in writer_folders(root) if int(folder.name) > last_writer]
+    return not all(read_state(folder / ABOUT).get("ledger", not (folder / RECORDS).exists()) for folder in unread)
+
+
+def note_done(root: Path, ledger: Path) -> None:
+    last_writer = max((int(folder.name) for folder in writer_folders(root)), default=0)
+    until = unrecorded_until(root, ledger) if is_complete(root) else time.time_ns()
+    write_state(ledger / _NOTE, {"last_writer": last_writer, "until": until})
+
+
+def unrecorded_until(root: Path, ledger: Path) -> int:
+    """The time, in ns, before which a file may be ours although it has no record. 0 if the records are complete."""
+    if ledger.is_dir():
+        return int(read_state(ledger / _NOTE).get("until", 0))
+    return 0 if is_complete(root) else time.time_ns()

@@ -4,9 +4,12 @@ import contextlib
 from typing import Any
 
 from preprocess.store.format.description import Info
+from preprocess.store.format.output import FRAMES, NOT_TIME, SAMPLES, holds_counts
 from preprocess.store.upgrade import added
-from preprocess.store.upgrade.keys import without_class
+from preprocess.store.upgrade.added import without_class
 from preprocess.util.hashing import hash_value
+
+_FOR_TEXT = ("tts", "tta", "amphion_tta", "amphion_vits", "nemo_fastpitch")
 
 
 def fill_in_recipe(info: Info) -> None:
@@ -67,3 +70,27 @@ def _built_in_class(info: Info, stage: str) -> str:
     # A user's class has a hash of its source after the built-in class and version, and a built-in part of it has none.
     codes = (code.split() for code in _codes(info, stage))
     return next((words[0] for words in codes if len(words) > 2), "")
+
+
+def rate_of(name: str, info: Info) -> float | None:
+    """The axis "samples" is at the recipe's rate."""
+    entry = info["features"][name]
+    is_audio = entry["rate"] is None and SAMPLES in entry["axes"][-1:]
+    rate: float | None = info["grid"]["sample_rate"] if is_audio else entry["rate"]
+    return rate
+
+
+def durations_of(name: str, info: Info) -> str | None:
+    """The first release named none, and its readers took ``<name>_durations``."""
+    entry, implied = info["features"][name], info["features"].get(f"{name}_durations")
+    if entry.get("durations"):
+        return str(entry["durations"])
+    has_own_steps = entry["axes"] and entry["axes"][-1] not in (FRAMES, *NOT_TIME)
+    if has_own_steps and implied and holds_counts(implied["axes"], implied["dtype"]):
+        return f"{name}_durations"
+    return None
+
+
+def needs_text(info: Info) -> bool:
+    """Where it does not say whether its recipe is meant for text, the recipe's name must tell."""
+    return bool(info["recipe"]["corpus"].get("needs_text", info["recipe"]["name"] in _FOR_TEXT))

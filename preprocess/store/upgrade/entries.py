@@ -4,14 +4,18 @@ A renewed entry is one more line in the journal, written by the shard that owns 
 the line before it is renewed in the same way by the next run.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+import tarfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from preprocess.corpus.item import Item
-from preprocess.store.journal.entry import REVISION, Entry, Facts
-from preprocess.store.journal.journal import Journal
+from preprocess.store.format.description import Info
+from preprocess.store.journal.journal import REVISION, Entry, Facts, Journal
 from preprocess.store.journal.writer import Writer
+from preprocess.store.provenance.absence import Absences
 
 
 def renew_keys(entry: Entry, renewals: Mapping[str, str]) -> bool:
@@ -88,3 +92,25 @@ def record_sources(writer: Writer, sources: Mapping[str, str]) -> None:
     """Prune must know where a clip that has left came from, which the first release did not record."""
     with Journal(writer.root, set(map(Journal.key, sources))) as journal:
         writer.record(replace(entry, source=sources[entry.id]) for entry in journal if not entry.source)
+
+
+def why_any_folder_away(info: Info, rows: Iterable[Mapping[str, Any]], absences: Absences) -> str | None:
+    """Why a clip without a source may come back. Any folder of the corpus may have held it, and be away now."""
+    corpus_name = Path(info["recipe"]["corpus"]["path"] or "").name
+    if not corpus_name:
+        return "an earlier release did not record where they came from"
+    folders = {Path(row["source"]).parent for row in rows}
+    above = {parent for folder in folders for parent in (folder, *folder.parents)}
+    inside = sorted(folder for folder in above if corpus_name in folder.parts and folder.is_dir())
+    beside = (path for folder in inside for path in folder.iterdir() if not path.is_file())
+    return absences.why_any_away(path / "a recording" for path in beside if not path.name.startswith("."))
+
+
+def with_time(handle: Sequence[Any]) -> Sequence[Any]:
+    """The oldest packs' handles get no time, which is that of no sealed pack, so checksums decide for those once."""
+    return handle if len(handle) == 3 else (*handle, None)
+
+
+def time_begun(member: tarfile.TarInfo, pack: os.stat_result) -> int:
+    """In seconds. The oldest packs have none in their headers, so their last write stands in."""
+    return int(member.mtime or pack.st_mtime)

@@ -1,19 +1,23 @@
-"""Arrays and rows of which all DataLoader workers read one copy.
+"""Arrays, rows and hashes by the million, in little memory.
 
-A forked worker copies each page on which it touches a Python object, since that writes a reference count. A spawned
-worker copies whatever is pickled. So what grows with a dataset is kept in a few large arrays, which a forked worker
-inherits and a spawned worker maps from a file.
+A DataLoader's forked worker copies each page on which it touches a Python object, since that writes a reference count.
+A spawned worker copies whatever is pickled. So what grows with a dataset is shared in a few large arrays, which a
+forked worker inherits and a spawned worker maps from a file.
 """
 
 import logging
 import mmap
 import os
 import tempfile
+import threading
 import weakref
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from multiprocessing import reduction
 from multiprocessing.context import get_spawning_popen
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -94,3 +98,42 @@ class SharedRows:
         start, stop = self._bounds.values[index : index + 2]
         row: dict[str, Any] = orjson.loads(self._text.values[start:stop].data)
         return row
+
+
+class RowsOnDisk:
+    """The rows of a JSON Lines file by number, in 8 bytes of memory for each.
+
+    The file stays open, so it may be replaced meanwhile. A last line without its line feed is no row.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file, self._lock = open(path, "rb"), threading.Lock()  # noqa: SIM115 - closed with this object
+        weakref.finalize(self, self._file.close)
+        self._bounds = array("q", accumulate((len(line) for line in self._file if line.endswith(b"\n")), initial=0))
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        index = range(len(self))[index]
+        start, stop = self._bounds[index : index + 2]
+        with self._lock:
+            self._file.seek(start)
+            row: dict[str, Any] = orjson.loads(self._file.read(stop - start))
+        return row
+
+
+class HashSet:
+    """A set of 64-bit hashes, in 8 bytes for each."""
+
+    def __init__(self, hashes: Iterable[int]) -> None:
+        values = np.fromiter(hashes, np.uint64)
+        values.sort()
+        self._sorted = values.data  # its items are plain numbers, which are quicker to compare than NumPy's
+
+    def __bool__(self) -> bool:
+        return len(self._sorted) > 0
+
+    def __contains__(self, value: int) -> bool:
+        at = bisect_left(self._sorted, value)
+        return at < len(self._sorted) and self._sorted[at] == value
