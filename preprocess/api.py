@@ -13,10 +13,9 @@ from preprocess.config.overrides import Override, as_text, parse
 from preprocess.corpus.sources import allow_addresses_in
 from preprocess.display.messages import print_summary, showing_messages
 from preprocess.display.progress import Progress
-from preprocess.engine.resolved import output_root
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
-from preprocess.engine.settings import Settings
+from preprocess.engine.settings import Settings, output_root
 from preprocess.errors import RunError, SettingsError
 from preprocess.launch.launcher import Launcher
 from preprocess.util.interrupts import interruptible, stop_if_interrupted

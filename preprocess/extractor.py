@@ -15,7 +15,7 @@ from preprocess.config.trust import require_built_in
 from preprocess.corpus.item import LISTED_FIELDS, Item
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
-from preprocess.engine.recipe.difference import difference
+from preprocess.engine.recipe.description import difference
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from preprocess.engine.recipe.identity import target_of
-from preprocess.engine.resolved import output_root
-from preprocess.engine.settings import Settings
+from preprocess.engine.settings import Settings, output_root
 from preprocess.errors import SettingsError
 from preprocess.io.addresses import is_address
 from preprocess.stages.api import settings_of

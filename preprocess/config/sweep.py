@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from preprocess.config.build import build_settings
-from preprocess.engine.resolved import output_root
+from preprocess.engine.settings import output_root
 from preprocess.store.provenance.lineage import is_output_directory
 
 _NOT_OF_A_RUN = ("action", "export", "prune_absent")

@@ -22,8 +22,7 @@ from preprocess.engine.finish.finish import Finish
 from preprocess.engine.finish.keep import rules_of
 from preprocess.engine.finish.mark import UnfinishedMark
 from preprocess.engine.finish.outliers import outlier_rules
-from preprocess.engine.fit.fit import fit
-from preprocess.engine.fit.grow import grow_table
+from preprocess.engine.fit.fit import fit, grow_table
 from preprocess.engine.fit.sample import samples_to_fit
 from preprocess.engine.plan.causes import say_what_is_redone
 from preprocess.engine.plan.clips import Clips
@@ -35,12 +34,11 @@ from preprocess.engine.recipe.idle import require_in_use, require_read
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import result_name
-from preprocess.engine.resolved import Resolved
 from preprocess.engine.result import Summary
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.shards.divided import DIVIDED, DividedCorpus, save_divided
-from preprocess.engine.shards.shard import Division
+from preprocess.engine.shards.shard import Division, Resolved
 from preprocess.engine.work.results import write_failure
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.work import Work

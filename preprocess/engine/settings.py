@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
@@ -10,6 +11,7 @@ from preprocess.io.addresses import is_address, require_plain
 from preprocess.stages.api import Stage
 from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
+from preprocess.util.paths import absolute
 from preprocess.util.targets import Targeted
 
 ClipFormatName = Literal["parquet", "webdataset", "lhotse", "kaldi", "nemo", "ljspeech", "f5"]
@@ -127,3 +129,8 @@ class Settings:
         for name, (holds, wanted) in checks.items():
             if not holds:
                 raise SettingsError(f"{name}={getattr(self, name)} must be {wanted}.")
+
+
+def output_root(settings: Settings) -> Path:
+    assert settings.output_dir is not None
+    return Path(absolute(settings.output_dir))

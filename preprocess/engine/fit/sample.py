@@ -18,7 +18,7 @@ from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step
-from preprocess.engine.resolved import Resolved
+from preprocess.engine.shards.shard import Resolved
 from preprocess.errors import ClipError, SettingsError
 from preprocess.io.location import location_of
 from preprocess.stages.api import FittedStage

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from preprocess.engine.plan.assess import NEW, REPAIRED
 from preprocess.engine.plan.plan import Plan
-from preprocess.engine.recipe.difference import difference
+from preprocess.engine.recipe.description import difference
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.store.journal.journal import known_features
 from preprocess.util.wording import counted, shortened, some_of

@@ -22,8 +22,8 @@ from preprocess._version import __version__
 from preprocess.corpus.corpus import Corpus
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.resolved import Resolved
 from preprocess.engine.settings import Settings
+from preprocess.engine.shards.shard import Resolved
 from preprocess.store.compact import HashSet
 from preprocess.store.journal import inventory
 from preprocess.store.journal.journal import REVISION, journal_digest

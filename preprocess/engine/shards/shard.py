@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import psutil
 
 from preprocess.corpus.item import Item
-from preprocess.engine.settings import MOST_SHARDS, ShardSettings
+from preprocess.engine.settings import MOST_SHARDS, Settings, ShardSettings, output_root
 from preprocess.errors import SettingsError
 from preprocess.util.hashing import hash_number
 
@@ -144,3 +145,18 @@ def _is_set_by_torchrun(env: Mapping[str, str]) -> bool:
         return "TORCHELASTIC_RUN_ID" in env and "OMP_NUM_THREADS" not in psutil.Process(os.getppid()).environ()
     except psutil.Error:
         return False
+
+
+class Resolved:
+    """Where and with what a run works: its settings, resolved once against the machine."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.root, self.shard, self.timeout = output_root(settings), find_shard(settings.shard), settings.timeout
+        # A job that holds a GPU must not spend its hours on the CPU.
+        self.device = "cuda" if settings.device == "auto" and settings.launcher.gpus else settings.device
+        self._workers = settings.workers
+
+    @cached_property
+    def workers(self) -> int:
+        """Counting the cores imports joblib, which a run with nothing to do can spare itself."""
+        return usable_cpus() if self._workers == "auto" else self._workers

@@ -19,8 +19,7 @@ from preprocess.engine.job import Job
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
-from preprocess.engine.resolved import Resolved
-from preprocess.engine.shards.shard import Shard, cores_for_models, local_rank
+from preprocess.engine.shards.shard import Resolved, Shard, cores_for_models, local_rank
 from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.engine.work.results import as_clip_error, is_out_of_memory
 from preprocess.engine.work.streams import Streams

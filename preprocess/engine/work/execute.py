@@ -11,7 +11,7 @@ from typing import Any
 from preprocess.engine.job import DECODE, WRITE, Job
 from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.resolved import Resolved
+from preprocess.engine.shards.shard import Resolved
 from preprocess.engine.work.device import Batch, Device
 from preprocess.engine.work.processes import InlineWorker, WorkerProcess
 from preprocess.engine.work.storing import Storing

@@ -11,7 +11,7 @@ from preprocess.corpus.item import Item
 from preprocess.engine.plan.jobs import Jobs
 from preprocess.engine.plan.plan import Plan, make_plan
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.engine.resolved import Resolved
+from preprocess.engine.shards.shard import Resolved
 from preprocess.engine.work.device import Device, choose_device
 from preprocess.engine.work.execute import Execution
 from preprocess.engine.work.tally import Tally
