@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
-from preprocess.config.trust import require_built_in
+from preprocess.config.recorded import require_built_in
 from preprocess.corpus.item import LISTED_FIELDS, Item
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job

@@ -54,7 +54,7 @@ def _perform(config: dict[str, Any], overrides: Sequence[Override], options: Seq
 
 
 def _sweep(jobs: list[list[Override]], configs: list[dict[str, Any]], options: Sequence[str]) -> int:
-    from preprocess.config.sweep import with_own_folders
+    from preprocess.config.build import with_own_folders
 
     status = 0
     for number, (overrides, config) in enumerate(zip(jobs, with_own_folders(configs), strict=True)):

@@ -16,8 +16,7 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import SettingsError
-from preprocess.launch.gather import gather, new_log_folder, show_progress
-from preprocess.launch.jobs import FINISH, ClusterJob, leave_outcome
+from preprocess.launch.jobs import FINISH, ClusterJob, gather, leave_outcome, new_log_folder, show_progress
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 from preprocess.util.wording import counted
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from preprocess.launch.gather import gather
+from preprocess.launch.jobs import gather
 
 pytestmark = pytest.mark.quick
 

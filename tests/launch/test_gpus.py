@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from preprocess import PreprocessError
-from preprocess.launch import gpus
+from preprocess.launch import local
 from tests.engine import stages
 from tests.engine.work.test_faults import until
 from tests.own_stages import add
@@ -21,8 +21,8 @@ ON_TWO = """import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in jobs in the background
 from preprocess.cli.ending import run_and_exit
 from preprocess.cli.main import main
-from preprocess.launch import gpus
-gpus.visible_gpus = lambda: ["cpu", "cpu"]
+from preprocess.launch import local
+local.visible_gpus = lambda: ["cpu", "cpu"]
 run_and_exit(main)"""
 
 
@@ -44,7 +44,7 @@ def waiting_worker(tmp_path):
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_every_device_takes_a_shard_and_the_result_is_one_runs(tmp_path, out, monkeypatch, count):
-    monkeypatch.setattr(gpus, "visible_gpus", lambda: ["cpu"] * count)
+    monkeypatch.setattr(local, "visible_gpus", lambda: ["cpu"] * count)
     settings = *SETTINGS, *stages.add("centred", "Centred"), "keep.min.duration=0.325"
     summary = run(corpus := tones(tmp_path / "in", 10), out, *settings, "device=cuda:all")
     clean = run(corpus, tmp_path / "clean", *settings)

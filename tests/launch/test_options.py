@@ -2,8 +2,8 @@ import pytest
 
 from preprocess import PreprocessError
 from preprocess.launch import slurm
-from preprocess.launch.options import SlurmSettings, finisher_options, shard_options, variables_to_keep
-from preprocess.launch.submit import Submission
+from preprocess.launch.sbatch import SlurmSettings, finisher_options, shard_options, variables_to_keep
+from preprocess.launch.slurm import Submission
 from tests.support import SAMPLE, run
 
 pytestmark = pytest.mark.quick
