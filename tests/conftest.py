@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from preprocess import load_audio
-from preprocess.datasets.audio_language.tokenizers import load_tokenizer
+from preprocess.datasets.audio_language.tokens import load_tokenizer
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
 from preprocess.models.speakers.files import find_speaker_file

@@ -7,8 +7,7 @@ from preprocess.datasets.captions import CaptionCollator, CaptionDataset
 from preprocess.datasets.chunks import ChunkDataset
 from preprocess.datasets.collate import collate
 from preprocess.datasets.offline import OfflineDataset
-from preprocess.datasets.sampling.buckets import BucketSampler
-from preprocess.datasets.sampling.epoch_sampler import EpochSampler
+from preprocess.datasets.sampling.batches import BucketSampler, EpochSampler
 
 __all__ = [
     "AudioTextCollator",

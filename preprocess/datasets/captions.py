@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from preprocess.datasets.audio_language.tokenizers import MOST_TOKENS, load_tokenizer
+from preprocess.datasets.audio_language.tokens import MOST_TOKENS, load_tokenizer
 from preprocess.datasets.collate import collate
 from preprocess.datasets.offline import OfflineDataset, PathLike
 from preprocess.errors import DirectoryError, SettingsError

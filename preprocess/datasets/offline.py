@@ -10,9 +10,8 @@ import torch
 from torch.utils.data import Dataset
 
 from preprocess.datasets.collate import Example
-from preprocess.datasets.crops import Cropper
 from preprocess.datasets.expectations import require_alike, require_expected
-from preprocess.datasets.frames import Expansion, silence_of
+from preprocess.datasets.frames import Cropper, Expansion, silence_of
 from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.dsp.types import Array

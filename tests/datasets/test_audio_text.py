@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 from preprocess import ClipError, load_audio
 from preprocess.datasets import AudioTextCollator, AudioTextDataset, Blend
-from preprocess.datasets.audio_language.tokenizers import load_tokenizer
+from preprocess.datasets.audio_language.tokens import load_tokenizer
 from tests.conftest import hub_model
 from tests.support import REPO, environment, write
 

@@ -16,8 +16,7 @@ from torch.utils.data import Dataset
 from preprocess.audio.load import load_audio
 from preprocess.audio.resample import fit
 from preprocess.datasets.audio_language.blend import Blend
-from preprocess.datasets.audio_language.template import DEFAULT_TEMPLATE, Template
-from preprocess.datasets.audio_language.tokenizers import load_tokenizer
+from preprocess.datasets.audio_language.tokens import DEFAULT_TEMPLATE, Template, load_tokenizer
 from preprocess.dsp.level import peak
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError, SettingsError

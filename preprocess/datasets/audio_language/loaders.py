@@ -13,10 +13,9 @@ from torch.utils.data import DataLoader
 from preprocess.corpus.item import SPLITS
 from preprocess.datasets.audio_language.audio_text import AudioTextCollator, AudioTextDataset, ItemSettings
 from preprocess.datasets.audio_language.blend import Blend, Part, SharedPart
-from preprocess.datasets.audio_language.tokenizers import load_tokenizer
-from preprocess.datasets.sampling.epoch_sampler import EpochSampler
-from preprocess.datasets.sampling.evaluation import EvaluationSampler
-from preprocess.datasets.sampling.ranks import Ranks
+from preprocess.datasets.audio_language.tokens import load_tokenizer
+from preprocess.datasets.sampling.batches import EpochSampler
+from preprocess.datasets.sampling.sampler import EvaluationSampler, Ranks
 from preprocess.util.schema import build
 from preprocess.util.yaml_file import read_yaml
 

@@ -1,18 +1,46 @@
-"""What our batch samplers have in common: ranks, epochs, and the ways in which trainers reach them."""
+"""Dividing items and batches among the ranks that train together, and the ways in which trainers reach a sampler."""
 
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from torch.utils.data import Sampler
+import torch.distributed
+from torch.utils.data import DistributedSampler, Sampler
 
 from preprocess.datasets.sampling import accelerate
-from preprocess.datasets.sampling.ranks import Ranks
 from preprocess.dsp.types import Array
+from preprocess.errors import SettingsError
 
 log = logging.getLogger(__name__)
+
+
+class Ranks:
+    """The given rank and world size; else the process group's; else torchrun's; else 0 of 1.
+
+    The process group is asked each time, since Lightning starts it only after the user has made the loaders.
+    """
+
+    def __init__(self, rank: int | None, world_size: int | None) -> None:
+        self._rank, self._world_size = rank, world_size
+        self._known = _of_group() or (int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+        self.find()
+
+    def find(self) -> tuple[int, int]:
+        self._known = _of_group() or self._known
+        rank = self._known[0] if self._rank is None else self._rank
+        world_size = self._known[1] if self._world_size is None else self._world_size
+        if not 0 <= rank < world_size:
+            raise SettingsError(f"rank={rank} must be from 0 to one below world_size={world_size}.")
+        return rank, world_size
+
+
+def _of_group() -> tuple[int, int] | None:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return None
 
 
 @dataclass(frozen=True)
@@ -91,3 +119,28 @@ class RankedSampler(Sampler[list[int]]):
         if world_size not in self._plans:
             self._plans[world_size] = self._make_plan(self._epoch, world_size)
         return self._plans[world_size]
+
+
+class EvaluationSampler(DistributedSampler[int]):
+    """For validation and test: each of ``indices`` goes to exactly one rank, and none is repeated to even the shares.
+    With fewer of them than ranks, every rank has all, which leaves their mean as it is.
+
+    Lightning divides the items of any other class of sampler a second time.
+    """
+
+    def __init__(self, indices: Array, ranks: Ranks) -> None:
+        rank, world_size = ranks.find()
+        super().__init__(indices, world_size, rank, shuffle=False)  # type: ignore[arg-type]
+        self._indices, self._ranks = indices, ranks
+
+    def __iter__(self) -> Iterator[int]:
+        yield from map(int, self._chosen())
+
+    def __len__(self) -> int:
+        return len(self._chosen())
+
+    def _chosen(self) -> Array:
+        rank, world_size = self._ranks.find()
+        if accelerate.dealing_ranks() or len(self._indices) < world_size:  # Lightning refuses a rank with no item
+            return self._indices
+        return self._indices[rank::world_size]

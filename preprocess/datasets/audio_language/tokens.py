@@ -1,16 +1,16 @@
-"""From a prompt and an output to token ids."""
+"""From text to token ids: Hugging Face tokenizers, and templates for a prompt and an output."""
 
 import logging
+import os
 import re
 import string
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from preprocess.datasets.audio_language.tokenizers import MOST_TOKENS
 from preprocess.errors import ClipError, SettingsError
 
 log = logging.getLogger(__name__)
-
+MOST_TOKENS = 512  # of a text, where no length is given at which to cut it
 Piece = int | str | tuple[str]  # a special token's id, text, or a field's name in a tuple
 Run = int | list[int]  # a special token's id, or the ids of some text
 
@@ -18,6 +18,20 @@ DEFAULT_TEMPLATE = "<audio>{prompt}{sep}{output}<|endofchunk|>{eos}"
 _MARKER = re.compile(r"(<[^<>\s]+>)")
 _PROMPT, _OUTPUT = ("prompt",), ("output",)
 _SPECIAL = {"sep": "<SEP>", "eos": "<|endoftext|>", "bos": "<|startoftext|>", "pad": "<|PAD_TOKEN|>"}
+
+
+def load_tokenizer(tokenizer: Any) -> Any:
+    if not isinstance(tokenizer, str | os.PathLike):
+        return tokenizer
+    from transformers import AutoTokenizer
+
+    try:
+        return AutoTokenizer.from_pretrained(os.path.expanduser(tokenizer), trust_remote_code=False)
+    except Exception as error:  # the hub client, its HTTP library and transformers each have their own
+        cause = str(error).partition("\n")[0]
+        raise SettingsError(
+            f"The tokenizer {tokenizer} cannot be loaded ({cause}). Check its name, or give a folder."
+        ) from None
 
 
 class Template:
