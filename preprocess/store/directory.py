@@ -75,7 +75,10 @@ class Directory:
         except (KeyError, TypeError) as error:
             raise DirectoryError(f"{self.root / INFO} is damaged ({error!r}). Run its recipe again.") from None
         self._on_disk = on_disk
-        self._rows = self._rows_on_disk() if on_disk else SharedRows.from_lines(self.read(MANIFEST))
+        try:
+            self._rows = RowsOnDisk(self.root / MANIFEST) if on_disk else SharedRows.from_lines(self.read(MANIFEST))
+        except OSError as error:
+            raise self._unreadable(MANIFEST, error) from None
         if len(self) != self.info["clips"]:
             raise DirectoryError(
                 f"{self.root / MANIFEST} has {len(self):,} rows and should have {self.info['clips']:,}. Run the recipe "
@@ -184,12 +187,6 @@ class Directory:
 
     def _unreadable(self, path: str, error: OSError) -> DirectoryError:
         return DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}")
-
-    def _rows_on_disk(self) -> RowsOnDisk:
-        try:
-            return RowsOnDisk(self.root / MANIFEST)
-        except OSError as error:
-            raise self._unreadable(MANIFEST, error) from None
 
     def _read_index(self) -> Array:
         try:

@@ -2,14 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
 
 from preprocess.store.format.description import Info
 from preprocess.store.journal.journal import Stored
-from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.owner import Owner, Publisher
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing
 from preprocess.store.raw_io import open_to_write, write_and_close
@@ -23,6 +22,7 @@ class Store(Protocol):
 
     def expect(self, judged: Mapping[int, Standing]) -> None:
         """Before ``put``: how the files that it will find in its way were judged, by their stamps."""
+        return  # a store that gives each file a new name finds none
 
     def get(self, path: str, size: int, handle: Any) -> bytes: ...
 
@@ -34,6 +34,7 @@ class Store(Protocol):
 
     def catalog(self) -> "Catalog":
         """Called once no process is writing any more."""
+        return Catalog()
 
 
 class Catalog:
@@ -42,12 +43,12 @@ class Catalog:
     def add(self, outputs: Iterable[Stored]) -> None:
         """One manifest row's features, in order."""
 
-    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> Info:
+    def write(self, out: Publisher) -> Info:
         """Write any index, and return what to add to ``dataset.json``."""
         return {}
 
 
-class FileStore:
+class FileStore(Store):
     """The handle is the file's modification time: a shortcut to its checksum, which decides whenever it differs."""
 
     def __init__(self, root: str, scratch: str) -> None:
@@ -95,6 +96,3 @@ class FileStore:
         finally:
             if root is not None:
                 os.close(root)
-
-    def catalog(self) -> Catalog:
-        return Catalog()

@@ -6,17 +6,16 @@ import secrets
 import tarfile
 import time
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from preprocess.store.files import Catalog
+from preprocess.store.files import Catalog, Store
 from preprocess.store.format.description import Info
 from preprocess.store.journal.journal import Stored
-from preprocess.store.ownership.owner import Owner
+from preprocess.store.ownership.owner import Owner, Publisher
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge
 from preprocess.store.upgrade.entries import time_begun, with_time
@@ -37,7 +36,7 @@ class _State(NamedTuple):
         return _end_of(offset, size) <= self.usable
 
 
-class PackStore:
+class PackStore(Store):
     """The handle is [pack name, offset, the pack's modification time].
 
     The time is a shortcut to the member's checksum, which decides whenever it differs. Handles are given out before
@@ -50,9 +49,6 @@ class PackStore:
         self._name, self._length, self._begun = "", 0, 0
         self._states: dict[str, _State] = {}
         self._owner = Owner(Path(root))
-
-    def expect(self, judged: Mapping[int, Standing]) -> None:
-        """A pack gets a new name, so nothing is in its way."""
 
     def put(self, path: str, data: bytes, checksum: str) -> list[Any]:
         fresh = not self._name
@@ -120,8 +116,8 @@ class PackCatalog(Catalog):
             pack, offset, *_ = stored.handle
             self._index.extend((self._packs.setdefault(pack, len(self._packs)), offset, stored.size))
 
-    def write(self, open_file: Callable[[str], AbstractContextManager[IO[bytes]]]) -> Info:
-        with open_file(INDEX) as file:
+    def write(self, out: Publisher) -> Info:
+        with out.open(INDEX) as file:
             features = len(self._index) // (3 * max(self._clips, 1))
             np.save(file, np.asarray(self._index).reshape(self._clips, features, 3))
         self._index = array("q")

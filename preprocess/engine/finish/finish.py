@@ -89,7 +89,7 @@ class Finish:
             totals.hints.append(HELD_OUT_BY_TIME)
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
-        info = info | Info(clips=sum(totals.splits.values()), files=[]) | catalog.write(self._out.open)
+        info = info | Info(clips=sum(totals.splits.values()), files=[]) | catalog.write(self._out)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         for done in summaries.values():
             totals.hints += done.get("hints", [])

@@ -25,7 +25,7 @@ def claim(root: Path, about: dict[str, Any]) -> Writer:
     except OSError as error:
         raise DirectoryError(f"Cannot write in output_dir {root}: {error.strerror}. Choose another folder.") from None
     try:
-        earlier = writer.others(earlier_only=True)
+        earlier = writer.earlier()
         mates = [x for x in earlier if about["run"] is not None and x[1].get("run") == about["run"]]
         twins = [x for x in mates if x[1].get("shard") == about["shard"] and about["shard"] not in _ALONE]
         if rival := liveness.first_alive([x for x in earlier if x not in mates] + twins):
@@ -53,7 +53,7 @@ def _wait_for(writers: list[tuple[Path, dict[str, Any]]]) -> None:
 
 def shards_at_work(writer: Writer) -> bool:
     """Whether a shard that came before ``writer`` is still running. Later ones wait for ``writer`` to end."""
-    return liveness.first_alive(writer.others(earlier_only=True)) is not None
+    return liveness.first_alive(writer.earlier()) is not None
 
 
 def require_alone(writer: Writer, why: str) -> None:

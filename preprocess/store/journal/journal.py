@@ -8,7 +8,7 @@ import contextlib
 import os
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -138,7 +138,7 @@ def known_features(root: Path) -> dict[str, Any]:
     }
 
 
-class Journal:
+class Journal(contextlib.AbstractContextManager["Journal"]):
     """The latest entries as of its making, of all clips or of ``only`` some. It holds 25 bytes for each, not its text.
 
     With ``only_uncut``, it has the recordings that are cut into segments, and no clip. A shard gives its writer's
@@ -153,37 +153,32 @@ class Journal:
         only_uncut: bool = False,
         about: Mapping[str, Any] | None = None,
     ) -> None:
-        self._start = _BEFORE_ID + self.key(UNCUT)[:-1] if only_uncut else _BEFORE_ID
+        start = _BEFORE_ID + self.key(UNCUT)[:-1] if only_uncut else _BEFORE_ID
         folders = [] if only is not None and not only else writer_folders(root)
         self._files = [folder / RECORDS for folder in folders if not (about and _is_other_shard(folder, about))]
         self._open: dict[int, BinaryIO] = {}
         # For each line: the hash of its key, its file's number, its offset and its length.
-        lines = array("Q"), array("I"), array("Q"), array("I")
+        hashes, numbers, offsets, lengths = array("Q"), array("I"), array("Q"), array("I")
         for number, path in enumerate(self._files):
             with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-                self._index(file, number, only, lines)
-        self.lines = len(lines[0])
-        latest = _latest(np.asarray(lines[0]))
-        self._hashes, self._numbers, self._offsets, self._lengths = (np.asarray(x)[latest].data for x in lines)
+                offset = 0
+                for line in file:
+                    key = line[len(_BEFORE_ID) : line.find(_AFTER_ID)]
+                    if line.endswith(b"}\n") and line.startswith(start) and (only is None or key in only):
+                        hashes.append(xxh3_64_intdigest(key))
+                        numbers.append(number)
+                        offsets.append(offset)
+                        lengths.append(len(line))
+                    offset += len(line)
+        self.lines = len(hashes)
+        latest = _latest(np.asarray(hashes))
+        columns = (np.asarray(x)[latest].data for x in (hashes, numbers, offsets, lengths))
+        self._hashes, self._numbers, self._offsets, self._lengths = columns
         self._is_listed = bytearray(len(latest))
 
     @staticmethod
     def key(clip_id: str) -> bytes:
         return orjson.dumps(clip_id)
-
-    def _index(
-        self, file: BinaryIO, number: int, only: Container[bytes] | None, lines: "tuple[array[int], ...]"
-    ) -> None:
-        hashes, numbers, offsets, lengths = lines
-        offset = 0
-        for line in file:
-            key = line[len(_BEFORE_ID) : line.find(_AFTER_ID)]
-            if line.endswith(b"}\n") and line.startswith(self._start) and (only is None or key in only):
-                hashes.append(xxh3_64_intdigest(key))
-                numbers.append(number)
-                offsets.append(offset)
-                lengths.append(len(line))
-            offset += len(line)
 
     def __len__(self) -> int:
         return len(self._hashes)
@@ -224,9 +219,6 @@ class Journal:
             return Entry.from_line(self._open[number].read(self._lengths[place]))
         except (FileNotFoundError, ValueError, TypeError, KeyError):
             return None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         while self._open:

@@ -11,7 +11,7 @@ import secrets
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from preprocess.errors import RunError
 from preprocess.store.format.info import read_state, to_json
@@ -30,7 +30,7 @@ from preprocess.store.ownership.state import remove_state, rename_state, write_s
 from preprocess.util.interrupts import stop_if_interrupted
 
 
-class Writer:
+class Writer(contextlib.AbstractContextManager["Writer"]):
     """``about`` says what this process is doing; its "features" describe each fingerprint key that it may record."""
 
     def __init__(self, root: Path, about: dict[str, Any]) -> None:
@@ -63,11 +63,11 @@ class Writer:
                 return folder
             prepared = folder
 
-    def others(self, *, earlier_only: bool) -> list[tuple[Path, dict[str, Any]]]:
-        """The other writers that have not said that they ended, and what each is doing."""
+    def earlier(self) -> list[tuple[Path, dict[str, Any]]]:
+        """The writers before this one that have not said that they ended, and what each is doing."""
         folders = writer_folders(self.root)
-        folders = folders[: folders.index(self.folder)] if earlier_only else folders
-        return [(x, read_state(x / ABOUT)) for x in folders if x != self.folder and (x / liveness.ALIVE).exists()]
+        before = folders[: folders.index(self.folder)]
+        return [(x, read_state(x / ABOUT)) for x in before if (x / liveness.ALIVE).exists()]
 
     def record(self, entries: Iterable[Entry]) -> None:
         self.check()
@@ -112,9 +112,6 @@ class Writer:
                 self._evicted = True
             except OSError:
                 continue  # a full disk is for the next real write to report
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._ending.set()

@@ -6,14 +6,13 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-import orjson
-
+from preprocess.store.format.info import to_json
 from preprocess.util.paths import EXPORT_FOLDER, STATE_FOLDER, written_whole
 
 
 def write_state(path: Path, value: object, scratch: Path | None = None) -> None:
     """JSON that takes the place of ``path`` once it is whole and on disk."""
-    write_state_bytes(path, orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE), scratch)
+    write_state_bytes(path, to_json(value), scratch)
 
 
 def write_state_bytes(path: Path, content: bytes, scratch: Path | None = None) -> None:

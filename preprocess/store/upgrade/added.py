@@ -4,7 +4,7 @@ Each has the value that older directories were made with. It enters fingerprints
 to change.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from preprocess.store.format.description import Made, MadeWith, output_key
@@ -41,12 +41,6 @@ ADDED = (
 )
 # The recipe's settings that are in no fingerprint.
 UNHASHED = {"repair": False, "language": "auto"}
-
-
-def since_each_release() -> Iterator[Sequence[Added]]:
-    """For each earlier release, the rows that it lacked."""
-    releases = [row.release for row in ADDED]
-    return (ADDED[releases.index(release) :] for release in dict.fromkeys(releases))
 
 
 def stage_values(code: str, rows: Sequence[Added] | None = None) -> dict[str, Any]:
@@ -91,7 +85,9 @@ class FormerKeys:
 
 
 def of_each_release(unnamed: Container[str]) -> list[FormerKeys]:
-    return [FormerKeys(lacked, unnamed) for lacked in since_each_release()]
+    """Each earlier release lacked the rows from the next one's on."""
+    releases = [row.release for row in ADDED]
+    return [FormerKeys(ADDED[releases.index(release) :], unnamed) for release in dict.fromkeys(releases)]
 
 
 def without_class(code: str) -> str:
