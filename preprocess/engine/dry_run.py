@@ -9,7 +9,7 @@ from preprocess.engine.job import Job
 from preprocess.engine.plan.assess import DAMAGED
 from preprocess.engine.plan.causes import causes_of
 from preprocess.engine.plan.jobs import Jobs
-from preprocess.engine.plan.plan import Plan, make_plan
+from preprocess.engine.plan.plan import make_plan
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.result import Summary
 from preprocess.engine.run import Run
@@ -36,7 +36,12 @@ def dry_run(run: Run) -> Summary:
             is_unchanged = run.unchanged.result(run.corpus, pipeline) if pipeline is run.recipe.final else None
             items, few = run.own_clips(pipeline, pending), run.shard.count > 1
             plan = make_plan(items, pipeline, run.corpus, run.root, None, is_unchanged=is_unchanged, few=few)
-            summary.details += _causes(run, pipeline, plan)
+            if plan.rechecks:
+                summary.details.append(
+                    f"A run first decodes {counted(len(plan.rechecks), 'clip')} once more, and redoes those that now "
+                    "give other samples too. The figures below leave that out."
+                )
+            summary.details += [f"{x.output}: {x.why}, {x.how_many}" for x in causes_of(run.root, pipeline, plan)]
             reused = plan.reused + len(plan.rechecks) - plan.stale_rechecks
             summary.reused, summary.rejected = reused, summary.rejected + plan.rejected
             to_do = counted(len(plan.jobs) + plan.stale_rechecks, pipeline.noun.removesuffix("s"))
@@ -47,16 +52,6 @@ def dry_run(run: Run) -> Summary:
                 lines.append("Their segments are not known yet, so all these figures leave them out.")
     summary.details += [*_index_changes(run, pending), *lines]
     return summary
-
-
-def _causes(run: Run, pipeline: Pipeline, plan: Plan) -> list[str]:
-    lines = []
-    if plan.rechecks:
-        lines.append(
-            f"A run first decodes {counted(len(plan.rechecks), 'clip')} once more, and redoes those that now give "
-            "other samples too. The figures below leave that out."
-        )
-    return lines + [f"{x.output}: {x.why}, {x.how_many}" for x in causes_of(run.root, pipeline, plan)]
 
 
 def _index_changes(run: Run, pending: list[str]) -> list[str]:
@@ -85,9 +80,7 @@ def _estimate(run: Run, pipeline: Pipeline, jobs: Jobs, pending: list[str] | Non
     timings = read_state(run.root / TIMINGS)
     files, size = 0, 0.0
     stage_audio = Counter[str]()
-    per_second, per_clip = {}, {}
-    for name in pipeline.placements:
-        per_second[name], per_clip[name] = _bytes_of(name, pipeline)
+    sizes = {name: _bytes_of(name, pipeline) for name in pipeline.placements}
     total = 0.0
     for job, seconds in _with_durations(jobs):
         total += seconds
@@ -95,7 +88,7 @@ def _estimate(run: Run, pipeline: Pipeline, jobs: Jobs, pending: list[str] | Non
             pending.append(job.entry.id)
         features = job.missing & pipeline.placements.keys()
         files += len(features)
-        size += sum(per_second[name] * seconds + per_clip[name] for name in features)
+        size += sum(per_second * seconds + besides for name, (per_second, besides) in sizes.items() if name in features)
         stage_audio.update(dict.fromkeys(job.stages, seconds))
     workers = max(run.resolved.workers, 1)
     serial = {step.name for step in pipeline.steps if step.is_batched}

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, overload
+from typing import Any, cast
 
 from preprocess.corpus.item import Item
 from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample
@@ -166,10 +166,6 @@ class _Clips(Sequence[Clip]):
     def __len__(self) -> int:
         return len(self._jobs)
 
-    @overload
-    def __getitem__(self, index: int) -> Clip: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Clip]: ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return _Clips(self._sample, self._jobs[index], self._reader)

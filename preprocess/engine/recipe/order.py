@@ -42,7 +42,7 @@ def in_order(steps: list[Step], *, may_drop: bool) -> list[Step]:
                 f"{', '.join(made) or 'nothing'}. Correct the name, add the stage, or drop this one."
             )
     early = with_feeders([step for step in ordered if step.is_filter], ordered)
-    return early + [step for step in ordered if not any(step is x for x in early)]
+    return early + [step for step in ordered if step not in early]
 
 
 def with_feeders(wanted: Iterable[Step], ordered: Sequence[Step]) -> list[Step]:
@@ -51,7 +51,7 @@ def with_feeders(wanted: Iterable[Step], ordered: Sequence[Step]) -> list[Step]:
     needed = {name for step in wanted for name in step.needs}
     found = []
     for step in reversed(ordered):
-        if any(step is x for x in wanted) or any(output.name in needed for output in step.outputs):
+        if step in wanted or any(output.name in needed for output in step.outputs):
             found.append(step)
             needed.update(step.needs)
     return found[::-1]
@@ -101,7 +101,7 @@ def _linked(step: Step, steps: list[Step], makers: dict[str, tuple[Step, Output]
         return step
     others = [x for x in steps if x is not step]
     if step.kind in (Kind.CUT, Kind.VARY):  # the stages after it are for the clips that it makes
-        others = steps[: next(number for number, x in enumerate(steps) if x is step)]
+        others = steps[: steps.index(step)]
     made = {output.name for other in others for output in other.outputs if isinstance(output, Field)}
     fields_from_stages = tuple(name for name in step.fields if name in made)
     if fields_from_stages and step.kind is Kind.VARY:

@@ -17,7 +17,7 @@ from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.output import FRAMES, Output, Placement
 from preprocess.store.journal.journal import UNCUT
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.upgrade.added import FormerKeys, of_each_release
+from preprocess.store.upgrade.added import of_each_release
 from preprocess.util.hashing import hash_value
 
 DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see entry.REVISION
@@ -161,15 +161,12 @@ class Pipeline:
 
     def _set_keys(self) -> None:
         self.key = pipeline_key((product.key for product in self.products.values()), self.limits)
-        self.former_keys = [self._key_in(former) for former in self.formers]
+        self.former_keys = [pipeline_key((x.keys[name] for name in self.products), self.limits) for x in self.formers]
         renewals: dict[str, str] = {}
         for former in self.formers:
             renewals |= {former.keys[name]: product.key for name, product in self.products.items()}
             renewals[self._facts_key(former.audio(self.shaping))] = self.facts_key
         self.renewals = {former: today for former, today in renewals.items() if former != today}
-
-    def _key_in(self, former: FormerKeys) -> str:
-        return pipeline_key((former.keys[name] for name in self.products), self.limits)
 
     def made_with(self, step: Step, ignores: Sequence[str]) -> MadeWith:
         if step.fitted_file:
@@ -195,7 +192,7 @@ class Pipeline:
 
     def before_fitting(self, step: Step) -> Self:
         """The same, but making only the audio and what ``step`` reads, and running the filters that come before it."""
-        earlier = self.steps[: next(number for number, x in enumerate(self.steps) if x is step)]
+        earlier = self.steps[: self.steps.index(step)]
         wanted = with_feeders([step, *(x for x in earlier if x.is_filter or x.changes_audio)], earlier)
         part = copy.copy(self)
         part.products = {output.name: self.products[output.name] for x in wanted for output in x.outputs}

@@ -15,13 +15,7 @@ from preprocess.engine.recipe.resolve import Resolution
 from preprocess.engine.recipe.steps import Kind, Step, step_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
-from preprocess.stages.api import (
-    AudioStage,
-    Context,
-    Field,
-    Stage,
-    settings_of,
-)
+from preprocess.stages.api import AudioStage, Context, Field, Stage, settings_of
 from preprocess.stages.api.languages import Languages
 from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import FittedFile
@@ -57,7 +51,8 @@ class Recipe:
         steps = [
             step_of(name, part, stage) for name, stage in resolution.stages.items() for part in resolution.parts[name]
         ]
-        self._audio_chain = sorted((step for step in steps if step.changes_audio), key=_comes_last)
+        audio_steps = (step for step in steps if step.changes_audio)
+        self._audio_chain = sorted(audio_steps, key=lambda step: cast(AudioStage, step.stage).comes_last)
         self._steps = in_order(steps, may_drop=len(given) < len(settings.stages))
         self.stages = {
             name: x for name, x in resolution.stages.items() if any(step.name == name for step in self._steps)
@@ -132,13 +127,10 @@ class Recipe:
             for step in steps
             if step.name == steps[-1].name or self.stages[step.name].only_for_cutting
         }
-        wanted = [step for step in per_clip if step.name not in spared and not self._is_for_cutting(step, divided)]
+        # One part of a stage may be spared the segments, though the others run on them.
+        spared_parts = {id(step.stage) for steps in divided for step in steps if step.stage.only_for_cutting}
+        wanted = [step for step in per_clip if step.name not in spared and id(step.stage) not in spared_parts]
         return [*divided, self._audio_chain + with_feeders([*wanted, *self.summaries], per_clip)]
-
-    @staticmethod
-    def _is_for_cutting(part: Step, divided: list[list[Step]]) -> bool:
-        """Whether one part of a stage is spared the segments, though the others run on them."""
-        return part.stage.only_for_cutting and any(step.stage is part.stage for steps in divided for step in steps)
 
     def _warn_of_absent_fields(self, columns: Set[str]) -> None:
         present = [*LISTED_FIELDS, *sorted(columns), *(name for step in self._steps for name in step.gives)]
@@ -202,10 +194,6 @@ class Recipe:
             name: {"_target_": target_of(type(stage)), **plain_settings(name, settings_of(stage))}
             for name, stage in self.stages.items()
         }
-
-
-def _comes_last(step: Step) -> bool:
-    return cast(AudioStage, step.stage).comes_last
 
 
 def _shared_grid(stages: dict[str, Stage], grid: Grid) -> Grid:

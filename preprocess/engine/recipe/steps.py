@@ -55,9 +55,9 @@ _KINDS = {
 _BASES = ClipStage, AudioStage, DeviceStage, SegmentStage, VariantStage, SummaryStage
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
-    """A stage, or one part of it."""
+    """A stage, or one part of it. Each is equal only to itself."""
 
     name: str
     stage: Stage
