@@ -21,9 +21,9 @@ def recorded_recipe(path: Path) -> dict[str, Any]:
     recipe = {name: value for name, value in lineage.info["recipe"].items() if value is not None}
     if risk := risk_in(recipe["stages"], path):
         raise SettingsError(f"{risk} Give the recipe's own name or YAML file, with the settings that it had.")
-    layout = dict(recipe["layout"])
-    recipe["layout"] = layout
-    recipe["defaults"] = ["_self_", {"override /layout": _group_of(layout)}]
+    layout = recipe["layout"].pop("name")
+    # Any of NeMo's layouts serves, since the settings say the task.
+    recipe["defaults"] = ["_self_", {"override /layout": "nemo_fastpitch" if layout == "nemo" else layout}]
     corpus, located = recipe["corpus"], iter(lineage.corpus_paths)
     if corpus["path"]:
         corpus["path"] = next(located)
@@ -31,12 +31,6 @@ def recorded_recipe(path: Path) -> dict[str, Any]:
         next(located) if isinstance(x, str) else x | {"path": next(located)} for x in corpus["sources"]
     ]
     return recipe
-
-
-def _group_of(layout: dict[str, Any]) -> str:
-    """It takes the name out of the layout's settings. Any of NeMo's serves, since the settings say the task."""
-    name = str(layout.pop("name"))
-    return "nemo_fastpitch" if name == "nemo" else name
 
 
 def require_built_in(stages: dict[str, dict[str, Any]], source: Path) -> None:

@@ -2,13 +2,14 @@
 
 import sys
 import time
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 from preprocess.engine.work.tally import Tally
 from preprocess.util.pace import LINE_SECONDS, time_left
 
 
-class Progress:
+class Progress(AbstractContextManager["Progress"]):
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet = quiet
         self._started = self._printed = time.monotonic()
@@ -57,9 +58,6 @@ class Progress:
             self._bar.add_task("", total=1.0)
             self._bar.start()
         self._bar.update(0, completed=share, description=self._text)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error: object, *_: object) -> None:
         if self._bar is not None:

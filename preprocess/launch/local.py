@@ -15,9 +15,8 @@ from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.shard import find_shard
 from preprocess.engine.work.processes import die_with
 from preprocess.errors import SettingsError
-from preprocess.launch.jobs import ClusterJob
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
-from preprocess.launch.sharded import ShardLauncher, Shards
+from preprocess.launch.sharded import ClusterJob, ShardLauncher, Shards
 from preprocess.util.subprocesses import start_process
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from typing import Any
 
 from preprocess.engine.settings import LauncherSettings
 from preprocess.errors import SettingsError
-from preprocess.launch.jobs import OUT_OF_TIME
+from preprocess.launch.sharded import OUT_OF_TIME
 
 _GPU_OPTIONS = ("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task")
 _MEMORY_VARIABLES = ("SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU")
@@ -128,7 +128,9 @@ def shard_options(launcher: SlurmSettings, env: Mapping[str, str]) -> dict[str, 
     if "no_requeue" not in given and launcher.sbatch.get("requeue") is not False:
         options["requeue"] = True  # some sites have it off by default
     options |= given
-    options["signal"] = _signal(str(given.get("signal", "")))
+    # The batch script listens for one signal, so only the time is taken from the user's.
+    lead_seconds = str(given.get("signal", "")).partition("@")[2] or LEAD_SECONDS
+    options["signal"] = f"{SIGNAL}@{lead_seconds}"
     if launcher.gpus and not any(name in given for name in _GPU_OPTIONS):
         options["gres"] = _with_gpu(str(given.get("gres", env.get("SBATCH_GRES", ""))))
     return options
@@ -148,11 +150,6 @@ def variables_to_keep(options: Mapping[str, Any], env: Mapping[str, str]) -> dic
         hidden.add(f"SBATCH_{name.upper()}")
         hidden.update(_RIVAL_VARIABLES.get(name, ()))
     return {name: x for name, x in env.items() if name.startswith(("SBATCH_", *_TO_REACH_SLURM)) and name not in hidden}
-
-
-def _signal(given: str) -> str:
-    """The batch script listens for one signal, so only the time is taken from the user's."""
-    return f"{SIGNAL}@{given.partition('@')[2] or LEAD_SECONDS}"
 
 
 def _with_gpu(gres: str) -> str:

@@ -4,23 +4,21 @@ A job's outcome is read from the file that it leaves, and its presence from sque
 Slurm's accounting, which many clusters lack.
 """
 
-import contextlib
 import logging
 import os
 import re
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from preprocess.engine.result import Summary
 from preprocess.errors import SettingsError
-from preprocess.launch.jobs import FINISH, ClusterJob
 from preprocess.launch.sbatch import SlurmSettings, finisher_options, requeue_lines, shard_options, variables_to_keep
-from preprocess.launch.sharded import ShardLauncher, Shards
+from preprocess.launch.sharded import FINISH, ClusterJob, ShardLauncher, Shards
 from preprocess.util.extras import require_extra
 
 log = logging.getLogger(__name__)
@@ -38,13 +36,16 @@ class Submission:
 
 def submit(launcher: SlurmSettings, job: ClusterJob) -> Submission:
     from submitit.core.utils import FailedJobError
+    from submitit.helpers import clean_env
 
     folder, count = job.results, job.count
     if any(x in str(folder) for x in "%\n\\"):
         raise SettingsError(f"Slurm cannot write logs under {folder}, because of % or \\ in the path. Rename it.")
     options = shard_options(launcher, os.environ)
     clusters = options.get("clusters") or os.environ.get("SBATCH_CLUSTERS")
-    with _environment_for(options):
+    kept = variables_to_keep(options, os.environ)
+    with clean_env():  # inside an allocation, Slurm's variables would otherwise leak into the new jobs
+        os.environ.update(kept)
         shards = _executor(folder, options, [*requeue_lines(folder, launcher.max_requeues), *launcher.setup])
         shards.update_parameters(array_parallelism=launcher.max_parallel or count)
         try:
@@ -77,17 +78,6 @@ def _executor(folder: Path, options: dict[str, Any], setup: list[str]) -> Any:
     # Without --export=ALL, a job that was submitted with --export=NONE would hide the setup's variables from its task.
     executor.update_parameters(additional_parameters=options, setup=setup, srun_args=["--export=ALL"])
     return executor
-
-
-@contextlib.contextmanager
-def _environment_for(options: dict[str, Any]) -> Iterator[None]:
-    """Inside an allocation, Slurm's variables would otherwise leak into the new jobs."""
-    from submitit.helpers import clean_env
-
-    kept = variables_to_keep(options, os.environ)
-    with clean_env():
-        os.environ.update(kept)
-        yield
 
 
 def _one_line(error: Exception) -> str:

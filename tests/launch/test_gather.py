@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from preprocess.launch.jobs import gather
+from preprocess.launch.sharded import gather
 
 pytestmark = pytest.mark.quick
 

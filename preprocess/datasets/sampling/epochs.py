@@ -20,10 +20,6 @@ class Epochs:
         # A deep copy or an unpickled tensor is in private memory. A spawned worker's is shared already, and stays so.
         self._epoch.share_memory_()
 
-    @property
-    def epoch(self) -> int:
-        return int(self._epoch)
-
     def set(self, epoch: int) -> None:
         if epoch < 0:
             raise ValueError(f"epoch must be 0 or more, not {epoch}")
@@ -32,4 +28,4 @@ class Epochs:
     def generator(self, index: int) -> np.random.Generator:
         if self._seed is None:
             return np.random.default_rng(int(torch.randint(1 << 62, ())))
-        return np.random.default_rng([self._seed, self.epoch, index])
+        return np.random.default_rng([self._seed, int(self._epoch), index])
