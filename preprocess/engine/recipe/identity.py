@@ -1,6 +1,5 @@
 """How a stage enters fingerprints: its settings as JSON, and its code by version or, for a user's, by source."""
 
-import os
 import sys
 from typing import Any
 
@@ -45,6 +44,10 @@ def _shares_its_module(cls: type) -> bool:
 
 def plain_settings(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     try:
-        return dict(orjson.loads(orjson.dumps(settings, default=os.fspath, option=orjson.OPT_NON_STR_KEYS)))
+        return dict(orjson.loads(orjson.dumps(settings, default=_path_only, option=orjson.OPT_NON_STR_KEYS)))
     except TypeError as error:
         raise SettingsError(f"stages.{name} has a setting that JSON cannot hold ({error}). Use plain values.") from None
+
+
+def _path_only(value: Any) -> str:
+    return str(value.__fspath__())

@@ -20,7 +20,7 @@ from preprocess.store.layouts.native import Layout, plain_placement
 from preprocess.store.upgrade.added import of_each_release
 from preprocess.util.hashing import hash_value
 
-DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see entry.REVISION
+DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see journal.REVISION
 STAGE_AUDIO = "stage-audio"  # the folder of the audio that stages have made; no feature can have this name
 
 
