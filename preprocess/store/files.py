@@ -22,7 +22,7 @@ class Store(Protocol):
 
     def expect(self, judged: Mapping[int, Standing]) -> None:
         """Before ``put``: how the files that it will find in its way were judged, by their stamps."""
-        return  # a store that gives each file a new name finds none
+        return  # a store that gives each file a new name has nothing in its way
 
     def get(self, path: str, size: int, handle: Any) -> bytes: ...
 
