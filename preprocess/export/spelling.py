@@ -12,8 +12,7 @@ from preprocess.store.provenance.command import Command
 from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
 from preprocess.text.language import base_language, language_code
-from preprocess.text.spoken import spoken_form
-from preprocess.text.tokens import spelling
+from preprocess.text.spoken import spelling, spoken_form
 
 _SAMPLED_CLIPS, _SAMPLED_CHARACTERS = 200, 1000
 _MOST_UNKNOWN = 0.15  # of the words of English text, in the English dictionary

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from preprocess.text import arpabet, espeak, ipa, japanese, korean, mandarin
 from preprocess.text.language import base_language
 from preprocess.text.lexicon import Lexicon
-from preprocess.text.spoken import spoken_form
+from preprocess.text.spoken import marks_in, spoken_form
 from preprocess.text.symbols import NOISE, PAUSE
-from preprocess.text.tokens import marks_in
 from preprocess.text.word import Word
 
 _WORD_SEPARATORS = ("|", "_", "/", "-", "#")  # among a corpus's own phones

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from preprocess.text.tokens import CHARACTER, spelling
+from preprocess.text.spoken import CHARACTER, spelling
 from preprocess.text.word import Word, phrases
 
 # A capital is a vowel without voice. That is left unmarked, since speakers differ in it.
@@ -24,15 +24,11 @@ def pronounced(words: Sequence[Word]) -> list[Word]:
     for phrase in phrases(words, _MOST_CHARACTERS):
         for is_given, group in groupby(phrase, lambda word: bool(word.pronunciations)):
             run = list(group)
-            result += run if is_given else _read(run)
+            read = run if is_given else list(_morphemes(run))
+            if read:
+                read[-1].punctuation = run[-1].punctuation
+            result += read
     return result
-
-
-def _read(run: Sequence[Word]) -> list[Word]:
-    words = list(_morphemes(run))
-    if words:
-        words[-1].punctuation = run[-1].punctuation
-    return words
 
 
 def _morphemes(run: Sequence[Word]) -> Iterator[Word]:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from preprocess.text import extra, japanese, mandarin
 from preprocess.text.language import base_language
-from preprocess.text.spoken import spoken_form
-from preprocess.text.tokens import HAN
+from preprocess.text.spoken import HAN, spoken_form
 from preprocess.text.word import Word
 
 # Marks that may be left out: of stress in Cyrillic and Greek, of vowels in Arabic and Hebrew, and the nukta.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from preprocess.corpus.files.text import read_lines
 from preprocess.corpus.tables.delimited import split_line
+from preprocess.text.spoken import spelling
 from preprocess.text.symbols import ARPABET, NOISE, SILENCE
-from preprocess.text.tokens import spelling
 from preprocess.text.word import Pronunciation
 
 Lexicon = dict[str, list[Pronunciation]]

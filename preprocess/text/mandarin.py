@@ -9,7 +9,7 @@ from typing import Any
 
 from preprocess.text import espeak
 from preprocess.text.rules.rule import Rule
-from preprocess.text.tokens import HAN
+from preprocess.text.spoken import HAN
 from preprocess.text.word import Pronunciation, Word, phrases
 
 _SYLLABLE = re.compile(r"[a-zü]{1,6}[1-5]")

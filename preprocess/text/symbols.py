@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 PADDING, UNKNOWN = "<pad>", "<unk>"
 SILENCE, PAUSE = "sil", "sp"  # at a clip's ends, and between its words
@@ -24,6 +25,7 @@ def is_pause(label: str) -> bool:
     return label in _PAUSE_LABELS
 
 
+@lru_cache(maxsize=4096)
 def without_stress(phone: str) -> str:
     """Also without its tone."""
     return _STRESS_OR_TONE.sub("", phone)

@@ -94,8 +94,6 @@ _SYMBOLS = {"&": "and", "+": "plus", "=": "equals", "@": "at", "%": "percent", "
 _FRACTIONS = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"}
 _NUMBERED = "chapter|part|book|volume|act|scene|war|section|article|phase|type|class"
 _MOST_DIGITS = 15  # of a number that is not read digit by digit
-
-
 _NEARBY = 60  # characters
 
 
@@ -103,6 +101,10 @@ def _spelt(number: int, form: str = "cardinal") -> str:
     from num2words import num2words
 
     return re.sub(r"[ ,-]+(?:and )?", " ", num2words(number, to=form))
+
+
+def _ordinal(written: str) -> str:
+    return _spelt(int(written.replace(",", "")), "ordinal")
 
 
 def _digits(digits: str) -> str:
@@ -155,7 +157,7 @@ def _date(year: str, month: str, day: str) -> str:
         month, day = day, month
     if not (1 <= int(month) <= 12 and 1 <= int(day) <= 31):
         return " ".join(map(_number, (month, day, year)))
-    return f"{_MONTHS.split()[int(month) - 1]} {_spelt(int(day), 'ordinal')} {_year_or_number(year)}"
+    return f"{_MONTHS.split()[int(month) - 1]} {_ordinal(day)} {_year_or_number(year)}"
 
 
 def _time(match: re.Match[str]) -> str:
@@ -210,22 +212,13 @@ def rules() -> list[Rule]:
         _rule(rf"({_NUMBER})\s?({_CURRENCY})(?!\s?\d)", lambda x: _money(x[2], x[1], None)),
         _rule(r"(\d{4})-(\d\d)-(\d\d)(?!\d)", lambda x: _date(x[1], x[2], x[3])),
         _rule(r"(\d\d?)([/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)", lambda x: _date(x[4], x[1], x[3])),
-        _rule(
-            rf"(?-i:(?=[A-Z]))({_MONTH})\s{_DAY}{_END}(?![:.,]\d)",
-            lambda x: f"{_month(x[1])} {_spelt(int(x[2]), 'ordinal')}",
-        ),
-        _rule(rf"(?<=the )(\d\d?)(?:st|nd|rd|th){_END}", lambda x: _spelt(int(x[1]), "ordinal")),
-        _rule(
-            rf"{_DAY}\s(?:of )?(?-i:(?=[A-Z]))({_MONTH}){_END}",
-            lambda x: f"the {_spelt(int(x[1]), 'ordinal')} of {_month(x[2])}",
-        ),
+        _rule(rf"(?-i:(?=[A-Z]))({_MONTH})\s{_DAY}{_END}(?![:.,]\d)", lambda x: f"{_month(x[1])} {_ordinal(x[2])}"),
+        _rule(rf"(?<=the )(\d\d?)(?:st|nd|rd|th){_END}", lambda x: _ordinal(x[1])),
+        _rule(rf"{_DAY}\s(?:of )?(?-i:(?=[A-Z]))({_MONTH}){_END}", lambda x: f"the {_ordinal(x[1])} of {_month(x[2])}"),
         _rule(rf"({_MONTH})(?=\s\d{{4}}{_END})", lambda x: _month(x[1])),
         _rule(rf"(\d\d?)(?:[:.]([0-5]\d))?\s?([ap])\.?m{_END}{_STOP}", _time),
         _rule(r"([01]?\d|2[0-4]):([0-5]\d)()(?![\d:])", _time),
-        _rule(
-            rf"(\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:st|nd|rd|th){_END}",
-            lambda x: _spelt(int(x[1].replace(",", "")), "ordinal"),
-        ),
+        _rule(rf"(\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:st|nd|rd|th){_END}", lambda x: _ordinal(x[1])),
         _rule(rf"(\d{{1,3}}0)['\u2019]?s{_END}", lambda x: _plural(_year_or_number(x[1]))),
         _rule(r"(?:\(\d{3}\)\s?|\d{3}-)?\d{3}-(?!\d000)\d{4}(?![\d-])", lambda x: _digits(x[0])),
         _rule(
