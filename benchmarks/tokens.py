@@ -19,7 +19,7 @@ from benchmarks.harness import machine, parser_for, peak_mb, run_benches
 from preprocess import load_audio, run
 from preprocess.models.checkpoint import locate
 from preprocess.models.codecs.codec import CodecEncoder
-from preprocess.models.encoders.units import UnitModel
+from preprocess.models.encoders.content import UnitModel
 from preprocess.models.loading import load_pretrained
 
 

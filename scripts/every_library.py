@@ -9,7 +9,7 @@ import librosa
 import numpy as np
 
 from preprocess import load_audio
-from preprocess.dsp.kmeans import centres_of
+from preprocess.stages.encoders.units import centres_of
 from preprocess.util import resources
 
 

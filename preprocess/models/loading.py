@@ -14,6 +14,10 @@ from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import Checkpoint
 
 _TRAINING_ONLY = ("masked_spec_embed",)
+# PyTorch's switches belong to the whole process.
+_SWITCHES = contextlib.ExitStack()
+_SWITCH_LOCK = threading.Lock()
+_switch_users = 0
 
 
 def load_pretrained(checkpoint: Checkpoint, auto_class: str, device: str) -> Any:
@@ -72,33 +76,20 @@ def standardize(waves: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def inference() -> Iterator[None]:
-    """No gradients, and true float32."""
-    with _SWITCHES, torch.inference_mode():
-        yield
-
-
-class _Switches:
-    """They belong to the whole process, so the first thread to come sets them and the last to go puts them back."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._undo = contextlib.ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._undo.enter_context(_true_float32())
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
-
-
-_SWITCHES = _Switches()
+    """No gradients, and true float32. The first thread to come sets its switches, and the last puts them back."""
+    global _switch_users
+    with _SWITCH_LOCK:
+        if not _switch_users:
+            _SWITCHES.enter_context(_true_float32())
+        _switch_users += 1
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        with _SWITCH_LOCK:
+            _switch_users -= 1
+            if not _switch_users:
+                _SWITCHES.close()
 
 
 @contextlib.contextmanager

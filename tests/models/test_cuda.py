@@ -11,7 +11,7 @@ from preprocess.config.build import build_settings
 from preprocess.config.compose import compose
 from preprocess.config.overrides import parse
 from preprocess.engine.run import Run
-from preprocess.models.encoders.chunks import within_memory
+from preprocess.models.encoders.content import within_memory
 from preprocess.models.loading import inference
 from tests.own_stages import add
 from tests.support import REPO, SAMPLE, environment, run

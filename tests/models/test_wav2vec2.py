@@ -5,8 +5,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from preprocess import load_audio
 from preprocess.models.checkpoint import locate
-from preprocess.models.encoders.wav2vec2 import StockFrontEnd, Wav2Vec2Encoder
-from preprocess.models.encoders.wav2vec2_tuned import TunedFrontEnd
+from preprocess.models.encoders.wav2vec2 import StockFrontEnd, TunedFrontEnd, Wav2Vec2Encoder
 from preprocess.models.kernels import linear, transformer
 from preprocess.models.loading import inference
 from tests import tiny_models

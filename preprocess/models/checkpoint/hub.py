@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import (
     constants,
@@ -14,21 +15,16 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+from huggingface_hub.utils.tqdm import tqdm
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint.download_progress import progress_class
-from preprocess.models.checkpoint.files import (
-    CONFIG,
-    PICKLED,
-    PREPROCESSOR,
-    PROCESSOR,
-    SAFE,
-    processor_section,
-    weight_files,
-)
+from preprocess.models.checkpoint import CONFIG, PICKLED, PREPROCESSOR, PROCESSOR, SAFE, processor_section, weight_files
+from preprocess.util.pace import Pace
 
 log = logging.getLogger(__name__)
+_SETTINGS = PROCESSOR, PREPROCESSOR
 _PROBE_SECONDS = 5.0
+_MEGABYTE = 1_000_000
 
 
 def snapshot(name: str, revision: str | None, kinds: tuple[str, ...], also: Sequence[str] = ()) -> Path:
@@ -42,7 +38,7 @@ def snapshot(name: str, revision: str | None, kinds: tuple[str, ...], also: Sequ
         else:
             model = _Snapshot(name, Path(hf_hub_download(name, CONFIG, revision=revision)).parent)
             log.info("Downloading %s from the Hugging Face hub, which is needed only once.", name)
-            model.fetch_settings()  # before the weights, so that a download that broke off never looks whole
+            model.fetch_any_of(_SETTINGS)  # before the weights, so that a download that broke off never looks whole
             model.fetch_weights(kinds)
         model.fetch_any_of(also)
     except SettingsError:
@@ -63,7 +59,7 @@ def one_file(name: str, file: str, revision: str | None, setting: str = "model")
         if isinstance(cached, str):
             return Path(cached)
         log.info("Downloading %s from the Hugging Face hub, which is needed only once.", name)
-        return Path(hf_hub_download(name, file, revision=revision, tqdm_class=progress_class(name)))
+        return Path(hf_hub_download(name, file, revision=revision, tqdm_class=_progress_class(name)))
     except Exception as error:  # as in snapshot
         raise SettingsError(
             f"{name}/{file} is not a file here and could not be fetched from the Hugging Face hub ({_cause(error)}). "
@@ -103,9 +99,6 @@ class _Snapshot:
     def __init__(self, name: str, folder: Path) -> None:
         self.name, self.folder, self.commit = name, folder, folder.name
 
-    def fetch_settings(self) -> None:
-        self.fetch_any_of((PROCESSOR, PREPROCESSOR))
-
     def fetch_any_of(self, files: Sequence[str]) -> None:
         for file in files:
             if not self._is_known(file) and not self._fetch(file):
@@ -118,7 +111,7 @@ class _Snapshot:
             return
         has_section = processor_section(self.folder) is not None
         if not (has_section or self._is_known(PREPROCESSOR)) or self._hub_answers():
-            self.fetch_settings()
+            self.fetch_any_of(_SETTINGS)
         elif not has_section:
             log.warning(
                 "The Hugging Face hub cannot be asked whether %s has a %s, which would set its sample rate. %s Run "
@@ -147,7 +140,7 @@ class _Snapshot:
     def _fetch(self, file: str) -> bool:
         """Download the file, and return whether the commit has it."""
         try:
-            hf_hub_download(self.name, file, revision=self.commit, tqdm_class=progress_class(self.name))
+            hf_hub_download(self.name, file, revision=self.commit, tqdm_class=_progress_class(self.name))
         except RemoteEntryNotFoundError:
             return False
         except Exception as error:
@@ -186,3 +179,26 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, LocalEntryNotFoundError) and error.__cause__:
         error = error.__cause__
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _progress_class(model: str) -> type[tqdm]:
+    """The ``tqdm_class`` for one file, which logs the time left where the client draws no bar, as in a job's log.
+    The client may make two bars for it, which then share their lines."""
+    pace = Pace(f"downloading {model}", "MB")
+    furthest = 0
+
+    class DownloadProgress(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.pop("bar_format", None)  # the client's format for Xet storage leaves out the time
+            super().__init__(*args, **options)  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal furthest
+            if not self.disable:
+                super().update(n)
+                return
+            self.n += n or 0
+            furthest = max(furthest, int(self.n))
+            pace.note(furthest // _MEGABYTE, int(self.total or 0) // _MEGABYTE)
+
+    return DownloadProgress

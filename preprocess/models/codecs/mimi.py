@@ -7,6 +7,7 @@ A. Défossez and others, "Moshi: a speech-text foundation model for real-time di
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -52,11 +53,11 @@ class MimiEncoder:
             if isinstance(module, torch.nn.ELU):
                 self._layers.append(lambda pieces: map(functional.elu_, pieces))
             elif hasattr(module, "block"):
-                self._layers.append(_Gathered(values // module.block[1].conv.in_channels))
+                self._layers.append(partial(_gathered, values // module.block[1].conv.in_channels))
                 self._layers.append(_Residual(module.block[1].conv, module.block[3].conv, dtype))
             else:
                 self._layers.append(_Convolution(module.conv, dtype))
-        self._layers.append(_Gathered(_TRANSFORMER_STEPS))
+        self._layers.append(partial(_gathered, _TRANSFORMER_STEPS))
         self._layers += [_Block(layer, model.config, dtype) for layer in parts.encoder_transformer.layers]
         if parts.downsample is not None:
             self._layers.append(_Convolution(parts.downsample.conv, dtype, repeats_edges=True))
@@ -76,25 +77,20 @@ class MimiEncoder:
         return torch.cat(codes, 1)
 
 
-class _Gathered:
+def _gathered(steps: int, pieces: Pieces) -> Iterator[Tensor]:
     """The same steps, in pieces of one size and a shorter rest."""
-
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
-
-    def __call__(self, pieces: Pieces) -> Iterator[Tensor]:
-        held: list[Tensor] = []
-        count = 0
-        for piece in pieces:
-            held.append(piece)
-            count += len(piece)
-            if count >= self._steps:
-                joined = torch.cat(held) if len(held) > 1 else piece
-                count %= self._steps
-                yield from joined[: len(joined) - count].split(self._steps)
-                held = [joined[len(joined) - count :]] if count else []
-        if count:
-            yield torch.cat(held)
+    held: list[Tensor] = []
+    count = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        if count >= steps:
+            joined = torch.cat(held) if len(held) > 1 else piece
+            count %= steps
+            yield from joined[: len(joined) - count].split(steps)
+            held = [joined[len(joined) - count :]] if count else []
+    if count:
+        yield torch.cat(held)
 
 
 class _Convolution:

@@ -10,8 +10,7 @@ from torch.nn import functional
 
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.encoders.chunks import in_batches, within_memory
-from preprocess.models.encoders.content import ContentModel, standardized_mean
+from preprocess.models.encoders.content import ContentModel, in_batches, standardized_mean, within_memory
 from preprocess.models.encoders.speaker import Constants
 from preprocess.models.loading import autocast, inference, load_pretrained, standardize, to_device
 

@@ -38,10 +38,6 @@ class Geometry:
         """Seconds that go through the model in one piece, unless a setting says otherwise."""
         return self.span / self.sample_rate if self.span else 40.0
 
-    def min_samples(self, rate: int) -> int:
-        """The shortest clip that gives a step, at any rate."""
-        return math.ceil(self.field * rate / self.sample_rate)
-
     def steps(self, num_samples: int) -> int:
         return (num_samples - self.field) // self.stride + 1
 

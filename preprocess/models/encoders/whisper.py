@@ -10,10 +10,10 @@ from torch.nn import functional
 from preprocess.models import tuning
 from preprocess.models.checkpoint import Checkpoint
 from preprocess.models.encoders.geometry import geometry_of
-from preprocess.models.encoders.taps import tap
+from preprocess.models.encoders.taps import StockEncoder
 from preprocess.models.kernels.convolution import convolution
 from preprocess.models.kernels.transformer import Block, Norm
-from preprocess.models.loading import autocast, load_pretrained
+from preprocess.models.loading import load_pretrained
 
 
 class WhisperEncoder:
@@ -31,7 +31,7 @@ class WhisperEncoder:
         stock = WhisperFeatureExtractor(**{"feature_size": checkpoint.config["num_mel_bins"]} | checkpoint.preprocessor)
         self._filters = torch.tensor(stock.mel_filters.T, dtype=torch.float32, device=device)
         self._window, self._hop = torch.hann_window(stock.n_fft, device=device), stock.hop_length
-        self._network: StockWhisper | TunedWhisper = StockWhisper(encoder, device, precision)
+        self._network: StockEncoder | TunedWhisper = StockEncoder(encoder, device, precision)
         if tuned and (device, precision) == ("cpu", "float32"):
             self._tune(encoder)
 
@@ -65,17 +65,6 @@ class WhisperEncoder:
             arguments = self._log_mel([probe]), [self._geometry.steps(len(probe))], [1]
             tuning.require_close(network(*arguments)[1][0], self._network(*arguments)[1][0], "float32")
             self._network = network
-
-
-class StockWhisper:
-    def __init__(self, encoder: Any, device: str, precision: str) -> None:
-        self._encoder, self._device, self._precision = encoder, device, precision
-
-    def __call__(self, mels: Tensor, kept: list[int], layers: Collection[int]) -> dict[int, Sequence[Tensor]]:
-        """For each layer, the ``kept`` first steps of each clip."""
-        with autocast(self._device, self._precision):
-            states = tap(self._encoder.layers, layers, lambda: self._encoder(mels)[0])
-        return {layer: [clip[:n] for clip, n in zip(states[layer], kept, strict=True)] for layer in layers}
 
 
 class TunedWhisper:

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.checkpoint.files import read_json
+from preprocess.models.checkpoint import Checkpoint, read_json
 
 FILES = TOKENIZER, GENERATION = "tokenizer.json", "generation_config.json"
 _LEAST_MULTILINGUAL_TOKENS = 51865

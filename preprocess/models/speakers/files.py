@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import pinned
-from preprocess.models.checkpoint.files import PICKLED, SAFE, weight_files
+from preprocess.models.checkpoint import PICKLED, SAFE, pinned, weight_files
 from preprocess.util.hashing import hash_file
 from preprocess.util.paths import cache_folder, write_cache
 

@@ -47,10 +47,8 @@ class Embedding(ModelStage):
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "hop_seconds", "max_windows", "network_sample_rate", "batch_seconds")
-        require(
-            self.window_seconds >= _SHORTEST_WINDOW,
-            f"window_seconds={self.window_seconds:g} must be {_SHORTEST_WINDOW} or more",
-        )
+        if self.window_seconds < _SHORTEST_WINDOW:
+            raise ValueError(f"window_seconds={self.window_seconds:g} must be {_SHORTEST_WINDOW} or more")
         stage = self._with_model()
         usual_tail: Literal["weighted", "pad"] = "weighted" if stage._speaker_file else "pad"
         stage = replace(stage, hop_seconds=self.hop_seconds or self.window_seconds, tail=self.tail or usual_tail)
@@ -61,10 +59,8 @@ class Embedding(ModelStage):
         if stage.kind == "network":
             return stage
         if stage.kind != "frames":
-            require(
-                self.layer == -1 and not self.standardize,
-                f"{self.model} gives one vector, so leave layer and standardize out",
-            )
+            if self.layer != -1 or self.standardize:
+                raise ValueError(f"{self.model} gives one vector, so leave layer and standardize out")
             return stage
         geometry = geometry_of(stage.checkpoint)
         layer = geometry.layer("layer", self.layer)

@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from preprocess.dsp.types import Array, Samples
-from preprocess.models.encoders.geometry import Geometry, geometry_of
 from preprocess.models.encoders.speaker import Constants, find_constants
 from preprocess.models.speakers.files import GE2E, GE2E_FILE
-from preprocess.stages.api import GRID_SETTINGS, Clip, Condition, Context, Grid, Output, Stage, require, setting
-from preprocess.stages.encoders.durations import Durations
+from preprocess.stages.api import GRID_SETTINGS, Condition, Context, Output, Stage, require, setting
 from preprocess.stages.encoders.embedding import Embedding
-from preprocess.stages.encoders.model import ModelStage
+from preprocess.stages.encoders.model import Durations, FrameEncoderStage
 
 _HAS_CONTENT = Condition("an output", lambda stage: stage.output)
 _HAS_SPEAKER = Condition("a speaker_output", lambda stage: stage.speaker_output)
@@ -32,7 +30,7 @@ def _speaker(stage: "Ssl") -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ssl(ModelStage):
+class Ssl(FrameEncoderStage):
     """``output`` and ``speaker_output`` name the features, and null leaves one out.
 
     ``layer`` defaults to the middle one, where phones are plainest. The last layers serve the task that the model was
@@ -43,7 +41,6 @@ class Ssl(ModelStage):
 
     progress_label: ClassVar[str] = "encoding speech"
 
-    model: str = "facebook/wav2vec2-base-960h"
     layer: int | None = setting(None, affects=_embedded_content, needs=_HAS_CONTENT)
     kind: Literal["embedding", "probs", "log_probs", "embedding_and_probs"] = setting("embedding", affects=_content)
     projection: str | None = setting(None, affects=_embedded_content, needs=_HAS_CONTENT)
@@ -63,10 +60,6 @@ class Ssl(ModelStage):
     def averages_a_layer(self) -> bool:
         return bool(self.speaker_output) and not self.speaker_model
 
-    @property
-    def geometry(self) -> Geometry:
-        return geometry_of(self.checkpoint)
-
     def resolve(self, context: Context) -> Self:
         require(bool(self.output or self.speaker_output), "output and speaker_output are both null; drop the stage")
         stage = replace(self, _embedding=self._speaker_part(context))
@@ -74,15 +67,14 @@ class Ssl(ModelStage):
             return stage
         stage = stage.located()
         geometry = stage.geometry
-        chunk = geometry.longest_chunk if self.chunk_seconds is None else self.chunk_seconds
+        longest = geometry.longest_chunk
+        chunk = longest if self.chunk_seconds is None else self.chunk_seconds
         require(
             0 <= 2 * self.chunk_overlap <= chunk and chunk >= 0.5,
             f"chunk_seconds={chunk:g} must be 0.5 or more, and at least twice chunk_overlap={self.chunk_overlap:g}",
         )
-        require(
-            not geometry.span or chunk <= geometry.longest_chunk,
-            f"chunk_seconds={chunk:g} is more than {self.model} can hear; use {geometry.longest_chunk:g} or less",
-        )
+        if geometry.span and chunk > longest:
+            raise ValueError(f"chunk_seconds={chunk:g} is more than {self.model} can hear; use {longest:g} or less")
         require(
             geometry.tokens is not None or (self.kind == "embedding" and not self.merge_tokens),
             f"{self.model} has no CTC head, so use kind=embedding and merge_tokens=false, or a model that has one",
@@ -132,12 +124,6 @@ class Ssl(ModelStage):
             parts.append(Durations(content=self.output, merged=self.merge_tokens, geometry=self.geometry))
         return parts
 
-    def min_samples(self, grid: Grid) -> int:
-        return self.geometry.min_samples(grid.sample_rate)
-
-    def prepare(self, clip: Clip) -> Samples:
-        return clip.audio(self.geometry.sample_rate)
-
     def load(self, device: str) -> Any:
         from preprocess.models.encoders.content import ContentModel
         from preprocess.models.loading import load_linear
@@ -149,6 +135,8 @@ class Ssl(ModelStage):
         return type(self) is Ssl and bool(loaded[0].encoder.is_thread_safe)  # a subclass may keep state of its own
 
     def compute_batch(self, loaded: Any, batch: Sequence[Samples], wanted: Set[str]) -> list[dict[str, Array]]:
+        from torch.nn.functional import normalize
+
         from preprocess.models.encoders import content
 
         model, projection = loaded
@@ -160,16 +148,13 @@ class Ssl(ModelStage):
             results = {}
             if with_content:
                 logits = model.encoder.logits(states[self.geometry.layers]) if with_logits else None
-                columns = content.columns(
-                    content.project(states[self.layer], projection), logits, self.kind, self.normalize
-                )
+                columns = content.columns(states[self.layer], projection, logits, self.kind, self.normalize)
                 if self.merge_tokens:
                     columns, results[f"{self.output}_runs"] = content.merge_runs(columns, logits)
                 results[str(self.output)] = columns.T
             if with_speaker:
-                results[str(self.speaker_output)] = content.speaker_vector(
-                    states[self.speaker_layer], self._speaker_constants
-                )
+                mean = content.standardized_mean(states[self.speaker_layer], self._speaker_constants)
+                results[str(self.speaker_output)] = normalize(mean, dim=0)
             return results
 
         layers = {layer for layer, used in needed if used}

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,43 +10,38 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.dsp.kmeans import centres_of
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import RunError, SettingsError
-from preprocess.models.encoders.geometry import Geometry, geometry_of
-from preprocess.stages.api import GRID_SETTINGS, Clip, Context, FittedStage, Grid, Output, Stage, require, setting
-from preprocess.stages.encoders.durations import Durations
-from preprocess.stages.encoders.model import ModelStage
+from preprocess.stages.api import GRID_SETTINGS, Clip, Context, FittedStage, Output, Stage, require, setting
+from preprocess.stages.encoders.model import Durations, FrameEncoderStage
 from preprocess.store.format.fitted import encode_fitted, read_fitted
 from preprocess.util.pace import with_time_left
 
 if TYPE_CHECKING:
-    from preprocess.models.encoders.units import UnitModel
+    from preprocess.models.encoders.content import UnitModel
 
 log = logging.getLogger(__name__)
 CENTRES = "centres"
 _FITTED_TOGETHER = 120  # seconds of the sample that are held at once
 _MOST_STEPS, _STEPS_FOR_EACH = 100_000, 200  # that k-means is given: the larger of these, in all and for each cluster
+_SEEDING_VECTORS, _SEEDING_FOR_EACH = 10_000, 20  # k-means++ on all vectors would take longer than the rounds after it
+_MOST_ROUNDS = 100
+_SMALL = 2_000_000  # vectors times clusters, under which several starts are quick, and differ enough to matter
 
 
 @dataclass(frozen=True, kw_only=True)
-class Units(FittedStage, ModelStage):
+class Units(FittedStage, FrameEncoderStage):
     """``fitted_from`` may also name an .npy file of your own centres, as (clusters, width)."""
 
     progress_label: ClassVar[str] = "finding units"
     fit_ignores: ClassVar[tuple[str, ...]] = ("merge_repeats",)
     fit_needs_same: ClassVar[tuple[str, ...]] = ("weights", "layer")
 
-    model: str = "facebook/wav2vec2-base-960h"
     layer: int = 6
     clusters: int = 100
     merge_repeats: bool = False
     sample_hours: float = 1.0
     output: str = setting("units", affects=False)
-
-    @property
-    def geometry(self) -> Geometry:
-        return geometry_of(self.checkpoint)
 
     def resolve(self, context: Context) -> Self:
         require(2 <= self.clusters <= 65536, f"clusters={self.clusters} must be from 2 to 65,536; 100 or 500 is usual")
@@ -63,9 +59,6 @@ class Units(FittedStage, ModelStage):
         if not self.merge_repeats:
             return (self,)
         return self, Durations(content=self.output, merged=True, geometry=self.geometry)
-
-    def min_samples(self, grid: Grid) -> int:
-        return self.geometry.min_samples(grid.sample_rate)
 
     def is_enough(self, seconds: Sequence[float]) -> bool:
         return self.geometry.rate * sum(seconds) >= _STEPS_FOR_EACH * self.clusters
@@ -128,15 +121,12 @@ class Units(FittedStage, ModelStage):
         return encode_fitted(".npz", {CENTRES: centres})
 
     def _model(self, device: str) -> "UnitModel":
-        from preprocess.models.encoders.units import UnitModel
+        from preprocess.models.encoders.content import UnitModel
 
         return UnitModel(self.checkpoint, self.layer, device, self.precision, self.seconds_per_batch(device))
 
-    def prepare(self, clip: Clip) -> Samples:
-        return clip.audio(self.geometry.sample_rate)
-
     def load(self, device: str) -> Any:
-        from preprocess.models.encoders.units import NearestCentre
+        from preprocess.models.encoders.content import NearestCentre
 
         return self._model(device), NearestCentre(self.fitted[CENTRES], device)
 
@@ -150,3 +140,20 @@ class Units(FittedStage, ModelStage):
     def _merged(self, units: Array) -> dict[str, Array]:
         starts = np.flatnonzero(np.diff(units, prepend=-1))
         return {self.output: units[starts], f"{self.output}_runs": np.diff(starts, append=len(units))}
+
+
+def centres_of(vectors: Samples, clusters: int, seed: int) -> Samples:
+    """k-means, alike on any number of cores: (clusters, width) for (n, width). ``vectors`` is used as scratch space."""
+    from sklearn.cluster import KMeans, kmeans_plusplus
+    from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
+
+    def seeded(points: Samples, count: int, random_state: np.random.RandomState) -> Samples:
+        chosen = random_state.permutation(len(points))[: max(_SEEDING_VECTORS, _SEEDING_FOR_EACH * count)]
+        return np.asarray(kmeans_plusplus(points[chosen], count, random_state=random_state)[0])
+
+    starts = 3 if len(vectors) * clusters < _SMALL else 1
+    search = KMeans(clusters, init=seeded, n_init=starts, max_iter=_MOST_ROUNDS, random_state=seed, copy_x=False)
+    with threadpool_limits(1), warnings.catch_warnings():  # threads add up their shares in any order
+        warnings.simplefilter("ignore", ConvergenceWarning)  # of equal vectors, as digital silence gives
+        return np.asarray(search.fit(vectors).cluster_centers_, np.float32)

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.errors import SettingsError
-from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.checkpoint.files import PREPROCESSOR, read_if_present
+from preprocess.models.checkpoint import PREPROCESSOR, Checkpoint, read_if_present
 from preprocess.util.hashing import hash_value
 
 # What holds for each family where its files do not say.
