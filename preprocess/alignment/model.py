@@ -37,17 +37,11 @@ class Model:
     def _numbers(self) -> dict[str, int]:
         return {phone: number for number, phone in enumerate(self.phones)}
 
-    @cached_property
-    def _looked_up(self) -> dict[str, int]:
-        return {}
-
     def knows(self, phone: str) -> bool:
         return is_pause(phone) or without_stress(phone) in self._numbers
 
     def number_of(self, phone: str) -> int:
-        if phone not in self._looked_up:
-            self._looked_up[phone] = 0 if is_pause(phone) else self._numbers.get(without_stress(phone), 1)
-        return self._looked_up[phone]
+        return 0 if is_pause(phone) else self._numbers.get(without_stress(phone), 1)
 
     @cached_property
     def _coefficients(self) -> Samples:

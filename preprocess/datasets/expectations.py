@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from preprocess.dsp.presets import MEL_PRESETS
+from preprocess.dsp.mel import MEL_PRESETS
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.store.directory import Directory
 from preprocess.store.upgrade.described import filled_made

@@ -32,9 +32,6 @@ from .phones.phones import Phones as Phones
 from .phones.pronunciations import Pronunciations as Pronunciations
 from .scores.quality import Quality as Quality
 from .scores.speaking_rate import SpeakingRate as SpeakingRate
-from .signal.energy import Energy as Energy
-from .signal.linear import Linear as Linear
-from .signal.mel import Mel as Mel
 from .signal.music import Chroma as Chroma
 from .signal.music import ConstantQ as ConstantQ
 from .signal.music import Mfcc as Mfcc
@@ -42,9 +39,12 @@ from .signal.music import OnsetStrength as OnsetStrength
 from .signal.music import SpectralDescriptors as SpectralDescriptors
 from .signal.music import Tempo as Tempo
 from .signal.pitch import Pitch as Pitch
+from .signal.spectral import Energy as Energy
+from .signal.spectral import Linear as Linear
+from .signal.spectral import Mel as Mel
 from .signal.world import World as World
 from .summaries.embedding_table import EmbeddingTable as EmbeddingTable
-from .summaries.extrema import Extrema as Extrema
-from .summaries.stats import Stats as Stats
+from .summaries.statistics import Extrema as Extrema
+from .summaries.statistics import Stats as Stats
 from .transcription.text_error import Transcript as Transcript
 from .transcription.transcribe import Transcribe as Transcribe

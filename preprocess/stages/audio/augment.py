@@ -70,15 +70,12 @@ class Augment(VariantStage):
                 len(limits) in (1, 2) and -100 <= limits[0] <= limits[-1] <= 100,
                 f"{name}={limits} must be one value, or the lowest and the highest, from -100 to 100 dB",
             )
-        require(
-            bool(self.noise) or tuple(self.snr_db) == _USUAL_SNR_DB,
-            "snr_db has no effect without noise. Set noise to a folder of noises",
-        )
+        if not self.noise and tuple(self.snr_db) != _USUAL_SNR_DB:
+            raise ValueError("snr_db has no effect without noise. Set noise to a folder of noises")
         require(self.seed >= 0, f"seed={self.seed} must not be negative")
         count = self.copies * max(len(self.speeds), 1) * max(len(self.semitones), 1)
-        require(
-            1 <= count <= _MOST_VARIANTS, f"{count} variants of each clip are asked for; make it 1 to {_MOST_VARIANTS}"
-        )
+        if not 1 <= count <= _MOST_VARIANTS:
+            raise ValueError(f"{count} variants of each clip are asked for; make it 1 to {_MOST_VARIANTS}")
         require(
             any(self._plain_variants()),
             "no effect is set. Set any of speeds=[0.9,1.1], semitones=[-2,2], reverb=FOLDER, noise=FOLDER and "

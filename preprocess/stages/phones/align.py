@@ -1,42 +1,24 @@
 """The ``align`` stage: where each word and phone lies in a clip, from an aligner that is trained on the corpus."""
 
 import logging
-import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from preprocess.alignment.features import GRID, features, sounding_span
 from preprocess.alignment.model import Model
 from preprocess.alignment.textgrid import Alignment, to_textgrid
-from preprocess.alignment.textgrid_folder import files_in
 from preprocess.errors import ClipError, RunError
-from preprocess.stages.api import (
-    GRID_SETTINGS,
-    Clip,
-    ClipStage,
-    Condition,
-    Context,
-    Field,
-    FittedStage,
-    Output,
-    Stage,
-    VariantStage,
-    require,
-    require_positive,
-    setting,
-)
+from preprocess.stages.api import Clip, ClipStage, Context, Field, FittedStage, Output, Stage
 from preprocess.stages.api.fields import Limited
+from preprocess.stages.api.settings import GRID_SETTINGS, Condition, require, require_positive, setting
 from preprocess.stages.phones.given_textgrids import TEXTGRIDS, GivenTextGrids
 from preprocess.stages.phones.pronunciations import alphabet_of
 from preprocess.text import extra
 from preprocess.text.word import WORDS, Word, words_from_json
-from preprocess.util.paths import absolute
 
 log = logging.getLogger(__name__)
 SCORE, MISFIT = "alignment_score", "text_misfit"
@@ -52,8 +34,9 @@ _TRAINS = Condition("an aligner to train", lambda stage: _ALIGNS(stage) and not 
 class Align(FittedStage, ClipStage):
     """Files in the folder ``textgrids`` take the aligner's place. Those in ``corrections`` do so for their clips."""
 
-    progress_label: ClassVar[str] = "aligning"
-    fit_ignores: ClassVar[tuple[str, ...]] = (WORDS, "audio")
+    progress_label = "aligning"
+    fit_ignores = (WORDS, "audio")
+    inputs = (WORDS,)
 
     sample_hours: float = setting(1.0, needs=_TRAINS)
     textgrids: str | None = setting(None, affects=False)
@@ -74,38 +57,10 @@ class Align(FittedStage, ClipStage):
             bool(front_end or self.textgrids),
             "the aligner needs the clips' words. Add a stage with _target_: preprocess.stages.Pronunciations",
         )
+        name = "textgrids" if self.textgrids else "corrections"
         folder = self.textgrids or self.corrections
-        return replace(
-            self, _alphabet=alphabet_of(front_end), _given=self._given_in(folder, context) if folder else None
-        )
-
-    def _given_in(self, folder: str, context: Context) -> GivenTextGrids:
-        given = GivenTextGrids(
-            folder=absolute(folder),
-            run=time.time_ns(),
-            has_variants=any(isinstance(stage, VariantStage) for stage in context.stages.values()),
-            has_speeds=isinstance(context.maker_of("speed"), VariantStage),
-        )
-        if context.fields is None:  # an Extractor may be far from the folder
-            return given
-        typed = f"{'textgrids' if self.textgrids else 'corrections'}={folder}"
-        require(os.path.isdir(given.folder), f"{typed} is not a folder. Correct the path")
-        if context.output_dir:
-            root = context.output_dir.resolve()
-            path = Path(given.folder).resolve()
-            require(
-                path != root and not path.is_relative_to(root / TEXTGRIDS.name),
-                f"{typed} holds this run's own TextGrids, which would then never follow a new text. Move the files "
-                "that you have corrected to a folder of their own, and give that",
-            )
-        count = sum(map(len, files_in(given.folder, given.run).values()))
-        require(bool(count or self.corrections), f"{typed} holds no .TextGrid file. Correct the path")
-        log.info("%s holds %s TextGrids, which are used as they are.", given.folder, f"{count:,}")
-        return given
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return (WORDS,)
+        given = GivenTextGrids.at(name, folder, context) if folder else None
+        return replace(self, _alphabet=alphabet_of(front_end), _given=given)
 
     @property
     def fields(self) -> Sequence[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -27,16 +27,8 @@ _FIRST_SYMBOLS = (PADDING, UNKNOWN, SILENCE, PAUSE, NOISE, *PUNCTUATION)
 class PhoneIds(TableStage, ClipStage):
     """It numbers the aligned phones if the recipe aligns, else those of the text, and with neither it does nothing."""
 
-    fitted_file: ClassVar[str | None] = PHONE_TABLE
-    fit_ignores: ClassVar[tuple[str, ...]] = (
-        WORDS,
-        TEXTGRIDS.name,
-        "audio",
-        "punctuation",
-        "braces",
-        "edge_silence",
-        *GRID_SETTINGS,
-    )
+    fitted_file = PHONE_TABLE
+    fit_ignores = (WORDS, TEXTGRIDS.name, "audio", "punctuation", "braces", "edge_silence", *GRID_SETTINGS)
 
     braces: bool = setting(False, affects=[PHONES])  # the line of aligned phones is written as in {HH AY1}
     # Aligned phones begin and end with silence, even if that has no frame.

@@ -53,6 +53,7 @@ class Pronunciations(ClipStage):
     _entries: Lexicon = field(default_factory=dict, repr=False, compare=False)
     _language_field: str | None = None  # by which each clip is read, or else left out if it is in another language
     _corpus_language: str = AUTO  # of a clip that states none
+    outputs = (Output(WORDS, (), "str", ignores=GRID_SETTINGS, suffix=".json"),)
 
     def resolve(self, context: Context) -> Self:
         extra.require_installed()
@@ -73,10 +74,8 @@ class Pronunciations(ClipStage):
             return self._for_each_clip(context)._with_lexicon()
         language = str(self.language) if is_own else context.language
         language = language_code(language) or language.strip().lower()
-        require(
-            bool(re.fullmatch(r"[a-z]{2,3}(-[a-z\d]+)*", language)),
-            f"language={language} must be a code such as en, de, zh or pt-br",
-        )
+        if not re.fullmatch(r"[a-z]{2,3}(-[a-z\d]+)*", language):
+            raise ValueError(f"language={language} must be a code such as en, de, zh or pt-br")
         stage = replace(self, language=language, phonemizer=self._chosen(language))._with_lexicon()
         if is_own:
             return stage
@@ -159,10 +158,6 @@ class Pronunciations(ClipStage):
         if self.language == AUTO and not self.column:
             return "text", str(self._language_field)
         return (self.column or "text",)
-
-    @property
-    def outputs(self) -> Sequence[Output]:
-        return (Output(WORDS, (), "str", ignores=GRID_SETTINGS, suffix=".json"),)
 
     def fingerprint(self) -> dict[str, Any]:
         if self.column:

@@ -1,7 +1,6 @@
 """The list of the words whose pronunciation is a guess, or that have none."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preprocess.errors import RunError
@@ -23,10 +22,7 @@ class UnknownWords(SummaryStage):
     """The file is also a lexicon, so that it can be corrected and given back."""
 
     language: str
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return (WORDS,)
+    inputs = (WORDS,)
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         total = unreadable = 0

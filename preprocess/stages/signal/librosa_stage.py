@@ -4,16 +4,15 @@ import importlib.metadata
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from preprocess.dsp.types import Array, Samples
-from preprocess.stages.api import Clip, ClipStage, Grid, Waveform, require, setting
+from preprocess.stages.api import Clip, ClipStage, Grid, Waveform, setting
 from preprocess.stages.api.clip import Contents, opened_to
-from preprocess.stages.signal.spectral import MAX_N_FFT
 
 _compiled: set[str] = set()  # the stages and grids whose kernels this process knows to be in librosa's cache
 
@@ -32,7 +31,9 @@ class LibrosaStage(ClipStage):
 
             source = str(importlib.metadata.distribution("librosa").locate_file("librosa/__init__.py"))
             installed = source, os.stat(source).st_mtime  # a new installation has an empty cache
-            compile_once([use, installed], lambda: self._quietly(_trial_clip(clip.grid, self.inputs)))
+            compile_once(
+                [use, installed], lambda: self._quietly(opened_to(_Noise(clip.grid).clip, self.inputs, (), ()))
+            )
             _compiled.add(use)
         return self._quietly(clip)
 
@@ -45,20 +46,20 @@ class LibrosaStage(ClipStage):
 
 
 class _Noise(Contents):
-    """Two seconds of it, which takes none of the short cuts that silence does."""
+    """For a trial clip. Noise takes none of the short cuts that silence does."""
 
     def __init__(self, grid: Grid) -> None:
-        self.samples = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * grid.sample_rate).astype(np.float32)
-        self._frames = grid.frames(len(self.samples))
-        super().__init__(lambda: Waveform(self.samples, grid.sample_rate))
+        self._samples = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * grid.sample_rate).astype(np.float32)
+        super().__init__(lambda: Waveform(self._samples, grid.sample_rate))
+        self.clip = Clip("trial", "trial", grid, len(self._samples), self)
 
     def result(self, name: str) -> Array:
-        return np.abs(self.samples[: self._frames])
+        return np.abs(self._samples[: self.clip.num_frames])
 
 
-def _trial_clip(grid: Grid, inputs: Sequence[str]) -> Clip:
-    noise = _Noise(grid)
-    return opened_to(Clip("trial", "trial", grid, len(noise.samples), noise), inputs, (), ())
+def framing(clip: Clip) -> dict[str, Any]:
+    """The grid, as librosa's arguments."""
+    return {"sr": clip.grid.sample_rate, "hop_length": clip.grid.hop_length}
 
 
 def centred_audio(clip: Clip) -> Samples:
@@ -90,10 +91,3 @@ def mel_db(librosa: Any, clip: Clip, n_fft: int, n_mels: int) -> Array:
         return np.asarray(librosa.power_to_db(mel))
 
     return clip.shared(("librosa mel", n_fft, n_mels), transform)
-
-
-def require_window(n_fft: int, hop_length: int) -> None:
-    require(
-        max(hop_length, 64) <= n_fft <= MAX_N_FFT and n_fft % 2 == 0,
-        f"n_fft={n_fft} must be an even number from {max(hop_length, 64)} to {MAX_N_FFT}; 2048 is usual",
-    )

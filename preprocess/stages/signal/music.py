@@ -9,14 +9,8 @@ import numpy as np
 from preprocess.dsp.types import Array
 from preprocess.errors import RunError
 from preprocess.stages.api import Clip, Condition, Context, Field, Output, require, require_positive, setting
-from preprocess.stages.signal.librosa_stage import (
-    LibrosaStage,
-    centred_audio,
-    magnitudes,
-    mel_db,
-    on_grid,
-    require_window,
-)
+from preprocess.stages.signal.librosa_stage import LibrosaStage, centred_audio, framing, magnitudes, mel_db, on_grid
+from preprocess.stages.signal.spectral import MAX_N_FFT
 from preprocess.store.format.output import FRAMES
 
 _C1 = 32.70319566257483  # Hz
@@ -27,6 +21,12 @@ _DESCRIPTORS = ("centroid", "bandwidth", "rolloff", "flatness", "contrast", "zer
 _HAS_ROLLOFF = Condition("rolloff in descriptors", lambda stage: "rolloff" in stage.descriptors)
 
 
+def _require_window(n_fft: int, context: Context) -> None:
+    least = max(context.grid.hop_length, 64)
+    if n_fft % 2 or not least <= n_fft <= MAX_N_FFT:
+        raise ValueError(f"n_fft={n_fft} must be an even number from {least} to {MAX_N_FFT}; 2048 is usual")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Mfcc(LibrosaStage):
     n_mfcc: int = 20
@@ -35,7 +35,7 @@ class Mfcc(LibrosaStage):
     output: str = setting("mfcc", affects=False)
 
     def resolve(self, context: Context) -> Self:
-        require_window(self.n_fft, context.grid.hop_length)
+        _require_window(self.n_fft, context)
         require(
             1 <= self.n_mfcc <= self.n_mels <= self.n_fft // 2,
             f"n_mfcc={self.n_mfcc} must be from 1 to n_mels={self.n_mels}, and that at most half of n_fft={self.n_fft}",
@@ -63,7 +63,7 @@ class Chroma(LibrosaStage):
     def resolve(self, context: Context) -> Self:
         require(abs(self.tuning or 0) <= 0.5, f"tuning={self.tuning} must be from -0.5 to 0.5 of a bin, or null")
         if self.method == "stft":
-            require_window(self.n_fft, context.grid.hop_length)
+            _require_window(self.n_fft, context)
         else:
             require(
                 context.grid.sample_rate / 2 > 1.05 * _C1 * 2**_CHROMA_OCTAVES,
@@ -76,7 +76,7 @@ class Chroma(LibrosaStage):
         return (Output(self.output, ("bins", FRAMES), width=12),)
 
     def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
-        settings = {"sr": clip.grid.sample_rate, "hop_length": clip.grid.hop_length, "tuning": self.tuning}
+        settings = framing(clip) | {"tuning": self.tuning}
         if self.method == "stft":
             chroma = librosa.feature.chroma_stft(S=magnitudes(librosa, clip, self.n_fft) ** 2, **settings)
         else:
@@ -95,9 +95,8 @@ class ConstantQ(LibrosaStage):
 
     def resolve(self, context: Context) -> Self:
         require_positive(self, "n_bins", "bins_per_octave")
-        require(
-            self.fmin >= 8 and self.bins_per_octave <= 240, "fmin must be 8 Hz or more, and bins_per_octave at most 240"
-        )
+        if self.fmin < 8 or self.bins_per_octave > 240:
+            raise ValueError("fmin must be 8 Hz or more, and bins_per_octave at most 240")
         octaves = np.log2(context.grid.sample_rate / 2 / self.fmin)
         most = int(self.bins_per_octave * octaves)  # a bin is left for its skirt
         require(
@@ -112,14 +111,8 @@ class ConstantQ(LibrosaStage):
         return (Output(self.output, ("bins", FRAMES), width=self.n_bins),)
 
     def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
-        transform = librosa.cqt(
-            centred_audio(clip),
-            sr=clip.grid.sample_rate,
-            hop_length=clip.grid.hop_length,
-            fmin=self.fmin,
-            n_bins=self.n_bins,
-            bins_per_octave=self.bins_per_octave,
-        )
+        scale = {"fmin": self.fmin, "n_bins": self.n_bins, "bins_per_octave": self.bins_per_octave}
+        transform = librosa.cqt(centred_audio(clip), **framing(clip), **scale)
         return {self.output: on_grid(np.abs(transform), clip)}
 
 
@@ -132,12 +125,10 @@ class SpectralDescriptors(LibrosaStage):
     n_fft: int = 2048
 
     def resolve(self, context: Context) -> Self:
-        require_window(self.n_fft, context.grid.hop_length)
+        _require_window(self.n_fft, context)
         known = set(self.descriptors) & set(_DESCRIPTORS)
-        require(
-            bool(known) and len(known) == len(self.descriptors),
-            f"descriptors={self.descriptors} must name some of {', '.join(_DESCRIPTORS)}, each once",
-        )
+        if not known or len(known) != len(self.descriptors):
+            raise ValueError(f"descriptors={self.descriptors} must name some of {', '.join(_DESCRIPTORS)}, each once")
         require(0 < self.roll_percent < 1, f"roll_percent={self.roll_percent:g} must be between 0 and 1")
         if "contrast" in self.descriptors:
             require(
@@ -183,10 +174,9 @@ class OnsetStrength(LibrosaStage):
     output: str = setting("onset_strength", affects=False)
 
     def resolve(self, context: Context) -> Self:
-        require_window(self.n_fft, context.grid.hop_length)
-        require(
-            1 <= self.n_mels <= self.n_fft // 2, f"n_mels={self.n_mels} must be from 1 to half of n_fft={self.n_fft}"
-        )
+        _require_window(self.n_fft, context)
+        if not 1 <= self.n_mels <= self.n_fft // 2:
+            raise ValueError(f"n_mels={self.n_mels} must be from 1 to half of n_fft={self.n_fft}")
         return self
 
     @property
@@ -194,12 +184,8 @@ class OnsetStrength(LibrosaStage):
         return (Output(self.output, full_precision=True),)
 
     def analyze(self, librosa: Any, clip: Clip) -> dict[str, Array]:
-        strength = librosa.onset.onset_strength(
-            S=mel_db(librosa, clip, self.n_fft, self.n_mels),
-            sr=clip.grid.sample_rate,
-            n_fft=self.n_fft,
-            hop_length=clip.grid.hop_length,
-        )
+        mel = mel_db(librosa, clip, self.n_fft, self.n_mels)
+        strength = librosa.onset.onset_strength(S=mel, n_fft=self.n_fft, **framing(clip))
         return {self.output: on_grid(strength, clip)}
 
 
@@ -228,10 +214,5 @@ class Tempo(LibrosaStage):
             raise RunError(f"Tempo's onsets={self.onsets} must have one value for each frame, as onset_strength has.")
         if not clip[self.onsets].any():
             return {self.output: None}
-        tempo = librosa.feature.tempo(
-            onset_envelope=clip[self.onsets],
-            sr=clip.grid.sample_rate,
-            hop_length=clip.grid.hop_length,
-            start_bpm=self.start_bpm,
-        )
+        tempo = librosa.feature.tempo(onset_envelope=clip[self.onsets], start_bpm=self.start_bpm, **framing(clip))
         return {self.output: float(tempo[0])}

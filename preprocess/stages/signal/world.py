@@ -27,10 +27,8 @@ class World(ClipStage):
     def resolve(self, context: Context) -> Self:
         world.require_installed()
         rate = context.grid.sample_rate
-        require(
-            rate >= _LOWEST_RATE,
-            f"WORLD finds every frame aperiodic at {rate} Hz; use sample_rate={_LOWEST_RATE} or more",
-        )
+        if rate < _LOWEST_RATE:
+            raise ValueError(f"WORLD finds every frame aperiodic at {rate} Hz; use sample_rate={_LOWEST_RATE} or more")
         least = 1 << (1 + math.floor(math.log2(3 * rate / _LOWEST_F0 + 1)))
         size = self.fft_size or least
         require(size >= least and size & (size - 1) == 0, f"fft_size={size} must be a power of two, {least} or more")
