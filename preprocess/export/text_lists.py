@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from preprocess.corpus.opening.ours import ALL_EXPORTED_CLIPS
 from preprocess.export.cells import as_cell
 from preprocess.export.format import IndexFiles, IndexRow, LooseAudio, Sounds
-from preprocess.store.format.serialization import to_json_line
+from preprocess.store.format.info import to_json_line
 from preprocess.util.wording import counted
 
 _READ_BACK = ("id", "speaker", "text", "raw_text", "language", "split")

@@ -171,9 +171,12 @@ def on_cluster_the_shards_finish_alone_when_the_finishing_job_is_refused(tmp_pat
     )
     refusing.chmod(0o755)
     arguments = settings(tmp_path, "launcher=slurm", "launcher.cpus=1", "shard.count=2")
-    result = cli(*arguments, PATH=f"{refusing.parent}:{os.environ['PATH']}")
+    exporting = "export.format=nemo", f"export.path={tmp_path}/nemo"
+    result = cli(*arguments, *exporting, PATH=f"{refusing.parent}:{os.environ['PATH']}")
     assert result.returncode == 0, result.stderr
     assert "refused the finishing job: too many jobs" in result.stderr
+    assert any("Exported: " in log.read_text() for log in tmp_path.glob("my out/.preprocess/slurm/*/*.out"))
+    assert len(list(tmp_path.glob("nemo/wavs/*"))) == 10
     assert equals_a_local_run(tmp_path)
 
 
