@@ -98,7 +98,7 @@ def is_set_by_user(key: str, name: str, folders: Sequence[Path], extended_by: Se
     content = read_yaml(path)
     value: Any = content
     for part in key.split("."):
-        value = (value or {}).get(part)
+        value = value.get(part) if isinstance(value, dict) else value
     bases = (x.removeprefix("/recipe/") for x in content.get("defaults") or () if isinstance(x, str) and x != "_self_")
     chain = [*extended_by, path]
     return value is not None or any(is_set_by_user(key, base, [path.parent, *folders], chain) for base in bases)
