@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from preprocess._version import __version__
-from preprocess.audio.trace import Trace
+from preprocess.audio.waveform import Trace
 from preprocess.corpus.item import Item
 from preprocess.engine.recipe.pipeline import Pipeline, Product
 from preprocess.errors import ClipError
-from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject, Stored
+from preprocess.store.journal.journal import REVISION, Entry, Facts, Reject, Stored
 from preprocess.store.ownership.rule import Standing
 from preprocess.util.hashing import hash_bytes, hash_value
 

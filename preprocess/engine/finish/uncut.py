@@ -6,7 +6,7 @@ from typing import Any
 from preprocess.corpus.item import Item
 from preprocess.engine.job import product_origin
 from preprocess.engine.recipe.pipeline import Pipeline
-from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Entry
 
 
 def uncut_row(pipeline: Pipeline, item: Item, entry: Entry, left_out: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
