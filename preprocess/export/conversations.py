@@ -18,6 +18,7 @@ from preprocess.engine.result import Summary
 from preprocess.engine.settings import ExportSettings
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.export.clips import file_name_for
+from preprocess.export.corrected_conversation import corrected
 from preprocess.export.destination import Destination
 from preprocess.export.private import PublicNames
 from preprocess.io import addresses
@@ -178,7 +179,8 @@ class _Recordings:
         content = self._data.read(file["path"]) if (self._data.root / file["path"]).exists() else b""
         if hash_bytes(content) != file["checksum"]:
             raise self._upstream.damaged(file["path"])
-        return Conversation.from_array(np.array(content.decode()))
+        conversation = Conversation.from_array(np.array(content.decode()))
+        return corrected(conversation, row["corrections"]) if "corrections" in row else conversation
 
 
 def _rejected_sources(data: Directory) -> set[str]:

@@ -1,0 +1,72 @@
+"""A whole recording's turns and words, with the names and texts that a person has corrected."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from preprocess.corrections.words import joined
+from preprocess.curation.speech import steps
+from preprocess.curation.words.conversation import Conversation, Speaker
+from preprocess.curation.words.word import NOBODY, Word
+
+
+def corrected(conversation: Conversation, corrections: dict[str, Any]) -> Conversation:
+    """``corrections`` are as the recording's row of ``uncut.jsonl`` has them."""
+    names = corrections["speakers"]
+    numbers: dict[Speaker, int] = {}
+    merged = {NOBODY: NOBODY}
+    for number, speaker in conversation.speakers.items():
+        merged[number] = numbers.setdefault(speaker._replace(name=names.get(speaker.name, speaker.name)), number)
+    result = Conversation(
+        {number: speaker for speaker, number in numbers.items()},
+        [[start, stop, merged[number]] for start, stop, number in conversation.turns],
+        conversation.words
+        and [replace(x, speaker=merged[x.speaker], name=names.get(x.name, x.name)) for x in conversation.words],
+    )
+    for segment in corrections["segments"]:
+        _correct(result, segment)
+    return result
+
+
+def _correct(conversation: Conversation, segment: dict[str, Any]) -> None:
+    """What others say at the same time stays theirs."""
+    start, stop = steps(segment["start"]), steps(segment["end"])
+    on_channel = [n for n, speaker in conversation.speakers.items() if speaker.channel in (None, segment["channel"])]
+    spoken = dict.fromkeys(on_channel, 0)
+    for first, last, number in (x for x in conversation.turns if x[2] in spoken):
+        spoken[number] += max(min(last, stop) - max(first, start), 0)
+    if not spoken:
+        return
+    old = new = max(spoken, key=spoken.__getitem__)
+    if segment["has_new_speaker"]:
+        speaker = conversation.speakers[old]._replace(name=segment["speaker"])
+        new = next((n for n, x in conversation.speakers.items() if x == speaker), max(conversation.speakers) + 1)
+        conversation.speakers[new] = speaker
+        conversation.turns = [x for turn in conversation.turns for x in _given_to(new, old, turn, start, stop)]
+
+    own, others = list[Word](), list[Word]()
+    for word in conversation.words or ():
+        is_own = start <= word.middle < stop and word.speaker in (old, NOBODY)
+        (own if is_own else others).append(word)
+    if segment["text"]:
+        own = list(_words_of(segment))
+    own = [replace(word, speaker=new, name=segment["speaker"]) for word in own]
+    conversation.words = sorted([*others, *own], key=lambda word: word.start) or None
+
+
+def _given_to(new: int, old: int, turn: list[int], start: int, stop: int) -> list[list[int]]:
+    first, last, number = turn
+    if number != old:
+        return [turn]
+    parts = [first, min(last, start), old], [max(first, start), min(last, stop), new], [max(first, stop), last, old]
+    return [part for part in parts if part[0] < part[1]]
+
+
+def _words_of(segment: dict[str, Any]) -> Iterator[Word]:
+    if not segment["word_times"]:
+        yield Word(f" {segment['text']}", steps(segment["start"]), steps(segment["end"]), is_given=True, is_cue=True)
+    before = "."
+    for word in segment["word_times"] or ():
+        start, stop = (steps(segment["start"] + word[edge]) for edge in ("start", "end"))
+        yield Word(joined(before, word["word"]).removeprefix(before), start, stop, is_given=True)
+        before = word["word"]
