@@ -52,6 +52,7 @@ def main() -> None:
                 for _ in range(history.random.randint(1, 3)):
                     for _ in range(4):
                         history.change()
+                        history.correct()
                     kills += kill_some(history)
                 history.finish_and_compare()
                 comparisons += 1

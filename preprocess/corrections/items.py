@@ -174,3 +174,15 @@ def left_out_beside(segments: Iterable[Item], spans: Sequence[Sequence[Any]], of
     new = sorted(now - cut)
     parts = ((*part, reason) for start, end, reason in lost for part in without((start, end), new))
     return [x for x in sorted(parts) if x[1] - x[0] > _ROUNDING]
+
+
+def new_texts_and_speakers(segments: Iterable[Item], offset: float) -> list[dict[str, Any]]:
+    """The segments that have either, in seconds from their recording's ``offset``."""
+    found = []
+    for segment in segments:
+        if segment.corrected and (new := segment.corrected.of(("text", "speaker"))):
+            start, end = (round(x - offset, 3) for x in span_of(segment))
+            who = {"channel": segment.channel, "speaker": segment.speaker, "has_new_speaker": "speaker" in new}
+            what = {"text": new.get("text"), WORD_TIMES: segment.fields.get(WORD_TIMES) if "text" in new else None}
+            found.append({"start": start, "end": end, **who, **what})
+    return found

@@ -1,8 +1,13 @@
 """Random histories of a corpus and its output directory, for the property test and the soak."""
 
+import contextlib
 import random
 import shutil
 
+from preprocess.corrections.preview import Preview
+from preprocess.corrections.record import RECORD
+from preprocess.errors import CorpusError
+from tests.corrections.support import review, type_in
 from tests.engine import stages
 from tests.own_stages import add
 from tests.support import NO_SSL, content, edit_in_place, run, tone, write
@@ -57,6 +62,7 @@ class History:
         self._fixed = [f"layout={layout}", *(["layout.pack_megabytes=0.1"] if layout == "packed" else [])]
         self._settings, self._dropped, self._names = {key: x[0] for key, x in CHOICES.items()}, [], clips + 3
         self._absent = [names for names in OPTIONAL if self.random.random() < 0.4]
+        self._person = random.Random(seed)  # who corrects the clips
         write(self.corpus / "a/always2.wav")  # under every choice, it or its first segment is for training
         for _ in range(clips):
             self._record()
@@ -103,6 +109,32 @@ class History:
             key = self.random.choice(sorted(CHOICES))
             self._settings[key] = self.random.choice(CHOICES[key])
 
+    def correct(self):
+        """One correction of what the last finished run has listed, on the page or by hand."""
+        if not (self.out / "manifest.jsonl").exists():
+            return
+        with contextlib.closing(Preview(self.out)) as view:
+            clips = [clip for name, clip in sorted(view.clips.items()) if "always" not in name]
+        if not clips:
+            return
+        clip, other = self._person.choice(clips), self._person.choice(clips)
+        start, seconds = clip["offset"], clip["duration"] or 0.25
+        changes = [
+            {"text": f"mended {self._person.random()}"},
+            {"speaker": other["speaker"]},
+            {"language": "de"},
+            {"start": start + 0.02},
+            {"drop": self._person.random() < 0.7},
+            {"keep": True},
+            {"split_at": round(start + seconds / 2, 3), "text": "first", "text_after": "second"},
+            {"join": other["id"]},
+        ]
+        rows = [{"id": clip["id"], **change} for change in changes]
+        rows.append({"rename": clip["speaker"], "speaker": self._person.choice(["eve", other["speaker"]])})
+        rows += [{"undo": row.key} for row in view.rows[-1:]]
+        with contextlib.suppress(CorpusError):  # the page refuses what cannot be applied
+            self._person.choice([review, type_in])(self.out, self._person.choice(rows))
+
     def shards(self):
         count = self.random.choice([1, 1, 2, 3])
         return [[f"shard.index={n}", f"shard.count={count}"] for n in self.random.sample(range(count), count)]
@@ -116,5 +148,9 @@ class History:
         # A fitted file is kept as the corpus changes, so unless it was to be refitted, a clean run starts from it.
         keeps_fit = ["centred"] not in self._absent and self._settings["stages.centred.refit"] == "false"
         borrowed = [f"stages.centred.fitted_from={self.out}"] if keeps_fit else []
+        # So are the corrections, with the record of the clips that the typed ones were meant for.
+        for name in (x for x in ("corrections.jsonl", RECORD) if (self.out / x).exists()):
+            (self.folder / "clean" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self.out / name, self.folder / "clean" / name)
         run(self.corpus, self.folder / "clean", *self.overrides, *borrowed)
         assert content(self.out) == content(self.folder / "clean")

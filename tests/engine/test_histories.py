@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from preprocess.corrections.record import Record
 from preprocess.store import files
 from preprocess.store.journal import writer
 from tests.engine.history import History
@@ -49,6 +50,8 @@ def test_any_history_ends_equal_to_a_clean_run(tmp_path, layout, seed):
         for _ in range(history.random.randint(1, 3)):
             history.change()
             history.change()
+            history.correct()
+            history.correct()
             overrides = history.overrides + history.shards()[0]
             countdown = round(2 ** history.random.uniform(0, 7))
             process = context.Process(target=run_and_die, args=(countdown, history.corpus, history.out, overrides))
@@ -58,3 +61,4 @@ def test_any_history_ends_equal_to_a_clean_run(tmp_path, layout, seed):
             kills += process.exitcode != 0
         history.finish_and_compare()
     assert kills >= 3
+    assert Record.of(history.out).applied

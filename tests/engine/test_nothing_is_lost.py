@@ -19,8 +19,9 @@ from preprocess.engine.settings import ClipFormatName
 from preprocess.errors import NotOursError
 from preprocess.store.format.serialization import read_state
 from preprocess.store.ownership.records import generation_of
+from tests.corrections.support import review
 from tests.engine.test_histories import run_and_die
-from tests.support import NO_SSL, content, exported_files, run, tones
+from tests.support import NO_SSL, content, exported_files, rows, run, tones
 
 SEEDS = int(os.environ.get("PREPROCESS_SEEDS", 8))
 CHOICES = [
@@ -74,9 +75,19 @@ class World:
         self.settings = [options[0] for options in CHOICES]
         self.theirs = {path: state_of(path) for path in (*self.corpus.glob("ann/*"), *folder.glob("usb/*"))}
         self.planted, self.links, self.has_removed = [], set(), False
+        self.corrections = []
         self.run()
+        self._make_corrections()
         self._make_a_chain()
         self._make_containers()
+
+    def _make_corrections(self):
+        """They lie in the output directory, where a run, a prune and an export could all reach them."""
+        sheet, own = self.out / "mel/corrections.csv", self.out / "corrections.jsonl"
+        sheet.write_text("id,text,drop\nann/2,Mended.,\nnobody/0,,yes\n")
+        review(self.out, {"id": "ann/0", "text": "Mended too."}, {"rename": "bob", "speaker": "Robert"})
+        self.corrections = [f"corpus.corrections={sheet}"]
+        self.theirs |= {path.resolve(): state_of(path) for path in (sheet, own)}
 
     def _make_a_chain(self):
         """An export is the only copy of some recordings, and three directories follow from it."""
@@ -218,7 +229,7 @@ class World:
             and "corpus.exclude_speakers=[ann]" in self.settings,
         }
         with self.expecting("run", causes):
-            run(self.corpus, self.out, *FIXED, *self.settings)
+            run(self.corpus, self.out, *FIXED, *self.settings, *self.corrections)
             self.has_removed = False
 
     def run_in_the_chain(self):
@@ -285,7 +296,7 @@ class World:
     def kill_a_run(self):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["tests.engine.warm"])
-        arguments = round(2 ** self.random.uniform(2, 7)), self.corpus, self.out, [*FIXED, *self.settings]
+        arguments = round(2 ** self.random.uniform(2, 7)), self.corpus, self.out, [*FIXED, *self.settings, *self.corrections]
         process = context.Process(target=refused_or_killed, args=arguments)
         process.start()
         process.join()
@@ -327,8 +338,11 @@ def test_every_planted_file_and_every_source_ends_as_it_began(tmp_path, seed):
     print(dict(world.events))
     # And nothing that we wrote, before any kill, is left in our own way.
     world.clear_the_way()
+    (tmp_path / "clean/out").mkdir(parents=True)
+    shutil.copy(world.out / "corrections.jsonl", tmp_path / "clean/out")
     for out in (world.out, tmp_path / "clean/out"):
-        run(world.corpus, out, *FIXED, "sample_rate=24000")
+        run(world.corpus, out, *FIXED, "sample_rate=24000", *world.corrections)
+    assert [x["text"] for x in rows(world.out)[:2]] == ["Mended too.", "Mended."]
     assert content(world.out) == content(tmp_path / "clean/out")
     form = FORMATS[seed % len(FORMATS)]
     for path in (x for x in world.exports if x.exists()):

@@ -110,6 +110,8 @@ class Manifest:
                 if not pipeline.cuts:
                     on_listed(item, entry)
                 if recordings and pipeline is first and (whole := uncut_row(pipeline, item, entry, left_out)):
+                    if corrections := self._clips.corrections_in(item, pipeline, entry):
+                        whole["corrections"] = corrections
                     recordings.write(to_json_line(whole))
                 if reject := entry.reject:
                     leave_out(pipeline, item, reject.stage, reject.reason, reject.message)

@@ -14,7 +14,7 @@ from preprocess.corpus.item import VARIANT_MARK, Item, Variant
 from preprocess.corpus.segments import left_out_of, segments_of, set_fields
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corrections.corrections import Corrections
-from preprocess.corrections.items import left_out_beside
+from preprocess.corrections.items import left_out_beside, new_texts_and_speakers
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
@@ -117,6 +117,14 @@ class Clips:
         if not self.corrections.rows:
             return left_out_of(spans)
         return left_out_beside(self._segments(item, pipeline, entry), spans, item.offset)
+
+    def corrections_in(self, item: Item, pipeline: Pipeline, entry: Entry) -> dict[str, Any] | None:
+        """For whoever reads a whole recording's turns and words."""
+        if not self.corrections.rows:
+            return None
+        segments = new_texts_and_speakers(self._segments(item, pipeline, entry), item.offset)
+        renamed = self.corrections.speakers.renamed
+        return {"speakers": renamed, "segments": segments} if renamed or segments else None
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
         """Each stage varies the clip, and the variants that the stages before it have made."""
