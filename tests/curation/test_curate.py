@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import time
+from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +15,8 @@ from preprocess.models.recognition.recognizer import Recognizer
 from preprocess.models.speakers.ge2e import Ge2e
 from preprocess.stages import Speakers
 from tests import talks, tiny_models
-from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rows, run, write
+from tests.corrections.support import review, told, type_in, unfit
+from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rewritten, rows, run, stamps, write
 
 pytestmark = pytest.mark.xdist_group("talk")
 ONLY_CUTS = (
@@ -238,3 +241,66 @@ def test_a_single_talk_holds_out_one_block_at_its_end(first, out):
     splits = [row["split"] for row in rows(out)]
     assert splits == sorted(splits, key=["train", "valid", "test"].index)
     assert splits.count("train") > splits.count("valid") > 0
+
+
+def test_corrections_outlast_an_episode_and_a_new_cut_and_reach_the_exports(curated, model, tmp_path, monkeypatch):
+    corpus, out = curated
+    features, exported = tmp_path / "features", tmp_path / "exported"
+    quick = model, "~stages.quality", "keep.min.dnsmos=null", "keep.min.bandwidth=null", "keep.max.clipping=null"
+    training = ["stages.align.misfit_margin=null", "stages.pitch.method=pyin"]
+
+    def flow(*settings):
+        """Gives the features and the exported audio that were written, by the clip's id."""
+        before = stamps(features), stamps(exported)
+        assert not unfit(run(corpus, out, *quick, *settings, recipe="curate"))
+        run(out, features, *training, recipe="fastspeech2")
+        run(None, features, "action=export", "export.format=nemo", f"export.path={exported}", recipe=None)
+        written = defaultdict(set)
+        for path in map(Path, rewritten(features, before[0]) | rewritten(exported, before[1])):
+            if path.stem.startswith(("talk_", "more_")):
+                written[path.stem].add(path.parts[0])
+        return written
+
+    flow()
+    # So little speech would have the aligner trained again whenever it changes.
+    training.append(f"stages.align.fitted_from={shutil.copytree(features, tmp_path / 'aligner')}")
+    mended, typed, moved, widened, dropped, spared = sorted(rows(out), key=lambda row: -row["duration"])[:6]
+    other = next(row["speaker"] for row in rows(out) if row["speaker"] != moved["speaker"])
+    third = next(row["speaker"] for row in rows(out) if row["speaker"] not in (other, moved["speaker"]))
+    review(
+        out,
+        {"id": mended["id"], "text": f"Well, {mended['text']}"},
+        {"id": moved["id"], "speaker": other},
+        {"rename": third, "speaker": other},
+        {"rename": other, "speaker": "Ann"},
+        {"id": widened["id"], "end": widened["offset"] + widened["duration"] + 0.05},
+        {"id": dropped["id"], "drop": True},
+    )
+    review(out, {"undo": review(out, {"id": spared["id"], "drop": True}).key})
+    type_in(out, {"id": typed["id"], "text": "Nothing at all like what was heard, " * 4})
+    with monkeypatch.context() as patched:
+        patched.setattr(Recognizer, "listen", None)
+        written = flow()
+    assert written.keys() == {mended["id"], typed["id"], widened["id"]}
+    assert "phone_durations" in written[mended["id"]] and not written[mended["id"]] & {"mel", "pitch", "audio", "wavs"}
+    assert {"mel", "wavs"} <= written[widened["id"]]
+    corrected = {row["id"]: told(row) for row in rows(features)}
+    assert (corrected[moved["id"]][2], dropped["id"] in corrected, spared["id"] in corrected) == ("Ann", False, True)
+
+    shutil.copy(SAMPLE / "austen/0870.flac", corpus / "more.flac")
+    written = flow("stages.cut.max_seconds=7")
+    held, now = [row["id"] for row in (mended, typed, moved, widened)], {x["id"]: told(x) for x in rows(features)}
+    assert [now[name] for name in held] == [corrected[name] for name in held]
+    assert min(end - start for start, end, *_ in map(now.get, held)) > 7
+    assert all(end - start <= 7.001 for name, (start, end, *_) in now.items() if name not in held)
+    assert written.keys() == {name for name in now if now[name] != corrected.get(name)} > set()
+    assert any(name.startswith("more_") for name in written)
+    assert {name for _, _, name, _ in now.values()} == {"Ann", moved["speaker"], "more/speaker1"}
+    start, end = told(dropped)[:2]
+    assert not any(start < (x[0] + x[1]) / 2 < end for name, x in now.items() if name.startswith("talk_"))
+    listed = [row for path in exported.glob("*_manifest.json") for row in rows(exported, path.name)]
+    texts = {Path(row["audio_filepath"]).stem: row["text"] for row in listed}
+    assert texts[mended["id"]] == f"Well, {mended['text']}"
+    run(None, out, "action=export", "export.format=srt", f"export.path={tmp_path / 'srt'}", recipe=None)
+    subtitles = (tmp_path / "srt/talk.srt").read_text()
+    assert ("]: Well, " in subtitles, "[Ann]: " in subtitles, other in subtitles) == (True, True, False)
