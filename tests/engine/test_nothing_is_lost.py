@@ -296,7 +296,12 @@ class World:
     def kill_a_run(self):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["tests.engine.warm"])
-        arguments = round(2 ** self.random.uniform(2, 7)), self.corpus, self.out, [*FIXED, *self.settings, *self.corrections]
+        arguments = (
+            round(2 ** self.random.uniform(2, 7)),
+            self.corpus,
+            self.out,
+            [*FIXED, *self.settings, *self.corrections],
+        )
         process = context.Process(target=refused_or_killed, args=arguments)
         process.start()
         process.join()
