@@ -112,6 +112,11 @@ class Corrections:
         return hash_value([self.digest, {source: content for source, (_, content) in self._contents.items()}])
 
     @property
+    def have_changed(self) -> bool:
+        """Since the last run that finished."""
+        return {x.key: x.digest for x in self.rows if x.key not in self._record.unfit} != self._record.applied
+
+    @property
     def fields(self) -> list[str]:
         """Those that the rows add to the manifest, in any recipe."""
         fields = [TEXT_ORIGIN] if any(row.text for row in self.rows) else []

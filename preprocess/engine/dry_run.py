@@ -75,6 +75,8 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
             lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {leaving:,}")
     if info["recipe"].get("keep", vars(KeepSettings())) != vars(run.settings.keep):
         lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")
+    if run.corrections.have_changed:
+        lines.append(f"{MANIFEST}: the corrections changed")
     now, before = run.recipe.stage_settings(), info["recipe"]["stages"]
     lines += [f"{x.name}: new or changed" for x in run.recipe.summaries if now[x.name] != before.get(x.name)]
     checksums = read_state(run.root / PUBLISHED).get("checksums", {})

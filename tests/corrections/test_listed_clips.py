@@ -105,6 +105,7 @@ def test_a_run_with_nothing_to_do_notices_every_edit_of_a_spreadsheet(corpus, ou
         make(corpus, out, named)
         assert clips(out)["ann/0"][2] == speaker
     review(out, {"id": "ann/0", "speaker": "una"})
+    assert "manifest.jsonl: the corrections changed" in make(corpus, out, named, "action=plan").details
     assert (make(corpus, out, named).done, clips(out)["ann/0"][2]) == (0, "una")
     assert sheet.read_text().count("\n") == 3
     sheet.write_text("id,drop\nann/0,perhaps\n")
