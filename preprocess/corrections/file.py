@@ -42,8 +42,9 @@ def read_corrections(path: Path) -> list[Correction]:
     if not os.path.lexists(path):
         return []
     is_json = path.suffix == ".jsonl" or read_head(path, None).lstrip().startswith("{")
+    read = _json_rows if is_json else _table_rows
     rows = []
-    for number, values in _json_rows(path) if is_json else _table_rows(path):
+    for number, values in read(path):
         try:
             rows.append(parse_row(values, f"{path.name}, line {number}"))
         except ValueError as error:

@@ -44,7 +44,9 @@ def without(span: Span, others: Iterable[Span]) -> Iterator[Span]:
 def is_at(item: Item, anchor: Anchor) -> bool:
     """Whether the clip is still the one that was heard."""
     start, end = span_of(item)
-    return anchor.may_be_on(item.channel) and anchor.lies_at(start, anchor.end if end == math.inf else end)
+    if end == math.inf:
+        end = anchor.end
+    return anchor.may_be_on(item.channel) and anchor.lies_at(start, end)
 
 
 def as_row(item: Item, recording: str) -> dict[str, Any]:

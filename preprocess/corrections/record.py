@@ -43,5 +43,5 @@ class Record:
 
     def remember(self, row: Correction) -> None:
         clip, joined = (x and vars(x) for x in (row.clip, row.joined))
-        voices = row.voices and {name: [list(x) for x in moments] for name, moments in row.voices.items()}
+        voices = {name: [list(x) for x in moments] for name, moments in (row.voices or {}).items()}
         self.anchors[row.key] = {"clip": clip, "joined": joined, "voices": voices}

@@ -4,12 +4,15 @@ A model may give "talk/speaker2" to another person after a change of settings. S
 each speaker that it names was heard, and the name means whoever is heard at those now.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
+from preprocess.corpus.item import Item
 from preprocess.corpus.side_files.own_file import composed
+from preprocess.corrections.items import span_of
 from preprocess.corrections.row import Correction, Moment
 
+Cuts = Iterable[tuple[str, str, Callable[[], Iterable[Item]]]]  # each recording's id, content and segments
 _AGREEMENT = 2 / 3  # of the moments at which anybody is heard
 
 
@@ -71,3 +74,23 @@ class Speakers:
         if name in self.renamed and self.renamed[name] == name:
             return name
         return next((old for old, new in self.renamed.items() if new == name), name)
+
+
+def speakers_at_moments(rows: Sequence[Correction], cuts: Cuts) -> dict[Moment, str]:
+    """The uncorrected name at each moment of the rows that lies in a segment."""
+    moments = [(row, moment) for row in rows for own in (row.voices or {}).values() for moment in own]
+    same_speech = {row.clip.content for row in rows if row.clip and row.same_speech}
+    same_speech.update(moment.content for row, moment in moments if row.same_speech)
+    by_content, by_recording = defaultdict(set), defaultdict(set)
+    for _, moment in moments:
+        by_content[moment.content].add(moment)
+        if moment.content in same_speech:
+            by_recording[moment.recording].add(moment)
+    names: dict[Moment, str] = {}
+    for recording, content, segments in cuts:
+        if own := by_content[content] | by_recording[recording]:
+            for segment in segments():
+                start, end = span_of(segment)
+                on_channel = (x for x in own if None in (x.channel, segment.channel) or x.channel == segment.channel)
+                names |= {x: segment.speaker for x in on_channel if start <= x.second < end}
+    return names

@@ -32,11 +32,10 @@ def timed(text: str, words: Sequence[Word]) -> list[Word] | None:
         return list(words)
     from rapidfuzz.distance import Levenshtein
 
-    found = list(_WORD.finditer(text))
-    old, new = "".join(x["word"] + " " for x in words), "".join(x[0] + " " for x in found)
-    if not words or Levenshtein.normalized_similarity(old, new, processor=str.lower) < _LEAST_LIKENESS:
-        return None
-    return _placed([x[0] for x in found], words)
+    new = _WORD.findall(text)
+    spoken = " ".join(x["word"] for x in words)
+    likeness = Levenshtein.normalized_similarity(spoken, " ".join(new), processor=str.lower)
+    return _placed(new, words) if words and likeness >= _LEAST_LIKENESS else None
 
 
 def _placed(new: Sequence[str], words: Sequence[Word]) -> list[Word]:
@@ -44,7 +43,8 @@ def _placed(new: Sequence[str], words: Sequence[Word]) -> list[Word]:
 
     old = [x["word"] for x in words]
     blocks = Levenshtein.opcodes(" ".join(old), " ".join(new))
-    in_old, in_new = [0, *(x.src_end for x in blocks)], [0, *(x.dest_end for x in blocks)]
+    in_old = [0, *(x.src_end for x in blocks)]
+    in_new = [0, *(x.dest_end for x in blocks)]
     positions = np.interp(_edges(new), in_new, in_old)
     times = np.interp(positions, _edges(old), [x[edge] for x in words for edge in ("start", "end")])
     spans = times.round(3).reshape(-1, 2).tolist()

@@ -4,7 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 
+from preprocess.corrections import words
 from preprocess.corrections.preview import Preview
 from tests.corrections.stages import record, said
 from tests.corrections.support import clips, previewed, review, type_in, unfit
@@ -146,6 +148,25 @@ def test_they_follow_a_renamed_recording_and_not_another_of_its_name(corpus, out
     (corpus / "old.wav").unlink()
     assert "the audio of talk has changed" in unfit(cut(corpus, out))
     assert (clips(out)[FIRST][2], clips(out)[SECOND][3]) == ("speaker1", said(6, 12))
+
+
+def test_one_row_vouches_for_a_recording_that_was_converted(corpus, out):
+    cut(corpus, out)
+    review(out, {"id": SECOND, "text": "Mended."}, {"rename": "speaker1", "speaker": "Ann"})
+    write(corpus / "talk.flac", *soundfile.read(corpus / "talk.wav"))
+    (corpus / "talk.wav").unlink()
+    assert "2 corrections cannot" in unfit(cut(corpus, out))
+    file = out / "corrections.jsonl"
+    file.write_text(file.read_text().replace('"Mended."', '"Mended.", "same_speech": true'))
+    assert not unfit(cut(corpus, out))
+    assert (clips(out)[FIRST][2], clips(out)[SECOND][3]) == ("Ann", "Mended.")
+
+
+def test_a_text_without_spaces_is_divided_and_joined_without_any():
+    times = [{"word": word, "start": n, "end": n + 1} for n, word in enumerate(["今天", "天汽", "很好。"])]
+    parts = [words.said_between("今天天气很好。", times, *span) for span in [(0, 2), (2, 3)]]
+    assert (parts, words.joined(*parts)) == (["今天天气", "很好。"], "今天天气很好。")
+    assert words.timed("Something else.", times) is None
 
 
 def test_shards_give_what_one_run_gives_and_a_whole_recording_can_be_dropped(corpus, tmp_path):
