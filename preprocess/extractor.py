@@ -11,11 +11,11 @@ import numpy as np
 import orjson
 
 from preprocess.audio.file import AudioFile
-from preprocess.config.trust import require_built_in
+from preprocess.config.recorded import require_built_in
 from preprocess.corpus.item import LISTED_FIELDS, Item
 from preprocess.dsp.types import Array
 from preprocess.engine.job import Job
-from preprocess.engine.recipe.difference import difference
+from preprocess.engine.recipe.description import difference
 from preprocess.engine.recipe.order import with_feeders
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
@@ -27,11 +27,12 @@ from preprocess.engine.work.reader import Reader
 from preprocess.engine.work.threads import one_blas_thread
 from preprocess.errors import DirectoryError, SettingsError
 from preprocess.io.wav import encode_wav
+from preprocess.store.directory import finished_info
 from preprocess.store.format import codec
 from preprocess.store.format.fitted import read_fitted
-from preprocess.store.format.info import INFO, finished_info
+from preprocess.store.format.info import INFO
 from preprocess.store.format.output import Placement
-from preprocess.store.journal.entry import Entry
+from preprocess.store.journal.journal import Entry
 from preprocess.store.layouts.native import Native
 from preprocess.util.schema import build
 

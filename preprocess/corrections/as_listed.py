@@ -6,8 +6,8 @@ from typing import Any
 
 from preprocess.corpus.item import Item
 from preprocess.corrections.items import as_row
-from preprocess.store.format.serialization import to_json_line
-from preprocess.store.journal.entry import Entry
+from preprocess.store.format.info import to_json_line
+from preprocess.store.journal.journal import Entry
 from preprocess.util.paths import STATE_FOLDER
 
 AS_LISTED = f"{STATE_FOLDER}/as_listed.jsonl"

@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 
 from preprocess.corrections.row import Anchor, Correction, Moment
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import read_state
 from preprocess.store.ownership.state import write_state
 from preprocess.util.paths import STATE_FOLDER
 

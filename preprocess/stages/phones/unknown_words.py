@@ -1,13 +1,12 @@
 """The list of the words whose pronunciation is a guess, or that have none."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preprocess.errors import RunError
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
-from preprocess.store.publisher import Publisher
+from preprocess.store.ownership.owner import Publisher
 from preprocess.text.front_end import is_unreadable
 from preprocess.text.word import WORDS, words_from_json
 from preprocess.util.wording import counted, some_of
@@ -23,10 +22,7 @@ class UnknownWords(SummaryStage):
     """The file is also a lexicon, so that it can be corrected and given back."""
 
     language: str
-
-    @property
-    def inputs(self) -> Sequence[str]:
-        return (WORDS,)
+    inputs = (WORDS,)
 
     def summarize(self, data: Directory, out: Publisher) -> None:
         total = unreadable = 0
