@@ -107,6 +107,16 @@ class Cut:
     def _heard_as(self, anchor: Anchor) -> Item | None:
         return next((x for x in self._near(anchor.start, anchor.end, anchor) if is_at(x, anchor)), None)
 
+    def _most_like(self, anchor: Anchor) -> Item:
+        span = anchor.start, anchor.end
+        like = max(self._near(*span, anchor) or self._segments, key=lambda x: shared(span_of(x), span))
+        if shared(span_of(like), span) > min(_SLIGHT, (anchor.end - anchor.start) / 4):
+            return like
+        # The cut leaves this speech out, so it says nothing of it.
+        fields = {name: None if name in self._gives else value for name, value in like.fields.items()}
+        speaker = anchor.fields.get("speaker") if "speaker" in self._gives else None
+        return replace(like, fields=fields, speaker=speaker or like.speaker)
+
     def is_as_heard(self, pin: Pin) -> bool:
         return all(map(self._heard_as, pin.origins))
 
@@ -117,7 +127,7 @@ class Cut:
         replaced = set()
         for pin in pins:
             near = self._near(pin.start, pin.end, pin.origins[0])
-            like = self._heard_as(pin.origins[0]) or _most_like(pin, near or self._segments, self._gives)
+            like = self._heard_as(pin.origins[0]) or self._most_like(pin.origins[0])
             placed.append((pinned(pin, like, near, self._gives, is_as_heard=self.is_as_heard(pin)), pin))
             for origin in pin.origins:
                 if segment := self._heard_as(origin):
@@ -134,16 +144,6 @@ class Cut:
                 ids.add(rest.id)
                 placed.append((rest, None))
         return sorted(placed, key=lambda x: span_of(x[0]))
-
-
-def _most_like(pin: Pin, segments: Sequence[Item], gives: Collection[str]) -> Item:
-    like = max(segments, key=lambda x: shared(span_of(x), (pin.start, pin.end)))
-    if shared(span_of(like), (pin.start, pin.end)) > min(_SLIGHT, (pin.end - pin.start) / 4):
-        return like
-    # The cut leaves this speech out, so it says nothing of it.
-    fields = {name: None if name in gives else value for name, value in like.fields.items()}
-    speaker = pin.fields.get("speaker") if "speaker" in gives else None
-    return replace(like, fields=fields, speaker=speaker or like.speaker)
 
 
 def _rest_of(segment: Item, recording: str, taken: list[Span], shortest: float) -> Iterator[Item]:

@@ -271,7 +271,10 @@ def _restored(clip: Clip, origin: Anchor, pin: Pin) -> Clip:
     """As it was before ``pin`` was applied. Whether a rule then leaves it out, only a run can tell."""
     is_undone = {TEXT_ORIGIN: pin.text, LANGUAGE: pin.language, "reject": pin.drop}
     restored = {name: value for name, value in clip.items() if not is_undone.get(name)}
-    return restored | {"id": origin.id, "text": None, **_span(origin.start, origin.end)} | origin.fields
+    restored |= {"id": origin.id, "text": None, **_span(origin.start, origin.end), **origin.fields}
+    # The model's name for the speaker may have moved since the anchor was taken.
+    speaker = _listed_speaker(clip) if origin == pin.origins[0] else restored["speaker"]
+    return restored | {"speaker": speaker, LISTED_SPEAKER: speaker}
 
 
 def _pinned(pin: Pin, origin: Clip) -> Clip:

@@ -128,6 +128,14 @@ def test_a_name_stays_with_the_voice_when_the_models_names_move(corpus, out, cor
     assert {x[2] for x in clips(out).values()} == {"one"}
 
 
+def test_a_corrected_segment_has_the_models_present_name(corpus, out):
+    cut(corpus, out)
+    review(out, {"id": FIRST, "text": "Mended."})
+    cut(corpus, out, names="[speaker2,speaker1]", longest=2)
+    review(out, {"id": FIRST, "end": 5.9})
+    assert clips(out)[FIRST][2] == previewed(out)[FIRST][2] == "speaker2"
+
+
 def test_merged_speakers_stay_merged(corpus, out):
     cut(corpus, out)
     review(out, {"rename": "speaker2", "speaker": "speaker1"}, {"rename": "speaker1", "speaker": "Ann"})
