@@ -4,7 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 
+from preprocess.corrections import words
 from preprocess.corrections.preview import Preview
 from tests.corrections.stages import record, said
 from tests.corrections.support import clips, previewed, review, type_in, unfit
@@ -74,7 +76,7 @@ def test_splitting_joining_and_edges(corpus, out, correct):
         out,
         {"id": FIRST, "join": "talk_00003000"},
         {"id": SECOND, "text": "Six, seven, eight."},
-        {"id": THIRD, "text": "Twelve, w13. Fourteen,"},
+        {"id": THIRD, "text": "W12, w13. W14,"},
         {"id": THIRD, "split_at": 14},
         {"id": "talk_00014000", "speaker": "speaker2"},
         {"id": "talk_00014000", "join": "talk_00015000"},
@@ -84,8 +86,8 @@ def test_splitting_joining_and_edges(corpus, out, correct):
         FIRST: (0, 6, "speaker1", said(0, 6)),
         SECOND: (6, 9, "speaker2", "Six, seven, eight."),
         "talk_00009000": (9, 12, "speaker2", said(9, 12)),
-        THIRD: (12, 14, "speaker1", "Twelve, w13."),
-        "talk_00014000": (14, 18, "speaker2", "Fourteen, w15 w16 w17"),
+        THIRD: (12, 14, "speaker1", "W12, w13."),
+        "talk_00014000": (14, 18, "speaker2", "W14, w15 w16 w17"),
         FOURTH: (18.05, 21.05, "speaker2", said(18, 21)),
         "talk_00021000": (21, 24, "speaker2", said(21, 24)),
     }
@@ -126,6 +128,14 @@ def test_a_name_stays_with_the_voice_when_the_models_names_move(corpus, out, cor
     assert {x[2] for x in clips(out).values()} == {"one"}
 
 
+def test_a_corrected_segment_has_the_models_present_name(corpus, out):
+    cut(corpus, out)
+    review(out, {"id": FIRST, "text": "Mended."})
+    cut(corpus, out, names="[speaker2,speaker1]", longest=2)
+    review(out, {"id": FIRST, "end": 5.9})
+    assert clips(out)[FIRST][2] == previewed(out)[FIRST][2] == "speaker2"
+
+
 def test_merged_speakers_stay_merged(corpus, out):
     cut(corpus, out)
     review(out, {"rename": "speaker2", "speaker": "speaker1"}, {"rename": "speaker1", "speaker": "Ann"})
@@ -146,6 +156,25 @@ def test_they_follow_a_renamed_recording_and_not_another_of_its_name(corpus, out
     (corpus / "old.wav").unlink()
     assert "the audio of talk has changed" in unfit(cut(corpus, out))
     assert (clips(out)[FIRST][2], clips(out)[SECOND][3]) == ("speaker1", said(6, 12))
+
+
+def test_one_row_vouches_for_a_recording_that_was_converted(corpus, out):
+    cut(corpus, out)
+    review(out, {"id": SECOND, "text": "Mended."}, {"rename": "speaker1", "speaker": "Ann"})
+    write(corpus / "talk.flac", *soundfile.read(corpus / "talk.wav"))
+    (corpus / "talk.wav").unlink()
+    assert "2 corrections cannot" in unfit(cut(corpus, out))
+    file = out / "corrections.jsonl"
+    file.write_text(file.read_text().replace('"Mended."', '"Mended.", "same_speech": true'))
+    assert not unfit(cut(corpus, out))
+    assert (clips(out)[FIRST][2], clips(out)[SECOND][3]) == ("Ann", "Mended.")
+
+
+def test_a_text_without_spaces_is_divided_and_joined_without_any():
+    times = [{"word": word, "start": n, "end": n + 1} for n, word in enumerate(["今天", "天汽", "很好。"])]
+    parts = [words.said_between("今天天气很好。", times, *span) for span in [(0, 2), (2, 3)]]
+    assert (parts, words.joined(*parts)) == (["今天天气", "很好。"], "今天天气很好。")
+    assert words.timed("Something else.", times) is None
 
 
 def test_shards_give_what_one_run_gives_and_a_whole_recording_can_be_dropped(corpus, tmp_path):

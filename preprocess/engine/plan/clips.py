@@ -14,15 +14,14 @@ from preprocess.corpus.item import VARIANT_MARK, Item, Variant
 from preprocess.corpus.segments import left_out_of, segments_of, set_fields
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corrections.corrections import Corrections
-from preprocess.corrections.items import left_out_beside
+from preprocess.corrections.items import left_out_beside, new_texts_and_speakers
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, CorpusError, RunError, cause_of
 from preprocess.stages.api import VariantStage
 from preprocess.stages.api.fields import field_value, given_fields
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import Journal, journal_state
+from preprocess.store.journal.journal import Entry, Journal, journal_state
 from preprocess.util.hashing import hash_number, hash_value
 
 _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
@@ -117,6 +116,14 @@ class Clips:
         if not self.corrections.rows:
             return left_out_of(spans)
         return left_out_beside(self._segments(item, pipeline, entry), spans, item.offset)
+
+    def corrections_in(self, item: Item, pipeline: Pipeline, entry: Entry) -> dict[str, Any] | None:
+        """For whoever reads a whole recording's turns and words."""
+        if not self.corrections.rows:
+            return None
+        segments = new_texts_and_speakers(self._segments(item, pipeline, entry), item.offset)
+        renamed = self.corrections.speakers.renamed
+        return {"speakers": renamed, "segments": segments} if renamed or segments else None
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
         """Each stage varies the clip, and the variants that the stages before it have made."""
