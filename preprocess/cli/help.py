@@ -38,7 +38,7 @@ Settings:
   corpus.limit=N              only the first N clips, for a trial
   layout=NAME                 {layouts}
   workers=N device=DEVICE     both default to auto
-  shard.index=I shard.count=N this process's part; launcher=slurm submits an array
+  shard.index=I shard.count=N this process's part; launcher=slurm or launcher=ray starts them all
   action=ACTION               run, plan, verify, report, prune or export
   export.format=NAME export.path=PATH
                               parquet, webdataset, lhotse, kaldi, nemo, ljspeech or f5

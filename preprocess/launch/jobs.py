@@ -43,7 +43,7 @@ class ClusterJob:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.path.extend(x for x in self.search_path if x not in sys.path)
         config = self.config | {"shard": {"index": index or 0, "count": self.count}}
-        marker = self.results / f"{FINISH if index is None else index}.json"
+        marker = self.outcome_of(index)
         try:
             with showing_messages(), Progress() as progress:
                 run = Run(build_settings(config))
@@ -58,6 +58,9 @@ class ClusterJob:
             sys.exit(error.exit_status)
         print_summary(summary)
         leave_outcome(marker, summary)
+
+    def outcome_of(self, index: int | None) -> Path:
+        return self.results / f"{FINISH if index is None else index}.json"
 
 
 def leave_outcome(path: Path, summary: Summary) -> None:

@@ -4,11 +4,13 @@ import importlib.util
 
 from preprocess.errors import SettingsError
 
+_NOT_IN_ALL = {"world": "which takes a C++ compiler", "ray": "with the version of Ray that the cluster has"}
+
 
 def require_extra(extra: str, *libraries: str, needed_by: str = "this") -> None:
     if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
         # The message does not end with the command, or its full stop would be copied with it.
-        remark = "which takes a C++ compiler" if extra == "world" else "or with [all], which includes it"
+        remark = _NOT_IN_ALL.get(extra, "or with [all], which includes it")
         raise SettingsError(
             f"{needed_by} needs the {extra} extra, and {missing[0]} is not installed. "
             f"Run: pip install '{_project()}[{extra}]' ({remark})."

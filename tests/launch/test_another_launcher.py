@@ -35,8 +35,8 @@ def test_one_file_and_its_yaml_make_a_launcher_whose_result_is_a_local_runs(tmp_
         (["launcher=in_turn", "launcher.lots=1"], "Did you mean launcher.lost"),
         (["launcher=in_turn", "shard.index=0", "shard.count=2"], "launcher=in_turn submits every shard"),
         (["launcher=in_turn", "action=verify"], "works in this one process"),
-        (["launcher.lost=1"], "Add launcher=in_turn or launcher=slurm"),
-        (["launcher.name=pbs"], "Choose from: in_turn, local, slurm"),
+        (["launcher.lost=1"], "Add launcher=in_turn or launcher=ray or launcher=slurm"),
+        (["launcher.name=pbs"], "Choose from: in_turn, local, ray, slurm"),
     ],
 )
 def test_its_settings_are_checked_like_any_others(corpus, out, settings, said):
