@@ -14,13 +14,12 @@ from typing import Any
 import orjson
 
 from preprocess.errors import NotOursError
-from preprocess.store.ownership.ledger import is_below_root
 from preprocess.store.ownership.places import Place, State
 from preprocess.store.ownership.rule import Standing
 from preprocess.store.ownership.state import remove_state
 from preprocess.util.hashing import hash_value
 from preprocess.util.interrupts import stop_if_interrupted
-from preprocess.util.paths import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED
+from preprocess.util.paths import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED, stays_below
 from preprocess.util.wording import some_of
 
 _PARTS = f"{EXPORT_FOLDER}/parts/"
@@ -77,7 +76,7 @@ class Destination:
             self._records.append(name)
             record = orjson.loads(self._place.read(name))
             for file, state in (*record["files"].items(), *record.get("learned", {}).items()):
-                if is_below_root(file):
+                if stays_below(file):
                     self._states[file].append(State(*state))
             if record.get("key") == self._key:
                 self._parts[record["part"]][name] = record

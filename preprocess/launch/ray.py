@@ -20,8 +20,7 @@ from preprocess.engine.result import Summary
 from preprocess.engine.shards.shard import usable_cpus
 from preprocess.engine.work.processes import die_with
 from preprocess.errors import SettingsError
-from preprocess.launch.jobs import ClusterJob
-from preprocess.launch.sharded import ShardLauncher, Shards
+from preprocess.launch.sharded import ClusterJob, ShardLauncher, Shards
 from preprocess.store.format.info import read_state
 from preprocess.store.ownership.state import write_state
 from preprocess.util.extras import require_extra

@@ -28,7 +28,7 @@ from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.rule import Standing, judge, status_at
 from preprocess.store.provenance.absence import Absences, why_damaged
 from preprocess.store.upgrade.entries import why_any_folder_away
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, slashed
 from preprocess.util.wording import counted
 
 _MOST_NAMED = 5
@@ -148,7 +148,7 @@ class _Pruning:
 def _files_in(root: Path) -> Iterator[str]:
     """Without the state folder, and without following links."""
     for folder, folders, files in os.walk(root):
-        prefix = "" if folder == str(root) else os.path.relpath(folder, root) + "/"
+        prefix = "" if folder == str(root) else slashed(os.path.relpath(folder, root)) + "/"
         if not prefix and STATE_FOLDER in folders:
             folders.remove(STATE_FOLDER)
         yield from (prefix + name for name in files)

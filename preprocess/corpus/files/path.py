@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from preprocess.corpus.files.tree import Tree
+from preprocess.util.paths import slashed
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -32,7 +33,7 @@ class Path:
         return self.at(os.path.join(self.inner, name))
 
     def at(self, inner: str) -> "Path":
-        return Path(inner, self.tree, self.corpus)
+        return Path(slashed(inner), self.tree, self.corpus)
 
     def as_corpus(self, root: "Path | None") -> Self:
         """With itself as the ``top`` of every path that is derived from it, and that as their ``root``."""
@@ -61,7 +62,7 @@ class Path:
     @property
     def prefix(self) -> str:
         """How the names of this folder's files begin."""
-        return self.tree.prefix if self.tree and self.inner == self.tree.top else os.path.join(str(self), "")
+        return self.tree.prefix if self.tree and self.inner == self.tree.top else str(self).removesuffix("/") + "/"
 
     @property
     def name(self) -> str:
@@ -81,14 +82,14 @@ class Path:
 
     @property
     def parents(self) -> list["Path"]:
-        return [self.at(str(folder)) for folder in pathlib.PurePosixPath(self.inner).parents]
+        return [self.at(str(folder)) for folder in pathlib.PurePath(self.inner).parents]
 
     def with_name(self, name: str) -> "Path":
         return self.parent / name
 
     def relative_to(self, folder: "Path") -> str:
         """It may lead upwards."""
-        return os.path.relpath(self.inner, folder.inner)
+        return slashed(os.path.relpath(self.inner, folder.inner))
 
     def resolve(self) -> "Path":
         return self if self.tree else self.at(os.path.realpath(self.inner))

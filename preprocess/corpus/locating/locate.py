@@ -28,7 +28,7 @@ from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_in
 from preprocess.errors import CorpusError
 from preprocess.io.containers import SEPARATOR, split_source, suffix_of
-from preprocess.util.paths import EXPORT_FOLDER
+from preprocess.util.paths import EXPORT_FOLDER, absolute, is_rooted
 
 _SAMPLE, _MOST_ROWS = 32, 2048  # rows that choose the rule, and rows read before giving up
 _MOST_FOLDERS = 4096
@@ -162,9 +162,9 @@ def _placer(rule: _Rule, top: Path, settings: SourceSettings, reading: Reading) 
 
 def _relative(name: str, anchor: Path, reading: Reading) -> str:
     """The name within the corpus of a file that is listed by its absolute path or its address."""
-    if name.startswith("/"):
+    if is_rooted(name):
         return (reading.name_of or name_from)(name, _NO_FOLDER if anchor.tree else anchor.prefix)
-    return name_from(anchor.named(name).inner, os.path.join(anchor.inner, ""))
+    return name_from(anchor.named(name).inner, anchor.inner.removesuffix("/") + "/")
 
 
 def _member_recording(container: str, member: str) -> str:
@@ -198,7 +198,7 @@ def _bases(listing: Path) -> tuple[list[Path], list[Path]]:
     home = root or (listing if listing.is_dir() else listing.parent)
     usual = [home, *(home / name for name in AUDIO_FOLDERS)]
     if not root:
-        usual += [*home.parents[:3], *map(home.with_name, AUDIO_FOLDERS), home.named(os.getcwd())]
+        usual += [*home.parents[:3], *map(home.with_name, AUDIO_FOLDERS), home.named(absolute("."))]
     inner = [home / name for name in entries(home)[0][:32]]
     return list(dict.fromkeys(filter(Path.is_dir, usual))), [x for x in inner if x not in usual]
 

@@ -1,6 +1,6 @@
 """A listing that is found among a folder's audio, as a table from a recording's name to its rows."""
 
-import os
+import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -124,4 +124,4 @@ def _cause(row: Item) -> str:
 
 
 def _tidied(listed: str) -> str:
-    return composed(without_extension(os.path.normpath(listed.replace("\\", "/")))).lstrip("./")
+    return composed(without_extension(posixpath.normpath(listed.replace("\\", "/")))).lstrip("./")

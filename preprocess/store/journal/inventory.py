@@ -76,6 +76,7 @@ def _is_as_seen(source: str, seen: str) -> bool:
 
 def print_untouched(root: Path, store: Store, start: int, stop: int) -> None:
     """The whole work of a helper process."""
-    os.nice(10)  # the process that started it reads the corpus meanwhile, which no second core can speed up
+    if sys.platform != "win32":
+        os.nice(10)  # the process that started it reads the corpus meanwhile, which no second core can speed up
     gc.disable()  # nothing here makes cycles
     sys.stdout.write("\n".join(untouched(root, store, start, stop)))
