@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -159,5 +160,13 @@ def count_decoding(monkeypatch):
         def demux(self, *streams):
             return map(Packet, self.wrapped.demux(*streams))
 
+    class Decoder(Wrapper):
+        def decode(self, packet):
+            frames = self.wrapped.decode(packet)
+            lengths.extend(frame.samples for frame in frames)
+            return frames
+
+    create = av.CodecContext.create
+    monkeypatch.setattr(av, "CodecContext", SimpleNamespace(create=lambda *given: Decoder(create(*given))))
     monkeypatch.setattr(av, "open", lambda *given, **options: Container(open_container(*given, **options)))
     return lengths

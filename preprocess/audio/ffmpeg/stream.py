@@ -15,6 +15,7 @@ from preprocess.audio import headers
 from preprocess.audio.decoder import Decoder
 from preprocess.audio.encoded import Encoded
 from preprocess.audio.ffmpeg.container import default_track, open_container, shared_start, stated_seconds, to_samples
+from preprocess.audio.ffmpeg.mp3_span import between_marks
 from preprocess.audio.ffmpeg.timeline import TIMED_FORMATS, TOLERANCE, Decoded, SkippedBytes, Timeline
 from preprocess.dsp.types import Samples
 from preprocess.io.errors import truncated, unreadable
@@ -104,6 +105,18 @@ class FfmpegDecoder(Decoder):
             self.claimed = min(counted, self.claimed or counted) or None
 
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[int, Samples]]:
+        if self._format == "mp3" and self._has_entry_points and stop is not None:
+            early = self._with_run_up(start)
+            span = between_marks(self._encoded.file, self.marks, early, start, stop, self._frame_samples)
+            if span is not None:
+                yield start, span
+                for position, block in self._to_the_end(stop, None):  # for a caller that goes on to the next span
+                    if position + block.shape[1] > stop:
+                        yield max(position, stop), block[:, max(stop - position, 0) :]
+                return
+        yield from self._to_the_end(start, stop)
+
+    def _to_the_end(self, start: int, stop: int | None) -> Iterator[tuple[int, Samples]]:
         position = 0
         end = self._true_end()
         for position, block in self._gathered(start, stop):
@@ -197,10 +210,13 @@ class FfmpegDecoder(Decoder):
             passed += decoded.frame.samples
         return None
 
+    def _with_run_up(self, start: int) -> int:
+        """An MP3 frame borrows up to 511 bytes from those before it, a long time at the lowest bit rates."""
+        return start - round(self.sample_rate * (0.25 if self.sample_rate >= 32000 else 2.0))
+
     def _rewind(self, start: int) -> int | None:
         """Go to before ``start``. Returns the position, or None if only timestamps can tell it."""
-        # A decoder needs a run-up. An MP3 frame borrows up to 511 bytes, a long time at the lowest bit rates.
-        early = start - round(self.sample_rate * (0.25 if self.sample_rate >= 32000 else 2.0))
+        early = self._with_run_up(start)
         mark = bisect.bisect(self.marks[:-1], early, key=lambda x: x[0])
         if mark > 0:
             position, byte = self.marks[mark - 1]
