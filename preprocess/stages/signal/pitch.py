@@ -13,6 +13,7 @@ from preprocess.dsp.pitch import swiftf0, world
 from preprocess.dsp.pitch.pyin import check_range, pyin
 from preprocess.dsp.types import Array, Samples
 from preprocess.stages.api import Clip, ClipStage, Condition, Context, Grid, Output, require, require_positive, setting
+from preprocess.util.compiling import await_compiling, compile_ahead
 
 # With another ``output``, each feature is called by that name and its ending here.
 _ENDINGS = {
@@ -61,7 +62,9 @@ class Pitch(ClipStage):
                 f"method=swiftf0 hears {swiftf0.LOWEST:.0f} to {swiftf0.HIGHEST:.0f} Hz, and fmin={self.fmin:g} to "
                 f"fmax={self.fmax:g} holds less than a semitone of that. Widen the range, or use method=pyin",
             )
-        elif self.method != "pyin":
+        elif self.method == "pyin":
+            compile_ahead("the pitch tracker", _track_a_tone)
+        else:
             require(not self.probability, f"method={self.method} gives no probability; set probability=false")
             world.require_installed()
         gate = self.method != "swiftf0" if self.gate is None else self.gate
@@ -86,6 +89,8 @@ class Pitch(ClipStage):
     def compute(self, clip: Clip) -> dict[str, Array]:
         from preprocess.dsp.pitch import voicing  # it imports numba, which a run without pitch must not wait for
 
+        if self.method == "pyin":
+            await_compiling(_track_a_tone)
         grid, times = clip.grid, clip.grid.times(clip.num_samples)
         if self.method == "swiftf0":
             samples = _without_offset(clip, swiftf0.RATE)
@@ -141,6 +146,11 @@ class Pitch(ClipStage):
                 center=False,
             )
         return f0, probability
+
+
+def _track_a_tone() -> None:
+    stage = Pitch(frame_length=1024)
+    stage._guarded_pyin(np.sin(np.arange(8000, dtype=np.float32) / 16), Grid(22050, 256))
 
 
 def _without_offset(clip: Clip, rate: int) -> Samples:
