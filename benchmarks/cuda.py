@@ -1,6 +1,7 @@
 """Check a GPU against the CPU, then time the ``ssl`` stage on it beside a stock padded-batch loop, and all of ``tts``.
 
     python -m benchmarks.cuda [--device cuda:0] [--hours 5] [--model NAME] [--only checks|speed]
+    python -m benchmarks.cuda --device pretended
 
 It needs no network and nothing outside the repository. The clips are cuts of the bundled sample, each of its own
 length as in a real corpus, since GPU libraries prepare once for each shape. The models have seeded random weights
@@ -148,6 +149,22 @@ def time_runs(work, model, device, seconds, expected):
     return failures
 
 
+def check_and_time(speech, work, device, arguments):
+    model = arguments.model or random_models.saved(random_models.wav2vec2, work, small=arguments.small)
+    seconds = write_corpus(speech, work / "in", 0.5 if arguments.only == "checks" else arguments.hours)
+    extract(work / "in", work / "cpu", model, "device=cpu", f"corpus.limit={_COMPARED}", "workers=0")
+    expected = first_clips(work / "cpu")
+    failures = []
+    if arguments.only != "speed":
+        failures += check_models(speech, device, work, small=arguments.small)
+        failures += check_tokens(speech, device, work, small=arguments.small)
+        if device != "cpu":
+            failures += check_recovery(work, model, device, expected)
+    if arguments.only != "checks":
+        failures += time_runs(work, model, device, seconds, expected)
+    return failures
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cuda:0")
@@ -157,31 +174,23 @@ def main():
     parser.add_argument("--small", action="store_true", help="shrink the random models, to try the command on a CPU")
     arguments = parser.parse_args()
     device = "cuda:0" if arguments.device == "cuda" else arguments.device
-    if device != "cpu" and not torch.cuda.is_available():
-        raise SystemExit("PyTorch sees no GPU here. --device cpu --small runs the same steps on the CPU.")
+    is_gpu = device.startswith("cuda")
+    if is_gpu and not torch.cuda.is_available():
+        raise SystemExit("PyTorch sees no GPU here. --device pretended takes the same branches without one.")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    logging.getLogger("preprocess.models.encoders.speaker").setLevel(
-        logging.ERROR
-    )  # random weights have no speaker constants
-    card = "no GPU" if device == "cpu" else torch.cuda.get_device_name(device)
+    logging.getLogger("preprocess.models").setLevel(logging.ERROR)  # random weights have no speaker constants
+    card = torch.cuda.get_device_name(device) if is_gpu else "no GPU"
     print(f"{machine()}, {card}, PyTorch {torch.__version__}, transformers {transformers.__version__}")
 
     speech = np.concatenate([load_audio(path) for path in sorted(REPO.glob("egs/sample/*/*.flac"))] * 2)
-    failures = []
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        model = arguments.model or random_models.saved(random_models.wav2vec2, work, small=arguments.small)
-        seconds = write_corpus(speech, work / "in", 0.5 if arguments.only == "checks" else arguments.hours)
-        extract(work / "in", work / "cpu", model, "device=cpu", f"corpus.limit={_COMPARED}", "workers=0")
-        expected = first_clips(work / "cpu")
-        if arguments.only != "speed":
-            failures += check_models(speech, device, work, small=arguments.small)
-            failures += check_tokens(speech, device, work, small=arguments.small)
-            if device != "cpu":
-                failures += check_recovery(work, model, device, expected)
-        if arguments.only != "checks":
-            failures += time_runs(work, model, device, seconds, expected)
+        if device == "pretended":
+            from benchmarks.pretended_checks import check_on_a_pretended_device
+
+            failures = check_on_a_pretended_device(speech, Path(folder))
+        else:
+            failures = check_and_time(speech, Path(folder), device, arguments)
     if failures:
         raise SystemExit(f"These differ from the CPU: {'; '.join(failures)}.")
 

@@ -47,7 +47,22 @@ def relative_error(found, expected):
     return float(np.max(errors))
 
 
-def _compute(stage, model, clips):
+def stage_for(name, folder, *, small):
+    architecture, kind, settings = (CASES | TOKEN_CASES)[name]
+    saved = random_models.saved(architecture, folder, small=small) if architecture else ge2e(Path(folder, name))
+    stage = kind(model=str(saved), **settings).resolve(Context(Grid(16000, 256), {}))
+    if kind is Units:
+        return replace(stage, _fitted={"centres": np.random.default_rng(0).normal(size=(50, stage.geometry.width))})
+    return stage
+
+
+def at_its_rate(stage, clips):
+    """From 16 kHz, which is also the rate of the speaker model."""
+    rate = stage._checkpoint.sample_rate if stage._checkpoint else 16000
+    return [resample(clip, 16000, rate) for clip in clips]
+
+
+def compute(stage, model, clips):
     results = stage.compute_batch(model, clips, {output.name for output in stage.outputs})
     if getattr(stage, "merge_tokens", False):
         # A near-tie between two tokens may move a boundary, which leaves the sum over all steps as it is.
@@ -62,16 +77,15 @@ def check_models(speech, device, folder, *, small):
     clips = [speech[1000 * n :][: round(16000 * seconds)] for n, seconds in enumerate(lengths, 8)]
     failures = []
     print("\nRelative error against the CPU in float32 / between a clip alone and in a batch")
-    for name, (architecture, kind, settings) in CASES.items():
-        saved = random_models.saved(architecture, folder, small=small) if architecture else ge2e(Path(folder, name))
-        stage = kind(model=str(saved), **settings).resolve(Context(Grid(16000, 256), {}))
-        batch = [resample(clip, 16000, stage.checkpoint.sample_rate if architecture else 16000) for clip in clips]
-        expected, cells = _compute(stage, stage.load("cpu"), batch), []
+    for name in CASES:
+        stage = stage_for(name, folder, small=small)
+        batch = at_its_rate(stage, clips)
+        expected, cells = compute(stage, stage.load("cpu"), batch), []
         for precision in ["float32"] if device == "cpu" else TOLERANCE:
             variant = replace(stage, precision=precision)
             model = variant.load(device)
-            together = _compute(variant, model, batch)
-            alone = [_compute(variant, model, [clip])[0] for clip in batch]
+            together = compute(variant, model, batch)
+            alone = [compute(variant, model, [clip])[0] for clip in batch]
             errors = relative_error(together, expected), relative_error(alone, together)
             cells.append(f"{precision} {errors[0]:.0e} / {errors[1]:.0e}")
             if not all(error <= TOLERANCE[precision] for error in errors):
@@ -80,7 +94,7 @@ def check_models(speech, device, folder, *, small):
     return failures
 
 
-def _stock_tokens(stage, clip, centres):
+def _stock_tokens(stage, clip):
     """By transformers alone, on the CPU."""
     model = transformers.AutoModel.from_pretrained(stage.model)
     extractor = transformers.AutoFeatureExtractor.from_pretrained(stage.model)
@@ -90,7 +104,7 @@ def _stock_tokens(stage, clip, centres):
         if isinstance(stage, Codec):
             return model.encode(wave).audio_codes[0, : stage.codebooks].numpy()
         states = model(wave, output_hidden_states=True).hidden_states[stage.layer][0]
-    return cdist(states.numpy(), centres).argmin(1)
+    return cdist(states.numpy(), stage.fitted["centres"]).argmin(1)
 
 
 def check_tokens(speech, device, folder, *, small):
@@ -98,16 +112,11 @@ def check_tokens(speech, device, folder, *, small):
     clips = [speech[8000:][: round(16000 * seconds)] for seconds in ((1.3, 0.03) if small else (33.0, 4.1, 0.03))]
     failures = []
     print("\nTokens that equal transformers' on the CPU")
-    for name, (architecture, kind, settings) in TOKEN_CASES.items():
-        stage = kind(model=random_models.saved(architecture, folder, small=small), **settings)
-        stage = stage.resolve(Context(Grid(16000, 256), {}))
-        centres = None
-        if kind is Units:
-            centres = np.random.default_rng(0).normal(size=(50, stage.geometry.width))
-            stage = replace(stage, _fitted={"centres": centres})
-        batch = [resample(clip, 16000, stage.checkpoint.sample_rate) for clip in clips]
-        expected = np.concatenate([_stock_tokens(stage, clip, centres) for clip in batch], -1)
-        found = np.concatenate([result[stage.output] for result in _compute(stage, stage.load(device), batch)], -1)
+    for name in TOKEN_CASES:
+        stage = stage_for(name, folder, small=small)
+        batch = at_its_rate(stage, clips)
+        expected = np.concatenate([_stock_tokens(stage, clip) for clip in batch], -1)
+        found = np.concatenate([result[stage.output] for result in compute(stage, stage.load(device), batch)], -1)
         print(f"  {name}: float32 {np.mean(found == expected):.2%}", flush=True)
         if np.mean(found == expected) < EQUAL_TOKENS:
             failures.append(name)

@@ -4,6 +4,8 @@ Its numbers are the CPU's, but the code sees another device, and so takes its br
 operation that mixes the two devices raises. It has none of CUDA's kernels, pinned memory or streams.
 """
 
+import contextlib
+from collections import deque
 from functools import partial
 
 import torch
@@ -13,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 _aten = torch.ops.aten
 DEVICE = "pretended:0"
 MIXED = []  # every refusal, also those that the code under test has swallowed
-READ = []  # the tensors that operations have been given, since it was last cleared
+READ = deque(maxlen=50_000)  # the tensors that the latest operations were given
 _CROSSING = ("copy_", "_copy_from", "_to_copy", "to", "type_as", "_has_compatible_shallow_copy_type")
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")  # these take their indices from the CPU too
 
@@ -24,7 +26,7 @@ class _Backend(backend_registration._DummyBackendModule):
 
 
 class Pretended(torch.Tensor):
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    in_autocast = False  # PyTorch hides that from __torch_dispatch__
 
     def __new__(cls, held):
         shape = {"strides": held.stride(), "storage_offset": held.storage_offset(), "dtype": held.dtype}
@@ -37,15 +39,39 @@ class Pretended(torch.Tensor):
         return self.held.tolist()
 
     @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        Pretended.in_autocast = torch.is_autocast_enabled("pretended")
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **kwargs or {})
+
+    @classmethod
     def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
-        return _run(operation, *args, **kwargs or {})
+        with torch.autocast("cpu", torch.get_autocast_dtype("pretended"), Pretended.in_autocast):
+            return _run(operation, *args, **kwargs or {})
+
+
+@contextlib.contextmanager
+def left_on_the_cpu(tensor):
+    """Whoever holds the tensor finds an ordinary one in its place, as if moving it had been forgotten."""
+    with torch.inference_mode(tensor.is_inference()):
+        other = tensor.held.clone()
+    _swap(tensor, other)
+    try:
+        yield
+    finally:
+        _swap(tensor, other)
+
+
+def _swap(first, second):
+    first.__class__, second.__class__ = second.__class__, first.__class__
+    first.__dict__, second.__dict__ = second.__dict__, first.__dict__
+    torch._C._swap_tensor_impl(first, second)
 
 
 def _run(operation, *args, **kwargs):
     name, given = operation.overloadpacket.__name__, tree_leaves((args, kwargs))
     ours = [x for x in given if isinstance(x, Pretended)]
     READ.extend(ours)
-    del READ[10_000:]
     checked = [args[0], *args[2:]] if name in _INDEXING and isinstance(args[0], Pretended) else given
     if ours and name not in _CROSSING and any(_is_on_the_cpu(x) and x.ndim for x in checked):
         MIXED.append(f"{operation} was given tensors on the CPU and on {DEVICE}")
@@ -59,11 +85,6 @@ def _run(operation, *args, **kwargs):
         return result
     same = {id(x.held): x for x in ours}  # what is changed in place stays the same object
     return tree_map(lambda x: _pretended(x, same), result)
-
-
-def _run_in_autocast(operation, *args, **kwargs):
-    with torch.autocast("pretended", enabled=False), torch.autocast("cpu", torch.get_autocast_dtype("pretended")):
-        return _run(operation, *args, **kwargs)
 
 
 def _is_on_the_cpu(value):
@@ -85,7 +106,7 @@ def _pretended(value, same):
 backend_registration._setup_privateuseone_for_python_backend("pretended", _Backend())
 torch.__future__.set_overwrite_module_params_on_conversion(True)  # since a parameter cannot change its class
 _FALLBACKS, _KERNELS = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
-_FALLBACKS.fallback(_run_in_autocast, "AutocastPrivateUse1")
+_FALLBACKS.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
 _FALLBACKS.fallback(_run, "PrivateUse1")  # for what is made on the device
 for _operation in _aten.empty_strided.default, _aten.empty.memory_format, _aten._copy_from.default:
     _KERNELS.impl(_operation, partial(_run, _operation), "PrivateUse1")  # literals cannot reach a fallback

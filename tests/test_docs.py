@@ -15,6 +15,7 @@ from preprocess import stages
 from preprocess.corpus.format import formats
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.engine.settings import ExportSettings, KeepSettings, Settings, ShardSettings
+from preprocess.launch.ray import Ray
 from preprocess.launch.slurm import Slurm
 from preprocess.stages.api.fitted import FIT_SETTINGS
 from preprocess.stages.signal.spectral import STFT_SETTINGS
@@ -38,10 +39,12 @@ SECTIONS = {
     "export": ExportSettings,
     "shard": ShardSettings,
     "launcher": Slurm,
+    "launcher: ray": Ray,
 }
 LOADING = {"revision", "allow_pickle", "precision"}
 DESCRIBED_IN_PROSE = {
     "Top level": {"corpus", "split", "keep", "export", "shard", "launcher", "stages"},
+    "launcher: ray": {"name"},
     "Phones": {"phonemizer", "language", "lexicon"},
     "Align": set(FIT_SETTINGS) - {"sample_hours"},
     "PhoneIds": set(FIT_SETTINGS),

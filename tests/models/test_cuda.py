@@ -17,14 +17,23 @@ from tests.own_stages import add
 from tests.support import REPO, SAMPLE, environment, run
 
 
-def test_the_device_check_runs_on_whatever_device_there_is():
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    arguments = f"--device={device}", "--hours=0.01", *(["--small"] if device == "cpu" else [])
+def check(*arguments):
     command = [sys.executable, "-m", "benchmarks.cuda", *arguments]
     result = subprocess.run(command, cwd=REPO, env=environment(), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("x stock") == (1 if device == "cpu" else 3)
-    assert all(f"{name}: float32" in result.stdout for name in CASES | TOKEN_CASES)
+    return result.stdout
+
+
+def test_every_model_takes_its_branches_for_a_gpu_on_a_pretended_one_which_catches_a_planted_tensor():
+    said = check("--device=pretended")
+    assert all(f"{name}: float32" in said and f"{name}: 3 of 3 caught" in said for name in CASES | TOKEN_CASES)
+
+
+def test_the_device_check_runs_on_a_gpu_and_its_timing_on_any_machine():
+    if torch.cuda.is_available():
+        assert check("--device=cuda", "--hours=0.01").count("x stock") == 3
+    else:
+        assert check("--device=cpu", "--hours=0.01", "--small", "--only=speed").count("x stock") == 1
 
 
 def test_a_long_clips_chunks_are_halved_until_they_fit():

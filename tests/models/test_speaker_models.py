@@ -59,7 +59,7 @@ def test_ge2e_equals_its_makers_formula_whatever_its_batch_and_level(ge2e):
     speech = load_audio(SAMPLE / "austen/0870.flac")
     windows = [speech[8000:33600], speech[40000:47777]]
     with torch.no_grad():
-        found = Ge2e(path, "cpu", "float32")([torch.tensor(windows[0]), torch.tensor(windows[1]) / 100])
+        found = Ge2e(path, "cpu")([torch.tensor(windows[0]), torch.tensor(windows[1]) / 100])
         for window, vector in zip(windows, found, strict=True):
             samples = window * 10 ** (-30 / 20) / np.sqrt(np.mean(window**2))
             mel = librosa.feature.melspectrogram(y=samples, sr=16000, n_fft=400, hop_length=160, n_mels=40)

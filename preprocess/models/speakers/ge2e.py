@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from preprocess.dsp.mel import mel_filters
 from preprocess.errors import SettingsError
-from preprocess.models.loading import autocast
 from preprocess.models.speakers.files import RATE
 
 _WINDOW, _HOP, _BANDS, _LAYERS = 400, 160, 40, 3
@@ -16,9 +15,9 @@ _LEVEL = 10 ** (-30 / 20)  # the RMS that it was trained at; it takes no logarit
 
 
 class Ge2e:
-    def __init__(self, path: str, device: str, precision: str) -> None:
-        self._device = device
-        self._precision = precision
+    """It is small, and runs in float32 whatever the precision, since many processors have no LSTM in a lower one."""
+
+    def __init__(self, path: str, device: str) -> None:
         self._network = _load(path).to(device)
         self._window = torch.hann_window(_WINDOW, device=device)
         filters = mel_filters(RATE, _WINDOW, _BANDS, 0.0, RATE / 2, False, True).weights
@@ -30,11 +29,9 @@ class Ge2e:
         waves = nn.utils.rnn.pad_sequence(levelled, batch_first=True)
         spectra = torch.stft(waves, _WINDOW, _HOP, window=self._window, pad_mode="constant", return_complex=True)
         mels = (self._filters @ (spectra.real.square() + spectra.imag.square())).transpose(1, 2)
-        with autocast(self._device, self._precision):
-            states = self._network["lstm"](mels)[0]
-            last = torch.stack([own[len(window) // _HOP] for own, window in zip(states, windows, strict=True)])
-            vectors = self._network["linear"](last).relu()
-        return list(nn.functional.normalize(vectors.float(), dim=1))
+        states = self._network["lstm"](mels)[0]
+        last = torch.stack([own[len(window) // _HOP] for own, window in zip(states, windows, strict=True)])
+        return list(nn.functional.normalize(self._network["linear"](last).relu(), dim=1))
 
 
 def _load(path: str) -> nn.ModuleDict:

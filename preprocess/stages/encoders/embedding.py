@@ -132,7 +132,7 @@ class Embedding(ModelStage):
 
         embedder: embedders.Embedder
         if self._speaker_file and self.kind == GE2E:
-            embedder = Ge2e(self._speaker_file.path, device, self.precision)
+            embedder = Ge2e(self._speaker_file.path, device)
         elif self._speaker_file:
             embedder = embedders.own_network(FilterBankModel(self._speaker_file.path, device), device, "float32")
         elif self.kind == "network":
