@@ -12,6 +12,7 @@ from typing import Any
 
 from preprocess.errors import SettingsError
 from preprocess.util.hashing import hash_file, hash_value
+from preprocess.util.paths import slashed
 
 _first_seen: dict[object, str] = {}
 
@@ -83,7 +84,7 @@ def contents_of(value: Any, where: str) -> Any:
         return hashed
     if isinstance(value, str) and os.path.isfile(value):
         return hash_file(value)
-    if isinstance(value, str) and os.path.isdir(value) and os.sep in value:
+    if isinstance(value, str) and os.path.isdir(value) and "/" in slashed(value):
         files = [path for path in sorted(Path(value).rglob("*")) if path.is_file()]
-        return hash_value([(str(path.relative_to(value)), hash_file(path)) for path in files])
+        return hash_value([(slashed(path.relative_to(value)), hash_file(path)) for path in files])
     return value

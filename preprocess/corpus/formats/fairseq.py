@@ -3,7 +3,7 @@
 The text is in a file of the same name that ends in .wrd, with a line for each clip.
 """
 
-import os
+import posixpath
 import re
 from collections.abc import Iterator
 from itertools import repeat
@@ -42,7 +42,7 @@ def read(path: Path, settings: SourceSettings, reading: Reading) -> Iterator[Ite
         elif isinstance(text, Item):
             yield text
         else:
-            yield Item(os.path.join(folder.strip(), row[1]), text=text)
+            yield Item(posixpath.join(folder.strip(), row[1]), text=text)
 
 
 def _filled_lines(path: Path, settings: SourceSettings) -> Iterator[tuple[int, str, str]]:

@@ -17,7 +17,7 @@ from preprocess.store.ownership.rule import Standing, Verdict, is_linked, judge,
 from preprocess.store.ownership.state import remove_state
 from preprocess.util.hashing import hash_bytes, hash_file, holds
 from preprocess.util.interrupts import stop_if_interrupted
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, stays_below
 from preprocess.util.wording import counted
 
 SET_ASIDE = f"{STATE_FOLDER}/set-aside"
@@ -207,7 +207,7 @@ class Publisher:
 
     @contextlib.contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
-        if os.path.isabs(name) or ".." in name.split("/"):
+        if not stays_below(name):
             raise ValueError(f"{name} is not a path below the output directory")
         if name in self.reserved:
             raise SettingsError(f"{name} is both a summary and a fitted file. Give the stage another fitted_file.")

@@ -13,7 +13,7 @@ from preprocess.store.journal.journal import Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.command import Command
 from preprocess.util import resources
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, slashed
 
 # The settings of a stage that name a file or a folder even without a slash in them.
 _PATH_SETTINGS = (
@@ -88,7 +88,9 @@ class Lineage:
         named = [corpus[name] for name in ("exclude", "corrections") if corpus.get(name)]
         for stage in self._recipe.get("stages", {}).values():
             texts = {name: value for name, value in stage.items() if isinstance(value, str) and value}
-            named += [value for name, value in texts.items() if name in _PATH_SETTINGS or os.sep in value.strip(os.sep)]
+            named += [
+                value for name, value in texts.items() if name in _PATH_SETTINGS or "/" in slashed(value).strip("/")
+            ]
         return list(filter(os.path.exists, map(self._located, named)))
 
     def recordings(self) -> Iterator[str]:
