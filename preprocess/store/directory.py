@@ -25,7 +25,7 @@ from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, 
 from preprocess.store.format.output import Placement, holds_counts
 from preprocess.store.provenance.command import rerun_command
 from preprocess.store.upgrade.described import durations_of, rate_of
-from preprocess.util.paths import STATE_FOLDER, absolute
+from preprocess.util.paths import STATE_FOLDER, absolute, stays_below
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4
@@ -178,7 +178,7 @@ class Directory:
         return self.read(f"{packs.FOLDER}/{self.info['packs'][pack]}", offset, size)
 
     def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
-        if os.path.isabs(path) or ".." in path.split("/"):
+        if not stays_below(path):
             raise DirectoryError(f"{self.root} names the file {path}, which is outside it. Run its recipe again.")
         try:
             return packs.read_member(f"{self.root}/{path}", offset, size)

@@ -18,7 +18,22 @@ EXPORT_UNFINISHED = f"{EXPORT_FOLDER}/unfinished"  # there until then, so that a
 
 def absolute(path: str | os.PathLike[str]) -> str:
     """With ~ spelt out. Links are not followed."""
-    return os.path.abspath(os.path.expanduser(path))
+    return slashed(os.path.abspath(os.path.expanduser(path)))
+
+
+def slashed(path: str | os.PathLike[str]) -> str:
+    """Paths are spelt with slashes on every system, as in C:/data/1.wav, so that ids and splits are equal on all."""
+    return os.fspath(path).replace(os.path.sep, "/")
+
+
+def is_rooted(path: str) -> bool:
+    """Whether it starts at the top of a disk, or on Windows names one."""
+    return path.startswith(("/", os.path.sep)) or bool(os.path.splitdrive(path)[0])
+
+
+def stays_below(path: str) -> bool:
+    """Whether it leads to a place within the folder that it is joined to."""
+    return not is_rooted(path) and (".." not in path or ".." not in slashed(path).split("/"))
 
 
 def cache_folder() -> Path:

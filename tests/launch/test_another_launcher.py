@@ -44,8 +44,8 @@ def test_the_run_exports_once_all_shards_are_done(tmp_path, corpus, out):
         (["launcher=in_turn", "launcher.lots=1"], "Did you mean launcher.lost"),
         (["launcher=in_turn", "shard.index=0", "shard.count=2"], "launcher=in_turn submits every shard"),
         (["launcher=in_turn", "action=verify"], "works in this one process"),
-        (["launcher.lost=1"], "Add launcher=in_turn or launcher=slurm"),
-        (["launcher.name=pbs"], "Choose from: in_turn, local, slurm"),
+        (["launcher.lost=1"], "Add launcher=in_turn or launcher=ray or launcher=slurm"),
+        (["launcher.name=pbs"], "Choose from: in_turn, local, ray, slurm"),
     ],
 )
 def test_its_settings_are_checked_like_any_others(corpus, out, settings, said):

@@ -2,7 +2,7 @@
 
 import contextlib
 import errno
-import os
+import posixpath
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class _Spelling(NamedTuple):
     extension: str
 
     def of(self, name: str) -> str:
-        path = os.path.join(self.folder, name.split("/", self.dropped)[-1])
+        path = posixpath.join(self.folder, name.split("/", self.dropped)[-1])
         return path if is_recorded(path) else path + self.extension
 
 

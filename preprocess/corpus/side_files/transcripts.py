@@ -6,7 +6,7 @@ sub-folders that hold no audio.
 """
 
 import fnmatch
-import os
+import posixpath
 import re
 import shlex
 from collections import Counter
@@ -79,7 +79,7 @@ class Transcripts:
             return names
         above = folder.relative_to(self._top)
         forms = [f"*/{pattern.strip('/')}", f"*/{pattern.strip('/')}/*"]
-        paths = {name: "/" + os.path.normpath(f"{above}/{name}") for name in names}
+        paths = {name: "/" + posixpath.normpath(f"{above}/{name}") for name in names}
         return [name for name in names if any(fnmatch.fnmatchcase(paths[name], form) for form in forms)]
 
     def _from_files(self, item: Item, paths: list[Path], used: set[Path]) -> list[Item]:

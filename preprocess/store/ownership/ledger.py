@@ -19,7 +19,7 @@ from preprocess.store.ownership.records import Kind, Record, stamp_of
 from preprocess.store.ownership.state import remove_state, rename_state
 from preprocess.store.raw_io import open_to_write, write_and_close
 from preprocess.store.upgrade import before_ledger
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, stays_below
 
 _UNSYNCED_NS = 120 * 10**9  # how much of a ledger a machine that goes down may lose
 
@@ -140,10 +140,5 @@ def _read(files: list[Path]) -> Iterator[Record]:
                     record = Record(*orjson.loads(line))
                 except (orjson.JSONDecodeError, TypeError):
                     continue
-                if is_below_root(record.path):
+                if isinstance(record.path, str) and stays_below(record.path):  # a directory may come from anywhere
                     yield record._replace(inode=0) if copied else record
-
-
-def is_below_root(path: object) -> bool:
-    """A directory may come from anywhere, and its records must not reach outside it."""
-    return isinstance(path, str) and not os.path.isabs(path) and (".." not in path or ".." not in path.split("/"))
