@@ -52,7 +52,8 @@ def main_person(recordings: Sequence[Voices], distance: float) -> Person:
     places = [(voices, number) for voices in recordings for number in range(len(voices.seconds))]
     ends = np.concatenate([voices.seconds for voices in recordings]).cumsum()
     tried = np.unique(ends.searchsorted(np.linspace(0, ends[-1], _CANDIDATES)))
-    people = [_person_of(*places[x], recordings, distance) for x in tried]
+    candidates = (places[x] for x in tried)
+    people = [_person_of(voices, number, recordings, distance) for voices, number in candidates]
     return max(people, key=lambda person: sum(map(person.speaks_for, recordings)))
 
 

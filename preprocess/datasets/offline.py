@@ -125,7 +125,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
 
     def _row(self, index: int) -> dict[str, Any]:
         number, position, _ = self._rows.values[index].tolist()
-        row = self._parts[number].row(position)
+        row: dict[str, Any] = self._parts[number].row(position)
         return row | {"speaker_id": row["speaker_id"] + self._first_speaker[number]}
 
     @cached_property

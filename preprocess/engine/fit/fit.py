@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from preprocess.corpus.item import Item
 from preprocess.engine.fit.sample import RECORDINGS_AT_A_TIME, Sample

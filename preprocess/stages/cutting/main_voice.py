@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from preprocess.audio.load import load_audio
-from preprocess.audio.resample import fit, resample, resampled_pieces
+from preprocess.audio.resample import resample, resampled_pieces
 from preprocess.corpus.item import SPLITS
 from preprocess.curation import speech
 from preprocess.curation.cutting import covered
@@ -206,5 +206,5 @@ def _samples_at(clip: Clip, masks: Sequence[Array], channels: Sequence[int | Non
             steps = slice(number * speech.PIECE // speech.HOP, (number + 1) * speech.PIECE // speech.HOP)
             for parts, mask, own in zip(found, masks, channels, strict=True):
                 if own == channel:
-                    parts.append(piece[fit(np.repeat(mask[steps], speech.HOP), len(piece))])
+                    parts.append(piece[np.flatnonzero(np.repeat(mask[steps], speech.HOP)[: len(piece)])])
     return [np.concatenate(parts) for parts in found]
