@@ -2,6 +2,7 @@
 
 import ntpath
 import os
+import re
 import shutil
 import zipfile
 
@@ -9,7 +10,7 @@ import pytest
 
 from preprocess.corpus.locating.roots import Roots, Survey
 from preprocess.util.paths import stays_below
-from tests.support import NO_SSL, cli, rows, run, tones
+from tests.support import NO_SSL, REPO, cli, rows, run, tones
 
 pytestmark = pytest.mark.quick
 LIGHT = NO_SSL, "~stages.pitch"
@@ -80,3 +81,8 @@ def test_files_on_other_drives_are_named_without_their_machines_folders():
     roots = Roots({}, lambda: survey)
     names = [roots.name(file, "C:/lists/") for file in files]
     assert names == ["cats/a/1.wav", "cats/b/1.wav", "1.wav", "birds/1.wav"]
+
+
+def test_no_module_needs_a_library_that_windows_lacks():
+    only_on_unix = re.compile(r"^(import|from) (fcntl|resource|pwd|grp|termios)\b", re.MULTILINE)
+    assert not [path.name for path in REPO.glob("preprocess/**/*.py") if only_on_unix.search(path.read_text("utf-8"))]

@@ -1,8 +1,8 @@
 """The user's files of corrections. They are read, the review page appends to one, and nothing else touches them."""
 
-import fcntl
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
@@ -151,7 +151,10 @@ def append_correction(path: Path, row: Correction) -> None:
     values = {name: value for name, value in asdict(row).items() if value is not None and name != "place"}
     line = orjson.dumps(values, default=tuple, option=orjson.OPT_APPEND_NEWLINE)
     with open(path, "a+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         content = file.read()
         if not _is_utf8(content):
@@ -161,7 +164,7 @@ def append_correction(path: Path, row: Correction) -> None:
         file.write(line)
         file.flush()
         os.fsync(file.fileno())
-    if not content:  # the file's name must last too
+    if not content and sys.platform != "win32":  # the file's name must last too
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
