@@ -1,4 +1,4 @@
-# One person's recordings, for fine-tuning a voice: whole sentences with their text, at one rate and one loudness
+# One person's recordings, to fine-tune a voice: whole sentences at one rate and one loudness
 defaults: [curate, _self_]
 sample_rate: 24000 # an export for a trainer sets its own
 

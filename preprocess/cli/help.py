@@ -6,7 +6,7 @@ from preprocess.config import recipes
 
 # The built-in recipes, by what a person wants to do.
 _PURPOSES = {
-    "To turn raw recordings into a corpus": ("curate", "slice", "align"),
+    "To turn raw recordings into a corpus": ("voice", "curate", "slice", "align"),
     "To train speech synthesis or a vocoder": ("tts", "fastspeech2", "vocoder", "world"),
     "To train on tokens": ("codec", "units"),
     "To work with singing, music and sounds": ("svc", "music", "tta", "clip_embeddings"),
