@@ -147,8 +147,13 @@ class _Driver:
     def _connect(self) -> None:
         import ray
 
-        own: dict[str, Any] = {"num_cpus": usable_cpus(), "object_store_memory": _LEAST_OBJECT_STORE}
-        options = own | {"include_dashboard": False} if self.address == _OWN_CLUSTER else {}
+        options: dict[str, Any] = {}
+        if self.address == _OWN_CLUSTER:
+            options = {
+                "num_cpus": usable_cpus(),
+                "object_store_memory": _LEAST_OBJECT_STORE,
+                "include_dashboard": False,
+            }
         try:
             ray.init(self.address, **options)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:

@@ -61,7 +61,7 @@ def settings(*overrides, folders=()):
         ("corpus.path=/no/such/corpus", "does not exist"),
         ("+recipe=ttss", "Did you mean tts"),
         ("hop_length=${nothing}", "nothing"),
-        ("launcher.partition=gpu", "Add launcher=slurm"),
+        ("launcher.partition=gpu", "Add launcher=ray or launcher=slurm"),
         ("corpus=x", "such as .path"),
         ("stages.mel=3", "stages.mel=3 must be"),
         ("fast", "Write key=value"),
