@@ -31,6 +31,8 @@ _CHECKS: dict[Check, str] = {
     signal_checks.offset: "Run the recipe again with repair=true. There is no need to exclude it.",
     signal_checks.loudness: "Remove the click from the recording, or lower stages.audio.lufs for all clips.",
 }
+# They decode audio, which takes minutes in a large directory. The others read only what the run has recorded.
+_LISTENING = pitch_checks.accompaniment, pitch_checks.pitch_range, pitch_checks.false_voicing
 
 
 @dataclass
@@ -61,6 +63,13 @@ def audit(data: Directory, clips: Sequence[Examined]) -> list[Result]:
     copies = _result("duplicate", _DUPLICATE_ADVICE, duplicate, data, clips)
     _spare_best_copies(copies, results)
     return [copies, *results]
+
+
+def quick_audit(data: Directory) -> list[Result]:
+    """Only the checks that decode no audio."""
+    clips = [clip for clip in examine(data) if not clip.is_variant]
+    checks = {check: advice for check, advice in _CHECKS.items() if check not in _LISTENING}
+    return [_result(check.__name__, advice, check, data, clips) for check, advice in checks.items()]
 
 
 def _spare_best_copies(copies: Result, results: list[Result]) -> None:

@@ -8,6 +8,7 @@ from preprocess.errors import PreprocessError
 from preprocess.models.checkpoint import locate
 from preprocess.models.codecs.shape import codec_shape
 from preprocess.report import media
+from preprocess.report.drawing import RATE
 from preprocess.report.findings import Examined, audio_of
 from preprocess.store.directory import Directory
 from preprocess.store.upgrade.model_digest import model_digest
@@ -40,8 +41,8 @@ def _pairs(data: Directory, name: str, stage: dict[str, Any], clips: Sequence[Ex
     sounds = decode(checkpoint, [data.load(clip.index, name)[:, : round(_SECONDS * shape.rate)] for clip in clips])
     pairs = []
     for clip, decoded in zip(clips, sounds, strict=True):
-        samples = audio_of(data, clip.index, media.RATE, _SECONDS)
+        samples = audio_of(data, clip.index, RATE, _SECONDS)
         original = None if samples is None else media.sound(samples)
-        from_codes = media.sound(resample(decoded, shape.sample_rate, media.RATE))
+        from_codes = media.sound(resample(decoded, shape.sample_rate, RATE))
         pairs.append({"clip": clip, "original": original, "decoded": from_codes})
     return pairs
