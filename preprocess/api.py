@@ -19,6 +19,7 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings
 from preprocess.errors import RunError, SettingsError
 from preprocess.launch.launcher import Launcher
+from preprocess.util.extras import require_extra
 from preprocess.util.interrupts import interruptible, stop_if_interrupted
 
 
@@ -85,6 +86,11 @@ def _act(settings: Settings, config: dict[str, Any], progress: Progress) -> Summ
         from preprocess.report.page import report
 
         return report(output_root(settings))
+    if settings.action == "review":
+        require_extra("review", "flask", needed_by="action=review")
+        from preprocess.review.server import review
+
+        return review(output_root(settings))
     if settings.action == "export":
         from preprocess.export.export import export
 

@@ -20,6 +20,7 @@ Turn recordings into training data. A rerun does only what is missing or stale.
 
   python -m preprocess +recipe=tts corpus.path=/data/LJSpeech-1.1 output_dir=out/lj
   python -m preprocess action=report output_dir=out/lj
+  python -m preprocess action=review output_dir=out/lj
   python -m preprocess action=export output_dir=out/lj export.format=parquet export.path=out/hub
 
 Choose a recipe with +recipe=NAME, or give the path of your own YAML file.
@@ -39,7 +40,7 @@ Settings:
   layout=NAME                 {layouts}
   workers=N device=DEVICE     both default to auto
   shard.index=I shard.count=N this process's part; launcher=slurm submits an array
-  action=ACTION               run, plan, verify, report, prune or export
+  action=ACTION               run, plan, verify, report, review, prune or export
   export.format=NAME export.path=PATH
                               parquet, webdataset, lhotse, kaldi, nemo, ljspeech or f5
 

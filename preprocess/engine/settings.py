@@ -83,7 +83,7 @@ class ExportSettings:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     name: str = "custom"
-    action: Literal["run", "plan", "verify", "report", "prune", "export"] = "run"
+    action: Literal["run", "plan", "verify", "report", "review", "prune", "export"] = "run"
     corpus: CorpusSettings = field(default_factory=CorpusSettings)
     split: SplitSettings = field(default_factory=SplitSettings)
     keep: KeepSettings = field(default_factory=KeepSettings)

@@ -1,0 +1,1 @@
+"""``action=review``: a page on loopback for listening to clips and correcting them."""

@@ -1,0 +1,36 @@
+// Fetching clips' sounds, and keeping the latest, so that the next clip is there before it is asked for.
+
+import { get } from "./server.js";
+
+const MOST_KEPT = 12;
+const WAV_HEADER = 44; // bytes
+const kept = new Map();
+
+// A sound has the time in the recording of its `start` and `end`, its `samples` at `rate`, and its `picture`.
+export function soundOf(clip, part = 0) {
+  const key = JSON.stringify([clip.id, clip.start, clip.end, part]);
+  const sound = kept.get(key) ?? get("sound", { id: clip.id, part }).then(unpacked);
+  kept.delete(key);
+  kept.set(key, sound);
+  if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);
+  sound.catch(() => kept.delete(key));
+  return sound;
+}
+
+function unpacked({ wav, ...sound }) {
+  const letters = atob(wav);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  const samples = new Int16Array(bytes.buffer, WAV_HEADER);
+  return { ...sound, header: bytes.slice(0, WAV_HEADER), samples, end: sound.start + samples.length / sound.rate };
+}
+
+// A WAV file of just that span. A player that was told to stop at an edge would run past it.
+export function wavOf(sound, start, end) {
+  const place = (time) => Math.round((time - sound.start) * sound.rate);
+  const samples = sound.samples.subarray(place(start), place(end));
+  const header = new DataView(sound.header.slice().buffer);
+  header.setUint32(4, WAV_HEADER - 8 + samples.byteLength, true);
+  header.setUint32(WAV_HEADER - 4, samples.byteLength, true);
+  return new Blob([header, samples], { type: "audio/wav" });
+}
