@@ -1,12 +1,14 @@
 """How doubtful each clip is, and why."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
+from preprocess.corrections.preview import Clip
 from preprocess.dsp.types import Array
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import AUDIT
@@ -29,27 +31,41 @@ _SIGNS = {
 _NOTABLE = 0.75  # of the other clips must have a better score for it to be given as a reason
 
 
+def score_of(clip: Clip, name: str) -> float:
+    """NaN where it has none."""
+    return clip[name] if type(clip.get(name)) in (int, float) else math.nan
+
+
 class Doubt:
     """A finding counts 1. To that comes the share of clips that do better, by the score on which a clip does worst."""
 
-    def __init__(self, scores: Mapping[str, Array]) -> None:
-        """Each score has a value for every clip, which is NaN where it has none."""
-        self._sorted = {name: np.sort(x[~np.isnan(x)]) for name, x in scores.items() if name in _SIGNS}
+    def __init__(self, clips: Collection[Clip], scores: Collection[str]) -> None:
+        self.findings: Findings = {}  # until the checks have run
+        self._sorted = {}
+        for name in _SIGNS.keys() & scores:
+            values = np.array([score_of(clip, name) for clip in clips])
+            self._sorted[name] = np.sort(values[~np.isnan(values)])
 
-    def of(self, scores: Mapping[str, Array], findings: Array) -> Array:
-        """``findings`` is each clip's number of them."""
-        shares = [_SIGNS[name].weight * self._share_better(name, scores[name]) for name in self._sorted]
-        return np.asarray(findings + np.max([np.zeros(len(findings)), *shares], axis=0))
+    def ranked(self, clips: Sequence[Clip]) -> list[Clip]:
+        """The most doubtful first."""
+        worst = np.zeros(len(clips))
+        for name in self._sorted:
+            shares = self._share_better(name, np.array([score_of(clip, name) for clip in clips]))
+            worst = np.maximum(worst, _SIGNS[name].weight * shares)
+        doubts = worst + [len(self.findings.get(clip["id"], ())) for clip in clips]
+        return [clips[number] for number in np.argsort(-doubts, kind="stable").tolist()]
 
-    def reasons(self, scores: Mapping[str, float]) -> list[str]:
-        """Of one clip, the weightiest first."""
-        found = []
-        for name in self._sorted.keys() & scores.keys():
-            share, sign = float(self._share_better(name, np.array(scores[name]))), _SIGNS[name]
-            if share >= _NOTABLE or (name == "text_error" and scores[name] > 0):
+    def reasons(self, clip: Clip) -> list[str]:
+        """The weightiest first."""
+        scored = []
+        for name in self._sorted:
+            sign, score = _SIGNS[name], score_of(clip, name)
+            share = float(self._share_better(name, np.array(score)))
+            if share >= _NOTABLE:
                 rank = f"among the {sign.worst} {max(1 - share, 0.01):.0%}"
-                found.append((sign.weight * share, f"{sign.meaning}: {name} is {scores[name]:.2f}, {rank}."))
-        return [reason for _, reason in sorted(found, reverse=True)]
+                scored.append((sign.weight * share, f"{sign.meaning}: {name} is {score:.2f}, {rank}."))
+        found = [f"{row['check']}: {row['message']}" for row in self.findings.get(clip["id"], ())]
+        return found + [reason for _, reason in sorted(scored, reverse=True)]
 
     def _share_better(self, name: str, values: Array) -> Array:
         known = self._sorted[name]

@@ -15,8 +15,12 @@ export function drawMarks(pieces = [[text.value, false]]) {
 }
 
 export function drawText(clip) {
-  if (text.value !== (clip.text ?? "")) text.value = clip.text ?? "";
-  drawMarks(clip.differences?.text);
+  const isAsTyped = text.dataset.id === clip.id && text.value.trim() === clip.text; // a space must not vanish mid-sentence
+  if (!isAsTyped) text.value = clip.text ?? "";
+  text.dataset.id = clip.id;
+  text.readOnly = !clip.correctable;
+  const indent = isAsTyped ? text.value.match(/^\s*/)[0] : "";
+  drawMarks(clip.differences && [[indent, false], ...clip.differences.text]);
 }
 
 // All but its text and its sound, which may hold an edit that is not saved yet.
@@ -26,7 +30,7 @@ export function draw(clip) {
   byId("clip-id").textContent = clip.id;
   byId("clip-id").title = clip.id;
   byId("clip-state").replaceChildren(stateOf(clip));
-  byId("clip-speaker").textContent = clip.speaker ?? "no speaker";
+  byId("clip-speaker").textContent = clip.speaker || "no speaker";
   byId("clip-language").textContent = clip.language ?? "no language";
   const reasons = clip.reasons.map((reason) => element("li", {}, reason));
   if (!reasons.length) reasons.push(element("li", { className: "soft" }, "No check or score casts doubt on it."));

@@ -12,14 +12,16 @@ const fields = [...byId("filters").querySelectorAll("[name]")];
 let ids = [];
 let place = 0;
 let drawings = 0;
+let drawn = [];
 
 export const filters = () => Object.fromEntries(fields.map((field) => [field.name, field.value]));
 
 export function setFilters(values) {
+  offer({ findings: [values.finding].filter(Boolean), scores: [values.score].filter(Boolean) });
   for (const field of fields) field.value = values[field.name] ?? field.value;
 }
 
-export function offer({ findings, scores }) {
+function offer({ findings, scores }) {
   const chosen = filters();
   for (const [name, options] of [["finding", findings], ["score", scores]]) {
     const select = fields.find((field) => field.name === name);
@@ -31,12 +33,14 @@ export function offer({ findings, scores }) {
 // Returns the id at which to go on: `wanted` if it is listed, and else where the review had got to.
 export async function load(wanted) {
   const answer = await get("clips", filters());
+  offer(answer);
   ids = answer.ids;
   place = ids.includes(wanted) ? ids.indexOf(wanted) : answer.resume;
   return ids[place];
 }
 
 export const beside = (step) => ids[place + step];
+export const lineBeside = (step) => drawn.find((clip) => clip.id === beside(step));
 
 // A clip that the filters leave out, such as a neighbour, takes the next place in the list.
 export function choose(id) {
@@ -49,6 +53,7 @@ export async function draw() {
   const asked = ids.slice(Math.max(place - BEHIND, 0), place + AHEAD);
   const clips = await post("lines", { ids: asked });
   if (drawing !== drawings) return;
+  drawn = clips;
   const chosen = ids[place];
   const gone = new Set(asked.filter((id) => !clips.some((clip) => clip.id === id))); // joined to others
   if (gone.size) {

@@ -3,10 +3,18 @@
 import { byId } from "./dom.js";
 
 const SAVING = { saved: "✓ Saved", saving: "Saving…", failed: "Not saved" };
+let timer = null;
 
 export function showSaving(state) {
   byId("saved").className = state;
   byId("saved").textContent = SAVING[state];
+}
+
+// Of something that needs no action, so it goes away by itself.
+export function inform(message) {
+  byId("info").textContent = message;
+  clearTimeout(timer);
+  timer = setTimeout(() => (byId("info").textContent = ""), 4000);
 }
 
 export function notify(message, { offersMine = false } = {}) {

@@ -7,10 +7,10 @@ const SPEEDS = [1, 1.25, 1.5, 2, 0.75];
 export const audio = byId("player");
 let began = 0;
 
-export function play(sound, start, end) {
+export function play(sound, start, end, mostGain = Infinity) {
   began = clamp(start, sound.start, sound.end);
   URL.revokeObjectURL(audio.src);
-  audio.src = URL.createObjectURL(wavOf(sound, began, clamp(end, began, sound.end)));
+  audio.src = URL.createObjectURL(wavOf(sound, began, clamp(end, began, sound.end), mostGain));
   audio.play().catch(() => {}); // the next span has cut it short, or the browser waits for a first key
 }
 

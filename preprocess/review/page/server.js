@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 export class Gone extends Error {}
 
-// The server has said why not. Where the clip is no longer as this tab knew it, `isConflict` is set.
+// The server has said why not.
 export class Refused extends Error {}
 
 async function ask(address, options) {
@@ -14,7 +14,7 @@ async function ask(address, options) {
   if (isGone) throw new Gone();
   const answer = await response.json();
   if (response.ok) return answer;
-  throw Object.assign(new Refused(answer.message), { isConflict: response.status === 409 });
+  throw new Refused(answer.message);
 }
 
 export function get(name, query = {}) {

@@ -4,6 +4,8 @@ import { get } from "./server.js";
 
 const MOST_KEPT = 12;
 const WAV_HEADER = 44; // bytes
+const LEAST_PEAK = 256; // -42 dB of full scale
+const AUDIBLE_PEAK = 8192; // -12 dB
 const kept = new Map();
 
 // A sound has the time in the recording of its `start` and `end`, its `samples` at `rate`, and its `picture`.
@@ -25,10 +27,23 @@ function unpacked({ wav, ...sound }) {
   return { ...sound, header: bytes.slice(0, WAV_HEADER), samples, end: sound.start + samples.length / sound.rate };
 }
 
+function samplesOf(sound, start, end) {
+  const place = (time) => Math.max(Math.round((time - sound.start) * sound.rate), 0);
+  return sound.samples.subarray(place(start), place(end));
+}
+
+// Never quite 0, so that silence stays a line and is not raised to a hiss.
+export function peakOf(sound, start, end) {
+  return samplesOf(sound, start, end).reduce((peak, sample) => Math.max(peak, Math.abs(sample)), LEAST_PEAK);
+}
+
+// By which a quiet span is raised, so that nobody need reach for the volume between clips.
+export const gainOf = (sound, start, end) => Math.max(AUDIBLE_PEAK / peakOf(sound, start, end), 1);
+
 // A WAV file of just that span. A player that was told to stop at an edge would run past it.
-export function wavOf(sound, start, end) {
-  const place = (time) => Math.round((time - sound.start) * sound.rate);
-  const samples = sound.samples.subarray(place(start), place(end));
+export function wavOf(sound, start, end, mostGain) {
+  const gain = Math.min(gainOf(sound, start, end), mostGain);
+  const samples = samplesOf(sound, start, end).map((sample) => sample * gain);
   const header = new DataView(sound.header.slice().buffer);
   header.setUint32(4, WAV_HEADER - 8 + samples.byteLength, true);
   header.setUint32(WAV_HEADER - 4, samples.byteLength, true);

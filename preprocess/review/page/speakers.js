@@ -58,7 +58,7 @@ async function go(toPlace, toSample) {
   place = clamp(toPlace, 0, speakers.length - 1);
   sample = clamp(toSample, 0, speakers[place].samples.length - 1);
   draw();
-  byId("speaker-list").focus();
+  byId("speaker-list").focus({ preventScroll: true });
   player.audio.pause();
   const clip = speakers[place].samples[sample];
   const sound = await soundOf(clip).catch((error) => notify(error.message));

@@ -3,18 +3,23 @@
 import { byId, clamp, clock } from "./dom.js";
 import * as player from "./player.js";
 import { Refused } from "./server.js";
-import { soundOf } from "./sounds.js";
+import { gainOf, peakOf, soundOf } from "./sounds.js";
 
 const SHORTEST = 0.1; // seconds between the edges
 const AT_EDGE = 1; // seconds that are played to judge an edge
+const MARGIN = 0.3; // seconds that stay in sight beyond an edge
 const box = byId("sound");
 let clip = null;
 let sound = null; // null until it has come
 let part = 0; // of a clip that is too long to show at once
+let gain = 1;
 let loads = 0;
+let isDragging = false;
+let cursor = null; // where playing has paused, or the waveform was clicked
 
 export const edges = { start: 0, end: 0 };
-export let cursor = null; // where playing has paused, or the waveform was clicked
+export const shownId = () => clip?.id;
+export const time = () => (player.audio.paused ? cursor : player.time());
 
 export async function show(shown, { plays = false, partNumber = 0 } = {}) {
   const load = ++loads;
@@ -33,6 +38,7 @@ export async function show(shown, { plays = false, partNumber = 0 } = {}) {
     if (load === loads) showInstead(error instanceof Refused ? error.message : "");
     return;
   }
+  gain = gainOf(sound, clip.start, clip.end ?? sound.end);
   if (plays) playClip();
   box.classList.remove("silent");
   byId("spectrogram").src = sound.picture;
@@ -46,10 +52,13 @@ export async function show(shown, { plays = false, partNumber = 0 } = {}) {
 export function update(shown) {
   const isMoved = shown.start !== clip.start || shown.end !== clip.end;
   clip = shown;
+  if (isDragging) return;
   setEdges(clip);
-  if (!isMoved || sound?.parts > 1) return;
-  const isTight = !sound || (sound.start > 0 && clip.start - sound.start < 0.3) || sound.end - clip.end < 0.3;
-  if (isTight) show(clip);
+  if (!isMoved) return;
+  if (sound?.parts > 1) return show(clip, { partNumber: part });
+  const isTightBefore = sound?.start > 0 && clip.start - sound.start < MARGIN;
+  const isTightAfter = sound?.goes_on && sound.end - clip.end < MARGIN;
+  if (!sound || isTightBefore || isTightAfter) show(clip);
 }
 
 export function nextPart() {
@@ -77,9 +86,8 @@ function drawWave() {
     const samples = sound.samples.subarray(Math.floor(x * step), Math.ceil((x + 1) * step));
     return [Math.min(0, ...samples), Math.max(0, ...samples)];
   });
-  const peak = Math.max(300, ...columns.map(([low, high]) => Math.max(-low, high))); // silence stays a line
   const middle = canvas.height / 2;
-  const scale = (0.92 * middle) / peak;
+  const scale = (0.92 * middle) / peakOf(sound, clip.start, clip.end ?? sound.end);
   const pen = canvas.getContext("2d");
   pen.fillStyle = "#9db0f5";
   columns.forEach(([low, high], x) => pen.fillRect(x, middle - high * scale, 1, Math.max((high - low) * scale, 1)));
@@ -88,16 +96,16 @@ function drawWave() {
 function place() {
   const length = `${(edges.end - edges.start).toFixed(2)} s`;
   const span = edges.end === null ? "" : `, ${clock(edges.start)} to ${clock(edges.end)} (${length})`;
-  byId("span").textContent = clip.recording + span;
+  const raised = sound && gain > 1.4 ? `, played ${(20 * Math.log10(gain)).toFixed(0)} dB louder` : "";
+  byId("span").textContent = clip.recording + span + raised;
   if (!sound) return;
-  const share = (time) => (100 * (time - sound.start)) / (sound.end - sound.start);
+  const share = (second) => (100 * (second - sound.start)) / (sound.end - sound.start);
   const end = edges.end ?? Infinity;
   byId("edge-start").style.left = `${share(edges.start)}%`;
   byId("edge-end").style.left = `${Math.min(share(end), 200)}%`;
   byId("outside-start").style.width = `${clamp(share(edges.start), 0, 100)}%`;
   byId("outside-end").style.width = `${clamp(100 - share(end), 0, 100)}%`;
-  const time = player.audio.paused ? cursor : player.time();
-  byId("cursor").style.left = `${time === null ? -1 : share(time)}%`;
+  byId("cursor").style.left = `${time() === null ? -1 : share(time())}%`;
 }
 
 function follow() {
@@ -105,20 +113,22 @@ function follow() {
   if (!player.audio.paused) requestAnimationFrame(follow);
 }
 
+const play = (start, end) => player.play(sound, start, end, gain);
+
 export function playClip() {
   cursor = null;
-  if (sound) player.play(sound, edges.start, edges.end ?? sound.end);
+  if (sound) play(edges.start, edges.end ?? sound.end);
 }
 
 export function playAround() {
-  if (sound) player.play(sound, sound.start, sound.end);
+  if (sound) play(sound.start, sound.end);
 }
 
 export function playOrPause() {
   if (!sound) return;
   if (!player.audio.paused) moveCursor(player.time());
   else if (cursor === null) playClip();
-  else player.play(sound, cursor, cursor < edges.end ? edges.end : sound.end);
+  else play(cursor, cursor < edges.end ? edges.end : sound.end);
 }
 
 function moveCursor(time) {
@@ -143,12 +153,12 @@ function moveEdge(name, time) {
 
 function finishMove(name) {
   box.dispatchEvent(new Event("edges"));
-  if (name === "start") player.play(sound, edges.start, Math.min(edges.start + AT_EDGE, edges.end));
-  else player.play(sound, Math.max(edges.end - AT_EDGE, edges.start), edges.end);
+  if (name === "start") play(edges.start, Math.min(edges.start + AT_EDGE, edges.end));
+  else play(Math.max(edges.end - AT_EDGE, edges.start), edges.end);
 }
 
 function isMovable(name) {
-  return sound && edges.end !== null && edges[name] >= sound.start - 0.01 && edges[name] <= sound.end + 0.01;
+  return sound && clip.correctable && edges.end !== null && edges[name] >= sound.start - 0.01 && edges[name] <= sound.end + 0.01;
 }
 
 export function stepEdge(name, seconds) {
@@ -166,12 +176,16 @@ for (const name of ["start", "end"]) {
   const handle = byId(`edge-${name}`);
   handle.onpointerdown = (event) => {
     event.stopPropagation();
-    if (isMovable(name)) handle.setPointerCapture(event.pointerId);
+    isDragging = Boolean(isMovable(name));
+    if (isDragging) handle.setPointerCapture(event.pointerId);
   };
   handle.onpointermove = (event) => {
     if (sound && handle.hasPointerCapture(event.pointerId)) moveEdge(name, timeAt(event));
   };
-  handle.onlostpointercapture = () => sound && finishMove(name);
+  handle.onlostpointercapture = () => {
+    isDragging = false;
+    if (sound) finishMove(name);
+  };
 }
 box.onpointerdown = (event) => sound && moveCursor(timeAt(event));
 box.onmousedown = (event) => event.preventDefault(); // the text keeps its caret
