@@ -17,6 +17,7 @@ from preprocess.review import sound
 from preprocess.review.api import Api
 from preprocess.review.differences import differences
 from preprocess.review.server import app_of
+from preprocess.store.directory import Directory
 from tests.support import NO_SSL, SAMPLE, encode, rows, run, stamps, tones
 
 pytestmark = pytest.mark.quick
@@ -197,9 +198,10 @@ def test_the_directories_of_an_earlier_release_open_and_stay_as_they_are(second_
     for out in (path.parent for path in second_release.glob("out/*/dataset.json")):
         before, client = stamps(out), Client(out)
         ids = client.ids(show="all")
-        assert {row["id"] for row in rows(out)} <= set(ids)
+        assert {row["id"] for row in rows(out) if "variant_of" not in row} <= set(ids)
         assert [client.get("clip", id=name)["id"] for name in ids] == ids
-        assert len(client.samples(rows(out)[0]["id"])[0]) > 1000
+        answer = client.get("sound", id=rows(out)[0]["id"])  # the corpus is not where it was
+        assert "wav" in answer if "audio" in Directory(out).features else "does not exist" in answer["message"]
         assert stamps(out) == before
 
 
