@@ -48,10 +48,20 @@ def generated_row(template, number, work, chance):
     offset, words = round(place * STEP, 3), TEXT.split()
     times = [{"word": x, "start": round(n / 3, 3), "end": round((n + 1) / 3, 3)} for n, x in enumerate(words)]
     return template | {
-        **{"id": f"{episode}_{round(offset * 1000):08d}", "source": str(work / f"{episode}.mp3"), "offset": offset},
-        **{"duration": SECONDS, "speaker": f"{episode}/speaker{number % 3}", "text": TEXT, "word_times": times},
-        **{"text_origin": "model", "heard": TEXT, "heard_confidence": round(chance.uniform(0.4, 1), 5)},
-        **{"language": "en", "text_error": None, "dnsmos": round(chance.uniform(2.8, 3.6), 3), "speaking_rate": 14.2},
+        "id": f"{episode}_{round(offset * 1000):08d}",
+        "source": str(work / f"{episode}.mp3"),
+        "offset": offset,
+        "duration": SECONDS,
+        "speaker": f"{episode}/speaker{number % 3}",
+        "text": TEXT,
+        "word_times": times,
+        "text_origin": "model",
+        "heard": TEXT,
+        "heard_confidence": round(chance.uniform(0.4, 1), 5),
+        "language": "en",
+        "text_error": None,
+        "dnsmos": round(chance.uniform(2.8, 3.6), 3),
+        "speaking_rate": 14.2,
     }
 
 

@@ -176,7 +176,8 @@ def test_the_sound_is_the_span_and_two_seconds_on_each_side(tmp_path, out, name,
     for clip_id, offset in offsets.items():
         samples, answer = client.samples(clip_id)
         assert answer["start"] == max(offset - 2, 0)
-        np.testing.assert_allclose(samples, whole[round(16000 * answer["start"]) : 16000 * (offset + 4)], atol=1e-3)
+        expected = whole[round(16000 * answer["start"]) : 16000 * (offset + 4)]
+        assert np.std(samples - expected) < 0.02 * np.std(expected)  # AAC's decoder draws some noise anew
 
 
 def test_a_long_clip_comes_in_parts_and_stored_audio_stands_in_for_a_source(tmp_path, out, monkeypatch):

@@ -58,8 +58,9 @@ byId("filters").addEventListener("input", () => {
 });
 byId("filters").addEventListener("keydown", async (event) => {
   if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault(); // a select would open
   await (filterTimer ? onFilter() : work.inTurn(() => {}));
-  focusClip();
+  if (document.activeElement === event.target) focusClip();
 });
 byId("clips").addEventListener("click", (event) => {
   const line = event.target.closest(".line");
