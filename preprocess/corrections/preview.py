@@ -6,7 +6,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,8 +39,8 @@ _MOMENTS = 9  # by which a voice is known
 
 class Preview:
     """``clips`` has every clip but the variants, by id. Each is its manifest row, with its span before any trimming,
-    its ``recording``, and a ``reject`` with its reason and message if it is left out. It is for one thread, and for
-    the directory as it is now, so make a new one after a run.
+    its ``recording``, a ``reject`` with its reason and message if it is left out, and no word times. It is for one
+    thread, and for the directory as it is now, so make a new one after a run.
 
     A run gives the ``files`` that it reads. By default they are those of the last run.
     """
@@ -49,6 +49,7 @@ class Preview:
         self._root, self._record = root, Record.of(root)
         self.files = files or files_of(root, Lineage(root).corrections)
         self._cuts = bool(read_info(root).get("uncut"))
+        self._words: dict[str, bytes] = {}  # as JSON, since as objects they would take most of the memory
         self._published = {clip["id"]: clip for clip in self._published_clips()}
         self._contents: dict[str, str] = {}
         self._signatures: object = None
@@ -68,6 +69,8 @@ class Preview:
             for clip in (x for x in clips if VARIANT_OF not in x):
                 clip["recording"] = recording_of(clip["id"]) if self._cuts else clip["id"]
                 clip.update(listed.get(clip["id"], ()))
+                if times := clip.pop(WORD_TIMES, None):
+                    self._words[clip["id"]] = orjson.dumps(times)
                 yield clip
 
     def refresh(self) -> bool:
@@ -104,26 +107,27 @@ class Preview:
         for pin in self._pins.values():
             origin = restored.get(pin.origins[0].id) or clips.get(pin.origins[0].id)
             if pin != before.get(pin.id) and origin:
-                made[pin.id] = self._with_word_times(_pinned(pin, origin))
+                made[pin.id] = _pinned(pin, origin)
         for taken in {origin.id for pin in self._pins.values() for origin in pin.origins}:
             restored.pop(taken, None)
             if taken not in self._pins:
                 clips.pop(taken, None)
-        return clips | {name: self._with_word_times(clip) for name, clip in restored.items()} | made
+        return clips | restored | made
 
-    def _with_word_times(self, clip: Clip) -> Clip:
-        if WORD_TIMES not in clip:
-            return clip
-        others = (x for x in self._by_source[clip["source"]] if x.get("channel") == clip.get("channel"))
-        end = clip["offset"] + (clip["duration"] or math.inf)
-        spoken = words.spoken_in(clip["offset"], end, ((x["offset"], x.get(WORD_TIMES)) for x in others))
-        return clip | {WORD_TIMES: words.timed(clip["text"] or "", spoken)}
+    def word_times(self, clip: Clip) -> list[words.Word] | None:
+        """Of one of ``clips``, for its text and span as they are now."""
+        start, end = clip["offset"], clip["offset"] + (clip["duration"] or math.inf)
+        others = [x for x in self._by_source[clip["source"]] if x.get("channel") == clip.get("channel")]
+        near = [x for x in others if x["offset"] < end and x["offset"] + (x["duration"] or math.inf) > start]
+        timed = ((x["offset"], orjson.loads(self._words[x["id"]])) for x in near if x["id"] in self._words)
+        return words.timed(clip["text"] or "", words.spoken_in(start, end, timed))
 
     def _with_speakers(self, clips: dict[str, Clip], speakers: Speakers) -> dict[str, Clip]:
         given = {x.id: speakers.given[x.speaker_row] for x in self._pins.values() if x.speaker_row in speakers.given}
+        name_of = cache(speakers.name_of)
         for clip_id, clip in clips.items():
             listed = _listed_speaker(clip)
-            name = given.get(clip_id) or speakers.name_of(listed)
+            name = given.get(clip_id) or name_of(listed)
             if name != clip["speaker"]:
                 clips[clip_id] = clip | {"speaker": name, LISTED_SPEAKER: listed}
         return clips
@@ -198,7 +202,8 @@ class Preview:
     def _anchor(self, clip_id: str | None, *, with_words: bool) -> Anchor | None:
         if not (clip := self.clips.get(clip_id or "")):
             return None
-        return Anchor.of(clip | {"speaker": _listed_speaker(clip)}, self._content_of(clip), with_words=with_words)
+        heard = {"speaker": _listed_speaker(clip), WORD_TIMES: self.word_times(clip) if with_words else None}
+        return Anchor.of(clip | heard, self._content_of(clip), with_words=with_words)
 
     def _moments_of(self, speaker: str, *, is_old: bool) -> list[Moment]:
         """From all over the corpus. A name that a person made up has none, since it cannot move."""
