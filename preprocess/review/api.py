@@ -34,7 +34,7 @@ class Api:
         self._load()
 
     def _load(self) -> None:
-        gc.disable()  # a large manifest is millions of objects and no garbage, and collecting doubles the time
+        gc.disable()  # a large manifest is many objects and no garbage
         try:
             self.catalogue = Catalogue(self._root)
         finally:
@@ -106,7 +106,9 @@ class Api:
         return self._add(id=id, **changes) | {"clip": self.clip(id)}
 
     def split(self, id: str, version: str, time: float | None, before: str, after: str, is_by_caret: bool) -> Json:
-        fields = split_fields(self._as_shown(id, version), time, before, after, is_by_caret=is_by_caret)
+        clip = self._as_shown(id, version)
+        words = self.catalogue.view.word_times(clip) or []
+        fields = split_fields(clip, words, time, before, after, is_by_caret=is_by_caret)
         return self._add(id=id, **fields) | {"clip": self.clip(id)}
 
     def rename(self, old: str, new: str) -> Json:

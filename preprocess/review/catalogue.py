@@ -123,8 +123,7 @@ class Catalogue:
         if score := filters.get("score"):
             least, most = float(filters.get("least") or -math.inf), float(filters.get("most") or math.inf)
             clips = [x for x in clips if least <= score_of(x, score) <= most]
-        clips.sort(key=_place)
-        return clips if filters.get("order") == "time" else self.doubt.ranked(clips)
+        return sorted(clips, key=_place) if filters.get("order") == "time" else self.doubt.ranked(clips)
 
     def _shown(self, which: str) -> list[Clip]:
         """A clip that was dropped here stays among the kept, so that it can be found and brought back."""

@@ -4,13 +4,14 @@ from itertools import accumulate
 from typing import Any
 
 from preprocess.corrections.preview import Clip
-from preprocess.corrections.row import WORD_TIMES
+from preprocess.corrections.words import Word
 from preprocess.errors import CorpusError
 
 
-def split_fields(clip: Clip, time: float | None, before: str, after: str, *, is_by_caret: bool) -> dict[str, Any]:
+def split_fields(
+    clip: Clip, words: list[Word], time: float | None, before: str, after: str, *, is_by_caret: bool
+) -> dict[str, Any]:
     """``before`` and ``after`` are the text on each side of the caret. With word times, one place is enough."""
-    words = clip.get(WORD_TIMES) or []
     is_within_text = bool(before.strip() and after.strip())
     if is_by_caret and is_within_text and len(words) > 1:
         return {"split_at": round(clip["offset"] + _pause_after(before, words), 3)}
@@ -25,7 +26,7 @@ def split_fields(clip: Clip, time: float | None, before: str, after: str, *, is_
     return {"split_at": round(time, 3)}
 
 
-def _pause_after(text: str, words: list[dict[str, Any]]) -> float:
+def _pause_after(text: str, words: list[Word]) -> float:
     """The middle of the gap between two words that is nearest to the end of that text."""
     ends = list(accumulate(_letters(word["word"]) for word in words[:-1]))
     last = min(range(len(ends)), key=lambda number: abs(ends[number] - _letters(text)))

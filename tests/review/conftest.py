@@ -8,6 +8,8 @@ from preprocess import load_audio
 from tests.review.texts import ARABIC, CHINESE, LONG, MARKUP
 from tests.support import NO_SSL, SAMPLE, run, write
 
+SETTINGS = NO_SSL, "~stages.pitch", "max_failed=1", "keep.min.heard_confidence=0.2", "sample_rate=16000"
+
 
 @pytest.fixture(scope="session")
 def listed(tmp_path_factory):
@@ -41,8 +43,7 @@ def listed(tmp_path_factory):
     others = {"speaker": "bob", "text": "Some cards.", "heard": None, "heard_confidence": 0.99}
     rows += [{"id": name, "audio": f"{name}.wav"} | others for name in ("loud", "broken", "absent")]
     (corpus / "clips.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    settings = NO_SSL, "~stages.pitch", "max_failed=1", "keep.min.heard_confidence=0.2", "sample_rate=16000"
-    run(corpus / "clips.jsonl", corpus.parent / "out", *settings)
+    run(corpus / "clips.jsonl", corpus.parent / "out", *SETTINGS)
     return corpus.parent / "out"
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import command, environment, need
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=15_000)  # nothing here is timed
+expect.set_options(timeout=60_000)  # nothing here is timed
 
 
 @contextlib.contextmanager

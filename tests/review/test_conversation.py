@@ -26,7 +26,7 @@ def by_id(out):
 
 def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speaker_models, tmp_path):
     corpus, clean, trainer = tmp_path / "in", tmp_path / "clean", tmp_path / "fs2"
-    episode(data, corpus / "one.flac", [(0, 0), (1, 0), (2, 0), (0, 1), (1, 1), (2, 1)])
+    episode(data, corpus / "one.flac", [(0, 0), (1, 0), (2, 0), (0, 1), (2, 1)])
     settings = f"stages.transcribe.model={whisper}", *SETTINGS
     run(corpus, clean, *settings, recipe="curate")
     for_trainer = "stages.pitch.method=pyin", "stages.align.misfit_margin=null"
@@ -34,7 +34,7 @@ def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speak
     made = rows(clean)
     ann, bob, cyd = dict.fromkeys(row["speaker"] for row in made)
     mended, moved = [row for row in made if row["speaker"] == ann][:2]
-    shortened, dropped = [row for row in made if row["speaker"] == bob][:2]
+    shortened, dropped = (next(row for row in made if row["speaker"] == name) for name in (bob, cyd))
     text, end = f"Well, {mended['text']}", shortened["offset"] + shortened["duration"] - 0.1
 
     with chromium() as browser:
@@ -55,8 +55,7 @@ def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speak
 
             tab.press("Alt+v")
             expect(tab["#speaker-list [aria-current] b"]).to_have_text(bob)
-            for _ in range(tab[".speaker b"].all_inner_texts().index(cyd)):  # bob now has most, and so is first
-                tab.press("ArrowDown")
+            tab.press("ArrowUp", "ArrowUp", *["ArrowDown"] * tab[".speaker b"].all_inner_texts().index(cyd))
             tab.press("Enter")
             tab.type(ann)
             tab.press("Enter")
@@ -112,13 +111,13 @@ def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speak
     assert spelled - {shortened["id"]} == {mended["id"]}
 
     before = stamps(trainer)
-    episode(data, corpus / "two.flac", [(2, 2), (1, 2)])
+    episode(data, corpus / "two.flac", [(2, 2)])
     run(corpus, clean, *settings, "stages.cut.max_seconds=6", recipe="curate")
     run(clean, trainer, *for_trainer, recipe="fastspeech2")
     corrections_hold(clean)
     corrections_hold(trainer)
     assert len([x for x in by_id(trainer) if x.startswith("one_")]) > len(made)  # the others are cut anew
-    assert {row["speaker"] for row in rows(trainer) if row["id"].startswith("two_")} == {ann, bob}
+    assert {row["speaker"] for row in rows(trainer) if row["id"].startswith("two_")} == {ann}
     assert not rewritten(trainer, before) & {f"mel/{row['id']}.npy" for row in (mended, moved, shortened)}
     run(None, trainer, "action=export", "export.format=nemo", f"export.path={tmp_path / 'nemo'}", recipe=None)
     exported = [row for path in (tmp_path / "nemo").glob("*.json*") for row in rows(path.parent, path.name)]

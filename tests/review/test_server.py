@@ -18,6 +18,7 @@ from preprocess.review.api import Api
 from preprocess.review.differences import differences
 from preprocess.review.server import app_of
 from preprocess.store.directory import Directory
+from tests.review.conftest import SETTINGS
 from tests.support import NO_SSL, SAMPLE, encode, rows, run, stamps, tones
 
 pytestmark = pytest.mark.quick
@@ -118,7 +119,7 @@ def test_the_last_reports_findings_are_used_too(made):
     assert Client(made).ids(finding="duplicate") == ["plain"]
 
 
-def test_a_review_resumes_and_knows_what_is_applied(client, made):
+def test_a_review_resumes_and_knows_what_is_applied(client, made, listed):
     first, second, third, *_ = client.ids()
     client.edit(first, accept=True)
     key = client.edit(second, text="Mended.").json["key"]
@@ -129,7 +130,7 @@ def test_a_review_resumes_and_knows_what_is_applied(client, made):
         return [again.get("clip", id=name)["state"] for name in (first, second, third)], again.get("state")["pending"]
 
     assert states() == (["accepted", "pending", "new"], 1)
-    run(None, made, recipe=made / "dataset.json")
+    run(listed.parent / "in/clips.jsonl", made, *SETTINGS)
     assert states() == (["accepted", "applied", "new"], 0)
     again.post("undo", key=key)
     assert states() == (["accepted", "pending", "new"], 1)

@@ -7,7 +7,7 @@ import * as history from "./history.js";
 import { bind, drawHints } from "./keys.js";
 import * as list from "./list.js";
 import { notify } from "./notices.js";
-import { Gone } from "./server.js";
+import { Gone, post } from "./server.js";
 import * as speakers from "./speakers.js";
 import * as status from "./status.js";
 import * as work from "./work.js";
@@ -19,8 +19,11 @@ let followed = {}; // the state of the server that the page shows
 let filterTimer = null;
 let isUntouched = true; // nobody has begun to work on the clip that the page chose
 
-async function relist(wanted) {
-  await work.open(await list.load(wanted), { plays: false });
+// A clip that is being worked on stays in view as long as it exists, even if it no longer fits the filters.
+async function relist(current) {
+  const resumed = await list.load(current);
+  const [kept] = current ? await post("lines", { ids: [current] }) : [];
+  await work.open(kept?.id ?? resumed, { plays: false });
 }
 
 function focusClip() {
@@ -49,7 +52,7 @@ async function watch() {
 function onFilter() {
   clearTimeout(filterTimer);
   filterTimer = null;
-  return work.inTurn(relist);
+  return work.inTurn(() => relist());
 }
 
 byId("filters").addEventListener("input", () => {
