@@ -49,7 +49,7 @@ class Preview:
         self._root, self._record = root, Record.of(root)
         self.files = files or files_of(root, Lineage(root).corrections)
         self._cuts = bool(read_info(root).get("uncut"))
-        self._words: dict[str, bytes] = {}  # as JSON, since as objects they would take most of the memory
+        self._words: dict[str, str] = {}  # as JSON, since as objects they would take most of the memory
         self._published = {clip["id"]: clip for clip in self._published_clips()}
         self._contents: dict[str, str] = {}
         self._signatures: object = None
@@ -70,7 +70,7 @@ class Preview:
                 clip["recording"] = recording_of(clip["id"]) if self._cuts else clip["id"]
                 clip.update(listed.get(clip["id"], ()))
                 if times := clip.pop(WORD_TIMES, None):
-                    self._words[clip["id"]] = orjson.dumps(times)
+                    self._words[clip["id"]] = orjson.dumps(times).decode()  # its bytes hold on to spare room
                 yield clip
 
     def refresh(self) -> bool:
