@@ -35,6 +35,7 @@ def test_an_installed_copy_runs_the_recipe_from_another_folder(tmp_path, way):
     assert made[0]["source"].startswith(str(tmp_path / "site"))
     assert (tmp_path / "site/preprocess/_data/egs/sample/LICENSE").exists()
     assert (tmp_path / "site/preprocess/models/encoders/speaker_constants.json").exists()
+    assert (tmp_path / "site/preprocess/review/page/main.js").exists()
 
 
 def test_the_sample_is_under_a_megabyte():

@@ -1,5 +1,6 @@
 """A directory's clips as the page lists them: corrected, with their doubts and how far each is reviewed."""
 
+import logging
 import math
 import threading
 from collections import defaultdict
@@ -9,7 +10,7 @@ from pathlib import Path
 from preprocess.corpus.segments import segment_id
 from preprocess.corrections.preview import DROPPED, Clip, Preview
 from preprocess.corrections.row import Correction
-from preprocess.errors import CorpusError
+from preprocess.errors import CorpusError, PreprocessError
 from preprocess.review.doubt import Doubt, findings_of, score_of
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import INFO, REJECTED, allow_recorded_buckets
@@ -65,6 +66,8 @@ class Catalogue:
     def _check(self) -> None:
         try:
             self.doubt.findings = findings_of(self.data)
+        except PreprocessError as error:
+            logging.getLogger(__name__).warning("The clips are ordered only by their scores. %s", error)
         finally:
             self.is_checked = True
 

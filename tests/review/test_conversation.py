@@ -43,7 +43,6 @@ def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speak
             tab.find(mended["id"])
             tab.press("Tab")
             assert tab.hears() == pytest.approx(mended["duration"], abs=0.001)
-            tab.press("Control+Home")
             tab.type("Well, ")
             expect(tab["#marks mark"]).to_have_text("Well")
 

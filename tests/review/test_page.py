@@ -22,6 +22,7 @@ def test_text_stays_text_and_fits_and_nothing_else_is_fetched(made):
             expect(tab["#text"]).to_have_value(text)
             assert tab["#text"].evaluate("x => x.matches(':dir(rtl)')") == (name == "arabic")
             assert tab["#text"].evaluate("x => x.scrollHeight <= x.clientHeight")
+            expect(tab["#sound"]).to_be_in_viewport(ratio=1)
             for box in ("html", "#clip"):
                 assert tab[box].evaluate("x => x.scrollWidth <= x.clientWidth")
         assert tab["#heard mark"].all_inner_texts() == ["b", "more", "b"]
@@ -39,6 +40,7 @@ def test_two_tabs_and_a_server_that_is_gone(made):
             ours, theirs, idle = (Tab(browser, address).wait_for_checks() for _ in range(3))
             for tab in (ours, theirs, idle):
                 tab.find("wrong")
+                tab.press("End")
             ours.page.route("**/api/state?", lambda _: None)  # it has not yet heard of the other's edit
             ours.page.wait_for_event("request", lambda request: "api/state" in request.url)
             theirs.type(" Theirs.")

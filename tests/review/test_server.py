@@ -224,3 +224,16 @@ def test_a_missing_extra_or_directory_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "flask" else find_spec(name))
     with pytest.raises(SettingsError, match="action=review needs the review extra"):
         run(None, tmp_path / "none", "action=review", recipe=None)
+
+
+@pytest.mark.slow
+def test_clips_in_a_parquet_file_in_a_bucket_are_played(s3, tmp_path, out, monkeypatch):  # noqa: F811
+    clips = sorted(SAMPLE.glob("cards/*.flac"))
+    cells = [{"audio": {"bytes": path.read_bytes(), "path": path.name}, "text": "Cards."} for path in clips]
+    parquet.write_table(pyarrow.Table.from_pylist(cells), tmp_path / "clips.parquet")
+    address = s3.put("review/clips.parquet", (tmp_path / "clips.parquet").read_bytes())
+    run("s3://" + BUCKET + "/review", out, "~stages.pitch", NO_SSL, "stages.audio.write=false")
+    monkeypatch.setattr(addresses, "_allowed", set())  # as in a new process
+    client = Client(out)
+    for number in (2, 0):
+        np.testing.assert_allclose(client.samples(rows(out)[number]["id"])[0], load_audio(clips[number]), atol=1e-4)

@@ -71,7 +71,8 @@ function setChosen(field, chosen) {
 export function chooseSpeaker() {
   if (!work.clip) return;
   const { speaker, before, after } = work.clip;
-  setChosen("speaker", speakers.ask("Who speaks in this clip?", speaker, "a new speaker", [before?.speaker, after?.speaker]));
+  const nearby = [before?.speaker, after?.speaker];
+  setChosen("speaker", speakers.ask("Who speaks in this clip?", speaker, "a new speaker", nearby));
 }
 
 export const chooseLanguage = () => setChosen("language", choose("Its language, such as en or German", [], ""));

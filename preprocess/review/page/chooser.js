@@ -6,6 +6,11 @@ const MOST_SHOWN = 9;
 const dialog = byId("chooser");
 const input = byId("chooser-input");
 
+function lineOf([name, note]) {
+  const onclick = () => dialog.close(name);
+  return element("li", { onclick }, element("bdi", {}, name), element("span", { className: "soft" }, note));
+}
+
 // `choices` are pairs of a name and a note, the likeliest first. Resolves to a name, or to "" if none is chosen.
 export function choose(title, choices, noteOnNew) {
   let names = [];
@@ -19,9 +24,7 @@ export function choose(title, choices, noteOnNew) {
     if (typed && !same.length) shown.push([typed, noteOnNew]);
     names = shown.map(([name]) => name);
     place = clamp(place, 0, Math.max(names.length - 1, 0));
-    const lines = shown.map(([name, note]) =>
-      element("li", { onclick: () => dialog.close(name) }, element("bdi", {}, name), element("span", { className: "soft" }, note)),
-    );
+    const lines = shown.map(lineOf);
     lines[place]?.setAttribute("aria-current", "true");
     byId("choices").replaceChildren(...lines);
   }

@@ -15,8 +15,13 @@ export function drawMarks(pieces = [[text.value, false]]) {
 }
 
 export function drawText(clip) {
-  const isAsTyped = text.dataset.id === clip.id && text.value.trim() === clip.text; // a space must not vanish mid-sentence
+  const isSameClip = text.dataset.id === clip.id;
+  const isAsTyped = isSameClip && text.value.trim() === clip.text; // a space must not vanish mid-sentence
   if (!isAsTyped) text.value = clip.text ?? "";
+  if (!isSameClip) {
+    text.setSelectionRange(0, 0);
+    byId("texts").scrollTop = 0;
+  }
   text.dataset.id = clip.id;
   text.readOnly = !clip.correctable;
   const indent = isAsTyped ? text.value.match(/^\s*/)[0] : "";
@@ -33,7 +38,7 @@ export function draw(clip) {
   byId("clip-speaker").textContent = clip.speaker || "no speaker";
   byId("clip-language").textContent = clip.language ?? "no language";
   const reasons = clip.reasons.map((reason) => element("li", {}, reason));
-  if (!reasons.length) reasons.push(element("li", { className: "soft" }, "No check or score casts doubt on it."));
+  if (!reasons.length) reasons.push(element("li", { className: "soft" }, "No check or score singles it out."));
   byId("reasons").replaceChildren(...reasons);
   byId("scores").textContent = Object.entries(clip.scores).map((score) => score.join(" ")).join(" · ");
   byId("texts").lang = clip.language ?? ""; // it chooses between Chinese and Japanese shapes

@@ -14,10 +14,14 @@ const FINE_STEP = 0.01;
 const CURSOR_STEP = 0.5;
 let focusAmongClips = null;
 
+const command = (name, keys, label, run, more = {}) => ({ name, keys, label, run, ...more });
+const shown = (word) => ({ shown: () => word });
+const REPEATS = { repeats: true };
+
 function edge(key, name, direction) {
-  const label = `Move the ${name} ${direction < 0 ? "earlier" : "later"} (Shift: finely)`;
+  const [word, hint] = direction < 0 ? ["earlier", `◂ ${name}`] : ["later", `${name} ▸`];
   const run = (event) => wave.stepEdge(name, direction * (event.shiftKey ? FINE_STEP : EDGE_STEP));
-  return { name: `${name}${direction}`, keys: [key], label, run, repeats: true, shown: () => (direction < 0 ? `◂ ${name}` : `${name} ▸`) };
+  return command(hint, [key], `Move the ${name} ${word} (Shift: finely)`, run, { ...REPEATS, ...shown(hint) });
 }
 
 function dropWord() {
@@ -48,49 +52,49 @@ function leaveText() {
 }
 
 const ofClips = [
-  { name: "play", keys: ["Tab", " "], label: "Play or pause", run: wave.playOrPause, shown: () => "Play" },
-  { name: "again", keys: ["r"], label: "Play from the start", run: wave.playClip },
-  { name: "around", keys: ["c"], label: "Play with what is around it", run: wave.playAround },
-  { name: "back", keys: [",", "ArrowLeft"], label: "Go back half a second", run: () => wave.stepCursor(-CURSOR_STEP), repeats: true },
-  { name: "on", keys: [".", "ArrowRight"], label: "Go on half a second", run: () => wave.stepCursor(CURSOR_STEP), repeats: true },
-  { name: "part", keys: ["g"], label: "Next part of a long clip", run: wave.nextPart },
-  { name: "accept", keys: ["Enter"], label: "Accept it, and go to the next", run: actions.accept, shown: () => "Accept" },
-  { name: "next", keys: ["j", "ArrowDown", "PageDown"], label: "Next clip", run: () => actions.go(1), shown: () => "Next" },
-  { name: "previous", keys: ["k", "ArrowUp", "PageUp"], label: "Previous clip", run: () => actions.go(-1) },
-  { name: "before", keys: ["b"], label: "The clip before it in the recording", run: () => actions.goToNeighbour("before") },
-  { name: "after", keys: ["n"], label: "The clip after it in the recording", run: () => actions.goToNeighbour("after") },
-  { name: "drop", keys: ["d"], label: "Drop it, bring it back, or keep it against a rule", run: actions.dropOrKeep, shown: dropWord },
-  { name: "speaker", keys: ["s"], label: "Choose its speaker", run: actions.chooseSpeaker },
-  { name: "language", keys: ["l"], label: "Give its language", run: actions.chooseLanguage },
-  { name: "text", keys: ["e"], label: "Edit the text", run: () => byId("text").focus() },
-  { name: "leave", keys: ["Escape"], label: "Leave the text, and close a message", run: leaveText },
-  { name: "heard", keys: ["t"], label: "Take what Whisper heard as the text", run: () => work.setText(work.clip?.heard) },
-  { name: "mine", keys: ["i"], label: "Use my text, after another tab's edit", run: work.useRefusedText },
+  command("play", ["Tab", " "], "Play or pause", wave.playOrPause, shown("Play")),
+  command("again", ["r"], "Play from the start", wave.playClip),
+  command("around", ["c"], "Play with what is around it", wave.playAround),
+  command("back", [",", "ArrowLeft"], "Go back half a second", () => wave.stepCursor(-CURSOR_STEP), REPEATS),
+  command("on", [".", "ArrowRight"], "Go on half a second", () => wave.stepCursor(CURSOR_STEP), REPEATS),
+  command("part", ["g"], "Next part of a long clip", wave.nextPart),
+  command("accept", ["Enter"], "Accept it, and go to the next", actions.accept, shown("Accept")),
+  command("next", ["j", "ArrowDown", "PageDown"], "Next clip", () => actions.go(1), shown("Next")),
+  command("previous", ["k", "ArrowUp", "PageUp"], "Previous clip", () => actions.go(-1)),
+  command("before", ["b"], "The clip before it in the recording", () => actions.goToNeighbour("before")),
+  command("after", ["n"], "The clip after it in the recording", () => actions.goToNeighbour("after")),
+  command("drop", ["d"], "Drop it, bring it back, or keep it against a rule", actions.dropOrKeep, { shown: dropWord }),
+  command("speaker", ["s"], "Choose its speaker", actions.chooseSpeaker),
+  command("language", ["l"], "Give its language", actions.chooseLanguage),
+  command("text", ["e"], "Edit the text", () => byId("text").focus()),
+  command("leave", ["Escape"], "Leave the text, and close a message", leaveText),
+  command("heard", ["t"], "Take what Whisper heard as the text", () => work.setText(work.clip?.heard)),
+  command("mine", ["i"], "Use my text, after another tab's edit", work.useRefusedText),
   edge("q", "start", -1),
   edge("w", "start", 1),
   edge("o", "end", -1),
   edge("p", "end", 1),
-  { name: "split", keys: ["x"], label: "Split at the caret, or where it is paused", run: actions.split, shown: () => "Split" },
-  { name: "join", keys: ["m"], label: "Join the clip after it to this one", run: actions.join, shown: () => "Join" },
-  { name: "search", keys: ["/"], label: "Search; Tab goes on to the filters", run: () => document.querySelector("[name=search]").focus() },
+  command("split", ["x"], "Split at the caret, or where it is paused", actions.split, shown("Split")),
+  command("join", ["m"], "Join the clip after it to this one", actions.join, shown("Join")),
+  command("search", ["/"], "Search; Tab goes on to the filters", () => byId("search").focus()),
 ];
 
 const ofSpeakers = [
-  { name: "hear", keys: [" "], label: "Play or pause", run: speakers.playOrPause, shown: () => "Play" },
-  { name: "down", keys: ["ArrowDown", "j"], label: "Next speaker", run: () => speakers.step(1), shown: () => "Next speaker" },
-  { name: "up", keys: ["ArrowUp", "k"], label: "Previous speaker", run: () => speakers.step(-1), shown: () => "Previous" },
-  { name: "right", keys: ["ArrowRight"], label: "Next sample", run: () => speakers.stepSample(1), shown: () => "Next sample" },
-  { name: "left", keys: ["ArrowLeft"], label: "Previous sample", run: () => speakers.stepSample(-1) },
-  { name: "rename", keys: ["Enter", "m"], label: "Rename or merge", run: actions.rename, shown: () => "Rename or merge" },
+  command("hear", [" "], "Play or pause", speakers.playOrPause, shown("Play")),
+  command("down", ["ArrowDown", "j"], "Next speaker", () => speakers.step(1), shown("Next speaker")),
+  command("up", ["ArrowUp", "k"], "Previous speaker", () => speakers.step(-1), shown("Previous")),
+  command("right", ["ArrowRight"], "Next sample", () => speakers.stepSample(1), shown("Next sample")),
+  command("left", ["ArrowLeft"], "Previous sample", () => speakers.stepSample(-1)),
+  command("rename", ["Enter", "m"], "Rename or merge", actions.rename, shown("Rename or merge")),
 ];
 
 export const commands = [
-  ...ofClips.map((command) => ({ ...command, view: "clips" })),
-  ...ofSpeakers.map((command) => ({ ...command, view: "speakers" })),
-  { name: "faster", keys: ["f"], label: "Faster, and then slower", run: faster, shown: () => `Speed ${player.audio.playbackRate}×` },
-  { name: "undo", keys: ["u"], label: "Undo", run: actions.undo, shown: () => "Undo" },
-  { name: "redo", keys: ["y"], label: "Redo", run: actions.redo },
-  { name: "speakers", keys: ["v"], label: "Switch between clips and speakers", run: switchView },
-  { name: "apply", keys: ["a"], label: "Apply the corrections", run: () => byId("applying").showModal() },
-  { name: "help", keys: ["h", "?"], label: "These keys", run: showHelp },
+  ...ofClips.map((each) => ({ ...each, view: "clips" })),
+  ...ofSpeakers.map((each) => ({ ...each, view: "speakers" })),
+  command("faster", ["f"], "Faster, and then slower", faster, { shown: () => `Speed ${player.audio.playbackRate}×` }),
+  command("undo", ["u"], "Undo", actions.undo, shown("Undo")),
+  command("redo", ["y"], "Redo", actions.redo),
+  command("speakers", ["v"], "Switch between clips and speakers", switchView),
+  command("apply", ["a"], "Apply the corrections", () => byId("applying").showModal()),
+  command("help", ["h", "?"], "These keys", showHelp),
 ];

@@ -2,6 +2,7 @@
 //
 // A command has a `name`, `keys`, a `label` and `run`. One with a `view` works only there, and one that is `shown` is
 // listed at the foot of the page. While a text is typed, a key that the text has a use for needs the modifier.
+// Holding a key down runs its command again only if that `repeats`.
 
 import { byId, element } from "./dom.js";
 

@@ -13,9 +13,10 @@ export function stateOf(clip) {
 
 export function lineOf(clip, note = "") {
   const length = clip.end === null ? "" : `${(clip.end - clip.start).toFixed(1)} s`;
-  const about = element("small", {}, element("bdi", {}, clip.speaker ?? ""), clip.speaker && length ? " · " : "", length, note);
-  const isPlain = clip.state === "new" && !clip.rejected;
-  const line = element("li", { className: clip.dropped ? "line dropped" : "line" }, about, isPlain ? "" : stateOf(clip));
+  const dot = clip.speaker && length ? " · " : "";
+  const about = element("small", {}, element("bdi", {}, clip.speaker), dot, length, note);
+  const line = element("li", { className: clip.dropped ? "line dropped" : "line" }, about);
+  if (clip.state !== "new" || clip.rejected) line.append(stateOf(clip));
   line.append(element("p", { dir: "auto" }, clip.text || clip.id));
   if (clip.doubt) line.append(element("small", { className: "reason" }, clip.doubt));
   line.dataset.id = clip.id;

@@ -60,7 +60,8 @@ export async function draw() {
     ids = ids.filter((id) => id === chosen || !gone.has(id));
     place = ids.indexOf(chosen);
   }
-  byId("place").textContent = ids.length ? `${(place + 1).toLocaleString("en")} of ${counted(ids.length, "clip")}` : "No clips";
+  const number = (place + 1).toLocaleString("en");
+  byId("place").textContent = ids.length ? `${number} of ${counted(ids.length, "clip")}` : "No clips";
   byId("list").replaceChildren(...clips.map((clip) => lineOf(clip)));
   const at = clips.findIndex((clip) => clip.id === chosen);
   const line = byId("list").children[at];

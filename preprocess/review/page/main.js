@@ -27,7 +27,7 @@ async function relist(current) {
 }
 
 function focusClip() {
-  byId(work.clip?.text ? "text" : "clip").focus();
+  byId(work.clip?.text ? "text" : "clip").focus({ preventScroll: true });
 }
 
 async function followServer() {

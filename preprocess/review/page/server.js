@@ -22,5 +22,6 @@ export function get(name, query = {}) {
 }
 
 export function post(name, body = {}) {
-  return ask(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  const headers = { "Content-Type": "application/json" };
+  return ask(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
 }
