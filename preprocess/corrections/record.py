@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 
 from preprocess.corrections.row import Anchor, Correction, Moment
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import read_state
 from preprocess.store.ownership.state import write_state
 from preprocess.util.paths import STATE_FOLDER
 
@@ -43,5 +43,5 @@ class Record:
 
     def remember(self, row: Correction) -> None:
         clip, joined = (x and vars(x) for x in (row.clip, row.joined))
-        voices = row.voices and {name: [list(x) for x in moments] for name, moments in row.voices.items()}
+        voices = {name: [list(x) for x in moments] for name, moments in (row.voices or {}).items()}
         self.anchors[row.key] = {"clip": clip, "joined": joined, "voices": voices}

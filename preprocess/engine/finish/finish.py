@@ -22,16 +22,14 @@ from preprocess.engine.plan.unchanged import ClipHashes
 from preprocess.engine.recipe.recipe import Recipe
 from preprocess.store.files import Catalog
 from preprocess.store.format.description import Info
-from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers
-from preprocess.store.format.serialization import read_state, to_json
-from preprocess.store.journal.entry import REVISION, Entry
+from preprocess.store.format.info import INFO, PUBLISHED, SPEAKERS, read_speakers, read_state, to_json
 from preprocess.store.journal.inventory import INVENTORY, clip_line, header_line
-from preprocess.store.journal.journal import Journal, journal_state
+from preprocess.store.journal.journal import REVISION, Entry, Journal, journal_state
 from preprocess.store.journal.partial import PARTIAL
 from preprocess.store.journal.writer import Writer
+from preprocess.store.ownership.owner import Publisher
 from preprocess.store.ownership.records import Kind
 from preprocess.store.ownership.state import remove_state, write_state
-from preprocess.store.publisher import Publisher
 from preprocess.store.upgrade.entries import record_sources
 from preprocess.util.hashing import hash_bytes, hash_file, hash_value, holds
 
@@ -93,7 +91,7 @@ class Finish:
             totals.hints.append(HELD_OUT_BY_TIME)
         if not totals.splits:
             self._owner.withdraw_trainer_index(rewritten=False)
-        info = info | Info(clips=sum(totals.splits.values()), files=[]) | catalog.write(self._out.open)
+        info = info | Info(clips=sum(totals.splits.values()), files=[]) | catalog.write(self._out)
         summaries = self._summaries.write(info, before.get("summaries", {}), self._out) if info["clips"] else {}
         for done in summaries.values():
             totals.hints += done.get("hints", [])

@@ -21,8 +21,7 @@ from preprocess.engine.recipe.steps import Step, result_name
 from preprocess.errors import ClipError, CorpusError, RunError, cause_of
 from preprocess.stages.api import VariantStage
 from preprocess.stages.api.fields import field_value, given_fields
-from preprocess.store.journal.entry import Entry
-from preprocess.store.journal.journal import Journal, journal_state
+from preprocess.store.journal.journal import Entry, Journal, journal_state
 from preprocess.util.hashing import hash_number, hash_value
 
 _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
