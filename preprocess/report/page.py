@@ -32,6 +32,7 @@ from preprocess.store.format.info import (
 from preprocess.store.ownership.ledger import Ledger
 from preprocess.store.ownership.owner import Owner, Publisher, files_set_aside, say_set_aside
 from preprocess.store.ownership.records import Kind
+from preprocess.store.provenance.command import command_with
 from preprocess.store.statistics import measure, nonzero, read_stats, speaker_groups
 from preprocess.store.upgrade.described import needs_text
 from preprocess.util.paths import STATE_FOLDER
@@ -100,6 +101,7 @@ def _lines(results: Sequence[Result], root: Path, exclude: str) -> list[str]:
         lines.append(f"{result.check}: {count}")
         lines += [f"  {x.clip.id if x.clip else x.speaker}: {x.message}" for x in result.findings[:3]]
     if any(finding.clip for result in results for finding in result.findings):
+        lines.append(f"To listen and correct: {command_with(root, 'action=review')}")
         lines.append(
             f"To leave clips out, copy their rows of {AUDIT} to exclude.jsonl, and run the recipe with {exclude}"
         )

@@ -124,7 +124,8 @@ class Catalogue:
         if finding := filters.get("finding"):
             clips = [x for x in clips if finding in self._findings_of(x)]
         if score := filters.get("score"):
-            least, most = float(filters.get("least") or -math.inf), float(filters.get("most") or math.inf)
+            least = float(filters.get("least") or -math.inf)
+            most = float(filters.get("most") or math.inf)
             clips = [x for x in clips if least <= score_of(x, score) <= most]
         return sorted(clips, key=_place) if filters.get("order") == "time" else self.doubt.ranked(clips)
 

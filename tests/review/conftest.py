@@ -40,6 +40,8 @@ def listed(tmp_path_factory):
         | {"heard": heard, "heard_confidence": confidence}
         for number, (name, speaker, text, heard, confidence) in enumerate(said)
     ]
+    words = enumerate(rows[0]["text"].split())
+    rows[0]["word_times"] = [{"word": word, "start": 0.7 * n, "end": 0.7 * n + 0.5} for n, word in words]
     others = {"speaker": "bob", "text": "Some cards.", "heard": None, "heard_confidence": 0.99}
     rows += [{"id": name, "audio": f"{name}.wav"} | others for name in ("loud", "broken", "absent")]
     (corpus / "clips.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

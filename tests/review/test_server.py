@@ -8,16 +8,20 @@ import tarfile
 import time
 
 import numpy as np
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from preprocess import load_audio
 from preprocess.errors import DirectoryError, SettingsError
+from preprocess.io import addresses
 from preprocess.io.wav import decode_wav
 from preprocess.review import sound
 from preprocess.review.api import Api
 from preprocess.review.differences import differences
 from preprocess.review.server import app_of
 from preprocess.store.directory import Directory
+from tests.corpus.test_buckets import s3, server  # noqa: F401
 from tests.review.conftest import SETTINGS
 from tests.support import NO_SSL, SAMPLE, encode, rows, run, stamps, tones
 
@@ -136,6 +140,16 @@ def test_a_review_resumes_and_knows_what_is_applied(client, made, listed):
     assert states() == (["accepted", "pending", "new"], 1)
 
 
+def test_the_caret_alone_splits_a_clip_whose_words_have_times(client):
+    def split(clip_id, before, after):
+        place = {"time": None, "before": before, "after": after, "is_by_caret": True}
+        return client.post("split", id=clip_id, version=client.get("clip", id=clip_id)["version"], **place).json
+
+    first = split("plain", "One two t", "hree four.")["clip"]
+    assert (first["text"], first["end"], first["after"]["text"]) == ("One two", 1.8, "three four.")
+    assert "pause or click where it divides" in split("wrong", "The cat", " sat down.")["message"]
+
+
 def test_a_bad_row_or_a_full_disk_is_said_and_nothing_is_saved(client, made, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -231,8 +245,8 @@ def test_clips_in_a_parquet_file_in_a_bucket_are_played(s3, tmp_path, out, monke
     clips = sorted(SAMPLE.glob("cards/*.flac"))
     cells = [{"audio": {"bytes": path.read_bytes(), "path": path.name}, "text": "Cards."} for path in clips]
     parquet.write_table(pyarrow.Table.from_pylist(cells), tmp_path / "clips.parquet")
-    address = s3.put("review/clips.parquet", (tmp_path / "clips.parquet").read_bytes())
-    run("s3://" + BUCKET + "/review", out, "~stages.pitch", NO_SSL, "stages.audio.write=false")
+    s3.put("review/clips.parquet", (tmp_path / "clips.parquet").read_bytes())
+    run("s3://data/review", out, "~stages.pitch", NO_SSL, "stages.audio.write=false")
     monkeypatch.setattr(addresses, "_allowed", set())  # as in a new process
     client = Client(out)
     for number in (2, 0):

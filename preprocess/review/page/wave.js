@@ -158,7 +158,8 @@ function finishMove(name) {
 }
 
 function isMovable(name) {
-  return sound && clip.correctable && edges.end !== null && edges[name] >= sound.start - 0.01 && edges[name] <= sound.end + 0.01;
+  if (!sound || !clip.correctable || edges.end === null) return false;
+  return edges[name] >= sound.start - 0.01 && edges[name] <= sound.end + 0.01; // it is in sight
 }
 
 export function stepEdge(name, seconds) {
