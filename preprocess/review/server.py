@@ -26,7 +26,7 @@ def review(root: Path) -> NoReturn:
     api = Api(root)
     app = app_of(api, secret)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # it would print every request
-    # A decoder gives up the interpreter's lock for each frame, and would wait 5 ms to get it back from the checks.
+    # Decoding a clip takes twice as long beside a busy thread, such as the checks', at the usual interval.
     sys.setswitchinterval(0.0002)
     with _listener() as listener:
         port = listener.getsockname()[1]

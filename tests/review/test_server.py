@@ -246,7 +246,7 @@ def test_clips_in_a_parquet_file_in_a_bucket_are_played(s3, tmp_path, out, monke
     cells = [{"audio": {"bytes": path.read_bytes(), "path": path.name}, "text": "Cards."} for path in clips]
     parquet.write_table(pyarrow.Table.from_pylist(cells), tmp_path / "clips.parquet")
     s3.put("review/clips.parquet", (tmp_path / "clips.parquet").read_bytes())
-    run("s3://data/review", out, "~stages.pitch", NO_SSL, "stages.audio.write=false")
+    run("s3://data/review", out, "~stages.pitch", NO_SSL, "stages.audio.write=false", "sample_rate=16000")
     monkeypatch.setattr(addresses, "_allowed", set())  # as in a new process
     client = Client(out)
     for number in (2, 0):

@@ -13,7 +13,7 @@ export function counted(count, noun) {
 }
 
 export function clock(seconds) {
-  const time = new Date(Math.round(seconds * 1000)).toISOString();
+  const time = new Date(Math.round(seconds * 100) * 10).toISOString();
   return seconds < 3600 ? time.slice(14, 22) : `${Math.floor(seconds / 3600)}:${time.slice(14, 22)}`;
 }
 
