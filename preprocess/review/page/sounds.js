@@ -32,9 +32,21 @@ function samplesOf(sound, start, end) {
   return sound.samples.subarray(place(start), place(end));
 }
 
+// A plain loop, since this runs over every sample between a key and the first sound.
+export function extremesOf(samples) {
+  let low = 0;
+  let high = 0;
+  for (let at = 0; at < samples.length; at++) {
+    if (samples[at] < low) low = samples[at];
+    if (samples[at] > high) high = samples[at];
+  }
+  return [low, high];
+}
+
 // Never quite 0, so that silence stays a line and is not raised to a hiss.
 export function peakOf(sound, start, end) {
-  return samplesOf(sound, start, end).reduce((peak, sample) => Math.max(peak, Math.abs(sample)), LEAST_PEAK);
+  const [low, high] = extremesOf(samplesOf(sound, start, end));
+  return Math.max(-low, high, LEAST_PEAK);
 }
 
 // By which a quiet span is raised, so that nobody need reach for the volume between clips.
@@ -43,7 +55,8 @@ export const gainOf = (sound, start, end) => Math.max(AUDIBLE_PEAK / peakOf(soun
 // A WAV file of just that span. A player that was told to stop at an edge would run past it.
 export function wavOf(sound, start, end, mostGain) {
   const gain = Math.min(gainOf(sound, start, end), mostGain);
-  const samples = samplesOf(sound, start, end).map((sample) => sample * gain);
+  const samples = samplesOf(sound, start, end).slice();
+  for (let at = 0; at < samples.length; at++) samples[at] *= gain;
   const header = new DataView(sound.header.slice().buffer);
   header.setUint32(4, WAV_HEADER - 8 + samples.byteLength, true);
   header.setUint32(WAV_HEADER - 4, samples.byteLength, true);

@@ -3,7 +3,7 @@
 import { byId, clamp, clock } from "./dom.js";
 import * as player from "./player.js";
 import { Refused } from "./server.js";
-import { gainOf, peakOf, soundOf } from "./sounds.js";
+import { extremesOf, gainOf, peakOf, soundOf } from "./sounds.js";
 
 const SHORTEST = 0.1; // seconds between the edges
 const AT_EDGE = 1; // seconds that are played to judge an edge
@@ -82,15 +82,14 @@ function drawWave() {
   canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
   canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
   const step = sound.samples.length / canvas.width;
-  const columns = Array.from({ length: canvas.width }, (_, x) => {
-    const samples = sound.samples.subarray(Math.floor(x * step), Math.ceil((x + 1) * step));
-    return [Math.min(0, ...samples), Math.max(0, ...samples)];
-  });
   const middle = canvas.height / 2;
   const scale = (0.92 * middle) / peakOf(sound, clip.start, clip.end ?? sound.end);
   const pen = canvas.getContext("2d");
   pen.fillStyle = "#9db0f5";
-  columns.forEach(([low, high], x) => pen.fillRect(x, middle - high * scale, 1, Math.max((high - low) * scale, 1)));
+  for (let x = 0; x < canvas.width; x++) {
+    const [low, high] = extremesOf(sound.samples.subarray(Math.floor(x * step), Math.ceil((x + 1) * step)));
+    pen.fillRect(x, middle - high * scale, 1, Math.max((high - low) * scale, 1));
+  }
 }
 
 function place() {
