@@ -12,6 +12,7 @@ import numpy as np
 from preprocess.io.location import container_of
 from preprocess.store.provenance.lineage import Lineage, directory_holding
 from preprocess.util.hashing import hash_number
+from preprocess.util.paths import slashed
 
 # The first folder has two characters or more, unlike that of AudioSet's label /m/09x0r. Text follows it, unlike /IPA/.
 _ROOT = r"(?:(?:file://)?/[\w.-]{2,}/|~(?:[a-z]\w*)?/|\.\./[^/\s]+/|[A-Za-z]:[\\/]|\\\\)(?=[\w.])"
@@ -52,7 +53,7 @@ class PublicNames:
         lineage = Lineage(root).with_earlier()
         corpora = [Path(path) for directory in lineage for path in directory.corpus_paths]
         homes = [path if path.is_dir() else path.parent for path in corpora if not directory_holding(path)]
-        self._above_corpus = {"/", *(os.path.join(parent, "") for home in homes for parent in home.parents)}
+        self._above_corpus = {"/", *(slashed(os.path.join(parent, "")) for home in homes for parent in home.parents)}
         # Each corpus of several sources has put a source's name before the id.
         joins = sum(bool(x.info.get("recipe", {}).get("corpus", {}).get("sources")) for x in lineage)
         self._prefix_lengths = range(min(joins, 1), joins + 1)

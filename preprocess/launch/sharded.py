@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 from preprocess.config.build import build_settings
-from preprocess.corpus.corpus import Corpus
 from preprocess.display.messages import print_summary, printable, showing_messages
 from preprocess.display.progress import Progress
 from preprocess.engine.result import Summary
@@ -26,18 +25,19 @@ from preprocess.engine.run import Run
 from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import PreprocessError, SettingsError
+from preprocess.io.addresses import local_path
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 from preprocess.store.format.info import read_info, read_state
 from preprocess.store.journal import liveness
 from preprocess.store.journal.journal import writer_folders
 from preprocess.store.ownership.state import write_state
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, absolute
 from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 FINISH = "finish"  # in the names of the finishing job's files, where a shard has its index
 OUT_OF_TIME = ".out_of_time"  # the suffix of the file that a job leaves when it is not requeued again
-_CLIPS_PER_SHARD, _MOST_SHARDS = 5000, 100  # where shard.count is not given
+_CLIPS_PER_SHARD, _RECORDINGS_PER_SHARD, _MOST_SHARDS = 5000, 5, 100  # where shard.count is not given
 
 
 @dataclass
@@ -56,7 +56,7 @@ class ClusterJob:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.path.extend(x for x in self.search_path if x not in sys.path)
         config = self.config | {"shard": {"index": index or 0, "count": self.count}}
-        marker = self.results / f"{FINISH if index is None else index}.json"
+        marker = self.outcome_of(index)
         try:
             with showing_messages(), Progress() as progress:
                 run = Run(build_settings(config))
@@ -71,6 +71,9 @@ class ClusterJob:
             sys.exit(error.exit_status)
         print_summary(summary)
         _leave_outcome(marker, summary)
+
+    def outcome_of(self, index: int | None) -> Path:
+        return self.results / f"{FINISH if index is None else index}.json"
 
 
 def _leave_outcome(path: Path, summary: Summary) -> None:
@@ -146,6 +149,8 @@ class Shards:
         self.root, self.count, self.folder = run.root, job.count, job.results
         # Of each shard, and last of the finishing step. A launcher whose logs lie elsewhere replaces them.
         self.logs = [self.folder / f"{name}.log" for name in (*range(self.count), FINISH)]
+        places = (local_path(place) for source in run.corpus.places for place in source if place)
+        self.inputs = [absolute(place) for place in places if place]  # the corpus's paths on a disk
 
     def show_progress(self) -> None:
         outcomes = (read_state(self.folder / f"{index}.json") for index in range(self.count))
@@ -162,7 +167,7 @@ class Shards:
         """Write the manifest in this process, unless a shard has left work undone."""
         outcome = Summary("run", self.root)
         self._run.finish_if_last(outcome)
-        _leave_outcome(self.folder / f"{FINISH}.json", outcome)
+        _leave_outcome(self.job.outcome_of(None), outcome)
 
     def summary(self) -> Summary:
         return gather(self.root, self.folder, self.logs)
@@ -188,7 +193,7 @@ class ShardLauncher(Launcher):
         first_shard = ShardSettings(index=0, count=settings.shard.count or 1)
         run = Run(replace(settings, shard=first_shard), anew=True)
         _require_importable(run)
-        count = _count_shards(run.corpus, settings.shard.count)
+        count = _count_shards(run, settings.shard.count)
         folder = _new_log_folder(run.root, type(self).__name__.lower())
         save_divided(run.root, run.corpus, settings, count)
         search_path = [os.path.abspath(entry) for entry in sys.path]
@@ -207,8 +212,11 @@ def _require_importable(run: Run) -> None:
             )
 
 
-def _count_shards(corpus: Corpus, wanted: int | None) -> int:
-    count = wanted or min(math.ceil(len(corpus) / _CLIPS_PER_SHARD), _MOST_SHARDS)
+def _count_shards(run: Run, wanted: int | None) -> int:
+    corpus = run.corpus
+    is_cut = len(run.recipe.pipelines) > 1
+    each = _RECORDINGS_PER_SHARD if is_cut else _CLIPS_PER_SHARD
+    count = wanted or min(math.ceil(len(corpus) / each), _MOST_SHARDS)
     containers = len(corpus.container_sizes)
     if corpus.container_sizes.total() == len(corpus) and count > containers:
         log.info("Each container goes to one shard, so this corpus has work for only %s.", counted(containers, "shard"))

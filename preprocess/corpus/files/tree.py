@@ -3,6 +3,7 @@
 import io
 import os
 import pathlib
+import posixpath
 import tempfile
 import threading
 import weakref
@@ -43,7 +44,7 @@ class Tree:
         self._files.add(path)
         is_known = False
         while not is_known:
-            path, child = os.path.split(path)
+            path, child = posixpath.split(path)
             is_known = path in self._folders
             self._folders[path].add(child)
 
@@ -62,10 +63,10 @@ class Tree:
             return self.prefix.removesuffix(SEPARATOR).rstrip("/")
         if path.startswith(f"{self.top}/"):
             return self.prefix + path.removeprefix(f"{self.top}/")
-        return self.prefix + os.path.relpath(path, self.top)
+        return self.prefix + posixpath.relpath(path, self.top)
 
     def path_of(self, name: str) -> str:
-        return os.path.normpath(f"{self.top}/{name.removeprefix(self.prefix)}")
+        return posixpath.normpath(f"{self.top}/{name.removeprefix(self.prefix)}")
 
     def lists(self, path: str) -> bool:
         return path in self._files or self.is_dir(path)
@@ -75,11 +76,11 @@ class Tree:
         return path in self._files and path not in self._folders and path not in self.damaged
 
     def is_dir(self, path: str) -> bool:
-        return os.path.normpath(path) in self._folders
+        return posixpath.normpath(path) in self._folders
 
     def entries(self, folder: str) -> tuple[list[str], list[str]]:
         names = self._folders.get(folder, set())
-        start = os.path.join(folder, "")
+        start = posixpath.join(folder, "")
         folders = {name for name in names if start + name in self._folders}
         return list(folders), list(names - folders)
 

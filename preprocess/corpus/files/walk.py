@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from preprocess.corpus.files.path import Path
 from preprocess.errors import CorpusError
 from preprocess.io.containers import suffix_of
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, slashed
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def _current_snapshot(folder: Path, revisions: list[str]) -> list[str]:
 
 def walk(root: str | Path) -> Iterator[tuple[Path, tuple[str, ...], list[str]]]:
     """Yield (folder, its parts below root, its files), in sorted order. Links are followed, each folder once."""
-    root = Path(root) if isinstance(root, str) else root
+    root = Path(slashed(root)) if isinstance(root, str) else root
     top = root.resolve().prefix
     seen = set()
     pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]

@@ -11,6 +11,7 @@ from preprocess.corpus.item import Item, unsupported
 from preprocess.corpus.settings import SourceSettings
 from preprocess.io.addresses import NOT_ALLOWED, is_address, is_within, without_secrets
 from preprocess.io.containers import SEPARATOR, split_source
+from preprocess.util.paths import is_rooted, slashed
 
 _EXTENSIONS = (*AUDIO_EXTENSIONS, ".WAV", ".MP3", ".FLAC")  # for a name that has none
 
@@ -18,12 +19,12 @@ _EXTENSIONS = (*AUDIO_EXTENSIONS, ".WAV", ".MP3", ".FLAC")  # for a name that ha
 def cleaned(item: Item, listing: Path, settings: SourceSettings) -> Item:
     if item.problem:
         return item
-    name = item.source.removeprefix("file://")
+    name = slashed(item.source.removeprefix("file://"))
     if settings.strip_prefix:
         prefix = settings.strip_prefix.replace("\\", "/")
-        slashed = name.replace("\\", "/")
-        if slashed.startswith(prefix):
-            name = slashed.removeprefix(prefix).lstrip("/")
+        with_slashes = name.replace("\\", "/")
+        if with_slashes.startswith(prefix):
+            name = with_slashes.removeprefix(prefix).lstrip("/")
     if is_address(name) and not _is_given(name, listing):
         plain = without_secrets(item.source)
         return Item(plain, item.id or plain, problem=("unsupported_source", f"{listing}: {plain} {NOT_ALLOWED}"))
@@ -35,7 +36,7 @@ def cleaned(item: Item, listing: Path, settings: SourceSettings) -> Item:
     if is_address(name):
         item.source = str(listing.named(name))
     else:
-        item.source = os.path.normpath(os.path.expanduser(name) if name.startswith("~/") else name)
+        item.source = slashed(os.path.normpath(os.path.expanduser(name) if name.startswith("~/") else name))
     if member:  # tidied apart, so that ".." in a member cannot lead to another file
         item.source += SEPARATOR + posixpath.normpath(member)
     return item
@@ -50,7 +51,7 @@ def _is_given(address: str, listing: Path) -> bool:
 
 def is_absolute(name: str, base: Path) -> bool:
     """Whether it is a path from the root of the disk, or an address that may be opened."""
-    return name.startswith("/") or (is_address(name) and _is_given(name, base))
+    return is_rooted(name) or (is_address(name) and _is_given(name, base))
 
 
 def file_named(name: str, base: Path) -> tuple[Path, str]:
@@ -71,7 +72,7 @@ def file_named(name: str, base: Path) -> tuple[Path, str]:
 
 def joined(name: str, base: Path) -> Path:
     if is_absolute(name, base):
-        return base.named(posixpath.normpath(name) if name.startswith("/") and ".." in name else name)
+        return base.named(slashed(os.path.normpath(name)) if is_rooted(name) and ".." in name else name)
     if ".." in name:
         return base.at(os.path.normpath(os.path.join(base.resolve().inner, name)))
     return base.at(f"{base.inner.rstrip('/')}/{name}")

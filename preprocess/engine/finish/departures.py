@@ -19,6 +19,7 @@ from preprocess.store.journal.journal import UNCUT, Journal
 from preprocess.store.journal.memory import origins_of, rows_in
 from preprocess.store.provenance.absence import Absences, mount_points, why_damaged
 from preprocess.util.hashing import hash_number, hash_value
+from preprocess.util.paths import slashed
 
 
 class Departures:
@@ -66,7 +67,7 @@ class Departures:
         listings = set(before.get("listings", ()) if before.get("places") == places else ())
         for listing in self._corpus.listings:  # one in the directory is named from there, and so survives a move
             real, root = listing.resolve(), self._root.resolve()
-            listings.add(str(real.relative_to(root) if real.is_relative_to(root) else listing))
+            listings.add(slashed(real.relative_to(root) if real.is_relative_to(root) else listing))
         mounts = {*before.get("mounts", ()), *mount_points(self._folders)}
         # After a trial, prune keeps the features of unlisted clips anyway.
         sources, unlisted = set[str](), dict[str, str]()
