@@ -19,7 +19,7 @@ class Applying:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._process: subprocess.Popen[bytes] | None = None
-        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - it lasts as long as the server
+        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - it lasts as long as the server
 
     @property
     def command(self) -> str:
@@ -40,11 +40,11 @@ class Applying:
         )
 
     def state(self) -> dict[str, Any]:
-        is_running, descriptor = self.is_running, self._output.fileno()
-        output = os.pread(descriptor, _SHOWN_BYTES, max(os.fstat(descriptor).st_size - _SHOWN_BYTES, 0))
+        is_running = self.is_running  # asked first, so that the output of a run that has ended is whole
+        self._output.seek(max(self._output.seek(0, os.SEEK_END) - _SHOWN_BYTES, 0))
         return {
             "command": self.command,
             "running": is_running,
             "failed": bool(self._process and self._process.returncode),
-            "output": output.decode(errors="replace"),
+            "output": self._output.read().decode(errors="replace"),
         }

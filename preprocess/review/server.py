@@ -1,6 +1,7 @@
 """Serving the page and its requests on loopback, until Ctrl-C."""
 
 import logging
+import mimetypes
 import secrets
 import socket
 import sys
@@ -48,6 +49,7 @@ def _listener() -> socket.socket:
 
 
 def app_of(api: Api, secret: str) -> Flask:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which browsers do not run
     app = Flask(__name__, static_folder="page", static_url_path=f"/{secret}")
     guard(app, secret)
 

@@ -107,6 +107,7 @@ def test_dragging_splitting_joining_keeping_and_applying(made):
         tab.press("Alt+a", "Enter", "Escape")
         expect(tab["#clip-state"]).to_have_text("✓ applied")
         expect(tab["#pending"]).to_have_text("nothing to apply")
+        expect(tab["#output"]).to_contain_text("Ready")
         assert not tab.errors
     assert sorted(rejects(made)) == ["absent", "broken"]
     assert {"The cat", "sat down.", "Hardly heard."} < {row["text"] for row in rows(made)}
