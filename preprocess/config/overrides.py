@@ -12,7 +12,7 @@ from preprocess.errors import SettingsError
 _TEXT_KEYS = re.compile(
     r"recipe|name|output_dir|export\.path|launcher\.time"
     r"|corpus\.(path|name|root|strip_prefix|exclude|pattern|transcripts|columns\..+|labels\..+\..+)"
-    r"|stages\.[^.]+\.(model|speaker_model|segmentation_model|revision|speaker_constants|column|fitted_from|lexicon|textgrids|corrections)"
+    r"|stages\.[^.]+\.(model|sample|speaker_model|segmentation_model|revision|speaker_constants|column|fitted_from|lexicon|textgrids|corrections)"
 )
 _OVERRIDE = re.compile(r"(~|\+\+|\+|)([^=\s~+][^=]*?)(?:=(.*))?", re.DOTALL)
 
@@ -23,6 +23,7 @@ class Override:
     value: Any  # ready for OmegaConf: ``${`` is escaped where it is text
     argument: str = field(compare=False)  # that gives it on the command line
     delete: bool = False
+    for_trainer: bool = False  # it was not typed, but follows from export.format
 
     def __str__(self) -> str:
         return f"~{self.key}" if self.delete else f"{self.key}={self.value}"

@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from preprocess.audio.file import AudioFile
 from preprocess.engine.job import Job
@@ -67,7 +68,7 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
         leaving = sum(hash_number(row["id"]) not in staying for row in Directory(run.root, on_disk=True).rows())
         if leaving and not pending:
             lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {leaving:,}")
-    if info["recipe"].get("keep", vars(KeepSettings())) != vars(run.settings.keep):
+    if asdict(KeepSettings()) | info["recipe"].get("keep", {}) != asdict(run.settings.keep):
         lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")
     if run.corrections.have_changed:
         lines.append(f"{MANIFEST}: the corrections changed")

@@ -7,7 +7,7 @@ changes. So a file is ours if it holds what some record says, whenever the expor
 import contextlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +86,19 @@ class Destination:
         standings = {name: self._place.standing(name, ()) for name in self._states}
         if read := [name for name, standing in standings.items() if standing is Standing.INPUT]:
             raise self._refusal(read[0], Standing.INPUT)
-        if any(standings.values()) and set(self._origins).isdisjoint(self._mark.get("origins", self._origins)):
+        if any(standings.values()):
+            self._require_among(self._origins)
+
+    def require_made_from(self, origins: Iterable[str]) -> None:
+        """What can be told without the lock: an export that is here must have one of these ``origins``."""
+        holds_files = any(not name.startswith(".") for name in self._place.names())
+        if holds_files and EXPORT_MARK in self._place.names(EXPORT_FOLDER):
+            with contextlib.suppress(ValueError, TypeError):
+                self._take(EXPORT_MARK)
+            self._require_among(origins)
+
+    def _require_among(self, origins: Iterable[str]) -> None:
+        if "origins" in self._mark and set(self._mark["origins"]).isdisjoint(origins):
             raise NotOursError(
                 f"{self._place.path} holds the export of another directory and other recordings, and may be their only "
                 "copy. Give export.path a new folder, or empty this one yourself."
@@ -133,14 +145,24 @@ class Destination:
         for file in files.values():
             remove_state(file)
 
+    def put_index(self, contents: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+        """The files that list all the others, each with its name and its content in pieces."""
+        files = {}
+        for number, (name, content) in enumerate(contents):
+            files[name] = self._scratch / f"index{number}"
+            with open(files[name], "wb") as file:
+                file.writelines(content)
+        self.put_part("_index", files, {})
+
     def finish(self) -> list[str]:
-        """Remove what only earlier exports wrote. Gives the files of those that are no longer ours, which stay."""
+        """Remove what only earlier exports wrote. Gives a caution if some of that is no longer ours, and so stays."""
         unused = {name: self._place.standing(name, self._states[name]) for name in self._states.keys() - self._kept}
         ours = sorted(name for name, standing in unused.items() if standing is Standing.OURS)
         records = [name for name in self._records if name not in self._kept]
         self._change([*ours, *records], {}, finished=True)
         self.removed = len(ours)
-        return sorted(name for name, standing in unused.items() if standing not in (None, Standing.OURS))
+        left = sorted(name for name, standing in unused.items() if standing not in (None, Standing.OURS))
+        return [f"An earlier export wrote {some_of(left)}. They have been changed since, and so stay."] if left else []
 
     def _holds(self, name: str, state: State) -> bool:
         with_that_content = [x for x in self._states[name] if x.checksum == state.checksum]
