@@ -26,7 +26,8 @@ _SIGNS = {
     "text_error": _Sign("The text differs from what Whisper heard", "highest", 1.0),
     "alignment_score": _Sign("The text may not fit the audio", "lowest", 1.0),
     "heard_confidence": _Sign("Whisper was unsure", "lowest", 1.0),
-    "dnsmos": _Sign("It may be noisy", "lowest", 0.8),
+    "dnsmos": _Sign("It may sound poor", "lowest", 0.8),
+    "dnsmos_background": _Sign("It may be noisy", "lowest", 0.8),
 }
 _NOTABLE = 0.75  # of the other clips must have a better score for it to be given as a reason
 

@@ -10,7 +10,13 @@ from tests.support import rewritten, rows, run, stamps, write
 
 pytestmark = pytest.mark.xdist_group("review")
 # The quality model takes time, and no clip here should be left out.
-SETTINGS = "~stages.quality", "keep.min.dnsmos=null", "keep.min.bandwidth=null", "keep.max.clipping=null"
+SETTINGS = (
+    "~stages.quality",
+    "keep.min.dnsmos=null",
+    "keep.min.dnsmos_background=null",
+    "keep.min.bandwidth=null",
+    "keep.max.clipping=null",
+)
 
 
 def episode(data, path, turns):
