@@ -21,6 +21,7 @@ def recorded_recipe(path: Path) -> dict[str, Any]:
     recipe = {name: value for name, value in lineage.info["recipe"].items() if value is not None}
     if risk := risk_in(recipe["stages"], path):
         raise SettingsError(f"{risk} Give the recipe's own name or YAML file, with the settings that it had.")
+    recipe["stages"].setdefault("dropped", None)  # a summary may go without a stage that the user had dropped
     layout = recipe["layout"].pop("name")
     # Any of NeMo's layouts serves, since the settings say the task.
     recipe["defaults"] = ["_self_", {"override /layout": "nemo_fastpitch" if layout == "nemo" else layout}]

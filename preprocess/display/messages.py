@@ -95,4 +95,5 @@ def print_summary(summary: Summary) -> None:
         lines.append(f"Failed: {holds}" if summary.problem else f"{ready}: {holds}")
         where = shlex.quote(f"output_dir={summary.output_dir}")
         lines.append(f"Look before you train: python -m preprocess action=report {where}")
+        lines.append(f"Listen and correct: python -m preprocess action=review {where}")
     print(printable("\n".join(lines)), flush=True)

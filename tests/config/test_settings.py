@@ -5,7 +5,7 @@ from preprocess.config.build import build_settings
 from preprocess.config.compose import compose
 from preprocess.config.overrides import parse
 from tests.own_stages import add
-from tests.support import NO_SSL, SAMPLE, load, run, stamps
+from tests.support import NO_SSL, SAMPLE, load, run, stamps, tones
 
 pytestmark = pytest.mark.quick
 
@@ -146,3 +146,8 @@ def test_an_edit_to_a_recipe_or_its_base_shows_in_the_same_process(tmp_path):
         for extra, rate in ((["sample_rate=8000"], 8000), ([], compose(parse(["+recipe=vocoder"])[0])["sample_rate"])):
             config = compose(parse([f"+recipe={tmp_path}/mine.yaml", *extra])[0])
             assert (config["hop_length"], config["sample_rate"]) == (hop, rate)
+
+
+def test_a_directory_made_without_a_stage_is_its_own_recipe(tmp_path, out):
+    run(tones(tmp_path / "in"), out, NO_SSL, "~stages.pitch")
+    assert run(None, out, recipe=out / "dataset.json").reused == 6
