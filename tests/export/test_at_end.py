@@ -55,6 +55,15 @@ def test_the_same_command_brings_the_export_up_to_date(corpus, out, tmp_path):
         make(corpus, out, "action=verify", form="coqui")
 
 
+def test_corrections_reach_the_export(corpus, out, tmp_path):
+    make(corpus, out)
+    corrections = '{"id": "0", "text": "Take 2."}\n{"id": "1", "drop": true}\n'
+    (out / "corrections.jsonl").write_text(corrections)
+    make(corpus, out)
+    assert (tmp_path / "x/metadata.csv").read_text().splitlines()[:2] == ["0.wav|Take two.", "2.wav|Hello there."]
+    assert (out / "corrections.jsonl").read_text() == corrections
+
+
 @pytest.mark.slow
 def test_the_command_line_ends_with_the_trainers_command(corpus, out, tmp_path):
     settings = f"corpus.path={corpus}", f"output_dir={out}", "export.format=piper", f"export.path={tmp_path}/x"
