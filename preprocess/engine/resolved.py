@@ -4,7 +4,8 @@ from functools import cached_property
 from pathlib import Path
 
 from preprocess.engine.settings import Settings
-from preprocess.engine.shards.shard import find_shard, usable_cpus
+from preprocess.engine.shards.shard import find_shard
+from preprocess.util.cores import usable_cpus
 from preprocess.util.paths import absolute
 
 

@@ -1,4 +1,4 @@
-"""This process's part of the corpus, and its share of the machine."""
+"""This process's part of the corpus."""
 
 import heapq
 import os
@@ -11,6 +11,7 @@ import psutil
 from preprocess.corpus.item import Item
 from preprocess.engine.settings import MOST_SHARDS, ShardSettings
 from preprocess.errors import SettingsError
+from preprocess.util.cores import number_in
 from preprocess.util.hashing import hash_number
 
 _SEED = 0x5AA2D  # not the splits' seed, or a shard would hold one split
@@ -45,9 +46,9 @@ def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> 
     if index is None and count == 1:
         index = 0
     elif index is None and "SLURM_ARRAY_TASK_ID" in env:
-        task = _number(env, "SLURM_ARRAY_TASK_ID")
+        task = number_in(env, "SLURM_ARRAY_TASK_ID")
         if count is None:
-            low, high, tasks = (_number(env, f"SLURM_ARRAY_TASK_{x}") for x in ("MIN", "MAX", "COUNT"))
+            low, high, tasks = (number_in(env, f"SLURM_ARRAY_TASK_{x}") for x in ("MIN", "MAX", "COUNT"))
             if high - low + 1 != tasks:
                 raise SettingsError(
                     f"This Slurm array has {tasks} tasks between {low} and {high}, so it is not clear how many shards "
@@ -70,17 +71,10 @@ def find_shard(settings: ShardSettings, env: Mapping[str, str] = os.environ) -> 
     return Shard(index, count)
 
 
-def _number(env: Mapping[str, str], name: str, default: int = 0) -> int:
-    try:
-        return int(env.get(name) or default)
-    except ValueError:
-        raise SettingsError(f"The variable {name}={env[name]} must be a whole number. Correct or unset it.") from None
-
-
 def _rank(env: Mapping[str, str]) -> tuple[int, int]:
     if "RANK" in env and "WORLD_SIZE" in env:
-        return _number(env, "RANK"), _number(env, "WORLD_SIZE", 1)
-    rank, ranks = _number(env, "SLURM_PROCID"), _number(env, "SLURM_STEP_NUM_TASKS", 1)
+        return number_in(env, "RANK"), number_in(env, "WORLD_SIZE", 1)
+    rank, ranks = number_in(env, "SLURM_PROCID"), number_in(env, "SLURM_STEP_NUM_TASKS", 1)
     # A batch script is one process however many tasks it has asked for, and so is an interactive shell. Both are task
     # 0. The variables alone do not tell them from srun's task 0, since a job or step inherits those of its origin.
     if ranks == 1:
@@ -118,29 +112,4 @@ def _in_interactive_shell(env: Mapping[str, str]) -> bool:
 
 
 def local_rank(env: Mapping[str, str] = os.environ) -> int:
-    return _number(env, "LOCAL_RANK" if env.get("LOCAL_RANK") else "SLURM_LOCALID")
-
-
-def usable_cpus(env: Mapping[str, str] = os.environ) -> int:
-    """Within CPU affinity, container limits and Slurm's grant, and shared among torchrun's local ranks."""
-    import joblib
-
-    cpus = int(joblib.cpu_count())
-    cpus = min(cpus, _number(env, "SLURM_CPUS_PER_TASK") or cpus)
-    return max(cpus // (_number(env, "LOCAL_WORLD_SIZE") or 1), 1)
-
-
-def cores_for_models(env: Mapping[str, str] = os.environ) -> int:
-    """A user's OMP_NUM_THREADS is an upper limit. Of a list, as in 4,2, the first number is for the outermost level."""
-    given = env.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if not given.isdecimal() or int(given) == 0 or (given == "1" and _is_set_by_torchrun(env)):
-        return usable_cpus(env)
-    return min(usable_cpus(env), int(given))
-
-
-def _is_set_by_torchrun(env: Mapping[str, str]) -> bool:
-    """It sets OMP_NUM_THREADS=1 for its ranks if it was itself started without, lest each take all the cores."""
-    try:
-        return "TORCHELASTIC_RUN_ID" in env and "OMP_NUM_THREADS" not in psutil.Process(os.getppid()).environ()
-    except psutil.Error:
-        return False
+    return number_in(env, "LOCAL_RANK" if env.get("LOCAL_RANK") else "SLURM_LOCALID")

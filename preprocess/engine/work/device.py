@@ -20,13 +20,14 @@ from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.steps import Step
 from preprocess.engine.resolved import Resolved
-from preprocess.engine.shards.shard import Shard, cores_for_models, local_rank
+from preprocess.engine.shards.shard import Shard, local_rank
 from preprocess.engine.work.device_threads import DeviceThreads
 from preprocess.engine.work.results import as_clip_error, is_out_of_memory
 from preprocess.engine.work.streams import Streams
 from preprocess.errors import PreprocessError, RunError, SettingsError
 from preprocess.stages.api import DeviceStage
 from preprocess.store.journal.writer import Writer
+from preprocess.util.cores import cores_for_models
 
 log = logging.getLogger(__name__)
 _SORTED_BATCHES = 4  # batches' worth of clips that are gathered and sorted by length together

@@ -6,7 +6,8 @@ import pytest
 from preprocess import PreprocessError
 from preprocess.datasets import OfflineDataset
 from preprocess.engine.settings import ShardSettings
-from preprocess.engine.shards.shard import Shard, cores_for_models, find_shard, usable_cpus
+from preprocess.engine.shards.shard import Shard, find_shard
+from preprocess.util.cores import cores_for_models, usable_cpus
 from tests.support import NO_SSL, REPO, command, content, environment, run, stamps, tones
 
 BATCH_SCRIPT_SUBMITTED_FROM_A_STEP = {
@@ -135,7 +136,7 @@ def test_omp_num_threads_limits_models_and_not_workers(monkeypatch, given, cores
 def test_the_limit_that_torchrun_sets_by_itself_is_not_the_users(tmp_path, given, cores):
     (script := tmp_path / "cores.py").write_text(
         "import os, joblib, pathlib\n"
-        "from preprocess.engine.shards.shard import cores_for_models\n"
+        "from preprocess.util.cores import cores_for_models\n"
         "joblib.cpu_count = lambda: 8\n"
         "pathlib.Path(os.environ['RANK']).write_text(str(cores_for_models()))\n"
     )
