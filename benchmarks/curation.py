@@ -1,10 +1,8 @@
-"""The curate recipe with Whisper base: speakers, words, scores, speed beside others, and memory on a long recording.
+"""The curate recipe with Whisper base: speakers, words, scores, and a long recording that is killed.
 
-python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,speed,crowd,long]
-    [--peers FOLDER] [--work FOLDER]
+python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,crowd,long] [--work FOLDER]
 
 DATA holds librispeech, music, conversation and meeting. Talks are joined from every second speaker of LibriSpeech.
---peers is a folder into which faster-whisper and ctranslate2 are installed.
 With --work, finished features are kept for the next time.
 """
 
@@ -23,7 +21,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from benchmarks.harness import JOBS, machine, parser_for, peak_mb, run_benches, timed
+from benchmarks.harness import machine, parser_for, peak_mb, run_benches, timed
 from preprocess import load_audio
 from preprocess.curation.dnsmos import at_level, overall_score
 from preprocess.stages import Quality
@@ -32,29 +30,6 @@ from tests import conversations, talks
 MODEL = "openai/whisper-base"
 ONLY_CUTS = "~stages.transcribe", "~stages.check", "~stages.quality", "~stages.rate", "~keep"
 SPEAKERS_AND_TURNS = (2, 6), (3, 5), (4, 4), (5, 3), (6, 3), (2, 4)
-STOCK = """
-import sys, soundfile, torch, transformers
-processor = transformers.WhisperProcessor.from_pretrained(sys.argv[1])
-model = transformers.WhisperForConditionalGeneration.from_pretrained(sys.argv[1], dtype=torch.float32)
-for path in sys.argv[2:]:
-    mel = processor(soundfile.read(path)[0], sampling_rate=16000, return_tensors="pt").input_features
-    print(processor.batch_decode(model.generate(mel, language="en"), skip_special_tokens=True)[0])
-"""
-FASTER = """
-import sys, numpy as np, soundfile, faster_whisper
-model = faster_whisper.WhisperModel(sys.argv[1], device="cpu", compute_type="float32", cpu_threads={jobs})
-clips = [soundfile.read(path, dtype="float32")[0] for path in sys.argv[2:]]
-settings = dict(language="en", beam_size=1, without_timestamps=True, temperature=0)
-if {batched}:
-    edges = np.cumsum([0, *map(len, clips)]) / 16000
-    spans = [dict(start=start, end=end) for start, end in zip(edges, edges[1:])]
-    pipeline = faster_whisper.BatchedInferencePipeline(model)
-    for segment in pipeline.transcribe(np.concatenate(clips), clip_timestamps=spans, batch_size=8, **settings)[0]:
-        print(segment.text)
-else:
-    for clip in clips:
-        print("".join(segment.text for segment in model.transcribe(clip, **settings)[0]))
-"""
 
 
 def command(recipe, corpus, out, *overrides):
@@ -196,44 +171,6 @@ def transcript_recipe(work):
     return work / "check.yaml"
 
 
-def bench_speed(data, work, arguments):
-    """Whole processes in float32, each less the time that it takes on one short clip, which is mostly its start."""
-    paths = sorted((data / "librispeech").rglob("*.flac"))[::4]
-    short = [min(paths, key=lambda path: soundfile.info(path).duration)]
-    seconds = sum(soundfile.info(path).duration for path in paths if path not in short)
-
-    def ours(clips):
-        shutil.rmtree(work / "heard", ignore_errors=True)
-        (work / "clips.jsonl").write_text("\n".join(json.dumps({"path": str(path)}) for path in clips))
-        subprocess.run(
-            command(transcript_recipe(work), work / "clips.jsonl", work / "heard"), capture_output=True, check=True
-        )
-        return [row["heard"] for row in rows(work / "heard")]
-
-    def script(code, model):
-        start = f"import sys; sys.path.append({str(arguments.peers)!r})\n"
-        run = [sys.executable, "-c", start + code, model]
-        return lambda clips: subprocess.check_output([*run, *clips], text=True, stderr=subprocess.DEVNULL).splitlines()
-
-    sides = [("ours", ours), ("transformers", script(STOCK, MODEL))]
-    if arguments.peers:
-        convert = "from ctranslate2.converters import TransformersConverter as T\n"
-        convert += f"T({MODEL!r}, copy_files=['tokenizer.json']).convert(sys.argv[1], force=True)"
-        script(convert, work / "ct2")([])
-        for name, batched in (("faster-whisper", False), ("faster-whisper, batched", True)):
-            sides.append((name, script(FASTER.format(jobs=JOBS, batched=batched), work / "ct2")))
-    first = None
-    for name, side in [*sides, sides[0]]:
-        times = [time.perf_counter()]
-        for clips in (short, paths):
-            texts = side(clips)
-            times.append(time.perf_counter())
-        first = first or texts
-        wrong, words = talks.word_errors(" ".join(first), " ".join(texts))
-        speed = seconds / (times[2] - 2 * times[1] + times[0])
-        print(f"{name}: {speed:.1f} times real time; {wrong} of {words} words differ from ours", flush=True)
-
-
 def bench_crowd(data, work, arguments):
     """One talk of all the held-out speakers, in which no clip comes twice. Nothing is transcribed."""
     held_out_talks(data, work)
@@ -287,7 +224,6 @@ def bench_long(data, work, arguments):
 
 def main():
     parser = parser_for(globals())
-    parser.add_argument("--peers", type=Path)
     parser.add_argument("--work", type=Path)
     arguments = parser.parse_args()
     print(machine())

@@ -36,7 +36,7 @@ def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
     heard = Recognizer(checkpoint, "cpu", "float32").listen(clips, [None, "en", None, "en", "en"])
     assert [(x.text, x.language) for x in heard] == [(text, "en") for text in expected]
     assert ["".join(word.text for word in x.words).strip() for x in heard] == expected
-    rounded = Recognizer(checkpoint, "cpu", "bfloat16").listen(clips[:1], ["en"])
+    rounded = Recognizer(checkpoint, "cpu", "auto").listen(clips[:1], ["en"])
     assert word_errors(expected[0], rounded[0].text)[0] <= 1
 
 

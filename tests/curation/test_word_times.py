@@ -59,15 +59,15 @@ def test_a_prompt_gives_a_spelling(tmp_path, out, whisper):
 
 
 def test_silence_gets_no_text_from_a_model_that_never_says_so(tmp_path, out, whisper, monkeypatch):
-    begin = Recognizer._begin
+    listen = Recognizer.listen
 
-    def never_silent(*arguments):
-        heard = begin(*arguments)
+    def never_silent(*arguments, **options):
+        heard = listen(*arguments, **options)
         for one in heard:
             one.no_speech = 1e-10
         return heard
 
-    monkeypatch.setattr(Recognizer, "_begin", never_silent)
+    monkeypatch.setattr(Recognizer, "listen", never_silent)
     write(tmp_path / "in/silence.wav", np.zeros(32000), 16000)
     write(tmp_path / "in/speech.wav", load_audio(SAMPLE / "austen/0880.flac"), 16000)
     stage = "stages.hear._target_=preprocess.stages.Transcribe", f"stages.hear.model={whisper}", "~stages.mel"

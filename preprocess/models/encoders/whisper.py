@@ -19,14 +19,10 @@ from preprocess.models.loading import autocast, load_pretrained
 class WhisperEncoder:
     """It is tuned in float32 on the CPU. A GPU suits the stock model, whose input always has one length."""
 
-    def __init__(
-        self, checkpoint: Checkpoint, device: str, precision: str, *, tuned: bool = True, encoder: Any = None
-    ) -> None:
-        """``encoder`` is transformers' module, if that is loaded already."""
+    def __init__(self, checkpoint: Checkpoint, device: str, precision: str, *, tuned: bool = True) -> None:
         from transformers import WhisperFeatureExtractor
 
-        encoder = (encoder or load_pretrained(checkpoint, "AutoModel", "cpu").encoder).to(device)
-        self._last_layer, self._steps = len(encoder.layers), len(encoder.embed_positions.weight)
+        encoder = load_pretrained(checkpoint, "AutoModel", "cpu").encoder.to(device)
         self._geometry = geometry_of(checkpoint)
         stock = WhisperFeatureExtractor(**{"feature_size": checkpoint.config["num_mel_bins"]} | checkpoint.preprocessor)
         self._filters = torch.tensor(stock.mel_filters.T, dtype=torch.float32, device=device)
@@ -45,10 +41,6 @@ class WhisperEncoder:
     def encode(self, waves: Sequence[Tensor], layers: Collection[int]) -> list[dict[int, Tensor]]:
         states = self._network(self._log_mel(waves), [self._geometry.steps(len(wave)) for wave in waves], layers)
         return [{layer: states[layer][i].float() for layer in layers} for i in range(len(waves))]
-
-    def encode_whole(self, waves: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The last layer over all 30 s, as the decoder needs it."""
-        return self._network(self._log_mel(waves), [self._steps] * len(waves), [self._last_layer])[self._last_layer]
 
     def _log_mel(self, waves: Sequence[Tensor]) -> Tensor:
         """Whisper's input, made on the device: log10 mel power, floored 80 dB below each clip's own peak."""

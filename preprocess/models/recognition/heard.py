@@ -38,7 +38,6 @@ class Heard:
     words: list[HeardWord] = field(default_factory=list)
     is_loop: bool = False
     is_unfinished: bool = False  # the text is longer than the model can write at once
-    runner_up: str | None = None  # the next likeliest language, if it was detected
 
     @property
     def confidence(self) -> float:

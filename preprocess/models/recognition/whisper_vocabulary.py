@@ -5,11 +5,17 @@ from pathlib import Path
 
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import Checkpoint
-from preprocess.models.checkpoint.files import read_json
+from preprocess.util.hashing import hash_file, hash_value
 
-FILES = TOKENIZER, GENERATION = "tokenizer.json", "generation_config.json"
+TOKENIZER = "tokenizer.json"
+FILES = TOKENIZER, "generation_config.json"
 _LEAST_MULTILINGUAL_TOKENS = 51865
 _USUAL_CODES = {"jw": "jv"}  # Whisper's own code for Javanese
+
+
+def files_digest(checkpoint: Checkpoint) -> str:
+    paths = [Path(checkpoint.folder, name) for name in FILES]
+    return hash_value([hash_file(path) for path in paths if path.exists()])
 
 
 class Vocabulary:
@@ -27,16 +33,17 @@ class Vocabulary:
         self.start, self.end = special["<|startoftranscript|>"], special["<|endoftext|>"]
         self.transcribe, self.no_timestamps = special["<|transcribe|>"], special["<|notimestamps|>"]
         self.previous = special["<|startofprev|>"]
-        self.no_speech = self.no_timestamps - 1  # its name differs between models
         self.is_multilingual = checkpoint.config["vocab_size"] >= _LEAST_MULTILINGUAL_TOKENS
-        codes = {match[1]: x for name, x in special.items() if (match := re.fullmatch(r"<\|([a-z]{2,3})\|>", name))}
-        self.languages = {
-            _USUAL_CODES.get(code, code): x for code, x in codes.items() if self.is_multilingual or code == "en"
-        }
-        generation = Path(checkpoint.folder, GENERATION)
-        settings = checkpoint.config | (read_json(generation) if generation.exists() else {})
-        self.suppressed: list[int] = settings.get("suppress_tokens") or []  # symbols that are not speech
-        self.suppressed_at_first: list[int] = settings.get("begin_suppress_tokens") or []
+        pattern = r"<\|[a-z]{2,3}\|>" if self.is_multilingual else r"<\|en\|>"
+        self.languages = {self.language_of(name): x for name, x in special.items() if re.fullmatch(pattern, name)}
+
+    def language_of(self, token: str) -> str:
+        code = token.strip("<|>")
+        return _USUAL_CODES.get(code, code)
+
+    def opening(self, language: str) -> list[int]:
+        task = [self.languages[language], self.transcribe] if self.is_multilingual else []
+        return [self.start, *task, self.no_timestamps]
 
     def text(self, tokens: list[int]) -> str:
         return " ".join(self._tokenizer.decode(tokens).split())

@@ -3,24 +3,23 @@
 The method is that of S.-L. Yeh, Y. Meng and H. Tang, "Whisper has an internal word aligner", 2025.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 from unicodedata import category
 
 import numpy as np
-import torch
-from torch import Tensor
+from ctranslate2 import StorageView
 
-from preprocess.dsp.jit import kernel
 from preprocess.dsp.types import Array
 
 STEP_SECONDS = 0.02  # of the encoder
-_HEADS = 10
+_LEAST_STEPS = 4
 _PIECES = 1, 2, 4, 1000  # letters that are given as one token
 
 
-def spelt(words: Sequence[str], tokens_of: Callable[[str], list[int]], room: int) -> list[list[int]]:
+def spelt(words: Sequence[str], tokens_of: Callable[[str], list[int]], room: int, least: int = 1) -> list[list[int]]:
     """Each word's tokens, in the smallest pieces for which there is ``room``. With none, the result is too long."""
-    for size in _PIECES:
+    for size in _PIECES[_PIECES.index(least) :]:
         spelling = [[token for piece in _pieces(word, size) for token in tokens_of(piece)] for word in words]
         if sum(map(len, spelling)) <= room:
             break
@@ -33,39 +32,10 @@ def _pieces(word: str, size: int) -> list[str]:
     return [space + letters[:size], *(letters[start : start + size] for start in range(size, len(letters), size))]
 
 
-def starts_of_tokens(attention: Iterable[Tensor]) -> Array:
-    """The second at which each token starts. ``attention`` has each block's weights, as (heads, tokens, steps).
-
-    A head that follows the speech gives each step to few tokens, so the best ones need no list for each model.
-    """
-    best: Tensor | None = None
-    for weights in attention:
-        heads = weights.float() if best is None else torch.cat([best, weights.float()])
-        sharpness = heads.square().sum(1).sqrt().sum(1)
-        best = heads[sharpness.topk(min(_HEADS, len(heads))).indices]
-    assert best is not None
-    likeness = torch.nn.functional.normalize(best.mean(0), dim=0)
-    return _first_steps(likeness.cpu().numpy().astype(np.float64)) * STEP_SECONDS
-
-
-@kernel
-def _first_steps(likeness: Array) -> Array:
-    """Dynamic time warping: the first step of each token on the path that gathers most of (tokens, steps)."""
-    tokens, steps = likeness.shape
-    totals = np.full((tokens + 1, steps + 1), -1e30)
-    totals[0, 0] = 0.0
-    for i in range(tokens):
-        for j in range(steps):
-            totals[i + 1, j + 1] = likeness[i, j] + max(totals[i, j], totals[i + 1, j], totals[i, j + 1])
-    firsts = np.zeros(tokens, np.int64)
-    i, j = tokens, steps
-    while i and j:
-        firsts[i - 1] = j - 1
-        diagonal, same_token, same_step = totals[i - 1, j - 1], totals[i, j - 1], totals[i - 1, j]
-        if diagonal >= max(same_token, same_step):
-            i, j = i - 1, j - 1
-        elif same_token >= same_step:
-            j -= 1
-        else:
-            i -= 1
-    return firsts
+def starts_of_tokens(model: Any, states: Array, seconds: float, opening: list[int], tokens: list[int]) -> Array:
+    """The second at which each token starts, and then the end."""
+    frames = 2 * max(int(seconds / STEP_SECONDS), _LEAST_STEPS)
+    (aligned,) = model.align(StorageView.from_array(states), opening, [tokens], frames, median_filter_width=1)
+    path = np.array(aligned.alignments)  # rows of a token and a step
+    firsts = np.searchsorted(path[:, 0], np.arange(len(tokens) + 1))
+    return np.asarray(path[firsts, 1].clip(0) * STEP_SECONDS)

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from itertools import pairwise
+from multiprocessing.pool import ThreadPool
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +25,8 @@ from preprocess.stages.api.languages import AUTO, LANGUAGE
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.text import extra
 from preprocess.text.language import base_language
-from preprocess.util.hashing import hash_file, hash_value
+from preprocess.util.cores import cores_for_models
+from preprocess.util.extras import require_extra
 
 HEARD, CONFIDENCE = "heard", "heard_confidence"
 DEFAULT_MODEL = "openai/whisper-small"
@@ -47,6 +49,7 @@ class Listening(ModelStage):
     progress_label: ClassVar[str] = "transcribing"
 
     model: str = DEFAULT_MODEL
+    precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"  # type: ignore[assignment]
     language: str | None = None  # by default the run's
     prompt: str | None = None
     retries: int = 2
@@ -61,6 +64,7 @@ class Listening(ModelStage):
         require(stage.checkpoint.family == "whisper", f"{self.model} is no Whisper model. Give one, as {DEFAULT_MODEL}")
         require(self.retries >= 0, f"retries={self.retries} must be 0 or more")
         speech.model_file()
+        require_extra("curate", "ctranslate2")
         vocabulary = whisper_vocabulary.Vocabulary(stage.checkpoint)
         length = len(vocabulary.tokens(f" {self.prompt or ''}"))
         require(length <= _LONGEST_PROMPT, f"prompt has {length} tokens. Shorten it to {_LONGEST_PROMPT}")
@@ -73,12 +77,11 @@ class Listening(ModelStage):
             language is not None,
             f"{self.model} does not know language={asked}. Set this stage's language to one of: {', '.join(languages)}",
         )
-        files = [Path(stage.checkpoint.folder, name) for name in whisper_vocabulary.FILES]
         return replace(
             stage,
             language=language,
             _languages=languages,
-            _vocabulary=hash_value([hash_file(path) for path in files if path.exists()]),
+            _vocabulary=whisper_vocabulary.files_digest(stage.checkpoint),
             _column=LANGUAGE if context.fields is None else context.languages.column,
             _language_of_corpus=_token(context.languages.known, languages) if context.fields is None else None,
         )
@@ -92,15 +95,15 @@ class Listening(ModelStage):
         return [Field(name, ignores=GRID_SETTINGS) for name in (HEARD, CONFIDENCE, LANGUAGE)]
 
     def seconds_per_batch(self, device: str) -> float:
-        return self.batch_seconds or (150.0 if device == "cpu" else 1500.0)
+        return self.batch_seconds or (360.0 if device == "cpu" else 1500.0)
 
     def load(self, device: str) -> Any:
         from preprocess.models.recognition.recognizer import Recognizer
 
-        return Recognizer(self.checkpoint, device, self.precision)
+        return Recognizer(self.checkpoint, device, self.precision, cores_for_models())
 
     def is_thread_safe(self, model: Any) -> bool:
-        return bool(model.encoder.is_thread_safe)
+        return True
 
     def language_of(self, clip: Clip) -> tuple[str | None, str | None]:
         """Whisper's code, and the language as the manifest is to have it. Both are None if it is to be detected.
@@ -119,7 +122,13 @@ class Listening(ModelStage):
         return token, listed or fallback
 
     def hear(self, model: Any, windows: Sequence[Window]) -> list[Hearing]:
-        return hear(partial(model.listen, prompt=self.prompt or ""), windows, self.retries)
+        """In groups. More are under way than the model has workers, so that none is left to finish alone."""
+        count = max(math.ceil(len(windows) / model.together), min(model.workers, len(windows)))
+        edges = [len(windows) * number // count for number in range(count + 1)]
+        hear_group = partial(hear, partial(model.listen, prompt=self.prompt or ""), tries=self.retries)
+        with ThreadPool(min(count, 2 * model.workers)) as pool:  # its threads are daemons, which Ctrl-C does not await
+            groups = pool.map(hear_group, [windows[start:stop] for start, stop in pairwise(edges)], chunksize=1)
+        return [hearing for group in groups for hearing in group]
 
     def prepare(self, clip: Clip) -> _Prepared:
         token, language = self.language_of(clip)
