@@ -5,7 +5,7 @@ python -m benchmarks.transcription DATA [--only speed,memory,precision] [--model
 
 DATA holds librispeech and conversation. --peers is a folder into which faster-whisper is installed.
 speed takes the recordings in --talk, or else the first 6 minutes of the longest conversation.
-memory makes one MP3 of so many --minutes, of which the share --speech is LibriSpeech's readers and the rest faint noise.
+memory makes one MP3 of so many --minutes, of which the share --speech is LibriSpeech's readers and the rest a hiss.
 """
 
 import contextlib

@@ -3,16 +3,22 @@
 import json
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import transformers
 
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.models.checkpoint import locate
+from preprocess.models.recognition import recognizer
+from preprocess.models.recognition.conversion import converted
 from preprocess.models.recognition.heard import Heard, HeardWord
 from preprocess.models.recognition.loops import ends_in_loop
 from preprocess.models.recognition.recognizer import Recognizer
+from preprocess.models.recognition.spectrogram import log_mel
 from preprocess.models.recognition.whisper_vocabulary import FILES
 from tests.support import SAMPLE, rejects, rows, run, write
 from tests.talks import word_errors
@@ -38,6 +44,56 @@ def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
     assert ["".join(word.text for word in x.words).strip() for x in heard] == expected
     rounded = Recognizer(checkpoint, "cpu", "auto").listen(clips[:1], ["en"])
     assert word_errors(expected[0], rounded[0].text)[0] <= 1
+    mel = processor(clips[0], sampling_rate=16000).input_features[0]
+    np.testing.assert_allclose(log_mel(clips[0], 80), mel, atol=1e-4)
+    opening = torch.tensor([[50258, 50259, 50359, 50363, *heard[0].tokens]])
+    with torch.no_grad():
+        chances = model(torch.tensor(mel[None]), decoder_input_ids=opening).logits[0, 3:].softmax(1).amax(1)
+    np.testing.assert_allclose(np.exp(heard[0].scores), chances, atol=0.05)  # ours leave out the barred tokens
+
+
+def test_in_int8_a_result_depends_on_neither_batch_mates_nor_cores_nor_the_first_limit(whisper, monkeypatch):
+    clips = [load_audio(SAMPLE / name) for name in ("austen/0870.flac", "cards/001.flac", "austen/0880.flac")]
+    checkpoint = locate(whisper, also=FILES)
+    together = Recognizer(checkpoint, "cpu", "int8").listen(clips, [None] * 3)
+    monkeypatch.setattr(recognizer, "_SPARE_TOKENS", 2)
+    monkeypatch.setattr(recognizer, "_USUAL_TOKENS_A_SECOND", 0)
+    model = Recognizer(checkpoint, "cpu", "int8", cores=4)
+    assert together == [model.listen([clip], [None])[0] for clip in clips]
+    assert all(x.words for x in together)
+
+
+def test_a_text_may_fill_all_the_room_that_a_prompt_leaves(whisper):
+    clip = np.concatenate([load_audio(path) for path in sorted(SAMPLE.glob("austen/*.flac"))])
+    model = Recognizer(locate(whisper, also=FILES), "cpu", "int8")
+    (heard,) = model.listen([clip], ["en"], " ".join(["a"] * 440))
+    assert heard.is_unfinished and len(heard.tokens) == 448 - 440 - 5
+
+
+def test_a_bare_folder_is_converted_once_by_two_at_a_time_over_what_a_kill_left(whisper, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "model").mkdir()
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        (tmp_path / "model" / name).symlink_to(Path(locate(whisper, also=FILES).folder, name))
+    checkpoint = locate(str(tmp_path / "model"))
+    (tmp_path / "cache").touch()
+    with pytest.raises(PreprocessError, match=r"cannot be written.*XDG_CACHE_HOME"):
+        converted(checkpoint, "int8")
+    (tmp_path / "cache").unlink()
+    with ThreadPoolExecutor(2) as pool:
+        (folder,) = set(pool.map(converted, [checkpoint] * 2, ["int8"] * 2))
+    (folder / "model.bin").write_bytes(b"torn")
+    with pytest.raises(PreprocessError, match=f"{folder} is damaged, delete"):
+        Recognizer(checkpoint, "cpu", "int8")
+    folder.rename(folder.with_suffix(".unfinished"))
+    (heard,) = Recognizer(checkpoint, "cpu", "int8").listen([load_audio(SAMPLE / "austen/0870.flac")], [None])
+    assert heard.language == "en" and "consider" in heard.text
+    assert [x for x in folder.parent.iterdir() if x.is_dir()] == [folder]
+
+
+def test_a_precision_that_the_device_lacks_is_refused(whisper):
+    with pytest.raises(PreprocessError, match=r"cannot run in float16 on cpu.*precision=auto"):
+        Recognizer(locate(whisper, also=FILES), "cpu", "float16")
 
 
 def test_loops_are_told_from_repeated_words():

@@ -75,8 +75,7 @@ def _convert(checkpoint: Checkpoint, precision: str, folder: Path) -> None:
     if checkpoint.config.get("activation_function", "gelu") != "gelu" or checkpoint.config.get("scale_embedding"):
         raise SettingsError("It is not built as Whisper is. Give a model with GELU and without scale_embedding.")
     vocabulary = Vocabulary(checkpoint)
-    # The model is loaded twice, so that its weights are not yet in memory while the largest is being rounded.
-    heads = sharpest_heads(load_pretrained(checkpoint, "AutoModel", "cpu"), vocabulary)
+    heads = sharpest_heads(checkpoint, vocabulary)
     gc.collect()
     release_memory()
 

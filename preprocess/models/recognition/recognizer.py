@@ -49,15 +49,12 @@ class Recognizer:
         before = [self._vocabulary.previous, *self._vocabulary.tokens(f" {prompt}")] if prompt else []
         encoded = [self._encode(clip) for clip in clips]
         likeliest = [[given] if given else self._detect(x) for given, x in zip(languages, encoded, strict=True)]
-        firsts = self._search(encoded, [ranked[0] for ranked in likeliest], before, _USUAL_TOKENS_A_SECOND)
+        firsts = self._search(encoded, [ranked[0] for ranked in likeliest], before)
         results = []
         for clip, heard, ranked in zip(encoded, firsts, likeliest, strict=True):
-            # The search cannot be stopped at a loop, so only a text that is none gets all the room.
-            if heard.is_unfinished and not heard.is_loop:
-                (heard,) = self._search([clip], ranked[:1], before, _MOST_TOKENS_A_SECOND)
             # A wrong language gives nonsense, which the model is unsure of.
             if len(ranked) > 1 and heard.confidence < _RETRY_BELOW:
-                (second,) = self._search([clip], ranked[1:2], before, _MOST_TOKENS_A_SECOND)
+                (second,) = self._search([clip], ranked[1:2], before)
                 heard = max(heard, second, key=lambda x: x.confidence)
             if not (heard.is_loop or heard.is_unfinished):
                 heard.words = self._timed_words(heard, clip)
@@ -75,7 +72,15 @@ class Recognizer:
         (ranked,) = self._model.detect_language(StorageView.from_array(clip.states))
         return [self._vocabulary.language_of(token) for token, _ in ranked]
 
-    def _search(self, clips: list[_Encoded], languages: list[str], before: list[int], rate: int) -> list[Heard]:
+    def _search(self, clips: list[_Encoded], languages: list[str], before: list[int]) -> list[Heard]:
+        """The library cannot be stopped at a loop, so only a text that is seen to be none gets all the room."""
+        results = self._generate(clips, languages, before, _USUAL_TOKENS_A_SECOND)
+        for number, (clip, heard) in enumerate(zip(clips, results, strict=True)):
+            if heard.is_unfinished and not heard.is_loop:
+                (results[number],) = self._generate([clip], [heard.language], before, _MOST_TOKENS_A_SECOND)
+        return results
+
+    def _generate(self, clips: list[_Encoded], languages: list[str], before: list[int], rate: int) -> list[Heard]:
         """A text may have ``rate`` tokens for each second of its clip."""
         openings = [before + self._vocabulary.opening(language) for language in languages]
         taken = len(openings[0])
