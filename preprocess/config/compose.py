@@ -24,6 +24,7 @@ def compose(overrides: Sequence[Override], folders: Sequence[str | Path] = ()) -
     try:
         config = _with_hydra(chosen, recipes.search_path(folders))
         OmegaConf.set_struct(config, False)
+        _lift_rules_of_dropped_stages(config, overrides)
         for override in (x for x in overrides if x.key not in chosen):
             _apply(config, override)
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
@@ -64,6 +65,17 @@ def _composed(arguments: tuple[str, ...], conf_files: tuple[str, ...]) -> Any:
             return hydra.compose("config", list(arguments))
     finally:
         GlobalHydra.instance().hydra = theirs
+
+
+def _lift_rules_of_dropped_stages(config: Any, overrides: Sequence[Override]) -> None:
+    """The recipe's limits on a score go with the stage that makes it. One that is typed is applied later, and stays."""
+    for key in (x.key for x in overrides if x.value is None and x.key.startswith("stages.")):
+        from preprocess.stages.api.fields import fields_of
+
+        for field in fields_of(key.removeprefix("stages.")):
+            for limits in map((config.get("keep") or {}).get, ("min", "max")):
+                if limits and field in limits:
+                    limits[field] = None
 
 
 def _apply(config: Any, override: Override) -> None:

@@ -19,6 +19,10 @@ _WRITERS = {
 }
 
 
+def fields_of(key: str) -> tuple[str, ...]:
+    return next((fields for (usual, _), fields in _WRITERS.items() if usual == key), ())
+
+
 def how_to_get(field: str) -> str:
     """The setting that adds the stage which writes it, or ""."""
     for (key, name), fields in _WRITERS.items():
