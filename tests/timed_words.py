@@ -10,7 +10,7 @@ from preprocess import load_audio
 
 ONLY_WORDS = (
     *(f"~stages.{name}" for name in ("speakers", "quality", "rate")),
-    *(f"keep.min.{name}=null" for name in ("dnsmos", "dnsmos_background", "bandwidth", "speaking_rate")),
+    *(f"keep.min.{name}=null" for name in ("dnsmos", "bandwidth", "speaking_rate")),
     *(f"keep.max.{name}=null" for name in ("clipping", "speaking_rate")),
 )
 

@@ -18,7 +18,7 @@ from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rows
 pytestmark = pytest.mark.xdist_group("talk")
 ONLY_CUTS = (
     *(f"~stages.{name}" for name in ("transcribe", "check", "quality", "rate")),
-    *(f"keep.min.{name}=null" for name in ("dnsmos", "dnsmos_background", "bandwidth", "speaking_rate")),
+    *(f"keep.min.{name}=null" for name in ("dnsmos", "bandwidth", "speaking_rate")),
     *(f"keep.max.{name}=null" for name in ("clipping", "speaking_rate", "text_error")),
 )
 

@@ -237,11 +237,18 @@ def test_real_meetings_are_mostly_right_clean_and_kept(data, tmp_path, out, spea
     for path in references:
         shutil.copy(path.with_suffix(".flac"), tmp_path / "in")
     without_words = [x for x in ONLY_CUTS if x not in ("~stages.quality", "~keep")]
-    run(tmp_path / "in", out, *without_words, "~keep.max", "~keep.min.speaking_rate", recipe="curate")
+    run(tmp_path / "in", out, *without_words, recipe="curate")
     scores = conversations.scores(out, references)
     assert (scores["right"] >= 0.93, scores["clean"] >= 0.8, scores["kept"] >= 0.7) == (True, True, True), scores
     assert scores["wrong"] < 0.3
     assert len(of_recording(out, "speaker_voices", "ES2002a")) == 4
+
+
+def test_a_dropped_stage_takes_the_recipes_rules_with_it_but_not_a_typed_one(out):
+    without = [f"~stages.{name}" for name in ("speakers", "transcribe", "check", "quality", "rate")]
+    assert run(SAMPLE / "austen/0870.flac", out, *without, recipe="curate").done == 1
+    with pytest.raises(PreprocessError, match="no clip can have the field dnsmos"):
+        run(SAMPLE / "austen/0870.flac", out, "keep.min.dnsmos=3", *without, recipe="curate")
 
 
 def test_an_encoder_that_hears_the_room_is_refused(out, tiny):

@@ -92,7 +92,7 @@ def test_the_default_rules_keep_a_real_room_and_leave_out_speech_under_music_or_
     for name, other in (("music", music), ("noise", np.random.default_rng(0).normal(size=len(samples)))):
         write(tmp_path / f"in/{name}.wav", (samples + other * samples.std() / other.std() / 2) / 2, 16000)
     without = [f"~stages.{name}" for name in ("speakers", "transcribe", "check", "rate")]
-    run(tmp_path / "in", out, *without, "~keep.max", "~keep.min.speaking_rate", recipe="curate")
+    run(tmp_path / "in", out, *without, recipe="curate")
     assert {row["id"].partition("_")[0] for row in rows(out)} == {"room"}
     assert {x["reason"] for x in rejects(out).values()} == {"filtered"}
 
