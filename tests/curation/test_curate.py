@@ -176,13 +176,15 @@ def test_a_count_runs_no_model_again_and_a_new_episode_renames_nobody(clips, tal
         run(corpus, out, *ONLY_CUTS, "stages.speakers.count=2", recipe="curate")
         assert len({row["speaker"] for row in rows(out)}) == 2
         run(corpus, out, *ONLY_CUTS, recipe="curate")
-    before, middle = cuts(out), segments(out)[0]["offset"] + segments(out)[0]["duration"] / 2
+    longest = max(segments(out), key=lambda row: row["duration"])
+    before, middle = cuts(out), longest["offset"] + longest["duration"] / 2
     host = next(speaker for start, end, speaker, _ in talk.turns if start < middle < end)
     later = talks.make_talk({host: clips[host][3:]}, [host], [np.ones(1)], seed=2)
     later.save(corpus / "with the host.flac")
     run(corpus, out, *ONLY_CUTS, recipe="curate")
     assert cuts(out)[: len(before)] == before
-    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
+    names = {name for *_, name in cuts(out)[len(before) :]}
+    assert names == {longest["speaker"]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
     borrowing = (f"stages.speakers.fitted_from={out}",)
     run(corpus / "with the host.flac", other := out.with_name("other"), *ONLY_CUTS, *borrowing, recipe="curate")
     assert {name for *_, name in cuts(other)} == {before[0][2]}
