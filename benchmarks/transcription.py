@@ -5,7 +5,7 @@ python -m benchmarks.transcription DATA [--only speed,memory,precision] [--model
 
 DATA holds librispeech and conversation. --peers is a folder into which faster-whisper is installed.
 speed takes the recordings in --talk, or else the first 6 minutes of the longest conversation.
-memory makes one MP3 of so many --minutes, of which the share --speech is LibriSpeech's readers and the rest a hiss.
+memory makes one file of so many --minutes, of which the share --speech is LibriSpeech's readers and the rest silence.
 """
 
 import contextlib
@@ -63,7 +63,7 @@ def measured(*line):
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):  # one has just ended
                 peak = max(peak, sum(x.memory_full_info().pss for x in [process, *process.children(True)]))
-            time.sleep(0.25)
+            time.sleep(0.5)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, line)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -98,14 +98,13 @@ def bench_speed(data, work, arguments):
 
 def bench_memory(data, work, arguments):
     clips = itertools.cycle(sorted(data.glob("librispeech/*/*/*/*.flac")))
-    generator = np.random.default_rng(0)
-    with soundfile.SoundFile(work / "long.mp3", "w", RATE, 1) as file:
+    with soundfile.SoundFile(work / "long.flac", "w", RATE, 1) as file:
         while file.frames < arguments.minutes * 60 * RATE:
             samples = load_audio(next(clips))
             file.write(samples)
             for _ in range(round(len(samples) / RATE * (1 / arguments.speech - 1))):
-                file.write(generator.normal(0, 1e-3, RATE))
-    run = curate(work / "long.mp3", work / "out", arguments.model)
+                file.write(np.zeros(RATE, np.int16))
+    run = curate(work / "long.flac", work / "out", arguments.model)
     minutes = sum(row["duration"] for row in rows(work / "out")) / 60
     print(f"{arguments.minutes:g} minutes, of which {minutes:.1f} are kept: {run}")
 

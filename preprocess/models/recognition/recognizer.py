@@ -13,12 +13,13 @@ from ctranslate2 import DataType, Device, StorageView
 
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.checkpoint import Checkpoint
+from preprocess.models.memory import release_memory
 from preprocess.models.recognition import loops, network, word_times
 from preprocess.models.recognition.heard import Heard, HeardWord, written_words
 from preprocess.models.recognition.spectrogram import RATE, log_mel
 from preprocess.models.recognition.whisper_vocabulary import Vocabulary
 
-_CPU_BYTES, _GPU_BYTES = 340e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
+_CPU_BYTES, _GPU_BYTES = 230e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
 _SPARE_TOKENS = 48
 _USUAL_TOKENS_A_SECOND, _MOST_TOKENS_A_SECOND = 6, 80  # English takes 4, and a script that is spelt in bytes up to 60
 _RETRY_BELOW = 0.4  # confidence
@@ -95,6 +96,7 @@ class Recognizer:
             return_logits_vocab=True,
             return_no_speech_prob=True,
         )
+        release_memory()  # of the keys and values
         return list(map(self._read, results, languages, limits))
 
     def _read(self, result: Any, language: str, limit: int) -> Heard:
