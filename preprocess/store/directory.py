@@ -17,15 +17,15 @@ import orjson
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError
 from preprocess.store import packs
+from preprocess.store.compact import RowsOnDisk, SharedArray, SharedRows
 from preprocess.store.format import codec
 from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import read_fitted
-from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, finished_info
+from preprocess.store.format.info import INFO, MANIFEST, PHONE_TABLE, REJECTED, SPEAKERS, read_info
 from preprocess.store.format.output import Placement, holds_counts
-from preprocess.store.rows_on_disk import RowsOnDisk
-from preprocess.store.shared_arrays import SharedArray, SharedRows
-from preprocess.store.upgrade.implied_time import durations_of, rate_of
-from preprocess.util.paths import absolute
+from preprocess.store.provenance.command import rerun_command
+from preprocess.store.upgrade.described import durations_of, rate_of
+from preprocess.util.paths import STATE_FOLDER, absolute, stays_below
 
 _MEND = "Run action=verify on the directory and then its recipe again, which rebuilds what is damaged."
 _READERS = 4
@@ -75,7 +75,10 @@ class Directory:
         except (KeyError, TypeError) as error:
             raise DirectoryError(f"{self.root / INFO} is damaged ({error!r}). Run its recipe again.") from None
         self._on_disk = on_disk
-        self._rows = self._rows_on_disk() if on_disk else SharedRows.from_lines(self.read(MANIFEST))
+        try:
+            self._rows = RowsOnDisk(self.root / MANIFEST) if on_disk else SharedRows.from_lines(self.read(MANIFEST))
+        except OSError as error:
+            raise self._unreadable(MANIFEST, error) from None
         if len(self) != self.info["clips"]:
             raise DirectoryError(
                 f"{self.root / MANIFEST} has {len(self):,} rows and should have {self.info['clips']:,}. Run the recipe "
@@ -175,7 +178,7 @@ class Directory:
         return self.read(f"{packs.FOLDER}/{self.info['packs'][pack]}", offset, size)
 
     def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
-        if os.path.isabs(path) or ".." in path.split("/"):
+        if not stays_below(path):
             raise DirectoryError(f"{self.root} names the file {path}, which is outside it. Run its recipe again.")
         try:
             return packs.read_member(f"{self.root}/{path}", offset, size)
@@ -185,12 +188,6 @@ class Directory:
     def _unreadable(self, path: str, error: OSError) -> DirectoryError:
         return DirectoryError(f"{self.root / path} cannot be read: {error.strerror}. {_MEND}")
 
-    def _rows_on_disk(self) -> RowsOnDisk:
-        try:
-            return RowsOnDisk(self.root / MANIFEST)
-        except OSError as error:
-            raise self._unreadable(MANIFEST, error) from None
-
     def _read_index(self) -> Array:
         try:
             return np.asarray(np.load(self.root / packs.INDEX, mmap_mode="r" if self._on_disk else None))
@@ -198,3 +195,16 @@ class Directory:
             raise self._unreadable(packs.INDEX, error) from None
         except (ValueError, EOFError):
             raise DirectoryError(f"{self.root / packs.INDEX} is damaged. Run the recipe again.") from None
+
+
+def finished_info(root: Path) -> Info:
+    info = read_info(root)
+    if not info and not (root / STATE_FOLDER).is_dir():
+        cause = "has no dataset.json" if root.is_dir() else "does not exist"
+        raise DirectoryError(f"{root} {cause}. Give the output_dir of a run of preprocess.")
+    if not info.get("finished"):
+        raise DirectoryError(
+            f"{root} is unfinished: a run is still writing it, or was stopped. To finish it, run the same command "
+            f"again, which does only the missing work: {rerun_command(root, info)}"
+        )
+    return info

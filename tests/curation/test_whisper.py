@@ -48,8 +48,10 @@ def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
     np.testing.assert_allclose(log_mel(clips[0], 80), mel, atol=1e-4)
     opening = torch.tensor([[50258, 50259, 50359, 50363, *heard[0].tokens]])
     with torch.no_grad():
-        chances = model(torch.tensor(mel[None]), decoder_input_ids=opening).logits[0, 3:].softmax(1).amax(1)
-    np.testing.assert_allclose(np.exp(heard[0].scores), chances, atol=0.05)  # ours leave out the barred tokens
+        logits = model(torch.tensor(mel[None]), decoder_input_ids=opening).logits[0, 3:]
+    barred = model.generation_config
+    logits[:, barred.suppress_tokens] = logits[0, barred.begin_suppress_tokens] = logits[:, 50258:50364] = -np.inf
+    np.testing.assert_allclose(np.exp(heard[0].scores), logits.softmax(1).amax(1), atol=0.005)
 
 
 def test_in_int8_a_result_depends_on_neither_batch_mates_nor_cores_nor_the_first_limit(whisper, monkeypatch):

@@ -19,8 +19,8 @@ from preprocess.corpus.packed.container_rows import ContainerRow, as_reject, cli
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
 from preprocess.corpus.splits import split_named
+from preprocess.corpus.tables.columns import clips_of_rows
 from preprocess.corpus.tables.listed_clips import listed_clips
-from preprocess.corpus.tables.object_rows import clips_of_rows
 from preprocess.errors import ClipError
 from preprocess.io import lfs
 from preprocess.io.cell import as_damage, require_pyarrow
@@ -28,6 +28,7 @@ from preprocess.io.containers.arrow import checked, open_arrow
 from preprocess.io.containers.parquet import batches_of, chunks_of, open_parquet
 from preprocess.io.location import Location, location_of
 from preprocess.io.window import size_of
+from preprocess.util.paths import is_rooted
 
 METADATA = "metadata.parquet"
 _START, _END = b"PAR1\x15", b"PAR1"  # the magic, and at the start the first field of a page's header
@@ -136,7 +137,7 @@ def _without_file(row: ContainerRow, path: Path) -> Item:
         return as_reject(row, path)
     named = str(next(iter(row.fields.values()), ""))
     message = f"{path}, {row.key} holds no audio, and the file {named} that it names does not exist. Restore that file."
-    source = named if named.startswith("/") else path.parent.prefix + named
+    source = named if is_rooted(named) else path.parent.prefix + named
     return Item(source, without_extension(named), problem=("missing_file", message))
 
 

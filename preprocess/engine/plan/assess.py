@@ -23,7 +23,7 @@ from preprocess.io.remote import stamp_of_container
 from preprocess.store.files import Store
 from preprocess.store.format.names import file_stem
 from preprocess.store.format.rows import PASSING
-from preprocess.store.journal.entry import REVISION, Entry, Facts, Reject
+from preprocess.store.journal.journal import REVISION, Entry, Facts, Reject
 from preprocess.store.upgrade.entries import (
     as_segments_listed_it,
     needs_decoding,
@@ -163,7 +163,7 @@ class Assessor:
             if (stored := entry.outputs.get(name)) and stored.key == product.key:
                 made_from = before_repair(stored.origin)
                 may_differ = self._pipeline.repairs or made_from != stored.origin
-                if may_differ and made_from == listed_origin(item, entry, product.listed_fields):
+                if may_differ and made_from == listed_origin(item, entry, product.listed_fields, product.stage_fields):
                     return True
         return False
 

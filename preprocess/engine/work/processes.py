@@ -9,10 +9,11 @@ import struct
 import sys
 import tempfile
 import threading
-import time
 from collections import deque
 from concurrent.futures import Future
 from typing import Any, NamedTuple
+
+import psutil
 
 from preprocess.engine.job import Job
 from preprocess.engine.recipe.pipeline import Pipeline
@@ -165,13 +166,13 @@ def die_with(parent: int) -> None:
     """A worker that outlived a killed run could overwrite the next run's files."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
         os._exit(1)
 
     if sys.platform == "linux":  # this works even while native code holds the interpreter
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
-    if sys.platform != "linux":
+        if os.getppid() != parent:
+            os._exit(1)
+    else:  # on Windows getppid never changes, and in a virtual environment it names a launcher
         threading.Thread(target=watch, daemon=True).start()
