@@ -17,12 +17,12 @@ from typing import Any
 
 from preprocess._version import __version__
 from preprocess.engine.result import Summary
-from preprocess.engine.shards.shard import usable_cpus
 from preprocess.engine.work.processes import die_with
 from preprocess.errors import SettingsError
 from preprocess.launch.sharded import ClusterJob, ShardLauncher, Shards
 from preprocess.store.format.info import read_state
 from preprocess.store.ownership.state import write_state
+from preprocess.util.cores import usable_cpus
 from preprocess.util.extras import require_extra
 from preprocess.util.subprocesses import start_process
 
