@@ -6,7 +6,7 @@ from preprocess.config import recipes
 
 # The built-in recipes, by what a person wants to do.
 _PURPOSES = {
-    "To turn raw recordings into a corpus": ("curate", "slice", "align"),
+    "To turn raw recordings into a corpus": ("voice", "curate", "slice", "align"),
     "To train speech synthesis or a vocoder": ("tts", "fastspeech2", "vocoder", "world"),
     "To train on tokens": ("codec", "units"),
     "To work with singing, music and sounds": ("svc", "music", "tta", "clip_embeddings"),
@@ -33,12 +33,12 @@ Settings:
   language=CODE               of the speech, such as de; default: the corpus's own
   stages.NAME.SETTING=VALUE   any setting of a stage; '~stages.NAME' drops the stage
   stages.NAME._target_=CLASS  add a stage, such as preprocess.stages.Transcript or your own
-  keep.min.FIELD=X            keep only such clips; also keep.max and keep.one_of
+  keep.min.FIELD=X            keep only such clips; also keep.max, keep.one_of and keep.best.hours
   corpus.exclude=FILE         leave out these ids, as from the report's audit.jsonl
   corpus.limit=N              only the first N clips, for a trial
   layout=NAME                 {layouts}
   workers=N device=DEVICE     both default to auto
-  shard.index=I shard.count=N this process's part; launcher=slurm submits an array
+  shard.index=I shard.count=N this process's part; launcher=slurm or launcher=ray starts them all
   action=ACTION               run, plan, verify, report, prune or export
   export.format=NAME export.path=PATH
                               export when the run ends: piper, coqui, gpt_sovits, qwen_tts, unsloth,

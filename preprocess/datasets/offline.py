@@ -1,7 +1,7 @@
 """Finished output directories, of any layout, as a PyTorch dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,15 @@ import torch
 from torch.utils.data import Dataset
 
 from preprocess.datasets.collate import Example
-from preprocess.datasets.crops import Cropper
 from preprocess.datasets.expectations import require_alike, require_expected
-from preprocess.datasets.frames import Expansion, silence_of
+from preprocess.datasets.frames import Cropper, Expansion, silence_of
 from preprocess.datasets.sampling.epochs import Epochs
 from preprocess.datasets.splits import empty_split, splits_named
 from preprocess.dsp.types import Array
 from preprocess.errors import DirectoryError, SettingsError
+from preprocess.store.compact import SharedArray
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import REJECTED
-from preprocess.store.shared_arrays import SharedArray
 from preprocess.store.statistics import read_stats
 
 PathLike = str | os.PathLike[str]
@@ -120,10 +119,37 @@ class OfflineDataset(Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._rows.values)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Each item's manifest row, in order. No feature is read."""
+        return map(self._row, range(len(self)))
+
+    def _row(self, index: int) -> dict[str, Any]:
+        number, position, _ = self._rows.values[index].tolist()
+        row: dict[str, Any] = self._parts[number].row(position)
+        return row | {"speaker_id": row["speaker_id"] + self._first_speaker[number]}
+
+    @cached_property
+    def _indices(self) -> dict[str, int | None]:
+        """By id, with None for one that several directories have."""
+        indices: dict[str, int | None] = {}
+        for index, row in enumerate(self.rows()):
+            indices[row["id"]] = None if row["id"] in indices else index
+        return indices
+
+    def _index_of(self, key: int | str) -> int:
+        if not isinstance(key, str):
+            return key
+        if key not in self._indices:
+            raise KeyError(f"This dataset has no clip {key}. If it is in another split, give split='all'.")
+        if (index := self._indices[key]) is None:
+            raise KeyError(f"Several of this dataset's directories have a clip {key}. Open one of them alone.")
+        return index
+
+    def __getitem__(self, key: int | str) -> dict[str, Any]:
+        """``key`` is the item's number, or its clip's id."""
+        index = self._index_of(key)
         number, position, length = self._rows.values[index].tolist()
-        part = self._parts[number]
-        row = part.row(position)
+        part, row = self._parts[number], self._row(index)
         arrays = {name: part.load(position, name, row) for name in self.features}
         for name in arrays.keys() & self._pitch[number].keys():
             scales, hertz = self._pitch[number][name], arrays[name]
@@ -133,7 +159,7 @@ class OfflineDataset(Dataset[dict[str, Any]]):
         needed = expansion.inputs | cropper.inputs if cropper else expansion.inputs
         durations = {name: arrays[name] if name in arrays else part.load(position, name, row) for name in needed}
         arrays = expansion.apply(arrays, durations, row["id"])
-        item = Example(row, speaker_id=row["speaker_id"] + self._first_speaker[number])
+        item = Example(row)
         if cropper:
             # A centred grid's last frame has no whole hop of audio under it.
             whole = min(length, row["num_samples"] // self.hop_length)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from preprocess.corpus.settings import CorpusSettings, SplitSettings
@@ -10,6 +11,7 @@ from preprocess.io.addresses import is_address, require_plain
 from preprocess.stages.api import Stage
 from preprocess.store.layouts.native import Layout, Native
 from preprocess.store.provenance.command import Command
+from preprocess.util.paths import absolute
 from preprocess.util.targets import Targeted
 
 MOST_SHARDS, _MOST_WORKERS, _LONGEST_HOP = 100_000, 1024, 1_000_000
@@ -41,12 +43,23 @@ class LauncherSettings(Targeted):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BestSettings:
+    hours: float | None = None
+    by: str = "dnsmos"  # with a "-" before it, the least values are the best
+
+    def __post_init__(self) -> None:
+        if self.hours is not None and self.hours <= 0:
+            raise SettingsError(f"keep.best.hours={self.hours:g} must be above 0, or null.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class KeepSettings:
     """Rules on manifest fields, by the field's name. None lifts a recipe's rule."""
 
     min: dict[str, float | None] = field(default_factory=dict)
     max: dict[str, float | None] = field(default_factory=dict)
     one_of: dict[str, Any] = field(default_factory=dict)  # a list, or one value
+    best: BestSettings = field(default_factory=BestSettings)
 
     def __post_init__(self) -> None:
         for name, least in self.min.items():
@@ -125,3 +138,8 @@ class Settings:
         for name, (holds, wanted) in checks.items():
             if not holds:
                 raise SettingsError(f"{name}={getattr(self, name)} must be {wanted}.")
+
+
+def output_root(settings: Settings) -> Path:
+    assert settings.output_dir is not None
+    return Path(absolute(settings.output_dir))

@@ -29,14 +29,23 @@ def test_one_file_and_its_yaml_make_a_launcher_whose_result_is_a_local_runs(tmp_
     assert run(None, out, "action=verify", recipe=None).finished
 
 
+def test_the_run_exports_once_all_shards_are_done(tmp_path, corpus, out):
+    settings = *LIGHT, "launcher=in_turn", "shard.count=2", "export.format=nemo"
+    with pytest.raises(PreprocessError, match="lies in the output directory"):
+        run(corpus, out, *settings, f"export.path={out}/x")
+    assert not out.exists()
+    run(corpus, out, *settings, f"export.path={tmp_path}/x")
+    assert len(list(tmp_path.glob("x/wavs/*"))) == 10
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
         (["launcher=in_turn", "launcher.lots=1"], "Did you mean launcher.lost"),
         (["launcher=in_turn", "shard.index=0", "shard.count=2"], "launcher=in_turn submits every shard"),
         (["launcher=in_turn", "action=verify"], "works in this one process"),
-        (["launcher.lost=1"], "Add launcher=in_turn or launcher=slurm"),
-        (["launcher.name=pbs"], "Choose from: in_turn, local, slurm"),
+        (["launcher.lost=1"], "Add launcher=in_turn or launcher=ray or launcher=slurm"),
+        (["launcher.name=pbs"], "Choose from: in_turn, local, ray, slurm"),
     ],
 )
 def test_its_settings_are_checked_like_any_others(corpus, out, settings, said):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from preprocess.corpus.files.tree import Tree
+from preprocess.util.paths import slashed
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -32,7 +33,7 @@ class Path:
         return self.at(os.path.join(self.inner, name))
 
     def at(self, inner: str) -> "Path":
-        return Path(inner, self.tree, self.corpus)
+        return Path(slashed(inner), self.tree, self.corpus)
 
     def as_corpus(self, root: "Path | None") -> Self:
         """With itself as the ``top`` of every path that is derived from it, and that as their ``root``."""
@@ -61,7 +62,7 @@ class Path:
     @property
     def prefix(self) -> str:
         """How the names of this folder's files begin."""
-        return self.tree.prefix if self.tree and self.inner == self.tree.top else os.path.join(str(self), "")
+        return self.tree.prefix if self.tree and self.inner == self.tree.top else str(self).removesuffix("/") + "/"
 
     @property
     def name(self) -> str:
@@ -81,14 +82,14 @@ class Path:
 
     @property
     def parents(self) -> list["Path"]:
-        return [self.at(str(folder)) for folder in pathlib.PurePosixPath(self.inner).parents]
+        return [self.at(str(folder)) for folder in pathlib.PurePath(self.inner).parents]
 
     def with_name(self, name: str) -> "Path":
         return self.parent / name
 
     def relative_to(self, folder: "Path") -> str:
         """It may lead upwards."""
-        return os.path.relpath(self.inner, folder.inner)
+        return slashed(os.path.relpath(self.inner, folder.inner))
 
     def resolve(self) -> "Path":
         return self if self.tree else self.at(os.path.realpath(self.inner))
@@ -116,11 +117,7 @@ class Path:
         """The names of its sub-folders, and of all else."""
         if self.tree:
             return self.tree.entries(self.inner)
-        folders: list[str] = []
-        files: list[str] = []
-        with os.scandir(self.inner) as found:
-            for entry in found:
-                (folders if _is_folder(entry) else files).append(entry.name)
+        _, folders, files = next(os.walk(self.inner, onerror=_raise))
         return folders, files
 
 
@@ -135,8 +132,5 @@ class Places:
 AnyPath = Path | pathlib.Path
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link that points at itself
-        return False
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,6 +1,8 @@
 """Naming the files that a listing gives by absolute path, so that no name holds the folders of the user's machine."""
 
 import os
+import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
@@ -8,14 +10,24 @@ from pathlib import PurePosixPath
 from typing import Any
 
 _EXAMPLES = 8  # files by which a root is known after a move
-_OF_THE_MACHINE = ("/", "/home", "/Users")  # what lies directly in these is a disk or a user
+_OF_THE_MACHINE = re.compile(r"/|/home|(/[A-Za-z]:)?/Users|/[A-Za-z]:")  # what lies directly in one is a disk or a user
 
 
 def name_from(path: str, anchor: str) -> str:
     """The way to ``path`` from ``anchor``, which ends in a slash, without the steps that lead upwards."""
+    path, anchor = _from_one_root(path), _from_one_root(anchor)
     if path.startswith(anchor):
         return path.removeprefix(anchor)
-    return os.path.relpath(path, os.path.commonpath([anchor, path]))
+    return posixpath.relpath(path, posixpath.commonpath([anchor, path]))
+
+
+def _from_one_root(path: str) -> str:
+    """Windows's drives and shares become folders of "/", as in /C:/data, so that any two paths have one in common."""
+    return "/" + path.lstrip("/")
+
+
+def _on_disk(path: str) -> str:
+    return path[1:] if os.path.splitdrive(path[1:])[0] else path
 
 
 class Survey:
@@ -25,10 +37,11 @@ class Survey:
         self.files: dict[str, list[str]] = defaultdict(list)
 
     def name(self, path: str, anchor: str) -> str:
-        files = self.files[os.path.dirname(path)]
+        path = _from_one_root(path)
+        files = self.files[posixpath.dirname(path)]
         if len(files) < _EXAMPLES:
             files.append(path)
-        return os.path.basename(path)
+        return posixpath.basename(path)
 
 
 class Roots:
@@ -46,11 +59,12 @@ class Roots:
 
     def name(self, path: str, anchor: str) -> str:
         """``anchor`` is the corpus's folder."""
-        if self._survey and not self._root_of(os.path.dirname(path)):
+        path, anchor = _from_one_root(path), _from_one_root(anchor)
+        if self._survey and not self._root_of(posixpath.dirname(path)):
             self._settle(self._survey().files, anchor)
             self._survey = None
-        if not (root := self._root_of(os.path.dirname(path))):  # the listing has grown since the survey
-            return os.path.basename(path)
+        if not (root := self._root_of(posixpath.dirname(path))):  # the listing has grown since the survey
+            return posixpath.basename(path)
         return str(self.known[root]["prefix"]) + path.removeprefix(root).lstrip("/")
 
     def _root_of(self, folder: str) -> str | None:
@@ -64,16 +78,16 @@ class Roots:
         # Folders that part from the corpus's own at the same place belong together.
         branches = defaultdict(list)
         for folder in sorted(x for x in files if not self._root_of(x)):
-            branches[os.path.commonpath([anchor, folder])].append(folder)
+            branches[posixpath.commonpath([anchor, folder])].append(folder)
         for fork, folders in sorted(branches.items(), reverse=True):
             shared = list(_shared_folders(folders))
             for root, inside in shared:
-                if self._has_long_names or fork == os.path.normpath(anchor):
+                if self._has_long_names or fork == posixpath.normpath(anchor):
                     prefix = "" if root == fork else f"{name_from(root, anchor)}/"
                 else:
                     prefix = _free_prefix(root, taken) if taken or len(shared) > 1 else ""
                 taken.add(prefix)
-                examples = islice((os.path.relpath(x, root) for folder in inside for x in files[folder]), _EXAMPLES)
+                examples = islice((posixpath.relpath(x, root) for folder in inside for x in files[folder]), _EXAMPLES)
                 self.known[root] = {"prefix": prefix, "examples": list(examples)}
 
     def _follow_move(self, root: str, folders: list[str]) -> None:
@@ -81,8 +95,8 @@ class Roots:
         examples = self.known[root]["examples"]
 
         def likeness(place: str) -> tuple[int, bool]:
-            found = sum(os.path.exists(os.path.join(place, x)) for x in examples)
-            return found, os.path.basename(place) == os.path.basename(root)
+            found = sum(os.path.exists(f"{_on_disk(place)}/{x}") for x in examples)
+            return found, posixpath.basename(place) == posixpath.basename(root)
 
         places = sorted({place for folder in folders for place in _upwards(folder)} - {root})
         best = max(places, key=likeness, default=None)
@@ -92,15 +106,15 @@ class Roots:
 
 def _upwards(folder: str) -> Iterator[str]:
     yield folder
-    while folder != os.path.dirname(folder):
-        folder = os.path.dirname(folder)
+    while folder != posixpath.dirname(folder):
+        folder = posixpath.dirname(folder)
         yield folder
 
 
 def _shared_folders(folders: list[str]) -> Iterable[tuple[str, list[str]]]:
     """The deepest folder that holds them all, or one for each disk and user, with the folders in it."""
-    root = os.path.commonpath(folders)
-    if root not in _OF_THE_MACHINE or root in folders:
+    root = posixpath.commonpath(folders)
+    if not _OF_THE_MACHINE.fullmatch(root) or root in folders:
         return [(root, folders)]
     parts = defaultdict(list)
     for folder in folders:
@@ -109,6 +123,6 @@ def _shared_folders(folders: list[str]) -> Iterable[tuple[str, list[str]]]:
 
 
 def _free_prefix(root: str, taken: set[str]) -> str:
-    name = os.path.basename(root)
+    name = posixpath.basename(root)
     prefixes = (f"{name}/" if number == 1 else f"{name}~{number}/" for number in count(1))
     return next(prefix for prefix in prefixes if prefix not in taken)

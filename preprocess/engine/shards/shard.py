@@ -1,17 +1,18 @@
-"""This process's part of the corpus."""
+"""This process's part of the corpus, and its share of the machine."""
 
 import heapq
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import psutil
 
 from preprocess.corpus.item import Item
-from preprocess.engine.settings import MOST_SHARDS, ShardSettings
+from preprocess.engine.settings import MOST_SHARDS, Settings, ShardSettings, output_root
 from preprocess.errors import SettingsError
-from preprocess.util.cores import number_in
+from preprocess.util.cores import number_in, usable_cpus
 from preprocess.util.hashing import hash_number
 
 _SEED = 0x5AA2D  # not the splits' seed, or a shard would hold one split
@@ -113,3 +114,18 @@ def _in_interactive_shell(env: Mapping[str, str]) -> bool:
 
 def local_rank(env: Mapping[str, str] = os.environ) -> int:
     return number_in(env, "LOCAL_RANK" if env.get("LOCAL_RANK") else "SLURM_LOCALID")
+
+
+class Resolved:
+    """Where and with what a run works: its settings, resolved once against the machine."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.root, self.shard, self.timeout = output_root(settings), find_shard(settings.shard), settings.timeout
+        # A job that holds a GPU must not spend its hours on the CPU.
+        self.device = "cuda" if settings.device == "auto" and settings.launcher.gpus else settings.device
+        self._workers = settings.workers
+
+    @cached_property
+    def workers(self) -> int:
+        """Counting the cores imports joblib, which a run with nothing to do can spare itself."""
+        return usable_cpus() if self._workers == "auto" else self._workers

@@ -5,7 +5,7 @@ from typing import Any
 
 from preprocess.corpus.item import VARIANT_OF, Item
 from preprocess.store import packs
-from preprocess.store.journal.entry import Facts
+from preprocess.store.journal.journal import Facts
 
 REPAIR_FIELDS = ("channel", "removed_offset", "applied_gain")  # how a clip's samples come of its source's
 ROW_FIELDS = (
@@ -17,11 +17,12 @@ RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
 NO_TEXT = "no_text"  # the reason of a clip that a trainer could not use
 NO_SPEECH = "no_speech"
+GUEST = "guest"  # the reason of speech that is not the main voice's
 # Clips that are left out for their length, for speech or a text that is missing or does not fit, or on request.
 LEFT_OUT = frozenset(
     {
-        *("excluded", "too_short", "too_long", "no_segments", FILTERED),
-        *("no_textgrid", "unaligned", "other_language", "looping", "unsure", NO_SPEECH, NO_TEXT),
+        *("excluded", "too_short", "too_long", "no_segments", "accompaniment", FILTERED),
+        *("no_textgrid", "unaligned", "other_language", "looping", "unsure", NO_SPEECH, NO_TEXT, GUEST),
     }
 )
 # Faults that may pass, so every run tries the clip again.

@@ -19,8 +19,8 @@ import orjson
 from preprocess.errors import PreprocessError
 from preprocess.io.location import location_of
 from preprocess.store.files import Store
-from preprocess.store.format.serialization import to_json_line
-from preprocess.store.journal.entry import Entry, Stored
+from preprocess.store.format.info import to_json_line
+from preprocess.store.journal.journal import Entry, Stored
 from preprocess.util.paths import STATE_FOLDER
 
 INVENTORY = f"{STATE_FOLDER}/inventory.jsonl"
@@ -76,6 +76,7 @@ def _is_as_seen(source: str, seen: str) -> bool:
 
 def print_untouched(root: Path, store: Store, start: int, stop: int) -> None:
     """The whole work of a helper process."""
-    os.nice(10)  # the process that started it reads the corpus meanwhile, which no second core can speed up
+    if sys.platform != "win32":
+        os.nice(10)  # the process that started it reads the corpus meanwhile, which no second core can speed up
     gc.disable()  # nothing here makes cycles
     sys.stdout.write("\n".join(untouched(root, store, start, stop)))

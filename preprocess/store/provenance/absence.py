@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from preprocess.io.addresses import is_address
 from preprocess.io.location import file_of
+from preprocess.util.paths import slashed
 
 
 def mount_points(folders: Iterable[str]) -> set[str]:
@@ -43,7 +44,7 @@ class Absences:
             nearest = os.path.dirname(nearest)
         if not os.path.exists(nearest):
             return f"the link {nearest} leads nowhere"
-        if mount := next((x for x in self._unmounted if path.startswith(os.path.join(x, ""))), None):
+        if mount := next((x for x in self._unmounted if path.startswith(slashed(os.path.join(x, "")))), None):
             return f"no disk is mounted on {mount}"
         if nearest not in self._empty:
             self._empty[nearest] = _shows_nothing(nearest)

@@ -8,13 +8,12 @@ from typing import Any
 
 from preprocess.io import addresses
 from preprocess.io.location import file_of
-from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, read_info
-from preprocess.store.format.serialization import read_state
+from preprocess.store.format.info import INFO, MANIFEST, PUBLISHED, REJECTED, read_info, read_state
 from preprocess.store.journal.journal import Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.command import Command
 from preprocess.util import resources
-from preprocess.util.paths import STATE_FOLDER
+from preprocess.util.paths import STATE_FOLDER, slashed
 
 # The settings of a stage that name a file or a folder even without a slash in them.
 _PATH_SETTINGS = (
@@ -85,13 +84,21 @@ class Lineage:
         return list(map(self._located, given_paths(corpus))) if corpus else []
 
     @property
+    def corrections(self) -> str | None:
+        """The file that ``corpus.corrections`` names."""
+        named = self._recipe.get("corpus", {}).get("corrections")
+        return self._located(named) if named else None
+
+    @property
     def other_paths(self) -> list[str]:
         """The files and folders that the other settings name, such as a folder of noises."""
         corpus = self._recipe.get("corpus", {})
-        named = [corpus["exclude"]] if corpus.get("exclude") else []
+        named = [corpus[name] for name in ("exclude", "corrections") if corpus.get(name)]
         for stage in self._recipe.get("stages", {}).values():
             texts = {name: value for name, value in stage.items() if isinstance(value, str) and value}
-            named += [value for name, value in texts.items() if name in _PATH_SETTINGS or os.sep in value.strip(os.sep)]
+            named += [
+                value for name, value in texts.items() if name in _PATH_SETTINGS or "/" in slashed(value).strip("/")
+            ]
         return list(filter(os.path.exists, map(self._located, named)))
 
     def recordings(self) -> Iterator[str]:
