@@ -190,7 +190,7 @@ def test_a_count_runs_no_model_again_and_a_new_episode_renames_nobody(clips, tal
     assert names == {longest["speaker"]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
     borrowing = (f"stages.speakers.fitted_from={out}",)
     run(corpus / "with the host.flac", other := out.with_name("other"), *ONLY_CUTS, *borrowing, recipe="curate")
-    assert {name for *_, name in cuts(other)} == {before[0][2]}
+    assert {name for *_, name in cuts(other)} == {longest["speaker"]}
 
 
 def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, speaker_models):
