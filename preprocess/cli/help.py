@@ -6,7 +6,7 @@ from preprocess.config import recipes
 
 # The built-in recipes, by what a person wants to do.
 _PURPOSES = {
-    "To turn raw recordings into a corpus": ("curate", "slice", "align"),
+    "To turn raw recordings into a corpus": ("voice", "curate", "slice", "align"),
     "To train speech synthesis or a vocoder": ("tts", "fastspeech2", "vocoder", "world"),
     "To train on tokens": ("codec", "units"),
     "To work with singing, music and sounds": ("svc", "music", "tta", "clip_embeddings"),
@@ -20,6 +20,7 @@ Turn recordings into training data. A rerun does only what is missing or stale.
 
   python -m preprocess +recipe=tts corpus.path=/data/LJSpeech-1.1 output_dir=out/lj
   python -m preprocess action=report output_dir=out/lj
+  python -m preprocess action=review output_dir=out/lj
   python -m preprocess action=export output_dir=out/lj export.format=parquet export.path=out/hub
 
 Choose a recipe with +recipe=NAME, or give the path of your own YAML file.
@@ -33,15 +34,16 @@ Settings:
   language=CODE               of the speech, such as de; default: the corpus's own
   stages.NAME.SETTING=VALUE   any setting of a stage; '~stages.NAME' drops the stage
   stages.NAME._target_=CLASS  add a stage, such as preprocess.stages.Transcript or your own
-  keep.min.FIELD=X            keep only such clips; also keep.max and keep.one_of
+  keep.min.FIELD=X            keep only such clips; also keep.max, keep.one_of and keep.best.hours
   corpus.exclude=FILE         leave out these ids, as from the report's audit.jsonl
   corpus.limit=N              only the first N clips, for a trial
   layout=NAME                 {layouts}
   workers=N device=DEVICE     both default to auto
   shard.index=I shard.count=N this process's part; launcher=slurm or launcher=ray starts them all
-  action=ACTION               run, plan, verify, report, prune or export
+  action=ACTION               run, plan, verify, report, review, prune or export
   export.format=NAME export.path=PATH
-                              parquet, webdataset, lhotse, kaldi, nemo, ljspeech or f5
+                              export when the run ends: piper, coqui, gpt_sovits, qwen_tts, unsloth,
+                              styletts2, f5, wavs, ljspeech, parquet, webdataset, lhotse, kaldi or nemo
 
 Options:
   --cfg job                   print the composed settings and stop

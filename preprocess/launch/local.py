@@ -15,6 +15,7 @@ from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.shard import find_shard
 from preprocess.engine.work.processes import die_with
 from preprocess.errors import SettingsError
+from preprocess.launch.exporting import checked
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 from preprocess.launch.sharded import ClusterJob, ShardLauncher, Shards
 from preprocess.util.subprocesses import start_process
@@ -78,7 +79,7 @@ class Local(Launcher):
                 on_each = replace(settings, device=devices[0], shard=ShardSettings(count=len(devices)))
                 return Gpus(devices=devices).launch(on_each, config, progress)
             settings = replace(settings, device=devices[0])
-        return Run(settings).execute(progress.of_clips)
+        return checked(Run(settings)).execute(progress.of_clips)
 
 
 LAUNCHER = Local

@@ -26,6 +26,7 @@ from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.divided import save_divided
 from preprocess.errors import PreprocessError, SettingsError
 from preprocess.io.addresses import local_path
+from preprocess.launch.exporting import checked, export_if_asked
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 from preprocess.store.format.info import read_info, read_state
 from preprocess.store.journal import liveness
@@ -71,6 +72,13 @@ class ClusterJob:
             sys.exit(error.exit_status)
         print_summary(summary)
         _leave_outcome(marker, summary)
+        # The process that launched the jobs may not have waited. If it has, it finds the export done, or its fault.
+        try:
+            with showing_messages():
+                export_if_asked(run.settings, summary, is_shard=True)
+        except PreprocessError as error:
+            print(printable(f"error: {error}"), file=sys.stderr)
+            sys.exit(error.exit_status)
 
     def outcome_of(self, index: int | None) -> Path:
         return self.results / f"{FINISH if index is None else index}.json"
@@ -191,7 +199,7 @@ class ShardLauncher(Launcher):
             raise SettingsError(f"launcher={self.name} submits every shard. Give shard.count, and no shard.index.")
         started = time.monotonic()
         first_shard = ShardSettings(index=0, count=settings.shard.count or 1)
-        run = Run(replace(settings, shard=first_shard), anew=True)
+        run = checked(Run(replace(settings, shard=first_shard), anew=True))
         _require_importable(run)
         count = _count_shards(run, settings.shard.count)
         folder = _new_log_folder(run.root, type(self).__name__.lower())

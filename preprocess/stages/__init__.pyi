@@ -19,6 +19,7 @@ from .audio.audio import Audio as Audio
 from .audio.augment import Augment as Augment
 from .cutting.cut import Cut as Cut
 from .cutting.cut_speech import CutSpeech as CutSpeech
+from .cutting.main_voice import MainVoice as MainVoice
 from .cutting.speakers import Speakers as Speakers
 from .cutting.speech import Speech as Speech
 from .encoders.codec import Codec as Codec
@@ -39,6 +40,7 @@ from .signal.music import OnsetStrength as OnsetStrength
 from .signal.music import SpectralDescriptors as SpectralDescriptors
 from .signal.music import Tempo as Tempo
 from .signal.pitch import Pitch as Pitch
+from .signal.solo import Solo as Solo
 from .signal.spectral import Energy as Energy
 from .signal.spectral import Linear as Linear
 from .signal.spectral import Mel as Mel
