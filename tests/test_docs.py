@@ -52,7 +52,7 @@ DESCRIBED_IN_PROSE = {
     "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate"},
     "Codec": {*LOADING, "batch_seconds"},
     "Units": {*LOADING, "batch_seconds", *FIT_SETTINGS} - {"sample_hours", "fitted_from"},
-    "Transcribe": LOADING,
+    "Transcribe": LOADING - {"precision"},
     "Transcript": {*LOADING, "model", "language", "batch_seconds", "prompt", "retries"},
     "Linear": set(STFT_SETTINGS),
     "Energy": set(STFT_SETTINGS),
