@@ -21,7 +21,7 @@ from tests.support import REPO, SAMPLE, cli, command, environment, rejects, rewr
 pytestmark = pytest.mark.xdist_group("talk")
 ONLY_CUTS = (
     *(f"~stages.{name}" for name in ("transcribe", "check", "quality", "rate")),
-    *(f"keep.min.{name}=null" for name in ("dnsmos", "dnsmos_background", "bandwidth", "speaking_rate")),
+    *(f"keep.min.{name}=null" for name in ("dnsmos", "bandwidth", "speaking_rate")),
     *(f"keep.max.{name}=null" for name in ("clipping", "speaking_rate", "text_error")),
 )
 
@@ -179,16 +179,18 @@ def test_a_count_runs_no_model_again_and_a_new_episode_renames_nobody(clips, tal
         run(corpus, out, *ONLY_CUTS, "stages.speakers.count=2", recipe="curate")
         assert len({row["speaker"] for row in rows(out)}) == 2
         run(corpus, out, *ONLY_CUTS, recipe="curate")
-    before, middle = cuts(out), segments(out)[0]["offset"] + segments(out)[0]["duration"] / 2
+    longest = max(segments(out), key=lambda row: row["duration"])
+    before, middle = cuts(out), longest["offset"] + longest["duration"] / 2
     host = next(speaker for start, end, speaker, _ in talk.turns if start < middle < end)
     later = talks.make_talk({host: clips[host][3:]}, [host], [np.ones(1)], seed=2)
     later.save(corpus / "with the host.flac")
     run(corpus, out, *ONLY_CUTS, recipe="curate")
     assert cuts(out)[: len(before)] == before
-    assert {name for *_, name in cuts(out)[len(before) :]} == {before[0][2]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
+    names = {name for *_, name in cuts(out)[len(before) :]}
+    assert names == {longest["speaker"]} < {f"talk/speaker{n}" for n in (1, 2, 3)}
     borrowing = (f"stages.speakers.fitted_from={out}",)
     run(corpus / "with the host.flac", other := out.with_name("other"), *ONLY_CUTS, *borrowing, recipe="curate")
-    assert {name for *_, name in cuts(other)} == {before[0][2]}
+    assert {name for *_, name in cuts(other)} == {longest["speaker"]}
 
 
 def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, speaker_models):

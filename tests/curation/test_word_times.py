@@ -59,15 +59,15 @@ def test_a_prompt_gives_a_spelling(tmp_path, out, whisper):
 
 
 def test_silence_gets_no_text_from_a_model_that_never_says_so(tmp_path, out, whisper, monkeypatch):
-    begin = Recognizer._begin
+    listen = Recognizer.listen
 
-    def never_silent(*arguments):
-        heard = begin(*arguments)
+    def never_silent(*arguments, **options):
+        heard = listen(*arguments, **options)
         for one in heard:
             one.no_speech = 1e-10
         return heard
 
-    monkeypatch.setattr(Recognizer, "_begin", never_silent)
+    monkeypatch.setattr(Recognizer, "listen", never_silent)
     write(tmp_path / "in/silence.wav", np.zeros(32000), 16000)
     write(tmp_path / "in/speech.wav", load_audio(SAMPLE / "austen/0880.flac"), 16000)
     stage = "stages.hear._target_=preprocess.stages.Transcribe", f"stages.hear.model={whisper}", "~stages.mel"
@@ -92,7 +92,7 @@ def test_the_default_rules_keep_a_real_room_and_leave_out_speech_under_music_or_
     for name, other in (("music", music), ("noise", np.random.default_rng(0).normal(size=len(samples)))):
         write(tmp_path / f"in/{name}.wav", (samples + other * samples.std() / other.std() / 2) / 2, 16000)
     without = [f"~stages.{name}" for name in ("speakers", "transcribe", "check", "rate")]
-    run(tmp_path / "in", out, *without, "~keep.max", "~keep.min.speaking_rate", recipe="curate")
+    run(tmp_path / "in", out, *without, recipe="curate")
     assert {row["id"].partition("_")[0] for row in rows(out)} == {"room"}
     assert {x["reason"] for x in rejects(out).values()} == {"filtered"}
 
