@@ -37,6 +37,7 @@ class Corrections:
         self._applied: set[str] = set()  # the keys of rows
         self._held: set[str] = set()  # the ids of the pins that the cut or the listing no longer has
         self._heard_speakers: set[str] = set()
+        self._joined_speakers: dict[str, str] = {}  # as the record has them
 
     @property
     def content(self) -> str:
@@ -76,7 +77,7 @@ class Corrections:
             return
         listed = {*item.fields, "text"} if item.text else item.fields.keys()
         for pin in sorted(pins, key=lambda x: x.start):
-            near = [item] if len(pin.origins) == 1 else []
+            near = [] if pin.is_joined else [item]
             clip = pinned(pin, item, near, listed, is_as_heard=is_as_heard)
             clip.id = item.id if pin.id == origin.id else pin.id
             if not is_as_heard:
@@ -90,6 +91,8 @@ class Corrections:
         pins = self._matching.of_segments(recording, content, segments)
         cut = Cut(recording.id, segments, gives, shortest)
         self._held.update(pin.id for pin in pins if not cut.is_as_heard(pin))
+        for pin in (x for x in pins if x.is_joined):
+            self._joined_speakers |= {origin.id: cut.most_like(origin).speaker for origin in pin.origins}
         return [self._corrected(segment, pin, renames=True) for segment, pin in cut.with_pins(pins)]
 
     @property
@@ -159,7 +162,7 @@ class Corrections:
         for row in self.rows:
             if row.key in self.speakers.unfit:
                 found[row.key] = self.speakers.unfit[row.key]
-            elif row.rename and reached.isdisjoint(self.speakers.renames.get(row.key, reached)):
+            elif row.key in self.speakers.renames and reached.isdisjoint(self.speakers.renames[row.key]):
                 found[row.key] = f"no clip has the speaker {row.rename}"
             elif row.id and row.key not in self._applied:
                 found[row.key] = self._matching.unfit.get(row.key, f"no clip has the id {row.id}")
@@ -171,7 +174,7 @@ class Corrections:
     def save_outcome(self, scratch: Path) -> None:
         unfit = self._why_unfit()
         applied = {row.key: row.digest for row in self.rows if row.key not in unfit}
-        self._record = Record(self._record.anchors, self._matching.contents, applied, unfit)
+        self._record = Record(self._record.anchors, self._matching.contents, applied, unfit, self._joined_speakers)
         self._record.save(self._root, scratch)
 
     def hints(self) -> list[str]:

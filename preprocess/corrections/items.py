@@ -107,7 +107,9 @@ class Cut:
     def _heard_as(self, anchor: Anchor) -> Item | None:
         return next((x for x in self._near(anchor.start, anchor.end, anchor) if is_at(x, anchor)), None)
 
-    def _most_like(self, anchor: Anchor) -> Item:
+    def most_like(self, anchor: Anchor) -> Item:
+        if segment := self._heard_as(anchor):
+            return segment
         span = anchor.start, anchor.end
         like = max(self._near(*span, anchor) or self._segments, key=lambda x: shared(span_of(x), span))
         if shared(span_of(like), span) > min(_SLIGHT, (anchor.end - anchor.start) / 4):
@@ -127,7 +129,7 @@ class Cut:
         replaced = set()
         for pin in pins:
             near = self._near(pin.start, pin.end, pin.origins[0])
-            like = self._heard_as(pin.origins[0]) or self._most_like(pin.origins[0])
+            like = self.most_like(pin.origins[0])
             placed.append((pinned(pin, like, near, self._gives, is_as_heard=self.is_as_heard(pin)), pin))
             for origin in pin.origins:
                 if segment := self._heard_as(origin):

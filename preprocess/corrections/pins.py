@@ -31,10 +31,15 @@ class Pin:
     drop: bool = False
     keep: bool = False
     rows: tuple[str, ...] = field(default=(), compare=False)  # the keys of all that made it
+    times: list[words.Word] = field(default_factory=list, compare=False)  # by which it was split, in its source
 
     @classmethod
     def of(cls, clip_id: str, anchor: Anchor) -> Self:
         return cls(clip_id, anchor.start, anchor.end, (anchor,), anchor.fields)
+
+    @property
+    def is_joined(self) -> bool:
+        return len(self.origins) > 1
 
     @property
     def is_moved(self) -> bool:
@@ -131,15 +136,18 @@ def _joined(pin: Pin, other: Pin) -> Pin:
         fields=fields,
         is_reshaped=True,
         text=words.joined(*texts) if first.text or second.text else None,
+        keep=pin.keep or other.keep,
         rows=(*other.rows, *pin.rows),
+        times=[],
     )
 
 
 def _split(pin: Pin, row: Correction, second_id: str) -> list[Pin]:
-    assert row.clip and row.split_at is not None
+    assert row.split_at is not None
     if not pin.start < row.split_at < pin.end:
         raise UnfitError(f"{pin.where}, and split_at must be within that")
-    times = words.shifted(row.clip.fields.get(WORD_TIMES), row.clip.start)
+    # A typed row has no anchor if it is about a part that no run has made yet.
+    times = words.shifted(row.clip.fields.get(WORD_TIMES), row.clip.start) if row.clip else pin.times
     has_own_text = pin.text or (pin.fields.get("text") and pin.fields.get(TEXT_ORIGIN) != "model")
     if has_own_text and not times and not (row.text and row.text_after):
         raise UnfitError(f"the words of {pin.id} have no times. Give the two parts' texts as text and text_after")
@@ -149,7 +157,7 @@ def _split(pin: Pin, row: Correction, second_id: str) -> list[Pin]:
             return words.said_between(whole, times, start, end) if whole and times else None
 
         fields = pin.fields | {name: said(pin.fields[name]) for name in pin.fields.keys() & {"text", HEARD}}
-        return replace(pin, fields=fields, is_reshaped=True, text=text or said(pin.text) or None)
+        return replace(pin, fields=fields, is_reshaped=True, text=text or said(pin.text) or None, times=times)
 
     first, second = part(row.text, -math.inf, row.split_at), part(row.text_after, row.split_at, math.inf)
     return [replace(first, end=row.split_at), replace(second, id=second_id, start=row.split_at)]

@@ -83,7 +83,9 @@ class Preview:
         return True
 
     def _follow(self, rows: list[Correction]) -> None:
-        self.clips = self._published
+        applied = (x for x in map(self._record.anchored, rows) if self._record.has_applied(x) and x.changes_a_clip)
+        self._published_pins = Pins(applied).by_id
+        self.clips, self._pins = self._published, self._published_pins
         self._moments: dict[tuple[str, bool], list[Moment]] = {}
         self.rows = [self._anchored_if_typed(row) for row in rows]  # all of them, in the order in which they count
         self.in_force = in_force(self.rows)
@@ -97,12 +99,12 @@ class Preview:
 
     def _with_pins(self) -> dict[str, Clip]:
         """The published clips follow the rows that were applied, so only the difference from those is made."""
-        before = Pins(row for row in self.rows if self._record.has_applied(row) and row.changes_a_clip).by_id
+        before = self._published_pins
         clips, restored = dict(self._published), dict[str, Clip]()
         for pin in before.values():
             if pin != self._pins.get(pin.id) and pin.id in clips:
                 clip = clips.pop(pin.id)
-                restored |= {origin.id: _restored(clip, origin, pin) for origin in pin.origins}
+                restored |= {origin.id: _restored(clip, origin, pin, self._record) for origin in pin.origins}
         made = {}
         for pin in self._pins.values():
             origin = restored.get(pin.origins[0].id) or clips.get(pin.origins[0].id)
@@ -213,17 +215,28 @@ class Preview:
                 shown = list(self.clips.values())
             own = [x for x in shown if _listed_speaker(x) == speaker and x["duration"]]
             self._moments[speaker, is_old] = [
-                Moment(x["recording"], self._content_of(x), round(x["offset"] + x["duration"] / 2, 2), x.get("channel"))
+                Moment(x["recording"], self._content_of(x), self._own_second(x), x.get("channel"))
                 for x in own[:: math.ceil(len(own) / _MOMENTS) or 1]
             ]
         return self._moments[speaker, is_old]
+
+    def _own_second(self, clip: Clip) -> float:
+        """One at which its listed speaker is heard. What was joined to it may be another's speech."""
+        if (pin := self._pins.get(clip["id"])) and pin.is_joined:
+            return round((pin.origins[0].start + pin.origins[0].end) / 2, 2)
+        return float(round(clip["offset"] + clip["duration"] / 2, 2))
 
     def _speaker_at(self, moment: Moment) -> str | None:
         for clip in self._by_source.get(self._sources.get(moment.recording, ""), ()):
             is_then = 0 <= moment.second - clip["offset"] < (clip["duration"] or 0)
             if is_then and clip.get("channel") == moment.channel:
-                return _listed_speaker(clip)
+                return self._speaker_within(clip, moment.second)
         return None
+
+    def _speaker_within(self, published: Clip, second: float) -> str | None:
+        if (pin := self._published_pins.get(published["id"])) and pin.is_joined:
+            return next((self._record.speaker_of(x) for x in pin.origins if x.start <= second < x.end), None)
+        return _listed_speaker(published)
 
     @cached_property
     def _sources(self) -> dict[str, str]:
@@ -272,13 +285,13 @@ def _span(start: float, end: float) -> Clip:
     return {"offset": start, "duration": round(end - start, 7) if end < math.inf else None}
 
 
-def _restored(clip: Clip, origin: Anchor, pin: Pin) -> Clip:
+def _restored(clip: Clip, origin: Anchor, pin: Pin, record: Record) -> Clip:
     """As it was before ``pin`` was applied. Whether a rule then leaves it out, only a run can tell."""
     is_undone = {TEXT_ORIGIN: pin.text, LANGUAGE: pin.language, "reject": pin.drop}
     restored = {name: value for name, value in clip.items() if not is_undone.get(name)}
     restored |= {"id": origin.id, "text": None, **_span(origin.start, origin.end), **origin.fields}
     # The model's name for the speaker may have moved since the anchor was taken.
-    speaker = _listed_speaker(clip) if origin == pin.origins[0] else restored["speaker"]
+    speaker = _listed_speaker(clip) if origin == pin.origins[0] else record.speaker_of(origin)
     return restored | {"speaker": speaker, LISTED_SPEAKER: speaker}
 
 

@@ -21,6 +21,8 @@ class Record:
     contents: dict[str, list[str]] = field(default_factory=dict)  # by a corrected clip's source: its signature and hash
     applied: dict[str, str] = field(default_factory=dict)  # the digests of the rows that the manifest follows, by key
     unfit: dict[str, str] = field(default_factory=dict)  # why the others were not applied, by their keys
+    # By the id of each segment that is joined: the model's present name for its speaker, which the manifest lacks.
+    speakers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, root: Path) -> Self:
@@ -32,6 +34,9 @@ class Record:
 
     def has_applied(self, row: Correction) -> bool:
         return self.applied.get(row.key) == row.digest
+
+    def speaker_of(self, joined: Anchor) -> str:
+        return self.speakers.get(joined.id) or str(joined.fields.get("speaker", ""))
 
     def anchored(self, row: Correction) -> Correction:
         if row.clip or row.voices or row.key not in self.anchors:

@@ -201,3 +201,46 @@ def test_slices_whose_audio_is_trimmed_are_known_by_their_cut(tmp_path, out):
     type_in(out, {"id": second, "text": "Hello."})
     summary = run(tmp_path / "in", out, *settings, recipe="slice")
     assert (summary.done, clips(out)) == (0, {first: before[first], second: (*before[second][:3], "Hello.")})
+
+
+@either_way
+def test_a_join_across_two_speakers_does_not_confuse_their_voices(corpus, out, correct):
+    cut(corpus, out)
+    correct(out, {"rename": "speaker2", "speaker": "Bob"}, {"id": FIRST, "join": SECOND}, {"id": FIRST, "join": THIRD})
+    cut(corpus, out)
+    assert previewed(out) == clips(out)
+    correct(out, {"rename": "speaker1", "speaker": "Ann"})  # the middle of her only clip is Bob's speech
+    shown = previewed(out)
+    assert not unfit(cut(corpus, out))
+    assert shown == clips(out) == previewed(out)
+    assert [x[2] for x in shown.values()] == ["Ann", "Bob"]
+
+
+def test_a_join_that_is_undone_gives_back_the_models_present_names(corpus, out):
+    cut(corpus, out)
+    join = review(out, {"id": FIRST, "join": SECOND})
+    cut(corpus, out, names="[speaker2,speaker1]")
+    review(out, {"undo": join.key})
+    shown = previewed(out)
+    cut(corpus, out, names="[speaker2,speaker1]")
+    assert shown == clips(out)
+
+
+def test_a_kept_segment_is_still_kept_once_it_is_joined_to_another(corpus, out):
+    cut(corpus, out)
+    review(out, {"id": SECOND, "keep": True}, {"id": FIRST, "join": SECOND})
+    cut(corpus, out, "keep.max.duration=7")
+    assert clips(out)[FIRST] == (0, 12, "speaker1", said(0, 12))
+
+
+def test_typed_rows_can_split_a_part_that_no_run_has_made_yet(corpus, out):
+    cut(corpus, out)
+    type_in(out, {"id": SECOND, "split_at": 8}, {"id": "talk_00008000", "split_at": 10})
+    assert not unfit(cut(corpus, out))
+    assert [x[3] for x in clips(out).values()][1:4] == [said(6, 8), said(8, 10), said(10, 12)]
+
+
+def test_a_speaker_who_keeps_their_name_in_a_sheet_is_not_called_unknown(corpus, out):
+    cut(corpus, out)
+    type_in(out, {"rename": "speaker1", "speaker": "speaker1"})
+    assert not unfit(cut(corpus, out))
