@@ -109,10 +109,12 @@ class Catalogue:
         return "applied" if clip["id"] in self._corrected else "accepted"
 
     def progress(self) -> dict[str, int]:
-        """A rejected clip need not be reviewed, so it counts only once it is."""
+        """A rejected clip need not be reviewed, so it counts only once it is. Then ``rejected`` counts it too."""
         waiting = sum("reject" not in clip for clip in self._clips.values())
         waiting -= sum("reject" not in self._clips[clip_id] for clip_id in self._reviewed)
-        return {"reviewed": len(self._reviewed), "clips": len(self._reviewed) + waiting}
+        reviewed = (self._clips[clip_id] for clip_id in self._reviewed)
+        rejected = sum("reject" in clip and not is_dropped(clip) for clip in reviewed)
+        return {"reviewed": len(self._reviewed), "clips": len(self._reviewed) + waiting, "rejected": rejected}
 
     def chosen(self, filters: Mapping[str, str]) -> list[Clip]:
         """By the names and values of the page's filters."""

@@ -111,3 +111,30 @@ def test_dragging_splitting_joining_keeping_and_applying(made):
         assert not tab.errors
     assert sorted(rejects(made)) == ["absent", "broken"]
     assert {"The cat", "sat down.", "Hardly heard."} < {row["text"] for row in rows(made)}
+
+
+def test_the_page_says_what_an_edit_has_led_to(made):
+    with served(made) as address, chromium() as browser:
+        tab = Tab(browser, address).wait_for_checks()
+        tab["[name=show]"].select_option("all")
+        tab.find("filtered")
+        tab.type("Mended. ")
+        expect(tab["#reviewed"]).to_contain_text("but 1 of those rejected")
+        expect(tab["#keys [data-command=drop]"]).to_contain_text("Keep")
+        tab.press("Alt+d")
+        expect(tab["#keys [data-command=drop]"]).to_contain_text("Drop")
+        expect(tab["#reviewed"]).not_to_contain_text("rejected")
+
+        tab.press("Alt+s")
+        tab.type("An")  # a new name, and no part of ann
+        tab.press("Enter")
+        expect(tab["#clip-speaker"]).to_have_text("An")
+
+        tab.find("arabic")
+        tab.press("Alt+d")
+        tab.find("wrong")
+        tab.press("Alt+m")
+        expect(tab["#notice"]).to_contain_text("of ann now holds speech of ليلى. Speech that you had dropped is now back")
+        tab.press("Alt+u")
+        expect(tab["#notice"]).to_be_hidden()
+        assert not tab.errors

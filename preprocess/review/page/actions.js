@@ -4,7 +4,7 @@ import { choose } from "./chooser.js";
 import { byId } from "./dom.js";
 import * as history from "./history.js";
 import * as list from "./list.js";
-import { inform } from "./notices.js";
+import { inform, notify } from "./notices.js";
 import { post } from "./server.js";
 import * as speakers from "./speakers.js";
 import * as wave from "./wave.js";
@@ -88,10 +88,20 @@ export function split() {
   });
 }
 
+function surprisesOfJoin(clip, next) {
+  const found = [];
+  if (next.speaker !== clip.speaker) found.push(`This clip of ${clip.speaker} now holds speech of ${next.speaker}.`);
+  if (next.dropped && !clip.dropped) found.push("Speech that you had dropped is now back.");
+  if (clip.rejected && !next.rejected) found.push("Speech that was kept is now left out with this clip.");
+  return found;
+}
+
 export function join() {
   onClip(async (clip) => {
     if (!clip.after) return inform("No clip follows this one in its recording.");
     await work.edit({ join: clip.after.id }, "join");
+    const surprises = surprisesOfJoin(clip, clip.after);
+    if (surprises.length) notify(`${surprises.join(" ")} Undo parts the two again.`);
     await list.draw();
   });
 }

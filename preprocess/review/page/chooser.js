@@ -11,6 +11,9 @@ function lineOf([name, note]) {
   return element("li", { onclick }, element("bdi", {}, name), element("span", { className: "soft" }, note));
 }
 
+// A capital must match, or else the new name Al would be taken for a part of talk/speaker1.
+const holds = (name, typed) => name.includes(typed) || name.toLowerCase().includes(typed);
+
 // `choices` are pairs of a name and a note, the likeliest first. Resolves to a name, or to "" if none is chosen.
 export function choose(title, choices, noteOnNew) {
   let names = [];
@@ -19,7 +22,7 @@ export function choose(title, choices, noteOnNew) {
   function draw() {
     const typed = input.value.trim();
     const same = choices.filter(([name]) => name === typed);
-    const alike = choices.filter(([name]) => name !== typed && name.toLowerCase().includes(typed.toLowerCase()));
+    const alike = choices.filter(([name]) => name !== typed && holds(name, typed));
     const shown = [...same, ...alike].slice(0, MOST_SHOWN);
     if (typed && !same.length) shown.push([typed, noteOnNew]);
     names = shown.map(([name]) => name);

@@ -72,7 +72,7 @@ byId("clips").addEventListener("click", (event) => {
 for (const name of ["keydown", "pointerdown"]) addEventListener(name, () => (isUntouched = false));
 document.addEventListener("written", () => status.poll().catch(() => {}));
 // The address holds the filters and the clip, so that a reload comes back to them.
-document.addEventListener("opened", () => {
+document.addEventListener("shown", () => {
   const chosen = Object.entries({ ...list.filters(), clip: work.clip?.id }).filter(([, value]) => value);
   window.history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
   drawHints();

@@ -20,7 +20,8 @@ function draw(state) {
   byId("name").textContent = state.name;
   Object.assign(byId("progress"), { max: state.clips || 1, value: state.reviewed });
   const reviewed = `${state.reviewed.toLocaleString("en")} of ${state.clips.toLocaleString("en")} reviewed`;
-  byId("reviewed").textContent = reviewed + (state.checking ? " · checks are running" : "");
+  const rejected = state.rejected ? `, but ${state.rejected.toLocaleString("en")} of those rejected` : "";
+  byId("reviewed").textContent = reviewed + rejected + (state.checking ? " · checks are running" : "");
   byId("pending").textContent = pendingText(state);
   byId("apply").classList.toggle("due", state.pending > 0);
   byId("run").disabled = applying.running;

@@ -48,7 +48,7 @@ export async function open(id, { plays = true } = {}) {
     if (wave.shownId() === id) wave.update(clip);
     else wave.show(clip, { plays });
   }
-  document.dispatchEvent(new Event("opened"));
+  document.dispatchEvent(new Event("shown"));
   await list.draw();
 }
 
@@ -58,6 +58,7 @@ function update(updated) {
   clipView.draw(clip);
   if (!("text" in unsaved)) clipView.drawText(clip);
   if (!("start" in unsaved) && wave.shownId() === clip.id) wave.update(clip);
+  document.dispatchEvent(new Event("shown"));
 }
 
 // After something else has changed the corrections. Returns whether that has changed this clip.
