@@ -18,6 +18,7 @@ from preprocess.corrections.preview import DROPPED
 from preprocess.corrections.record import Record
 from preprocess.corrections.row import LANGUAGE
 from preprocess.corrections.speakers import Cuts, Speakers, speakers_at_moments
+from preprocess.store.provenance.lineage import Lineage
 from preprocess.util.hashing import hash_value
 from preprocess.util.wording import counted
 
@@ -30,14 +31,23 @@ class Corrections:
     def __init__(self, root: Path, named: str | None, corpus: Corpus, split: SplitSettings, column: str | None) -> None:
         self._root, self._corpus, self._split, self._column = root, corpus, split, column
         self._record = Record.of(root)
-        self._matching = Matching(root, files_of(root, named), self._record, corpus)
+        files = files_of(root, named)
+        self._matching = Matching(root, files, self._record, corpus)
         self.rows = self._matching.rows
+        self._forgotten = self._forgotten_file(files)
         self.digest = hash_value([row.digest for row in self.rows])
         self.speakers = Speakers(self.rows, None)
         self._applied: set[str] = set()  # the keys of rows
         self._held: set[str] = set()  # the ids of the pins that the cut or the listing no longer has
         self._heard_speakers: set[str] = set()
         self._joined_speakers: dict[str, str] = {}  # as the record has them
+
+    def _forgotten_file(self, files: list[Path]) -> str | None:
+        """One that the last run followed and this one is not given, unless its rows have moved to another."""
+        if self._record.applied.keys() <= {row.key for row in self.rows}:
+            return None
+        former = Lineage(self._root).corrections
+        return former if former and Path(former).resolve() not in map(Path.resolve, files) else None
 
     @property
     def content(self) -> str:
@@ -186,6 +196,12 @@ class Corrections:
         return [hint]
 
     def warnings(self) -> list[str]:
+        found = self._unfit_warnings()
+        if self._forgotten:
+            found.append(f"Corrections are taken back, since this command lacks corpus.corrections={self._forgotten}")
+        return found
+
+    def _unfit_warnings(self) -> list[str]:
         unfit = [row for row in self.rows if row.key in self._record.unfit]
         if not unfit or self._corpus.limited:
             return []

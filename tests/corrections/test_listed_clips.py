@@ -108,6 +108,14 @@ def test_a_run_with_nothing_to_do_notices_every_edit_of_a_spreadsheet(corpus, ou
     assert "manifest.jsonl: the corrections changed" in make(corpus, out, named, "action=plan").details
     assert (make(corpus, out, named).done, clips(out)["ann/0"][2]) == (0, "una")
     assert sheet.read_text().count("\n") == 3
+
+
+def test_a_command_that_forgets_the_spreadsheet_says_so(corpus, out, tmp_path):
+    sheet, named = tmp_path / "fixes.csv", f"corpus.corrections={tmp_path / 'fixes.csv'}"
+    for speaker in "eve", "ida":
+        sheet.write_text(f"id,speaker\nann/0,{speaker}\n")
+        assert "taken back" not in "".join(make(corpus, out, named).cautions)
+    assert f"taken back, since this command lacks {named}" in "".join(make(corpus, out).cautions)
     sheet.write_text("id,drop\nann/0,perhaps\n")
     with pytest.raises(CorpusError, match="line 2: drop is 'perhaps'"):
         make(corpus, out, named)

@@ -134,7 +134,9 @@ def test_the_page_says_what_an_edit_has_led_to(made):
         tab.press("Alt+d")
         tab.find("wrong")
         tab.press("Alt+m")
-        expect(tab["#notice"]).to_contain_text("of ann now holds speech of ليلى. Speech that you had dropped is now back")
+        expect(tab["#notice"]).to_contain_text(
+            "of ann now holds speech of ليلى. Speech that you had dropped is now back"
+        )
         tab.press("Alt+u")
         expect(tab["#notice"]).to_be_hidden()
         assert not tab.errors
