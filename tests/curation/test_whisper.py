@@ -173,7 +173,7 @@ def test_what_is_heard_as_another_language_gets_no_english_phones(tmp_path, out,
         ("stages.transcribe.model=./nowhere", "model folder ./nowhere does not exist"),
         ("stages.transcribe.model=facebook/wav2vec2-base-960h", "no Whisper model"),
         ("stages.check.model=other", "listens for this stage too"),
-        ("stages.cut.max_seconds=2", "must be at least min_seconds"),
+        ("stages.cut.max_seconds=1.5", "must be at least min_seconds"),
         ("stages.speakers.count=0", "must be above 0"),
     ],
 )
