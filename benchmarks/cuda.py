@@ -25,7 +25,14 @@ import torch
 import transformers
 
 from benchmarks import random_models
-from benchmarks.cuda_checks import TOLERANCE, check_models, check_tokens, relative_error, with_memory_limit
+from benchmarks.cuda_checks import (
+    TOLERANCE,
+    check_models,
+    check_tokens,
+    check_transcription,
+    relative_error,
+    with_memory_limit,
+)
 from benchmarks.harness import REPO, machine, ours
 from preprocess import load_audio, run
 from preprocess.datasets import OfflineDataset
@@ -158,6 +165,7 @@ def check_and_time(speech, work, device, arguments):
     if arguments.only != "speed":
         failures += check_models(speech, device, work, small=arguments.small)
         failures += check_tokens(speech, device, work, small=arguments.small)
+        failures += check_transcription(speech, device, work, small=arguments.small)
         if device != "cpu":
             failures += check_recovery(work, model, device, expected)
     if arguments.only != "checks":

@@ -1,7 +1,9 @@
 """Whether a device gives the CPU's answers: for each kind of model, in each precision, alone and in a batch."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -11,6 +13,10 @@ from scipy.spatial.distance import cdist
 from benchmarks import random_models
 from preprocess.audio.resample import resample
 from preprocess.dsp.grid import Grid
+from preprocess.models.checkpoint import locate
+from preprocess.models.recognition.heard import Heard
+from preprocess.models.recognition.recognizer import Recognizer
+from preprocess.models.recognition.whisper_vocabulary import FILES
 from preprocess.stages import Codec, Embedding, Ssl, Units
 from preprocess.stages.api import Context
 from tests.tiny_models import ge2e
@@ -120,6 +126,36 @@ def check_tokens(speech, device, folder, *, small):
         print(f"  {name}: float32 {np.mean(found == expected):.2%}", flush=True)
         if np.mean(found == expected) < EQUAL_TOKENS:
             failures.append(name)
+    return failures
+
+
+def _recognized(checkpoint, device, precision, clips):
+    """A random model says nonsense, in which a near-tie changes all that follows. So only its start is compared."""
+    model = Recognizer(checkpoint, device, precision)
+    found = []
+    model.listen(clips, [None] * len(clips))
+    for clip in clips:
+        encoded = model._encode(clip)
+        (english,) = model._search([encoded], ["en"], [])
+        said = Heard("en", 0.0, text="he was not an ill disposed young man", scores=[0.0])
+        assert len(model._timed_words(said, encoded)) == 8
+        found.append({"states": encoded.states, "score": np.array(english.scores[:1])})
+    return found
+
+
+def check_transcription(speech, device, folder, *, small):
+    """CTranslate2 has kernels of its own, and so no pretended device can stand in for a GPU."""
+    checkpoint = locate(random_models.saved(random_models.recognizer, folder, small=small), also=FILES)
+    clips = [speech[8000:][: round(16000 * seconds)] for seconds in ((1.3,) if small else (29.0, 4.1))]
+    failures = []
+    print("\nTranscription against the CPU in float32")
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):  # for the converted models
+        expected = _recognized(checkpoint, "cpu", "float32", clips)
+        for precision in ["int8"] if device == "cpu" else ["float32", "float16"]:
+            error = relative_error(_recognized(checkpoint, device, precision, clips), expected)
+            print(f"  Whisper in {precision}: {error:.0e}", flush=True)
+            if not error <= (TOLERANCE | {"int8": 0.05})[precision]:
+                failures.append(f"transcription in {precision}")
     return failures
 
 

@@ -3,8 +3,10 @@
 They take as long as the released models and need no download. ``small`` shrinks them for a test on the CPU.
 """
 
+import tokenizers
 import torch
 import transformers
+from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from tests.tiny_models import CODECS, SPEECH, with_varied_codes
 
@@ -40,6 +42,27 @@ def whisper(small):
     return transformers.WhisperModel(config), transformers.WhisperFeatureExtractor()
 
 
+def recognizer(small):
+    """Whisper with its decoder, and with a vocabulary of the same layout that spells in bytes."""
+    config = whisper(small)[0].config
+    config.decoder_layers, config.decoder_ffn_dim = config.encoder_layers, config.encoder_ffn_dim
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    pieces = [*letters, *(f"t{number}" for number in range(50000)), ""]  # the last marks it as multilingual
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({piece: n for n, piece in enumerate(pieces)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tasks = "translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps"
+    tokenizer.add_special_tokens(
+        [f"<|{x}|>" for x in ("endoftext", "startoftranscript", *list(LANGUAGES)[:99], *tasks)]
+    )
+    model = transformers.WhisperForConditionalGeneration(config)
+    return (
+        model,
+        transformers.WhisperFeatureExtractor(),
+        transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer),
+    )
+
+
 def clap(small):
     audio = {"depths": [1] * 4, "num_attention_heads": [1] * 4, "patch_embeds_hidden_size": 8, "hidden_size": 64}
     config = transformers.ClapAudioConfig(**(audio if small else {}))
@@ -62,10 +85,10 @@ def saved(architecture, parent, *, small):
     folder = parent / architecture.__name__
     if not folder.exists():
         torch.manual_seed(0)
-        model, extractor = architecture(small)
+        model, *others = architecture(small)
         for parameter in model.parameters():
             if parameter.ndim == 1:  # norms and biases start at 1 and 0, which would hide mistakes
                 parameter.data += 0.02 * torch.randn_like(parameter)
-        model.save_pretrained(folder)
-        extractor.save_pretrained(folder)
+        for part in (model, *others):
+            part.save_pretrained(folder)
     return str(folder)

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from benchmarks.cuda_checks import CASES, TOKEN_CASES
-from preprocess import PreprocessError
+from benchmarks.cuda_checks import CASES, TOKEN_CASES, check_transcription
+from preprocess import PreprocessError, load_audio
 from preprocess.config.build import build_settings
 from preprocess.config.compose import compose
 from preprocess.config.overrides import parse
@@ -34,6 +34,10 @@ def test_the_device_check_runs_on_a_gpu_and_its_timing_on_any_machine():
         assert check("--device=cuda", "--hours=0.01").count("x stock") == 3
     else:
         assert check("--device=cpu", "--hours=0.01", "--small", "--only=speed").count("x stock") == 1
+
+
+def test_the_check_of_transcription_needs_no_network(tmp_path):
+    assert check_transcription(load_audio(SAMPLE / "austen/0870.flac"), "cpu", tmp_path, small=True) == []
 
 
 def test_a_long_clips_chunks_are_halved_until_they_fit():
