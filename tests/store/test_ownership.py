@@ -301,6 +301,7 @@ def test_only_the_ownership_package_replaces_or_deletes_files():
     elsewhere = {
         "engine/work/processes.py",  # a worker's status, in the system's temporary folder
         "util/paths.py",  # the user's cache folder
+        "models/recognition/conversion.py",  # a converted model, in that folder
         "datasets/audio_language/blend.py",  # the file that its caller names
     }
     found = set()
