@@ -136,4 +136,6 @@ class Api:
 
 
 def _step(row: Correction) -> Json:
-    return {"key": row.key, "ids": ids_of(row), "rename": row.rename}
+    """``ids`` are those of the clips that are there before it or after it."""
+    joined = [row.join] if row.join else []
+    return {"key": row.key, "ids": ids_of(row) + joined, "rename": row.rename}

@@ -139,4 +139,5 @@ def test_the_page_says_what_an_edit_has_led_to(made):
         )
         tab.press("Alt+u")
         expect(tab["#notice"]).to_be_hidden()
+        expect(tab["#list [data-id=arabic]"]).to_be_visible()
         assert not tab.errors

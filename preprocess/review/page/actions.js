@@ -131,8 +131,9 @@ function reverse(from, to, word) {
     if (!step) return inform(`Nothing can be ${word.toLowerCase()}.`);
     inform(`${word}: ${step.label} of ${step.rename ?? step.ids[0]}`);
     if (step.rename) return showRenamed(step.rename);
-    const [clip] = await post("lines", { ids: step.ids });
-    if (clip) await work.open(clip.id, { plays: false });
+    const clips = await post("lines", { ids: step.ids });
+    for (const { id } of clips) list.choose(id); // one that is a clip again comes back into the list
+    if (clips.length) await work.open(clips[0].id, { plays: false });
     await speakers.load();
     speakers.draw();
   });
