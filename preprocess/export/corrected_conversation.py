@@ -9,6 +9,8 @@ from preprocess.curation.speech import steps
 from preprocess.curation.words.conversation import Conversation, Speaker
 from preprocess.curation.words.word import NOBODY, Word
 
+_SLIVER = steps(0.25)  # of a turn, that a moved edge leaves beside its clip
+
 
 def corrected(conversation: Conversation, corrections: dict[str, Any]) -> Conversation:
     """``corrections`` are as the recording's row of ``uncut.jsonl`` has them."""
@@ -42,11 +44,13 @@ def _correct(conversation: Conversation, segment: dict[str, Any]) -> None:
         speaker = conversation.speakers[old]._replace(name=segment["speaker"])
         new = next((n for n, x in conversation.speakers.items() if x == speaker), max(conversation.speakers) + 1)
         conversation.speakers[new] = speaker
-        conversation.turns = [x for turn in conversation.turns for x in _given_to(new, old, turn, start, stop)]
+    former = {old} | (_taking_turns_with(old, conversation, start, stop) & spoken.keys())
+    for number in former - {new}:
+        conversation.turns = [x for turn in conversation.turns for x in _given_to(new, number, turn, start, stop)]
 
     own, others = list[Word](), list[Word]()
     for word in conversation.words or ():
-        is_own = start <= word.middle < stop and word.speaker in (old, NOBODY)
+        is_own = start <= word.middle < stop and word.speaker in (*former, NOBODY)
         (own if is_own else others).append(word)
     if segment["text"]:
         own = list(_words_of(segment))
@@ -54,10 +58,19 @@ def _correct(conversation: Conversation, segment: dict[str, Any]) -> None:
     conversation.words = sorted([*others, *own], key=lambda word: word.start) or None
 
 
+def _taking_turns_with(speaker: int, conversation: Conversation, start: int, stop: int) -> set[int]:
+    """Those who say a word in that span while ``speaker`` is silent, as where two people's clips were joined."""
+    turns = [turn for turn in conversation.turns if turn[2] == speaker]
+    within = (word for word in conversation.words or () if start <= word.middle < stop)
+    return {word.speaker for word in within if not any(first <= word.middle < last for first, last, _ in turns)}
+
+
 def _given_to(new: int, old: int, turn: list[int], start: int, stop: int) -> list[list[int]]:
     first, last, number = turn
-    if number != old:
+    if number != old or last <= start or first >= stop:
         return [turn]
+    start = first if start - first < _SLIVER else start
+    stop = last if last - stop < _SLIVER else stop
     parts = [first, min(last, start), old], [max(first, start), min(last, stop), new], [max(first, stop), last, old]
     return [part for part in parts if part[0] < part[1]]
 
