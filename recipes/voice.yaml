@@ -5,6 +5,11 @@ sample_rate: 24000 # an export for a trainer sets its own
 corpus:
   speaker_folder: 0 # subfolders are sittings, and not people
 
+split: # a whole sitting is too much to hold out, and no trainer of a voice reads a test list
+  by: segment
+  valid: 0.02
+  test: 0
+
 keep:
   min: # an ordinary room passes
     dnsmos: 2.0

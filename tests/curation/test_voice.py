@@ -57,6 +57,15 @@ def test_two_sittings_become_a_piper_folder_of_one_speaker(data, model, tmp_path
     assert sum(seconds) > 0.8 * (len(first) / 44100 + len(second) / RATE)
 
 
+def test_no_sitting_is_held_out_whole(speaker_models, tmp_path, out):
+    clips = [load_audio(path, sample_rate=RATE) for path in sorted(SAMPLE.glob("austen/*.flac"))]
+    for number in range(3):
+        said = [np.pad(clip, (0, 2 * RATE)) for clip in clips[number : number + 2]]
+        write(tmp_path / f"in/{number}.wav", np.concatenate(said), RATE)
+    run(tmp_path / "in", out, *ONLY_CUTS, "~stages.solo", recipe="voice")
+    assert len({row["source"] for row in rows(out) if row["split"] == "train"}) == 3
+
+
 def test_a_dialogue_gives_the_main_voice_or_that_of_a_sample(data, speaker_models, tmp_path, out):
     clips = {name: sorted(data.glob(f"librispeech/*/{name}/*/*.flac")) for name in ("19", "32", "460")}
     turns = [("19", 2), ("32", 0), ("19", 1), ("32", 1), ("19", 3)]  # of two women
