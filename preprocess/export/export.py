@@ -102,6 +102,12 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
     cautions = []
     if failed := sum(read_state(clips.data.root / PUBLISHED).get("totals", {}).get("failed", {}).values()):
         cautions.append(f"The export lacks {counted(failed, 'clip')} that failed. See {clips.data.root / REJECTED}")
+    stored_rate = clips.data.info["grid"]["sample_rate"]
+    if not clips.cuts_sources and not settings.sample_rate and (clips.rate or 0) > stored_rate:
+        cautions.append(
+            f"The audio is stored at {stored_rate:,} Hz, so the export lacks what the recordings have above "
+            f"{stored_rate // 2:,} Hz. To keep that, run the recipe with sample_rate={clips.rate}."
+        )
     if clips.without_text:
         cautions.append(
             f"{settings.format} needs text, so it leaves out {counted(clips.without_text, 'clip')} with none. "

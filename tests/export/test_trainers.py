@@ -83,6 +83,22 @@ def test_piper_gets_one_language_its_speakers_and_no_digits(made, folder):
     assert "one language, here en, so the export leaves out 1 clip (1.0 s)" in cautions
 
 
+def test_piper_trains_on_most_of_a_small_set_and_has_a_clip_to_validate_on(made, folder):
+    options = dict(pairwise(shlex.split(export(made, folder, "piper")[0])))
+    count = len(cells(options["--data.csv_path"]))
+    valid = int(count * float(options.get("--data.validation_split", 0.1)))
+    assert (count, valid, int(options.get("--data.num_test_examples", 5))) == (6, 1, 1)
+
+
+def test_an_export_above_the_stored_rate_names_the_setting_that_keeps_the_highs(tmp_path, out):
+    run(write(tmp_path / "in/take.wav", tone(200, 1, 48000), 48000), out, recipe="vocoder")
+    assert (
+        "above 12,000 Hz. To keep that, run the recipe with sample_rate=40000" in export(out, tmp_path / "a", "wavs")[1]
+    )
+    run(tmp_path / "in/take.wav", out, "sample_rate=40000", recipe="vocoder")
+    assert not export(out, tmp_path / "a", "wavs")[1]
+
+
 def test_xtts_gets_at_most_11_6_seconds_and_200_characters(made, folder):
     command, cautions = export(made, folder, "coqui")
     _, _, program, training, validation, _ = shlex.split(command)
@@ -110,6 +126,7 @@ def test_qwen_gets_one_speaker_and_one_reference_from_the_training_clips(made, f
     options = dict(pairwise(words))
     assert options["--output_jsonl"] == options["--train_jsonl"]
     assert "--speaker_name=ann" in words
+    assert options["--init_model_path"] == options["--local-dir"]  # its script copies that folder
     listed = list(map(json.loads, Path(options["--input_jsonl"]).read_text("ascii").splitlines()))
     assert left_out((row["audio"] for row in listed), 24000) == {"guest", "mute"}
     assert {row["ref_audio"] for row in listed} == {f"{folder}/wavs/statement.wav"}
@@ -137,7 +154,8 @@ def test_styletts2_gets_english_in_ipa_and_a_section_for_its_configuration(made,
     paths = (Path(config["root_path"], file) for file, _, _ in listed)
     assert left_out(paths, 24000) == {"wordy", "short", "german", "mute"}
     assert listed[0] == ["plain.wav", "ˈaɪ hæv θɹˈiː bˈʊks .", "0"]  # noqa: RUF001
-    assert [row[2] for row in cells(config["val_data"])] == ["2"]
+    assert [row[2] for row in cells(folder / "splits/valid.txt")] == ["2"]
+    assert config["val_data"] == config["train_data"]  # it cannot validate on one clip
 
 
 def test_rvc_gets_a_numbered_folder_for_each_speaker_and_needs_no_text(made, folder):

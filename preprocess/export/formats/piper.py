@@ -38,6 +38,12 @@ class Piper(TextLists):
             "data.config_path": f"{self.root}/training/config.json",
             "trainer.default_root_dir": f"{self.root}/training",
         }
+        # Piper holds out five clips and a tenth. That would be most of a small set, with none to score a checkpoint.
+        count = len(self.clips.splits["train"])
+        if count < 50:
+            options["data.num_test_examples"] = 1
+        if 2 < count < 10:
+            options["data.validation_split"] = round(1.5 / count, 2)
         if base_language(self.language) == "ja":  # espeak-ng reads no kanji
             options["data.phoneme_type"] = "japanese"
         words = " ".join(f"--{name} {shlex.quote(str(value))}" for name, value in options.items())

@@ -10,6 +10,8 @@ from preprocess.corpus.item import VARIANT_OF
 from preprocess.export.format import IndexRow
 from preprocess.export.text_lists import TextLists
 
+_BASE_MODEL = "Qwen3-TTS-12Hz-1.7B-Base"
+
 
 class QwenTts(TextLists):
     training_list = "train_raw.jsonl"
@@ -30,13 +32,15 @@ class QwenTts(TextLists):
         return f"{self.root}/{self.file_of(self.clips.name_for(best['id']), best)}" if best else None
 
     def how_to_train(self) -> str:
+        """Its script copies the base model's folder after each epoch, and so fails on a name from the hub."""
+        download = ["hf", "download", f"Qwen/{_BASE_MODEL}", "--local-dir", _BASE_MODEL]
         coded, speaker = f"{self.root}/train_with_codes.jsonl", min(self.clips.speakers).lower()
         prepare = ["python", "prepare_data.py", "--input_jsonl", self.training_path, "--output_jsonl", coded]
         train = ["python", "sft_12hz.py", "--train_jsonl", coded, f"--speaker_name={speaker}"]
-        train += ["--output_model_path", f"{self.root}/training"]
+        train += ["--init_model_path", _BASE_MODEL, "--output_model_path", f"{self.root}/training"]
         return (
             f"Its reference clip is {self._reference}. For VoxCPM, set train_manifest to {self.training_path}. In "
-            f"Qwen3-TTS's folder finetuning, run:\n  {shlex.join(prepare)} && {shlex.join(train)}"
+            f"Qwen3-TTS's folder finetuning, run:\n  {shlex.join(download)} && {shlex.join(prepare)} && {shlex.join(train)}"
         )
 
 

@@ -38,6 +38,11 @@ class StyleTts2(TextLists):
     def line(self, clip: IndexRow) -> str:
         return f"{clip.name}.wav|{self.text(clip.fields)}|{self.speaker_numbers[clip.fields['speaker']]}"
 
+    @property
+    def validation_path(self) -> str:
+        """Its validation skips a batch of one clip, and then divides by the number of batches."""
+        return super().validation_path if len(self.clips.splits.get("valid", ())) > 1 else self.training_path
+
     def index_files(self, sounds: Sounds) -> IndexFiles:
         yield from super().index_files(sounds)
         paths = {"train_data": self.training_path, "val_data": self.validation_path, "root_path": f"{self.root}/wavs"}
