@@ -26,7 +26,7 @@ class Piper(TextLists):
         voice = espeak.voice_for(self.language)
         if voice is None:
             return f"Piper reads text with espeak-ng, which lacks {self.language}. Give it --data.phoneme_type text."
-        options = {
+        options: dict[str, object] = {
             "data.voice_name": posixpath.basename(self.root),
             "data.csv_path": self.training_path,
             "data.audio_dir": f"{self.root}/wavs",

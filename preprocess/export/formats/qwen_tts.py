@@ -38,9 +38,10 @@ class QwenTts(TextLists):
         prepare = ["python", "prepare_data.py", "--input_jsonl", self.training_path, "--output_jsonl", coded]
         train = ["python", "sft_12hz.py", "--train_jsonl", coded, f"--speaker_name={speaker}"]
         train += ["--init_model_path", _BASE_MODEL, "--output_model_path", f"{self.root}/training"]
+        commands = " && ".join(map(shlex.join, (download, prepare, train)))
         return (
             f"Its reference clip is {self._reference}. For VoxCPM, set train_manifest to {self.training_path}. In "
-            f"Qwen3-TTS's folder finetuning, run:\n  {shlex.join(download)} && {shlex.join(prepare)} && {shlex.join(train)}"
+            f"Qwen3-TTS's folder finetuning, run:\n  {commands}"
         )
 
 
