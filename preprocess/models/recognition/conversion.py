@@ -83,6 +83,10 @@ def _convert(checkpoint: Checkpoint, precision: str, folder: Path) -> None:
         def load_model(self, *_: object, **__: object) -> object:
             """Ours refuses pickles and missing weights."""
             model = load_pretrained(checkpoint, "WhisperForConditionalGeneration", "cpu")
+            # The converter joins these in copies. Taken from a second mapping of the file, they then leave memory.
+            for name, layer in load_pretrained(checkpoint, "WhisperForConditionalGeneration", "cpu").named_modules():
+                if name.endswith(("self_attn.q_proj", "k_proj", "v_proj")):
+                    model.set_submodule(name, layer)
             model.generation_config.lang_to_id = vocabulary.languages  # a fine-tuned model often lists none
             model.generation_config.alignment_heads = heads
             return model
