@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 
+import fsspec
 import pytest
 
 from preprocess import PreprocessError, load_audio
@@ -39,6 +40,7 @@ def server(tmp_path_factory):
     (server := S3Server(program, tmp_path_factory.mktemp("s3"))).start()
     yield server
     server.stop()
+    fsspec.get_filesystem_class("s3").clear_instance_cache()  # its clients would go on asking this server
 
 
 @pytest.fixture
