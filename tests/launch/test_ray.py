@@ -16,30 +16,36 @@ from tests.engine.work.test_faults import until
 from tests.launch.test_gpus import held, is_at_work, waiting_worker
 from tests.support import NO_SSL, REPO, command, content, environment, need, run, tones
 
+pytestmark = pytest.mark.xdist_group("ray")
 SETTINGS = NO_SSL, "~stages.pitch"
 
 
-@pytest.fixture(scope="module", autouse=True)
 def ray_folder():
-    """Apart from any cluster of the user's, and short enough for the names of Ray's sockets."""
+    """Short enough for the names of Ray's sockets. No cluster that runs is known there."""
     need(importlib.util.find_spec("ray") and sys.platform == "linux", "Ray, on Linux")
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_TMPDIR", folder)
-        patch.delenv("RAY_ADDRESS", raising=False)
+    return tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def no_cluster_runs(monkeypatch):
+    with ray_folder() as folder:
+        monkeypatch.setenv("RAY_TMPDIR", folder)
+        monkeypatch.delenv("RAY_ADDRESS", raising=False)
         yield
 
 
 @pytest.fixture(scope="module")
-def cluster(ray_folder, tmp_path_factory):
-    """The variables with which a command reaches it."""
+def cluster(tmp_path_factory):
+    """The variables with which a command finds and reaches it."""
     home = tmp_path_factory.mktemp("ray") / ".preprocess"
     home.mkdir()
-    variables = private_cluster(home)
     script = sys.executable, REPO / "tests/launch/ray_cluster.py"
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(script, env=environment(**variables), **options) as process:
-        address = next(line.strip() for line in process.stdout if line.startswith("127.0.0.1:"))
-        yield {name: value for name, value in variables.items() if name.startswith("RAY_")} | {"RAY_ADDRESS": address}
+    with ray_folder() as folder:
+        variables = private_cluster(home) | {"RAY_TMPDIR": folder}
+        with subprocess.Popen(script, env=environment(**variables), **options) as process:
+            assert any(line.startswith("127.0.0.1:") for line in process.stdout)
+            yield {name: value for name, value in variables.items() if name.startswith("RAY_")}
 
 
 @pytest.fixture

@@ -131,10 +131,15 @@ def _edges(heard: Heard, places: Array) -> list[int]:
     if len(places) - edges[-1] < steps(_LONGEST_TAIL):
         edges[-1] = len(places)
     is_marked = np.array([False, *(unicodedata.category(word.text[-1])[0] == "P" for word in heard.words)])
+    pauses = np.flatnonzero(np.diff(places) > 1) + 1
+    long_pauses = pauses[places[pauses] - places[pauses - 1] >= steps(_LONG_PAUSE)]
+    # Where the text stops early, its last word is timed to the end, over a pause and the phrase that was not heard.
+    passed = long_pauses[(long_pauses > edges[-2]) & (long_pauses <= edges[-1] - steps(_LONGEST_TAIL))]
+    if len(passed) and not is_marked[-2]:
+        edges[-1] = passed[0]
     fixed = {0} if edges[-1] < len(places) else {0, len(edges) - 1}
-    for pause in np.flatnonzero(np.diff(places) > 1) + 1:
-        is_long = places[pause] - places[pause - 1] >= steps(_LONG_PAUSE)
-        reach, lead = _TO_A_LONG_PAUSE if is_long else _TO_A_PAUSE
+    for pause in pauses:
+        reach, lead = _TO_A_LONG_PAUSE if pause in long_pauses else _TO_A_PAUSE
         distances = np.abs(edges - pause) - np.where(is_marked, steps(lead), 0)
         nearest = int(distances.argmin())
         if distances[nearest] <= steps(reach) and nearest not in fixed:
