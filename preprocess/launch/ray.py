@@ -88,6 +88,7 @@ def private_cluster(home: Path) -> dict[str, str]:
         "USERPROFILE": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this is what keeps it on loopback
+        "RAY_worker_niceness": "0",  # by default, any other program would starve the shards
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(),
     }
