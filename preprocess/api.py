@@ -39,8 +39,6 @@ def run(
     ``recipe`` is a name or the path of a YAML file. Where the command would exit with status 1 or 2, this raises a
     ``PreprocessError``. With ``quiet``, nothing is printed, and notes go to the "preprocess" logger.
     """
-    if isinstance(overrides, str):
-        raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
     given = {"recipe": recipe, "corpus.path": corpus, "output_dir": output_dir}
     paths = [as_text(key, os.fspath(value)) for key, value in given.items() if value is not None]
     job = [*paths, *parse(overrides)[0]]

@@ -70,8 +70,6 @@ class Extractor:
         device: str | None = None,
     ) -> Self:
         """``recipe`` and ``overrides`` are as for ``run``. Nothing is written, and no clip is cut or left out."""
-        if isinstance(overrides, str):
-            raise SettingsError(f"overrides must be a list of strings, as in [{overrides!r}].")
         settings = build_settings(compose([as_text("recipe", os.fspath(recipe)), *parse(overrides)[0]]))
         unlimited = dataclasses.replace(settings.corpus, min_duration=None, max_duration=None)
         settings = dataclasses.replace(settings, corpus=unlimited, device=device or settings.device)

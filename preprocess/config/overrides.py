@@ -44,6 +44,8 @@ def as_text(key: str, text: str | None) -> Override:
 
 def parse(arguments: Sequence[str], *, sweep: bool = False) -> list[list[Override]]:
     """The overrides of each job. Without ``sweep`` there is one job."""
+    if isinstance(arguments, str):
+        raise SettingsError(f"overrides must be a list of strings, as in [{arguments!r}].")
     return [list(job) for job in itertools.product(*(_choices(argument, sweep) for argument in arguments))]
 
 

@@ -34,6 +34,7 @@ from preprocess.util.hashing import signature
 
 Clip = dict[str, Any]
 DROPPED = "is dropped by a correction."  # ends its reject's message
+UNKNOWN_FIELDS = {"offset": 0.0, "duration": None, "speaker": "", "text": None}  # of a reject without a row
 _MOMENTS = 9  # by which a voice is known
 
 
@@ -59,9 +60,8 @@ class Preview:
         listed = {}
         with contextlib.suppress(OSError, ValueError):
             listed = {x["id"]: x for x in map(orjson.loads, (self._root / AS_LISTED).read_bytes().splitlines())}
-        unknown = {"offset": 0.0, "duration": None, "speaker": "", "text": None}
         rejects = (
-            {"id": x["id"], "source": x["source"], **unknown, **x.get("row", {}), "reject": _reject(x)}
+            {"id": x["id"], "source": x["source"], **UNKNOWN_FIELDS, **x.get("row", {}), "reject": _reject(x)}
             for x in rows_in(self._root / REJECTED)
             if "row" in x or x["id"] in listed
         )

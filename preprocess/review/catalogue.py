@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from preprocess.corpus.segments import segment_id
-from preprocess.corrections.preview import DROPPED, Clip, Preview
+from preprocess.corrections.preview import DROPPED, UNKNOWN_FIELDS, Clip, Preview
 from preprocess.corrections.row import Correction
 from preprocess.errors import CorpusError, PreprocessError
 from preprocess.review.doubt import Doubt, findings_of, score_of
@@ -43,10 +43,9 @@ class Catalogue:
 
     def _other_rejects(self) -> dict[str, Clip]:
         """Bad rows, and recordings that were not cut. They can be seen, and perhaps heard."""
-        unknown = {"offset": 0.0, "duration": None, "speaker": "", "text": None}
         rejects = (x for x in rows_in(self.data.root / REJECTED) if "row" not in x)
         return {
-            x["id"]: {"id": x["id"], "source": x["source"], **unknown, "reject": x}
+            x["id"]: {"id": x["id"], "source": x["source"], **UNKNOWN_FIELDS, "reject": x}
             for x in rejects
             if x["id"] not in self._clips and not is_dropped({"reject": x})
         }

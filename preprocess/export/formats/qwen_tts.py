@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from preprocess.corpus.item import VARIANT_OF
+from preprocess.export.cells import one_line
 from preprocess.export.format import IndexRow
 from preprocess.export.text_lists import TextLists
 
@@ -19,7 +20,7 @@ class QwenTts(TextLists):
     one_speaker = needs_a_disk = True
 
     def text(self, fields: Mapping[str, Any]) -> str:
-        return " ".join(fields["text"].split())
+        return one_line(fields["text"])
 
     def line(self, clip: IndexRow) -> str:
         """In ASCII, since Qwen3-TTS opens the list in the locale's encoding."""
