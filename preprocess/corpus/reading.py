@@ -87,7 +87,7 @@ class Reading:
         if self.unused and self.lacks_text:
             log.warning(
                 "These text files were not used: %s. A transcript needs its recording's name, as in a.mp3 and a.txt, "
-                "or one of the other forms in docs/listings.md.",
+                "or one of the other forms in docs/corpora.md.",
                 some_of(self.unused),
             )
         elif self.unused:

@@ -42,5 +42,5 @@ def about_missing_text(clips: int, *, in_all: bool) -> str:
         return f"{counted(clips, 'clip')} without text, which this recipe is meant for. Add their transcripts."
     return (
         "NO CLIP HAS TEXT, and this recipe is meant for text. Put a .txt file beside each recording, or point "
-        "corpus.path at a listing (docs/listings.md has the forms). If you need no text, set corpus.needs_text=false."
+        "corpus.path at a listing (docs/corpora.md has the forms). If you need no text, set corpus.needs_text=false."
     )
