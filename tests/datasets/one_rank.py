@@ -1,4 +1,4 @@
-"""One rank of a job that runs docs/training.md's example for a trainer on each of that page's loaders.
+"""One rank of a job that runs docs/python.md's example for a trainer on each of that page's loaders.
 
 Arguments: the example's heading, and this process's rank. It writes the batches that reached the model.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 heading, rank = sys.argv[1], int(sys.argv[2])
-manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
+manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
 groups = itertools.count()
 
 

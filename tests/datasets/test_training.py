@@ -108,7 +108,7 @@ def fit(loader, folder, epochs, resume=None):
             return self.weight.sum()
 
     names = {"lightning": lightning, "torch": torch, "loader": loader, "Model": Model}
-    exec(re.search(r"class Module\(.*?\n\n\n", (REPO / "docs/training.md").read_text(), re.DOTALL)[0], names)
+    exec(re.search(r"class Module\(.*?\n\n\n", (REPO / "docs/python.md").read_text(), re.DOTALL)[0], names)
     trainer = lightning.Trainer(
         accelerator="cpu", max_epochs=epochs, default_root_dir=folder, logger=False, enable_progress_bar=False
     )
