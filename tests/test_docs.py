@@ -17,15 +17,18 @@ from preprocess.corpus.settings import CorpusSettings, SplitSettings
 from preprocess.engine.settings import ExportSettings, KeepSettings, Settings, ShardSettings
 from preprocess.launch.ray import Ray
 from preprocess.launch.slurm import Slurm
-from preprocess.stages.api.fitted import FIT_SETTINGS
-from preprocess.stages.signal.spectral import STFT_SETTINGS
+from preprocess.stages.encoders.model import ModelStage
+from preprocess.stages.signal.spectral import SpectralStage
 from preprocess.store.format.rows import FAILED, LEFT_OUT
 from tests.support import REPO, environment, only_in_ci, rows
 
 pytestmark = pytest.mark.quick
-PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted(REPO.glob("docs/**/*.md"))]
+DOCS = sorted(REPO.glob("docs/**/*.md"))
+PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *DOCS]
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
+SETTING_IN_TABLE = re.compile(r"^\| `(\w+)` \| ?`?(.*?)`? ?\|", re.MULTILINE)
+SETTING_IN_PROSE = re.compile(r"`(\w+)`\s\(`([^`]+)`\)")
 STAGES = {
     name: cls
     for name in stages.__all__
@@ -41,23 +44,12 @@ SECTIONS = {
     "launcher": Slurm,
     "launcher: ray": Ray,
 }
-LOADING = {"revision", "allow_pickle", "precision"}
-DESCRIBED_IN_PROSE = {
+DESCRIBED_ELSEWHERE = {
     "Top level": {"corpus", "split", "keep", "export", "shard", "launcher", "stages"},
     "launcher: ray": {"name"},
-    "Phones": {"phonemizer", "language", "lexicon"},
-    "Align": set(FIT_SETTINGS) - {"sample_hours"},
-    "PhoneIds": set(FIT_SETTINGS),
-    "MainVoice": set(FIT_SETTINGS),
-    "Speakers": {*LOADING, "batch_seconds", "network", "network_sample_rate"},
-    "Codec": {*LOADING, "batch_seconds"},
-    "Units": {*LOADING, "batch_seconds", *FIT_SETTINGS} - {"sample_hours", "fitted_from"},
-    "Transcribe": LOADING - {"precision"},
-    "Transcript": {*LOADING, "model", "language", "batch_seconds", "prompt", "retries"},
-    "Linear": set(STFT_SETTINGS),
-    "Energy": set(STFT_SETTINGS),
-    "Embedding": {"revision", "allow_pickle", "precision", "batch_seconds", "speaker_constants"},
 }
+SHARED_SECTIONS = {"Model stages": ModelStage, "Fitted stages": stages.FittedStage, "STFT": SpectralStage}
+HAS_SETTINGS_OF = {"Phones": "Pronunciations", "Transcript": "Transcribe"}
 
 
 @pytest.mark.parametrize("page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name)
@@ -75,7 +67,7 @@ def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whi
         [sys.executable, "page.py"], cwd=tmp_path, env=environment(), capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    if page.name == "api.md":
+    if page.name == "python.md":
         losses = list(map(float, re.findall(r"loss (\S+)", result.stdout)))
         assert losses[-1] < losses[0] / 2
     if page.name == "recipes.md":
@@ -89,18 +81,54 @@ def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whi
         ]
 
 
-@pytest.mark.parametrize("heading", SECTIONS | STAGES)
+def section(page, heading):
+    return (REPO / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def settings_in(text):
+    """Each key, with the default that is shown for it."""
+    return dict(SETTING_IN_TABLE.findall(text) + SETTING_IN_PROSE.findall(text))
+
+
+def defaults_of(cls):
+    return {
+        x.name: x.default_factory() if callable(x.default_factory) else x.default
+        for x in dataclasses.fields(cls)
+        if not x.name.startswith("_")
+    }
+
+
+def assert_agree(listed, defaults):
+    assert listed.keys() == defaults.keys()
+    for name, shown in listed.items():
+        assert not shown or defaults[name] in (shown, yaml.safe_load(shown)), name
+
+
+@pytest.mark.parametrize("heading", SECTIONS)
 def test_settings_tables_equal_the_schema(heading):
-    text = (REPO / "docs" / ("stages.md" if heading in STAGES else "settings.md")).read_text()
-    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    listed = dict(re.findall(r"^\| `(\w+)` \| ?`?(.*?)`? ?\|", section, re.MULTILINE))
-    fields = {x.name: x for x in dataclasses.fields((SECTIONS | STAGES)[heading]) if not x.name.startswith("_")}
-    assert listed.keys() == fields.keys() - DESCRIBED_IN_PROSE.get(heading, set())
-    for name, shown in ((name, shown) for name, shown in listed.items() if shown):
-        default = (
-            fields[name].default_factory() if fields[name].default is dataclasses.MISSING else fields[name].default
-        )
-        assert default in (shown, yaml.safe_load(shown)), name
+    elsewhere = DESCRIBED_ELSEWHERE.get(heading, set())
+    defaults = {name: x for name, x in defaults_of(SECTIONS[heading]).items() if name not in elsewhere}
+    assert_agree(settings_in(section("settings.md", heading)), defaults)
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_stages_settings_equal_the_schema(name):
+    """A stage has the settings of each shared section that names it, and its own section may override them."""
+    defaults, listed = defaults_of(STAGES[name]), {}
+    for heading, base in SHARED_SECTIONS.items():
+        shared = section("stages.md", heading)
+        assert (f"`{name}`" in shared) == issubclass(STAGES[name], base), heading
+        if issubclass(STAGES[name], base):
+            listed |= settings_in(shared)
+    if name in HAS_SETTINGS_OF:
+        borrowed = settings_in(section("stages.md", HAS_SETTINGS_OF[name]))
+        listed |= {key: shown for key, shown in borrowed.items() if key in defaults}
+    assert_agree(listed | settings_in(section("stages.md", name)), defaults)
+
+
+def test_the_manual_is_short():
+    pages = [REPO / "README.md", REPO / "CONTRIBUTING.md", *DOCS]
+    assert sum(len(page.read_text().split()) for page in pages) <= 24_000
 
 
 def test_every_recipe_format_reason_and_public_name_is_documented():
@@ -112,10 +140,10 @@ def test_every_recipe_format_reason_and_public_name_is_documented():
     source = "".join(path.read_text() for path in REPO.glob("preprocess/**/*.py"))
     reasons = {*re.findall(r'(?:Clip|Length)Error\(\s*"(\w+)"', source), *LEFT_OUT, *FAILED}
     assert reasons == LEFT_OUT | FAILED  # any other reason is taken for a stage's own choice
-    assert not missing("output.md", reasons)
+    assert not missing("troubleshooting.md", reasons)
     assert not missing("recipes.md", [path.stem for path in REPO.glob("recipes/*.yaml")])
     assert not missing("corpora.md", formats())
-    assert not missing("api.md", preprocess.__all__ + preprocess.datasets.__all__)
+    assert not missing("python.md", preprocess.__all__ + preprocess.datasets.__all__)
     assert not missing("stages.md extending.md", stages.__all__)
 
 
