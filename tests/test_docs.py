@@ -147,10 +147,18 @@ def test_every_recipe_format_reason_and_public_name_is_documented():
     assert not missing("stages.md extending.md", stages.__all__)
 
 
-@pytest.mark.parametrize("page", [*PAGES, REPO / "CONTRIBUTING.md"], ids=lambda x: x.name)
+@pytest.mark.parametrize("page", [*PAGES, REPO / "CONTRIBUTING.md", REPO / "egs/README.md"], ids=lambda x: x.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings], anchor
+
+
+def test_the_pages_that_code_and_examples_name_exist():
+    files = [x for folder in ("preprocess", "recipes", "conf", "egs") for x in (REPO / folder).rglob("*")]
+    texts = [x.read_text() for x in files if x.suffix in (".py", ".yaml", ".sh", ".sbatch", ".html", ".js")]
+    named = {REPO / page for text in texts for page in re.findall(r"docs/[\w/]+\.md", text)}
+    assert named
+    assert named <= set(DOCS)

@@ -42,6 +42,9 @@ class ChunkDataset(Dataset[dict[str, Any]]):
 
     An item has ``audio``, (channels, chunk_length) or for mono (chunk_length,), ``song``, ``start`` in samples, and
     the song's ``id``, ``speaker``, ``text`` and other fields.
+
+    A chunk's relative error against a full decode is within 1e-4, or 2e-3 in Opus, and 0.1 in AAC, whose decoder
+    substitutes other noise. In WebM it may lie 1 ms off. A chained Ogg file is decoded from its start.
     """
 
     def __init__(

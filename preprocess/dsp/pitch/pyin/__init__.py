@@ -42,6 +42,9 @@ def pyin(
     Returns ``(f0, voiced, probability)``, each (..., frames). ``f0`` is in Hz and holds ``fill_na`` on unvoiced
     frames (with ``None``, the best guess). ``resolution`` is in semitones and ``max_transition_rate`` in octaves
     per second. ``win_length`` has no effect, as in librosa 0.11.
+
+    Sums are rounded otherwise than in librosa, so a rare frame lands in a neighbouring bin. The guess for an unvoiced
+    frame is often a tie between bins, and so differs more often.
     """
     # They import Numba, which a run that only checks its settings should not wait for.
     from preprocess.dsp.pitch.pyin import candidates, difference, viterbi
