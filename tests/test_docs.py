@@ -56,7 +56,7 @@ HAS_SETTINGS_OF = {"Phones": "Pronunciations", "Transcript": "Transcribe"}
 def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whisper, t5, mimi):
     """A page's blocks run in order in one folder, and its Python blocks in one interpreter."""
     if page.name == "recipes.md":
-        only_in_ci("the page runs nearly every recipe")
+        only_in_ci("the page runs six recipes and three models")
     (tmp_path / "egs").symlink_to(REPO / "egs")
     steps = [
         code if kind == "python" else f"subprocess.run(['bash', '-euc', {code!r}], check=True)"
@@ -67,6 +67,10 @@ def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whi
         [sys.executable, "page.py"], cwd=tmp_path, env=environment(), capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
+    if page.name == "guides.md":
+        assert "rather selfish" in (tmp_path / "out/piper/metadata.csv").read_text()
+        assert "rather selfish" in (tmp_path / "out/subtitles/episode1.srt").read_text()
+        assert {x["speaker"] for x in rows(tmp_path / "out/fs2")} == {"episode1/speaker1", "episode2/speaker1"}
     if page.name == "python.md":
         losses = list(map(float, re.findall(r"loss (\S+)", result.stdout)))
         assert losses[-1] < losses[0] / 2
