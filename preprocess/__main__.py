@@ -1,6 +1,7 @@
 import gc
 
 from preprocess.cli.ending import run_and_exit
+from preprocess.cli.huge_pages import restart_with_huge_pages
 
 
 def _command() -> int:
@@ -11,4 +12,5 @@ def _command() -> int:
 
 
 if __name__ == "__main__":
+    restart_with_huge_pages()
     run_and_exit(_command)

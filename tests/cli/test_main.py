@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from preprocess.cli import huge_pages
 from tests.support import NO_SSL, REPO, SAMPLE, cli, command, environment, load, rows, tones
 
 pytestmark = pytest.mark.quick
@@ -29,6 +30,31 @@ def test_the_first_command_makes_a_directory_from_the_sample(tmp_path, wav2vec2)
     assert json.loads((out / "speakers.json").read_text()) == {"austen": 0, "cards": 1}
     assert (out / "rejected.jsonl").read_text() == ""
     assert "0 done, 10 reused" in cli("+recipe=tts", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("offered", "started_as", "tunables", "restarts"),
+    [
+        ("always [madvise] never", ["-m", "preprocess"], None, True),
+        ("[always] madvise never", ["-m", "preprocess"], None, False),
+        (None, ["-m", "preprocess"], None, False),
+        ("always [madvise] never", ["-m", "ipykernel"], None, False),
+        ("always [madvise] never", ["-m", "preprocess"], "glibc.malloc.hugetlb=1", False),
+    ],
+)
+def test_the_command_restarts_once_to_ask_for_huge_pages(
+    tmp_path, monkeypatch, offered, started_as, tunables, restarts
+):
+    if offered:
+        (tmp_path / "enabled").write_text(offered)
+    calls = []
+    monkeypatch.setattr(huge_pages, "_KERNEL", tmp_path / "enabled")
+    monkeypatch.setattr(sys, "orig_argv", ["python", *started_as, "a=b c"])
+    monkeypatch.setattr(os, "environ", {"GLIBC_TUNABLES": tunables} if tunables else {})
+    monkeypatch.setattr(os, "execve", lambda *arguments: calls.append(arguments[1:]))
+    huge_pages.restart_with_huge_pages()
+    again = [sys.executable, "-m", "preprocess", "a=b c"], {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    assert calls == [again] * restarts
 
 
 def test_help_lists_every_recipe_without_heavy_imports():
