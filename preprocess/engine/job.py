@@ -48,7 +48,7 @@ class Job:
 
     # From the work.
     weight: float = 0.0  # its part of the run's work, for progress
-    seconds_streamed: float = 0.0  # of the recording, by a stage that is still reading it
+    seconds_streamed: float = 0.0  # of the recording, that a stage which is still reading it has dealt with
     crashes: int = 0
     for_device: dict[int, DeviceWork] = field(default_factory=dict)  # by the step's number in the pipeline
     seconds: dict[str, float] = field(default_factory=dict)  # that a worker spent in each stage

@@ -108,6 +108,7 @@ class _JobContents(Contents):
         self._result = result
         self._tick = tick
         self._partial_results = partial_results
+        self._seconds_read = 0.0
 
     def blocks(self) -> Iterator[tuple[Samples, int]]:
         return self._watched(self._audio.blocks())
@@ -116,11 +117,11 @@ class _JobContents(Contents):
         return self._watched(self._audio.channel_blocks())
 
     def _watched(self, blocks: Iterator[tuple[Samples, int]]) -> Iterator[tuple[Samples, int]]:
-        self._job.seconds_streamed = 0.0
+        self._seconds_read = 0.0
         for samples, rate in blocks:
             self._tick()
             yield samples, rate
-            self._job.seconds_streamed += samples.shape[-1] / rate
+            self._seconds_read += samples.shape[-1] / rate
 
     def result(self, name: str) -> Any:
         return self._result(name)
@@ -129,7 +130,9 @@ class _JobContents(Contents):
         return self._job.item.get(name)
 
     def resumable(self, number: int, compute: Callable[[], Array]) -> Array:
-        return self._partial_results.get(number, compute) if self._partial_results else compute()
+        part = self._partial_results.get(number, compute) if self._partial_results else compute()
+        self._job.seconds_streamed = self._seconds_read  # only now, since a stage may read minutes ahead of its model
+        return part
 
 
 def _result(job: Job, reader: Reader, made: Mapping[str, Any], name: str) -> Any:

@@ -251,6 +251,7 @@ def test_workers_share_one_recordings_segments_and_give_what_one_gives(takes, tm
     write(long := tmp_path / f"long/take.{suffix}", np.tile(load_audio(takes / "ann/take.flac"), 3), 16000)
     given, submit = set(), WorkerProcess.submit
     monkeypatch.setattr(tasks, "_MOST_SECONDS", 5.0)
+    monkeypatch.setattr(tasks, "_WORTH_A_WORKER", 10.0)
     run(long, tmp_path / "one", *LIGHT, CUT)
     monkeypatch.setattr(WorkerProcess, "submit", lambda self, jobs: given.add(self) or submit(self, jobs))
     assert run(long, out, *LIGHT, CUT, "workers=2").done == 15
