@@ -22,7 +22,7 @@ def packaged_model(package: str, name: str) -> Path:
 
 @cache
 def session(path: Path) -> Any:
-    """It has one thread, since each core has a worker."""
+    """A call runs on one thread, since each core has a worker."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

@@ -5,6 +5,9 @@ The model hears 10 s, so a track keeps its voice only for about that long. Who i
 """
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +15,12 @@ import numpy as np
 from preprocess.curation import extra
 from preprocess.curation.speech import HOP
 from preprocess.dsp.types import Array, Samples
+from preprocess.util.cores import usable_cpus
 
 TRACKS = 3
 PIECE = 312 * HOP  # samples from one window to the next, about 2.5 s
 _WINDOW = 4 * PIECE
+_MOST_THREADS, _READ_AHEAD = 4, 16  # threads, and windows
 _FRAME_HOP, _FRAME_CENTRE = 270, 495  # samples, of the model's frames
 # The model's classes are nobody, each voice alone, and each pair.
 _VOICES_OF_CLASS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32)
@@ -29,9 +34,9 @@ def voice_tracks(pieces: Iterable[Samples], model: Path, steps: int) -> Array:
     sums = np.zeros((TRACKS, steps + size), np.float32)
     weights = np.zeros(steps + size, np.float32)
     taper = np.hamming(size)  # the model is surest where it hears both sides
-    for number, window in enumerate(_windows(pieces)):
+    for number, voices in enumerate(_heard_in_each(_windows(pieces), model)):
         span = slice(number * PIECE // HOP, number * PIECE // HOP + size)
-        heard = _heard_in(window, model) * taper
+        heard = voices * taper
         order = linear_sum_assignment(sums[:, span] @ heard.T, maximize=True)[1]
         sums[:, span] += heard[order]
         weights[span] += taper
@@ -46,6 +51,14 @@ def _windows(pieces: Iterable[Samples]) -> Iterator[Samples]:
             held = held[PIECE:]
         held = np.concatenate([held, piece])
     yield np.pad(held, (0, _WINDOW - len(held)))
+
+
+def _heard_in_each(windows: Iterator[Samples], model: Path) -> Iterator[Array]:
+    """On a few threads, since a run often has fewer recordings than cores, or one that is much the longest."""
+    extra.session(model)  # or each thread would load its own
+    with ThreadPoolExecutor(min(usable_cpus(), _MOST_THREADS)) as pool:
+        while group := list(islice(windows, _READ_AHEAD)):
+            yield from pool.map(partial(_heard_in, model=model), group)
 
 
 def _heard_in(window: Samples, model: Path) -> Array:

@@ -232,7 +232,16 @@ def test_windows_are_full_hold_one_speaker_and_get_their_own_samples():
         assert len(own) <= 30 * 16000 and set(floor[places]) == {window.speaker}
         heard += places.tolist()
     assert sorted(heard) == np.flatnonzero(sounding).tolist()
-    assert np.mean([len(window.places) for window in packed]) > steps(20)
+    assert np.mean([len(window.places) for window in packed]) > steps(26)
+
+
+def test_a_window_ends_at_a_long_pause_where_that_costs_no_further_window():
+    pauses = np.full(20, steps(0.2))
+    pauses[8] = steps(0.9)
+    phrases = np.cumsum(np.column_stack([pauses, np.full(20, steps(2))])).reshape(-1, 2)
+    sounding = covered(phrases, int(phrases.max()) + 10)
+    first, second = windows.packed(np.zeros(len(sounding), int), sounding, np.zeros(len(sounding)))
+    assert (first.sounding.sum(), second.sounding.sum()) == (8 * steps(2), 12 * steps(2))
 
 
 HINDI = (

@@ -13,11 +13,12 @@ from preprocess.curation.words.word import NOBODY, Word
 from preprocess.dsp.segments import Span, runs
 from preprocess.dsp.types import Array, Samples
 
-_LONGEST, _LEAST_FILLED = steps(29.5), steps(18)
+_LONGEST = steps(29.5)
 _LONGEST_PAUSE = steps(0.6)  # that is heard as it is; a longer one gives way to margins and silence
 _MARGIN, _SILENCE = steps(0.08), steps(0.35)
 _SHORTEST_PHRASE = steps(0.1)
 _HANDOVER = steps(1)
+_CLEAR_PAUSE, _COST_OF_NO_PAUSE = steps(0.7), 0.5  # at a window's end; the cost is in windows
 _FILLER = -1
 
 
@@ -60,36 +61,37 @@ def packed(floor: Array, sounding: Array, level: Array) -> list[Packed]:
     for speaker in np.unique(floor[floor != NOBODY]).tolist():
         phrases = [span for span in runs(others == speaker) if span[1] - span[0] >= _SHORTEST_PHRASE]
         phrases = within_limit(phrases, level, Limits(steps(5), _LONGEST - 2 * _MARGIN, 0, 0))
-        windows += [_window(speaker, own, sounding) for own in _filled(phrases)]
+        windows += [_window(speaker, own, sounding) for own in _filled(phrases, sounding)]
     return sorted(windows, key=lambda window: int(window.places.max()))
 
 
-def _filled(phrases: Sequence[Span]) -> Iterator[Sequence[Span]]:
-    """Each window ends at the longest pause that leaves it well filled, which is most often a sentence's end."""
-    gaps = [after[0] - before[1] for before, after in pairwise(phrases)]
-    first = 0
-    while first < len(phrases):
-        lengths = []  # with each further phrase
-        length = 2 * _MARGIN
-        for number in range(first, len(phrases)):
-            length += phrases[number][1] - phrases[number][0]
-            if length > _LONGEST:
+def _filled(phrases: Sequence[Span], sounding: Array) -> list[Sequence[Span]]:
+    """Few windows, since each costs the same, that end at long pauses, which are most often the ends of sentences."""
+    gaps = [after[0] - before[1] for before, after in pairwise(phrases)] + [_CLEAR_PAUSE]
+    is_kept = [_is_short_pause(before[1], after[0], sounding) for before, after in pairwise(phrases)] + [False]
+    costs, stops = [0.0] * (len(phrases) + 1), [0] * len(phrases)  # of the best division from each phrase on
+    for first in reversed(range(len(phrases))):
+        length, choices = 2 * _MARGIN, []
+        for last in range(first, len(phrases)):
+            length += phrases[last][1] - phrases[last][0]
+            if length > _LONGEST and choices:
                 break
-            lengths.append(length)
-            length += _LONGEST_PAUSE
-        last = first + len(lengths) - 1
-        if last < len(phrases) - 1:
-            filled = [first + count for count, x in enumerate(lengths) if x >= _LEAST_FILLED]
-            last = max(filled, key=gaps.__getitem__, default=last)
-        yield phrases[first : last + 1]
-        first = last + 1
+            abruptness = max(1 - gaps[last] / _CLEAR_PAUSE, 0)
+            choices.append((1 + _COST_OF_NO_PAUSE * abruptness + costs[last + 1], last + 1))
+            length += gaps[last] if is_kept[last] else 2 * _MARGIN + _SILENCE
+        costs[first], stops[first] = min(choices)
+    groups, first = [], 0
+    while first < len(phrases):
+        groups.append(phrases[first : stops[first]])
+        first = stops[first]
+    return groups
 
 
 def _window(speaker: int, phrases: Sequence[Span], sounding: Array) -> Packed:
     """A margin stops short of any other speech."""
     pieces = [list(phrases[0])]
     for start, stop in phrases[1:]:
-        if start - pieces[-1][1] <= _LONGEST_PAUSE and not sounding[pieces[-1][1] : start].any():
+        if _is_short_pause(pieces[-1][1], start, sounding):
             pieces[-1][1] = stop
         else:
             pieces.append([start, stop])
@@ -100,6 +102,10 @@ def _window(speaker: int, phrases: Sequence[Span], sounding: Array) -> Packed:
         parts += [np.arange(start - before, stop + after), np.full(_SILENCE, _FILLER)]
     places = np.concatenate(parts[:-1])
     return Packed(speaker, places, sounding[places] & (places != _FILLER))
+
+
+def _is_short_pause(start: int, stop: int, sounding: Array) -> bool:
+    return stop - start <= _LONGEST_PAUSE and not sounding[start:stop].any()
 
 
 def _free(sounding: Array) -> int:

@@ -19,10 +19,12 @@ from preprocess.models.recognition.heard import Heard, HeardWord, written_words
 from preprocess.models.recognition.spectrogram import RATE, log_mel
 from preprocess.models.recognition.whisper_vocabulary import Vocabulary
 
-_CPU_BYTES, _GPU_BYTES = 230e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
+_CPU_BYTES, _GPU_BYTES = 340e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
 _SPARE_TOKENS = 48
 _USUAL_TOKENS_A_SECOND, _MOST_TOKENS_A_SECOND = 6, 80  # English takes 4, and a script that is spelt in bytes up to 60
 _RETRY_BELOW = 0.4  # confidence
+# Most of detecting a language is projecting the encoder's steps, so it is tried first on every fifth of them.
+_GLANCE, _SURE_AT_A_GLANCE = 5, 0.9
 _LEAST_WIDTH_TO_SPELL = 768  # tiny and base lose their place among single letters, and time pairs 10 to 15 ms better
 
 
@@ -70,7 +72,9 @@ class Recognizer:
         """The languages, from the likeliest."""
         if not self._vocabulary.is_multilingual:
             return ["en"]
-        (ranked,) = self._model.detect_language(StorageView.from_array(clip.states))
+        (ranked,) = self._model.detect_language(StorageView.from_array(clip.states[:, ::_GLANCE].copy()))
+        if ranked[0][1] < _SURE_AT_A_GLANCE:
+            (ranked,) = self._model.detect_language(StorageView.from_array(clip.states))
         return [self._vocabulary.language_of(token) for token, _ in ranked]
 
     def _search(self, clips: list[_Encoded], languages: list[str], before: list[int]) -> list[Heard]:

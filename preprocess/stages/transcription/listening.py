@@ -126,7 +126,7 @@ class Listening(ModelStage):
         count = max(math.ceil(len(windows) / model.together), min(model.workers, len(windows)))
         edges = [len(windows) * number // count for number in range(count + 1)]
         hear_group = partial(hear, partial(model.listen, prompt=self.prompt or ""), tries=self.retries)
-        with ThreadPool(min(count, 2 * model.workers)) as pool:  # its threads are daemons, which Ctrl-C does not await
+        with ThreadPool(min(count, 4 * model.workers)) as pool:  # its threads are daemons, which Ctrl-C does not await
             groups = pool.map(hear_group, [windows[start:stop] for start, stop in pairwise(edges)], chunksize=1)
         return [hearing for group in groups for hearing in group]
 
