@@ -2,14 +2,12 @@
 
 python -m benchmarks.alignment DATA [--only mfa,amount,ljspeech,transcripts,speed,memory] [--mfa FOLDER]
 
-DATA holds timit, ljspeech, ljspeech_mfa and librispeech, and has cases/score_alignment.py beside it. FOLDER is a conda
-environment with montreal-forced-aligner.
+DATA holds timit, ljspeech, ljspeech_mfa and librispeech. FOLDER is a conda environment with montreal-forced-aligner.
 """
 
 import json
 import os
 import random
-import runpy
 import shutil
 import statistics
 import sys
@@ -18,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.boundaries import distances, tier, timit_errors
 from benchmarks.harness import JOBS, ONE_THREAD, machine, parser_for, run_benches, timed
 from preprocess import load_audio
 from preprocess.alignment.textgrid import from_textgrid
@@ -52,8 +51,8 @@ def listing(path, clips, texts=None):
 
 
 def errors(data, textgrids):
-    found = runpy.run_path(data.parent / "cases/score_alignment.py")["score"](textgrids, data / "timit")
-    return ", ".join(f"{tier} {mean:.1f} ms ({scored:.0%} scored)" for tier, (mean, _, scored) in found.items())
+    found = timit_errors(textgrids, data / "timit")
+    return ", ".join(f"{name} {mean:.1f} ms ({scored:.0%} scored)" for name, (mean, scored) in found.items())
 
 
 def bench_mfa(data, work, arguments):
@@ -100,11 +99,10 @@ def bench_amount(data, work, arguments):
 
 def bench_ljspeech(data, work, arguments):
     align(data / "ljspeech", work / "out")
-    paired, gaps = runpy.run_path(data.parent / "cases/score_alignment.py")["errors"], []
+    gaps = []
     for path in sorted((data / "ljspeech_mfa").glob("*.TextGrid")):
-        tiers = (from_textgrid(x.read_text())[0].words for x in (path, work / "out/textgrids" / path.name))
-        gaps += paired(*([(word.label, word.start, word.end) for word in words] for words in tiers))
-    gaps = 1000 * np.abs(gaps)
+        gaps += distances(tier(path, "words"), tier(work / "out/textgrids" / path.name, "words"))
+    gaps = np.array(gaps)
     print(
         f"LJSpeech, {len(gaps)} word boundaries from MFA's: mean {gaps.mean():.1f} ms, "
         f"median {np.median(gaps):.1f} ms, {(gaps <= 50).mean():.0%} within 50 ms"

@@ -1,4 +1,4 @@
-"""The curate recipe with Whisper base: speakers, words, scores, and a long recording that is killed.
+"""The curate recipe: speakers, words, scores, and a long recording that is killed.
 
 python -m benchmarks.curation DATA [--only talks,readers,book,conversations,scores,mixes,crowd,long] [--work FOLDER]
 
@@ -29,7 +29,6 @@ from preprocess.curation.dnsmos import at_level, scores
 from preprocess.stages import Quality
 from tests import conversations, talks
 
-MODEL = "openai/whisper-base"
 ONLY_CUTS = "~stages.transcribe", "~stages.check", "~stages.quality", "~stages.rate", "~keep"
 SPEAKERS_AND_TURNS = (2, 6), (3, 5), (4, 4), (5, 3), (6, 3), (2, 4)
 
@@ -48,7 +47,7 @@ def command(recipe, corpus, out, *overrides):
 
 def curate(corpus, out, *overrides):
     """The rows before the quality filters, and those that are kept."""
-    timed(*command("curate", corpus, out, f"stages.transcribe.model={MODEL}", *overrides))
+    timed(*command("curate", corpus, out, *overrides))
     return rows(out) + [x["row"] for x in rows(out, "rejected.jsonl") if "row" in x], rows(out)
 
 
@@ -180,7 +179,7 @@ def bench_mixes(data, work, arguments):
 
 
 def transcript_recipe(work):
-    (work / "check.yaml").write_text(f"stages: {{check: {{_target_: preprocess.stages.Transcript, model: {MODEL}}}}}")
+    (work / "check.yaml").write_text("stages: {check: {_target_: preprocess.stages.Transcript}}")
     return work / "check.yaml"
 
 
@@ -205,7 +204,7 @@ def bench_long(data, work, arguments):
             for block in np.array_split(made[number % len(made)].samples, 50):
                 file.write(block)
     shutil.rmtree(out := work / "long-out", ignore_errors=True)
-    line, peaks = command("curate", path.parent, out, f"stages.transcribe.model={MODEL}"), Counter()
+    line, peaks = command("curate", path.parent, out), Counter()
 
     def run_until(is_done):
         process = psutil.Popen(line, stderr=subprocess.DEVNULL)

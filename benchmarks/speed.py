@@ -130,7 +130,7 @@ def bench_mel(speech, work, arguments):
 def bench_segments(speech, work, arguments):
     """One recording of three hours, with a segment listed for every ten seconds."""
     samples, seconds = np.concatenate([load_audio(path) for path in speech]), 3 * 3600
-    for suffix in ("wav", "flac", "mp3"):
+    for suffix in arguments.formats.split(","):
         with soundfile.SoundFile(work / f"long.{suffix}", "w", 16000, 1) as file:
             for first in range(0, seconds * 16000, 160_000):
                 file.write(samples.take(range(first, first + 160_000), mode="wrap"))
@@ -231,7 +231,8 @@ def main():
     parser = parser_for(globals())
     parser.add_argument("--hours", type=float, default=5)
     parser.add_argument("--tts-hours", type=float, default=13 / 60)
-    parser.add_argument("--python312", default="python3.12", help="librosa 1.0 needs Python 3.12 or later")
+    parser.add_argument("--formats", default="wav,flac,mp3", help="of the recording whose segments are read")
+    parser.add_argument("--python312", help="librosa 1.0 needs Python 3.12 or later")
     arguments = parser.parse_args()
     print(f"{harness.machine()}\n\n| Work | Beside | Ours | Theirs | Ratio | Notes |")
     print("| --- | --- | --: | --: | --: | --- |")
