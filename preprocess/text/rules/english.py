@@ -1,9 +1,11 @@
-"""How English numbers, money, dates, times and abbreviations are spoken."""
+"""How English numbers, money, dates, times, measures and abbreviations are spoken."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import cache
 
+from preprocess.text.rules import english_addresses
 from preprocess.text.rules.rule import Rule, roman_value
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
@@ -12,12 +14,14 @@ _SPACED_THOUSANDS = r"[1-9]\d{0,2}(?:(?:[\u00a0\u2009\u202f]\d{3})+|(?: \d{3})* 
 _END = r"(?![^\W_])"  # of a word
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "|".join(f"{x}|{x[:3]}\\.?" for x in _MONTHS.split()) + r"|sept\.?"
+_IS_A_MONTH = r"(?:(?-i:(?=[A-Z]))|(?=[a-z]{4})(?!march\b))"  # in small letters, a short name may be another word
 _CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
     "€": ("euro", "euros", "cent", "cents"),
     "¥": ("yen", "yen", "sen", "sen"),
     "₹": ("rupee", "rupees", "paisa", "paise"),
+    "₩": ("won", "won", "jeon", "jeon"),
 }
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _SCALE = rf"(?:\s(thousand|million|billion|trillion)|(k|m|bn|b)){_END}"
@@ -58,7 +62,43 @@ _UNITS = {
     "kHz": "kilohertz",
     "MHz": "megahertz",
     "GHz": "gigahertz",
+    "nm": "nanometer",
+    "µm": "micrometer",
+    "μm": "micrometer",
+    "ha": "hectare",
+    "mL": "milliliter",
+    "cc": "cubic centimeter",
+    "gal": "gallon",
+    "tsp": "teaspoon",
+    "tbsp": "tablespoon",
+    "mins": "minute",
+    "secs": "second",
+    "ns": "nanosecond",
+    "yr": "year",
+    "yrs": "year",
+    "kB": "kilobyte",
+    "MW": "megawatt",
+    "GW": "gigawatt",
+    "kWh": "kilowatt hour",
+    "mAh": "milliamp hour",
+    "kV": "kilovolt",
+    "mV": "millivolt",
+    "kJ": "kilojoule",
+    "kcal": "kilocalorie",
+    "kPa": "kilopascal",
+    "hp": "horsepower",
+    "kph": "kilometer per hour",
+    "mpg": "mile per gallon",
+    "rpm": "revolution per minute",
+    "kbps": "kilobit per second",
+    "Mbps": "megabit per second",
+    "mbps": "megabit per second",
+    "Gbps": "gigabit per second",
 }
+# After a stroke, these can be nothing else.
+_PER = {"s": "second", "h": "hour", "d": "day", "wk": "week", "mo": "month", "l": "liter", "L": "liter"}
+_PER |= {word: word for word in ("second", "minute", "hour", "day", "night", "week", "month", "year", "person")}
+_POWERS = {"2": "square", "²": "square", "3": "cubic", "³": "cubic", "sq": "square", "cu": "cubic"}
 # These need no full stop. The others are words or names without one.
 _TITLES = {"mr": "mister", "mrs": "missus", "messrs": "messieurs", "jr": "junior", "sr": "senior", "vs": "versus"}
 _TITLES |= {"etc": "et cetera", "ltd": "limited", "dept": "department", "blvd": "boulevard", "approx": "approximately"}
@@ -91,7 +131,7 @@ _SHORT_FORMS = {
 _BEFORE_NUMBERS = {"no": "number", "nos": "numbers", "vol": "volume", "fig": "figure", "p": "page", "pp": "pages"}
 _BY_PLACE = {"dr": ("doctor", "drive"), "st": ("saint", "street")}  # before a name, and after one
 _SYMBOLS = {"&": "and", "+": "plus", "=": "equals", "@": "at", "%": "percent", "\u00d7": "times", "°": "degrees"}
-_FRACTIONS = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"}
+_FRACTION = r"(?<!\d)\d\d?[/\u2044](?:10{2,4}|[1-9]\d?)(?![\d/])|[\u00bc-\u00be\u2150-\u215e]"
 _NUMBERED = "chapter|part|book|volume|act|scene|war|section|article|phase|type|class"
 _MOST_DIGITS = 15  # of a number that is not read digit by digit
 _NEARBY = 60  # characters
@@ -124,11 +164,11 @@ def _year_or_number(written: str) -> str:
 
 
 def _plural(word: str) -> str:
-    if word.endswith(("hertz", "percent")):
+    if word.endswith(("hertz", "percent", "horsepower")):
         return word
     if word == "foot":
         return "feet"
-    return re.sub(r"y$", "ie", word) + ("es" if word.endswith("x") else "s")
+    return re.sub(r"(?<![aeo])y$", "ie", word) + ("es" if word.endswith("x") else "s")
 
 
 def _money(symbol: str, amount: str, scale: str | None) -> str:
@@ -169,11 +209,17 @@ def _time(match: re.Match[str]) -> str:
     return f"{hours} {'oh ' if minutes < 10 else ''}{_spelt(minutes)}{half}"
 
 
+def _time_with_seconds(match: re.Match[str]) -> str:
+    counts = zip(map(int, match.groups()), ("hour", "minute", "second"), strict=True)
+    return "{} {} and {}".format(*(f"{_spelt(n)} {unit if n == 1 else _plural(unit)}" for n, unit in counts))
+
+
 def _fraction(written: str, whole: str | None) -> str:
-    above, below = map(int, _FRACTIONS.get(written, written).split("/"))
-    if above >= below:
+    above, below = map(int, re.split("[/\u2044]", unicodedata.normalize("NFKC", written)))
+    if above >= below or written == "9/11":
         return " ".join(map(_number, filter(None, (whole, str(above), str(below)))))
     part = {2: "half", 4: "quarter"}.get(below) or _spelt(below, "ordinal")
+    part = part.removeprefix("one ")  # of "one hundredth"
     if above > 1:
         part += "s"
     if whole:
@@ -182,24 +228,55 @@ def _fraction(written: str, whole: str | None) -> str:
 
 
 def _measure(match: re.Match[str]) -> str:
-    unit, *rest = _UNITS[match[2]].split()
-    return " ".join([_number(match[1]), unit if match[1] == "1" else _plural(unit), *rest])
+    """A unit is singular after one or a part of one, and after a hyphen, as in "a 9-mm bolt"."""
+    if match["fraction"]:
+        amount, is_singular = _fraction(match["fraction"], match["whole"]), not match["whole"]
+    else:
+        amount = _number(match["number"]) + (match["scale"] or "")
+        is_singular = amount == "one"
+    unit = _UNITS[match["unit"]]
+    if not is_singular and match["between"] != "-":
+        unit = re.sub(r"\w+(?= per | celsius| fahrenheit|$)", lambda noun: _plural(noun[0]), unit, count=1)
+    return " ".join(filter(None, (amount, _POWERS.get(match["power"] or match["raised"]), unit)))
+
+
+def _per(match: re.Match[str]) -> str | None:
+    """Only after an amount, unlike in "and/or" or "day/night"."""
+    if not re.search(r"\d\s?[^\s\d]{0,8}$", _before(match)):
+        return None
+    return " ".join(filter(None, ("per", _POWERS.get(match[2]), (_UNITS | _PER)[match[1]])))
+
+
+def _range(match: re.Match[str]) -> str | None:
+    """Between two amounts, as in 10-20, $5-$10 or 9am-5pm. A chain of them is a code."""
+    if re.search(r"\d-\d+$", _before(match)) or re.compile(r"\d+-[\dA-Z]").match(match.string, match.end()):
+        return None
+    return "to" if re.search(rf"\d(?:\s?(?:[ap]\.?m\.?|{_UNIT})|s|st|nd|rd|th|k|bn)?$", _before(match)) else None
+
+
+def _before(match: re.Match[str]) -> str:
+    return match.string[max(match.start() - _NEARBY, 0) : match.start()]
 
 
 def _by_place(match: re.Match[str]) -> str:
-    before = match.string[max(match.start() - _NEARBY, 0) : match.start()].split()[-1:]
+    before = _before(match).split()[-1:]
     after = match.string[match.end() : match.end() + _NEARBY].lstrip()
     is_after_name = bool(before) and before[0][-1].isalnum() and (before[0][0].isupper() or before[0][0].isdecimal())
     is_before_name = after[:1].isupper() or (after[:1].isalpha() and not is_after_name)
     return _BY_PLACE[match[1].lower()][0 if is_before_name else 1]
 
 
-def _rule(pattern: str, spoken: Callable[[re.Match[str]], str]) -> Rule:
+def _rule(pattern: str, spoken: Callable[[re.Match[str]], str | None]) -> Rule:
     return re.compile(pattern, re.IGNORECASE), spoken
 
 
 _CURRENCY = f"[{''.join(_CURRENCIES)}]"
 _UNIT = "|".join(sorted(map(re.escape, _UNITS), key=len, reverse=True))
+_MEASURE = (
+    rf"(?:(?:(?P<whole>\d{{1,3}})\s?)??(?P<fraction>{_FRACTION})|(?P<number>{_NUMBER})(?P<scale> [mb]illion)?)"
+    rf"(?P<between>[\s-]?)(?:(?P<power>sq|cu)\.?\s)?(?-i:(?P<unit>{_UNIT}))(?:(?<=m|i|t)(?P<raised>[23²³]))?{_END}"
+)
+_TELEPHONE = r"(?:1[- ])?(?:\(\d{3}\)\s?|\d{3}-)\d{3}-\d{4}|\d{3}-(?!\d000)\d{4}|\d{3}\.\d{3}\.\d{4}|\d{3}-\d\d-\d{4}"
 _DAY = r"([12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?"
 _STOP = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it also ends the text
 
@@ -208,26 +285,28 @@ _STOP = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it also ends t
 def rules() -> list[Rule]:
     """At each place in a text, the first that matches is used. A letter with a full stop is said by its name."""
     return [
+        *english_addresses.rules(_digits),
         _rule(rf"(?:US)?({_CURRENCY})\s?({_NUMBER})(?:{_SCALE})?", lambda x: _money(x[1], x[2], x[3] or x[4])),
         _rule(rf"({_NUMBER})\s?({_CURRENCY})(?!\s?\d)", lambda x: _money(x[2], x[1], None)),
         _rule(r"(\d{4})-(\d\d)-(\d\d)(?!\d)", lambda x: _date(x[1], x[2], x[3])),
+        _rule(r"([12]\d{3})/(\d\d?)/(\d\d?)(?![\d/])", lambda x: _date(x[1], x[2], x[3])),
         _rule(r"(\d\d?)([/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)", lambda x: _date(x[4], x[1], x[3])),
-        _rule(rf"(?-i:(?=[A-Z]))({_MONTH})\s{_DAY}{_END}(?![:.,]\d)", lambda x: f"{_month(x[1])} {_ordinal(x[2])}"),
+        _rule(rf"{_IS_A_MONTH}({_MONTH})\s{_DAY}{_END}(?![:.,]\d)", lambda x: f"{_month(x[1])} {_ordinal(x[2])}"),
         _rule(rf"(?<=the )(\d\d?)(?:st|nd|rd|th){_END}", lambda x: _ordinal(x[1])),
-        _rule(rf"{_DAY}\s(?:of )?(?-i:(?=[A-Z]))({_MONTH}){_END}", lambda x: f"the {_ordinal(x[1])} of {_month(x[2])}"),
+        _rule(rf"{_DAY}\s(?:of )?{_IS_A_MONTH}({_MONTH}){_END}", lambda x: f"the {_ordinal(x[1])} of {_month(x[2])}"),
         _rule(rf"({_MONTH})(?=\s\d{{4}}{_END})", lambda x: _month(x[1])),
         _rule(rf"(\d\d?)(?:[:.]([0-5]\d))?\s?([ap])\.?m{_END}{_STOP}", _time),
+        _rule(r"(\d\d?):([0-5]\d):([0-5]\d)(?![\d:])", _time_with_seconds),
         _rule(r"([01]?\d|2[0-4]):([0-5]\d)()(?![\d:])", _time),
         _rule(rf"(\d{{1,3}}(?:,\d{{3}}){{1,4}}|\d{{1,15}})(?:st|nd|rd|th){_END}", lambda x: _ordinal(x[1])),
         _rule(rf"(\d{{1,3}}0)['\u2019]?s{_END}", lambda x: _plural(_year_or_number(x[1]))),
-        _rule(r"(?:\(\d{3}\)\s?|\d{3}-)?\d{3}-(?!\d000)\d{4}(?![\d-])", lambda x: _digits(x[0])),
-        _rule(
-            rf"(?:(\d{{1,3}})\s?)??((?<!\d)\d\d?/[1-9]\d?(?![\d/])|[{''.join(_FRACTIONS)}])",
-            lambda x: _fraction(x[2], x[1]),
-        ),
+        _rule(rf"(?:{_TELEPHONE})(?![\d-])", lambda x: _digits(x[0])),
+        _rule(_MEASURE, _measure),
+        _rule(rf"(?:(\d{{1,3}})\s?)??({_FRACTION})(?:(?:st|nd|rd|th)s?{_END})?", lambda x: _fraction(x[2], x[1])),
         _rule(_SPACED_THOUSANDS, lambda x: _number(re.sub(r"\s", "", x[0]))),
-        _rule(rf"({_NUMBER})\s?(?-i:({_UNIT})){_END}", _measure),
-        _rule(r"(?<=\d)[-\u2013](?=\d)", lambda _: "to"),
+        _rule(rf"/(?-i:({_UNIT}|{'|'.join(_PER)}))([23²³])?{_END}", _per),
+        _rule(rf"[-\u2013](?={_CURRENCY}?\d)", _range),
+        _rule(r"(?:(?<=\d)x|(?<=\d )x(?= ))(?= ?\d)", lambda _: "by"),
         _rule(r"(?<![^\s(])[-\u2212](?=\.?\d)", lambda _: "minus"),
         _rule(r"#(?=\d)", lambda _: "number"),
         _rule(r"(?<=\d)\.(?=\d)", lambda _: "point"),
@@ -248,6 +327,5 @@ def rules() -> list[Rule]:
             rf"(?:[a-z]\.)+[a-z]{_END}{_STOP}", lambda x: " ".join(f"{letter}." for letter in x[0].split(".") if letter)
         ),
         _rule(r"(?-i:[A-HJ-Z])\.(?=\s(?-i:[A-Z]))", lambda x: x[0]),
-        _rule(rf"(?<=\w)\.(?=(?:com|org|net|edu|gov|io){_END})", lambda _: "dot"),
         _rule(f"[{''.join(_SYMBOLS)}]", lambda x: _SYMBOLS[x[0]]),
     ]
