@@ -167,6 +167,13 @@ def test_captions_of_sounds_keep_their_brackets(tree, out):
     assert [row["text"] for row in rows(out)] == MARKED
 
 
+def test_a_word_that_a_line_break_parts_is_joined(tree):
+    lines = "We con-", "sider the well-", "known pre-", "and post-war Anglo-", "Saxon, a well-known man -", "and go."
+    corpus = tree("a.wav", {"a.txt": "\r\n".join(lines)})
+    assert texts(corpus) == ["We consider the well-known pre- and post-war Anglo-Saxon, a well-known man - and go."]
+    assert texts(corpus, cues="recording") == [" ".join(lines)]
+
+
 def test_a_numbered_speaker_is_another_person_in_each_recording(tree):
     said = [{"start": 0, "end": 2, "text": ONE, "speaker": "SPEAKER_00"}, {"start": 1, "end": 3, "text": TWO}]
     found = facts(tree("a.wav b.wav", dict.fromkeys(["a.json", "b.json"], json.dumps(said))), cues=True)

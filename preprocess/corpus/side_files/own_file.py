@@ -24,6 +24,8 @@ from preprocess.util.wording import shortened
 SUFFIXES = (".normalized.txt", ".txt", ".lab", ".original.txt", ".trn", *cues.SUBTITLES, ".stm", ".json", ".tsv")
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-[A-Za-z]{2,4})?$")  # as in talk.en.vtt
 _TIMED, _FIRST_TIMED = re.compile(r"[\d.]+\s+[\d.]+\s+\S"), re.compile(r"0(\.0*)?\s+(\d{4,}|\d+\.\d+)\s")
+_BROKEN_WORD = re.compile(r"\b([^\W\d_]{2,})[-\u00ad\u2010] *\n *([^\W\d_]{2,})")
+_CONJUNCTIONS = ("and", "or", "und", "oder", "och", "og", "eller")  # as in "pre- and post-war"
 _NO_FIELDS = {name for role in ("audio", "id", "offset", "end", "duration", "split") for name in NAMES[role].split()}
 
 
@@ -70,10 +72,10 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def read_transcript(path: Path, encoding: str | None) -> SideText | None:
+def read_transcript(path: Path, settings: SourceSettings) -> SideText | None:
     """None if the file holds something else. Raises ``CorpusError``."""
     suffix = path.suffix.lower()
-    content = read_small_file(path, encoding)
+    content = read_small_file(path, settings.encoding)
     timed = None
     try:
         if suffix == ".json":
@@ -89,12 +91,30 @@ def read_transcript(path: Path, encoding: str | None) -> SideText | None:
     except ValueError as error:
         raise CorpusError(f"{path} is not a valid {suffix} file: {error}. Correct or remove it.") from None
     if timed is None:
-        return SideText(_one_line(content.strip().partition("\n")[0] if suffix == ".trn" else content))
+        if suffix == ".trn":
+            content = content.strip().partition("\n")[0]
+        elif settings.cues != "recording":  # else each word is compared with what is heard, which tells better
+            content = _unbroken(content)
+        return SideText(_one_line(content))
     return SideText(_joined(timed), [] if suffix == ".txt" and cues.are_phones_or_words(timed) else timed)
 
 
 def _joined(timed: list[Cue]) -> str:
     return " ".join(cue.text for cue in timed if cue.text)
+
+
+def _unbroken(text: str) -> str:
+    """A word that is hyphenated across two lines is whole again. It keeps a hyphen that it has elsewhere."""
+
+    def mended(match: re.Match[str]) -> str:
+        first, second = match.groups()
+        if second in _CONJUNCTIONS:
+            return match[0]
+        compound = f"{first}-{second}"
+        return first + second if second.islower() and compound.lower() not in lowered else compound
+
+    lowered = text.lower()
+    return _BROKEN_WORD.sub(mended, text)
 
 
 def _one_line(text: str) -> str:
@@ -173,7 +193,7 @@ def add_text(item: Item, path: Path, settings: SourceSettings, reading: Reading)
     """From a plain transcript. One that cannot be read costs its own clip and no other."""
     note_use(path, reading)
     try:
-        transcript = read_transcript(path, settings.encoding)
+        transcript = read_transcript(path, settings)
         item.text = transcript.text if transcript else None
     except CorpusError as error:
         item.problem = "bad_text", str(error)

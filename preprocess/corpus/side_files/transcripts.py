@@ -89,7 +89,7 @@ class Transcripts:
             if read and not self._is_rival(item, path, *next(iter(read.items()))):
                 continue
             try:
-                if transcript := read_transcript(path, self._settings.encoding):
+                if transcript := read_transcript(path, self._settings):
                     read[path] = transcript
             except CorpusError as error:
                 if not path.name.lower().endswith((".txt", ".lab")):  # the recording may still be used without it
