@@ -4,7 +4,7 @@ from torch.utils.data import DataLoader
 
 from preprocess import PreprocessError
 from preprocess.datasets import CaptionCollator, CaptionDataset, collate
-from tests.support import run, tone, write
+from tests.support import rejects, rows, run, tone, write
 
 
 @pytest.fixture(scope="module", params=["tta", "amphion_tta"])
@@ -16,6 +16,18 @@ def out(tmp_path_factory, request):
     (folder / "train.csv").write_text("file_name,caption\n" + "".join(f"{x}.wav,{text}\n" for x, text in captions))
     run(folder, folder / "out", recipe=request.param)
     return folder / "out"
+
+
+def test_a_sound_is_cropped_under_its_caption_but_not_under_its_transcript(tmp_path):
+    clips = {"said": (20, 50), "described": (20, 30), "whole": (10, 50)}  # seconds and words
+    for name, (seconds, words) in clips.items():
+        write(tmp_path / f"in/{name}.wav", tone(seconds=seconds))
+        (tmp_path / f"in/{name}.txt").write_text("word " * words)
+    run(tmp_path / "in", out := tmp_path / "out", recipe="tta")
+    assert [row["id"] for row in rows(out)] == ["described", "whole"]
+    assert rejects(out)["said"]["reason"] == "cropped_text"
+    run(tmp_path / "in", out, "corpus.needs_text=false", recipe="tta")
+    assert len(rows(out)) == 3
 
 
 def test_clips_of_any_length_collate_and_no_caption_is_lost(out, t5):

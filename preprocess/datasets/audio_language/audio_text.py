@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,12 +20,9 @@ from preprocess.dsp.level import peak
 from preprocess.dsp.types import Samples
 from preprocess.errors import ClipError, SettingsError
 from preprocess.store.format.info import to_json_line
+from preprocess.text.transcripts import CROP_SLACK, fills
 
 log = logging.getLogger(__name__)
-_SLACK = 0.1  # seconds that may be cut from any item, since encoders pad a file
-_WORDS_A_SECOND = 2.0  # of slow speech; a caption or an answer has fewer
-# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so a few characters count as a word.
-_UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{1,4}|[\u3040-\u30ff\u3400-\u9fff]{1,2}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,12 +107,12 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         """No more than the windows hold. A sound may be cropped under its caption, but not under its transcript."""
         most = self._window + (self._max_windows - 1) * self._hop
         seconds = most / self._rate
-        duration = min(row["duration"] or math.inf, seconds + 2 * _SLACK)
+        duration = min(row["duration"] or math.inf, seconds + 2 * CROP_SLACK)
         samples = load_audio(
             row["source"], sample_rate=self._rate, offset=row["offset"], duration=duration, channel=row["channel"]
         )
-        is_cropped = len(samples) > most + _SLACK * self._rate
-        if is_cropped and _count_words(row["output"]) > _WORDS_A_SECOND * seconds:
+        is_cropped = len(samples) > most + CROP_SLACK * self._rate
+        if is_cropped and fills(row["output"], seconds):
             raise ClipError(
                 "too_long",
                 f"{row['id']} in {row['dataset']} lasts longer than the {seconds:g} s that its windows hold, and its "
@@ -129,10 +125,6 @@ class AudioTextDataset(Dataset[dict[str, Any] | None]):
         if self._quantize:
             samples = np.trunc(np.clip(samples, -1, 1) * np.float32(32767)) / np.float32(32767)
         return samples
-
-
-def _count_words(text: str) -> int:
-    return len(_UNSPACED_WORD.sub(" word ", text).split())
 
 
 class AudioTextCollator:

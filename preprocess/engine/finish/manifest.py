@@ -22,9 +22,19 @@ from preprocess.engine.recipe.recipe import Recipe
 from preprocess.errors import RunError
 from preprocess.stages.api.fields import Check
 from preprocess.store.format.info import MANIFEST, RECORDINGS, REJECTED, to_json_line
-from preprocess.store.format.rows import FAILED, FILTERED, LEFT_OUT, NO_TEXT, manifest_row, rejected_row, seconds_of
+from preprocess.store.format.rows import (
+    CROPPED_TEXT,
+    FAILED,
+    FILTERED,
+    LEFT_OUT,
+    NO_TEXT,
+    manifest_row,
+    rejected_row,
+    seconds_of,
+)
 from preprocess.store.journal.journal import Entry, Facts, Journal, Reject
 from preprocess.store.ownership.owner import Publisher
+from preprocess.text.transcripts import CROP_SLACK, fills
 from preprocess.util.wording import counted
 
 _SILENT_DB = -85.0  # of the loud parts, which is about the dither of 16 bits
@@ -48,6 +58,7 @@ class Manifest:
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
         # With no text anywhere the clips are kept, since their features may be wanted all the same.
         self._drops_textless = needs_text and (is_listed or "text" in self._written_fields)
+        self._crops = any(step.stage.seconds_read() for step in recipe.final.audio_chain)
         for rule in rules:
             if isinstance(rule, OutlierRule):
                 rule.learn(row for _, row, _ in self._finished())
@@ -142,6 +153,15 @@ class Manifest:
                     leave_out(pipeline, item, "layout", NO_TEXT, message)
                     funnel.count(pipeline, item, seconds_of(row), NO_TEXT)
                     continue
+                if self._outlasts_its_audio(row, entry):
+                    message = (
+                        f"{item.id} is cropped to {row['duration']:g} s, and its text is as long as a transcript, "
+                        "whose end would not be heard. Raise stages.audio.crop_seconds, or cut the recording with "
+                        "+recipe=curate. If the text is a caption, set corpus.needs_text=false."
+                    )
+                    leave_out(pipeline, item, "layout", CROPPED_TEXT, message)
+                    funnel.count(pipeline, item, seconds_of(row), CROPPED_TEXT)
+                    continue
                 if self._drops_textless and _is_silent(entry):
                     message = f"{item.source} is silent, although it has a text. Check the file and its channel."
                     leave_out(pipeline, item, "layout", "silent", message)
@@ -175,7 +195,8 @@ class Manifest:
 
     def _is_kept(self, item: Item, row: dict[str, Any], entry: Entry) -> bool:
         is_silent = self._drops_textless and _is_silent(entry)
-        return not (self._broken_rule(item, row) or self._lacks_text(row) or is_silent)
+        has_no_fitting_text = self._lacks_text(row) or self._outlasts_its_audio(row, entry)
+        return not (self._broken_rule(item, row) or has_no_fitting_text or is_silent)
 
     def _count_kept(self, totals: Totals, item: Item, entry: Entry, row: dict[str, Any]) -> None:
         add_one(totals.splits, row["split"])
@@ -215,6 +236,13 @@ class Manifest:
 
     def _lacks_text(self, row: dict[str, Any]) -> bool:
         return self._drops_textless and not str(row["text"] or "").strip()
+
+    def _outlasts_its_audio(self, row: dict[str, Any], entry: Entry) -> bool:
+        """A sound may be cropped under its caption, but not under its transcript."""
+        if not (self._crops and self._drops_textless):
+            return False
+        whole = cast(Facts, entry.facts).listed_duration or row["duration"]
+        return whole > row["duration"] + CROP_SLACK and fills(str(row["text"] or ""), whole)
 
     def _broken_rule(self, item: Item, row: dict[str, Any]) -> tuple[str, str] | None:
         """The funnel's line and the message of the first rule that leaves the clip out."""

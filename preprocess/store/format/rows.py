@@ -17,11 +17,12 @@ RESERVED_NAMES = (*ROW_FIELDS, packs.FOLDER)  # that no feature may have
 FILTERED = "filtered"  # the reason of a clip that a keep rule leaves out
 NO_TEXT = "no_text"  # the reason of a clip that a trainer could not use
 NO_SPEECH = "no_speech"
+CROPPED_TEXT = "cropped_text"  # the reason of a clip whose transcript outlasts the audio that is kept
 GUEST = "guest"  # the reason of speech that is not the main voice's
 # Clips that are left out for their length, for speech or a text that is missing or does not fit, or on request.
 LEFT_OUT = frozenset(
     {
-        *("excluded", "too_short", "too_long", "no_segments", "accompaniment", FILTERED),
+        *("excluded", "too_short", "too_long", "no_segments", "accompaniment", CROPPED_TEXT, FILTERED),
         *("no_textgrid", "unaligned", "other_language", "looping", "unsure", NO_SPEECH, NO_TEXT, GUEST),
     }
 )
