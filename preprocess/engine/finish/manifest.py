@@ -102,15 +102,15 @@ class Manifest:
                 totals.count_reject(pipeline.noun, reason, message, item.hides or 1)
                 on_rejected(item, reason, pipeline.cuts)
 
-            for pipeline, item in self._clips.walk(self._clips.corpus):
+            for pipeline, item, segments in self._clips.walk_with_segments(self._clips.corpus):
                 entry, noun = self._entry(pipeline, item), pipeline.noun
                 self._journal.note_listed(pipeline.entry_prefix + item.id)
                 exclusions.note(item)
-                left_out = self._clips.left_out(item, pipeline, entry) if pipeline.cuts else []
+                left_out = self._clips.left_out(item, pipeline, entry, segments) if pipeline.cuts else []
                 if not pipeline.cuts:
                     on_listed(item, entry)
                 if recordings and pipeline is first and (whole := uncut_row(pipeline, item, entry, left_out)):
-                    if corrections := self._clips.corrections_in(item, pipeline, entry):
+                    if corrections := self._clips.corrections_in(item, segments):
                         whole["corrections"] = corrections
                     recordings.write(to_json_line(whole))
                 if reject := entry.reject:

@@ -24,6 +24,7 @@ from preprocess.stages.api.fields import field_value, given_fields
 from preprocess.store.journal.journal import Entry, Journal, journal_state
 from preprocess.util.hashing import hash_number, hash_value
 
+_Walked = tuple[Pipeline, Item, Sequence[Item]]  # a clip with its pipeline, and the segments that it is cut into
 _VARIANT_NAME = re.compile(r"[a-z0-9][a-z0-9_.+-]{0,59}")
 
 
@@ -51,6 +52,11 @@ class Clips:
         self, listed: Iterable[Item], pending: Container[str] = (), until: Pipeline | None = None
     ) -> Iterator[tuple[Pipeline, Item]]:
         """Every clip with its pipeline, in the manifest's order: a recording, and then what comes of it."""
+        return ((pipeline, item) for pipeline, item, _ in self.walk_with_segments(listed, pending, until))
+
+    def walk_with_segments(
+        self, listed: Iterable[Item], pending: Container[str] = (), until: Pipeline | None = None
+    ) -> Iterator[_Walked]:
         pipelines = self._recipe.pipelines[: until.number + 1] if until else self._recipe.pipelines
         with Journal(self._root, None if len(pipelines) > 1 else (), only_uncut=True) as journal:
             if not pipelines[-1].cuts and self.corrections.has_voices:
@@ -79,18 +85,20 @@ class Clips:
 
     def _walk(
         self, items: Iterable[Item], pipelines: list[Pipeline], journal: Journal, pending: Container[str]
-    ) -> Iterator[tuple[Pipeline, Item]]:
+    ) -> Iterator[_Walked]:
         pipeline, *later = pipelines
         for item in items:
             if item.problem:
-                yield pipeline, item
+                yield pipeline, item, ()
                 continue
-            yield pipeline, _with_side_inputs(item, pipeline)
-            for variant in self._variants(item, pipeline):
-                yield pipeline, _with_side_inputs(variant, pipeline)
+            segments: Sequence[Item] = ()
             if later and pipeline.entry_prefix + item.id not in pending:
-                entry = journal.get(pipeline.entry_prefix + item.id)
-                yield from self._walk(self._segments(item, pipeline, entry), later, journal, pending)
+                segments = self._segments(item, pipeline, journal)
+            yield pipeline, _with_side_inputs(item, pipeline), segments
+            for variant in self._variants(item, pipeline):
+                yield pipeline, _with_side_inputs(variant, pipeline), ()
+            if segments:
+                yield from self._walk(segments, later, journal, pending)
 
     def _as_cut(self, item: Item, pipeline: Pipeline, journal: Journal) -> list[Item]:
         return self._uncorrected(item, pipeline, journal.get(pipeline.entry_prefix + item.id))
@@ -99,7 +107,8 @@ class Clips:
         by_time = self.corpus.splits == "by_time" and pipeline.number == 0
         return list(segments_of(item, _spans_in(entry, pipeline), self.split, by_time=by_time))
 
-    def _segments(self, item: Item, pipeline: Pipeline, entry: Entry | None) -> list[Item]:
+    def _segments(self, item: Item, pipeline: Pipeline, journal: Journal) -> list[Item]:
+        entry = journal.get(pipeline.entry_prefix + item.id)
         segments = self._uncorrected(item, pipeline, entry)
         is_last_cut = pipeline.number == self._recipe.final.number - 1
         if entry and segments and is_last_cut and self.corrections.rows:
@@ -110,20 +119,18 @@ class Clips:
             self.corpus.filters.apply(segment)
         return segments
 
-    def left_out(self, item: Item, pipeline: Pipeline, entry: Entry) -> list[Sequence[Any]]:
+    def left_out(self, item: Item, pipeline: Pipeline, entry: Entry, segments: Sequence[Item]) -> list[Sequence[Any]]:
         """The parts of a recording that are in no segment, each (start, end, reason) in seconds from its offset."""
         spans = _spans_in(entry, pipeline)
         if not self.corrections.rows:
             return left_out_of(spans)
-        return left_out_beside(self._segments(item, pipeline, entry), spans, item.offset)
+        return left_out_beside(segments, spans, item.offset)
 
-    def corrections_in(self, item: Item, pipeline: Pipeline, entry: Entry) -> dict[str, Any] | None:
+    def corrections_in(self, item: Item, segments: Sequence[Item]) -> dict[str, Any] | None:
         """For whoever reads a whole recording's turns and words."""
-        if not self.corrections.rows:
-            return None
-        segments = new_texts_and_speakers(self._segments(item, pipeline, entry), item.offset)
+        changed = new_texts_and_speakers(segments, item.offset)
         renamed = self.corrections.speakers.renamed
-        return {"speakers": renamed, "segments": segments} if renamed or segments else None
+        return {"speakers": renamed, "segments": changed} if renamed or changed else None
 
     def _variants(self, item: Item, pipeline: Pipeline) -> list[Item]:
         """Each stage varies the clip, and the variants that the stages before it have made."""
