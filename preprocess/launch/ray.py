@@ -108,7 +108,7 @@ class _Task:
     """Runs in one of Ray's workers. The shard gets a fresh process, whose output goes to its log."""
 
     job: ClusterJob
-    folder: str  # in which the command was given
+    working_folder: str  # in which the command was given
     home: str | None  # the user's, where the cluster has been given another
 
     def run(self, index: int | None, log_file: Path, cpus: int, gpus: int) -> None:
@@ -124,8 +124,8 @@ class _Task:
 
     def _shard(self, index: int | None, parent: int) -> None:
         die_with(parent)
-        if os.path.isdir(self.folder):
-            os.chdir(self.folder)
+        if os.path.isdir(self.working_folder):
+            os.chdir(self.working_folder)
         self.job(index)
 
 
@@ -143,7 +143,7 @@ class _Driver:
             self._connect()
             self._run(self._cpus_for_a_shard())
         except SettingsError as error:
-            write_state(self.task.job.results / _NEWS, {"error": str(error)})
+            write_state(self.task.job.folder / _NEWS, {"error": str(error)})
 
     def _connect(self) -> None:
         import ray
@@ -174,7 +174,7 @@ class _Driver:
             lack = f"No node of the Ray cluster has launcher.cpus={wanted} and launcher.gpus={gpus}"
             if self.address == _OWN_CLUSTER:
                 raise SettingsError(f"{lack}. Lower them.")
-            write_state(self.task.job.results / _NEWS, {"warning": f"{lack}, so the shards wait for one to join."})
+            write_state(self.task.job.folder / _NEWS, {"warning": f"{lack}, so the shards wait for one to join."})
         self._require_shared_disk(nodes)
         shares = [x["Resources"]["CPU"] // (x["Resources"]["GPU"] if gpus else 1) for x in nodes]
         smallest = int(min([_MOST_CPUS, *shares]))
@@ -184,7 +184,7 @@ class _Driver:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        paths = [str(self.task.job.results), *self.inputs]  # the first has just been made, so no copy has it
+        paths = [str(self.task.job.folder), *self.inputs]  # the first has just been made, so no copy has it
         look = ray.remote(num_cpus=0)(_what_a_node_lacks)
         on_each = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
         answers = [look.options(scheduling_strategy=place).remote(paths, __version__) for place in on_each]

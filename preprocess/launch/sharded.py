@@ -48,11 +48,11 @@ class ClusterJob:
     config: dict[str, Any]
     count: int
     search_path: list[str]
-    results: Path
+    folder: Path  # of the logs and outcomes
     may_finish: bool = False  # whether the last shard to end writes the manifest
 
     def __call__(self, index: int | None) -> None:
-        """Shard ``index``, or with None the finishing step. Leaves its outcome in ``results``."""
+        """Shard ``index``, or with None the finishing step. Leaves its outcome in ``folder``."""
         # submitit ignores SIGTERM. The workers do not, and the run would blame their deaths on the clips.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.path.extend(x for x in self.search_path if x not in sys.path)
@@ -81,7 +81,7 @@ class ClusterJob:
             sys.exit(error.exit_status)
 
     def outcome_of(self, index: int | None) -> Path:
-        return self.results / f"{FINISH if index is None else index}.json"
+        return self.folder / f"{FINISH if index is None else index}.json"
 
 
 def _leave_outcome(path: Path, summary: Summary) -> None:
@@ -99,21 +99,21 @@ def _new_log_folder(root: Path, kind: str) -> Path:
 
 def gather(root: Path, folder: Path, logs: list[Path]) -> Summary:
     *shard_logs, finisher_log = logs
-    results = [read_state(folder / f"{index}.json") for index in range(len(shard_logs))]
+    outcomes = [read_state(folder / f"{index}.json") for index in range(len(shard_logs))]
     last = read_state(folder / f"{FINISH}.json")
-    summary = _state_of_directory(root, [last, *results])
+    summary = _state_of_directory(root, [last, *outcomes])
     seconds, failed = Counter[str](), []
-    for index, (result, path) in enumerate(zip(results, shard_logs, strict=True)):
-        if shard := result.get("summary"):
+    for index, (outcome, path) in enumerate(zip(outcomes, shard_logs, strict=True)):
+        if shard := outcome.get("summary"):
             summary.done += shard["done"]
             summary.reused += shard["reused"]
             summary.rejected += shard["rejected"]
             summary.hours_done += shard["hours_done"]
             seconds.update(shard["stage_seconds"])
         else:
-            failed.append(f"Shard {index} failed: {_failure(folder, str(index), result, path)}")
+            failed.append(f"Shard {index} failed: {_failure(folder, str(index), outcome, path)}")
     summary.stage_seconds = dict(seconds)
-    for told in (result.get("summary", {}) for result in (*results, last)):
+    for told in (outcome.get("summary", {}) for outcome in (*outcomes, last)):
         summary.left |= told.get("left", {})  # only the job that changed the manifest knows
         summary.cautions += [x for x in told.get("cautions", ()) if x not in summary.cautions]
     if failed:
@@ -127,18 +127,18 @@ def gather(root: Path, folder: Path, logs: list[Path]) -> Summary:
     return summary
 
 
-def _state_of_directory(root: Path, results: list[dict[str, Any]]) -> Summary:
+def _state_of_directory(root: Path, outcomes: list[dict[str, Any]]) -> Summary:
     """As told by the first of these jobs that finished the directory, without that job's own counts."""
-    for told in (result.get("summary", {}) for result in results):
+    for told in (outcome.get("summary", {}) for outcome in outcomes):
         if told.get("finished") and read_info(root).get("finished"):
             totals = {name: told[name] for name in ("splits", "reasons", "hours", "funnel", "problem")}
             return Summary("run", root, finished=True, **totals)
     return Summary("run", root)
 
 
-def _failure(folder: Path, name: str, result: dict[str, Any], log_file: Path) -> str:
-    if "error" in result:
-        return f"{result['error']} Log: {log_file}"
+def _failure(folder: Path, name: str, outcome: dict[str, Any], log_file: Path) -> str:
+    if "error" in outcome:
+        return f"{outcome['error']} Log: {log_file}"
     if (folder / f"{name}{OUT_OF_TIME}").exists():
         remedy = "launcher.time" if name == FINISH else "launcher.time, launcher.max_requeues or shard.count"
         return f"it ran out of time and was not requeued again. Raise {remedy}. Log: {log_file}"
@@ -154,14 +154,14 @@ class Shards:
 
     def __init__(self, run: Run, job: ClusterJob, progress: Progress) -> None:
         self._run, self.job, self._progress = run, job, progress
-        self.root, self.count, self.folder = run.root, job.count, job.results
+        self.root, self.count, self.folder = run.root, job.count, job.folder
         # Of each shard, and last of the finishing step. A launcher whose logs lie elsewhere replaces them.
         self.logs = [self.folder / f"{name}.log" for name in (*range(self.count), FINISH)]
         places = (local_path(place) for source in run.corpus.places for place in source if place)
         self.inputs = [absolute(place) for place in places if place]  # the corpus's paths on a disk
 
     def show_progress(self) -> None:
-        outcomes = (read_state(self.folder / f"{index}.json") for index in range(self.count))
+        outcomes = (read_state(self.job.outcome_of(index)) for index in range(self.count))
         ended = [outcome["summary"] for outcome in outcomes if "summary" in outcome]
         running = []
         for writer in writer_folders(self.root):

@@ -38,7 +38,7 @@ def submit(launcher: SlurmSettings, job: ClusterJob) -> Submission:
     from submitit.core.utils import FailedJobError
     from submitit.helpers import clean_env
 
-    folder, count = job.results, job.count
+    folder, count = job.folder, job.count
     if any(x in str(folder) for x in "%\n\\"):
         raise SettingsError(f"Slurm cannot write logs under {folder}, because of % or \\ in the path. Rename it.")
     options = shard_options(launcher, os.environ)
