@@ -49,19 +49,19 @@ class Api:
         if not self.applying.is_running and signature(str(self._root / INFO)) != former.made:
             with contextlib.suppress(DirectoryError):  # it is unfinished
                 self._load()
-                former.view.close()
+                former.preview.close()
         self.catalogue.refresh()
 
     def state(self) -> Json:
         """``listing`` changes when the clips or their order may have, and ``revision`` with each correction too."""
-        catalogue, view = self.catalogue, self.catalogue.view
-        unfit = [f"{row.place}: {view.unfit[row.key]}." for row in view.in_force if row.key in view.unfit]
+        catalogue, preview = self.catalogue, self.catalogue.preview
+        unfit = [f"{row.place}: {preview.unfit[row.key]}." for row in preview.in_force if row.key in preview.unfit]
         return catalogue.progress() | {
             "name": self._root.name,
             "listing": f"{self._loads} {catalogue.is_checked}",
             "revision": catalogue.revision,
             "checking": not catalogue.is_checked,
-            "pending": view.pending,
+            "pending": preview.pending,
             "unfit": len(unfit),
             "why_unfit": unfit[:_MOST_UNFIT],
             "applying": self.applying.state(),
@@ -97,7 +97,7 @@ class Api:
 
     def history(self) -> list[Json]:
         """What a page that has just opened can undo, the latest last."""
-        return [_step(row) for row in self.catalogue.view.in_force[-_MOST_UNDONE:]]
+        return [_step(row) for row in self.catalogue.preview.in_force[-_MOST_UNDONE:]]
 
     def edit(self, id: str, version: str, changes: Json) -> Json:
         if not _EDITS.issuperset(changes):
@@ -107,7 +107,7 @@ class Api:
 
     def split(self, id: str, version: str, time: float | None, before: str, after: str, is_by_caret: bool) -> Json:
         clip = self._as_shown(id, version)
-        words = self.catalogue.view.word_times(clip) or []
+        words = self.catalogue.preview.word_times(clip) or []
         fields = split_fields(clip, words, time, before, after, is_by_caret=is_by_caret)
         return self._add(id=id, **fields) | {"clip": self.clip(id)}
 
@@ -130,7 +130,7 @@ class Api:
         return clip
 
     def _add(self, **fields: Any) -> Json:
-        row = self.catalogue.view.add(**fields)
+        row = self.catalogue.preview.add(**fields)
         self.catalogue.refresh()
         return _step(row)
 

@@ -32,7 +32,7 @@ class Catalogue:
         self.data = Directory(root, on_disk=True)
         self.made = signature(str(root / INFO))
         allow_recorded_buckets(self.data.info)
-        self.view = Preview(root)
+        self.preview = Preview(root)
         self.revision = 0  # of the corrections
         self._follow()
         self._uncorrectable = self._other_rejects()
@@ -71,17 +71,17 @@ class Catalogue:
             self.is_checked = True
 
     def refresh(self) -> None:
-        self.view.refresh()
-        if self.view.clips is not self._clips:
+        self.preview.refresh()
+        if self.preview.clips is not self._clips:
             self._follow()
 
     def _follow(self) -> None:
-        view = self.view
-        self._clips, self._reviewed = view.clips, view.reviewed
+        preview = self.preview
+        self._clips, self._reviewed = preview.clips, preview.reviewed
         self._corrected, self._pending = set[str](), set[str]()
-        in_force = {row.key for row in view.in_force}
-        for row in (x for x in view.rows if x.changes_a_clip):
-            state = view.state_of(row)
+        in_force = {row.key for row in preview.in_force}
+        for row in (x for x in preview.rows if x.changes_a_clip):
+            state = preview.state_of(row)
             awaits_a_run = state == ("pending" if row.key in in_force else "applied")
             if awaits_a_run:
                 self._pending.update(ids_of(row))
@@ -151,7 +151,7 @@ class Catalogue:
 
     def resume_at(self, clips: list[Clip], *, is_in_time: bool) -> int:
         """The place of the first that is not reviewed. In the order of time, that is after the latest correction."""
-        latest = next((row.id for row in reversed(self.view.in_force) if row.id), None)
+        latest = next((row.id for row in reversed(self.preview.in_force) if row.id), None)
         first = next((n for n, clip in enumerate(clips) if clip["id"] == latest), 0) if is_in_time else 0
         return next((n for n in range(first, len(clips)) if clips[n]["id"] not in self._reviewed), first)
 

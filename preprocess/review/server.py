@@ -34,7 +34,7 @@ def review(root: Path) -> NoReturn:
         server = make_server(_HOST, port, app, threaded=True, fd=listener.fileno())
         print(f"Open http://{_HOST}:{port}/{secret}/")
         print(f"From another machine, first run there: ssh -N -L {port}:{_HOST}:{port} {socket.gethostname()}")
-        print(f"Each edit is saved at once in {api.catalogue.view.files[-1]}. Ctrl-C ends the page.")
+        print(f"Each edit is saved at once in {api.catalogue.preview.files[-1]}. Ctrl-C ends the page.")
         print(f"To apply the corrections, use the page's button, or run: {api.applying.command}", flush=True)
         server.serve_forever()
     raise KeyboardInterrupt  # Werkzeug has swallowed it
