@@ -60,12 +60,12 @@ def configure(overrides: Sequence[Override], folders: Sequence[str] = ()) -> tup
     settings = build_settings(config)
     if not settings.export.format or settings.action not in ("run", "plan"):
         return list(overrides), config
-    from preprocess.export.fitting import fitted_settings
+    from preprocess.export.for_trainer import settings_for_trainer
 
     typed = command_of(settings, overrides, ())
     recipe = {x.key: x.value for x in overrides}.get("recipe")
     job = list(overrides)
-    for key, value in fitted_settings(settings).items():
+    for key, value in settings_for_trainer(settings).items():
         is_in_own_recipe = recipe and recipes.is_set_by_user(key, recipe, recipes.search_path(folders))
         if not typed.sets(key) and not is_in_own_recipe:
             job.append(Override(key, value, f"{key}={value:g}", for_trainer=True))
@@ -80,8 +80,10 @@ def perform(
         config = config | {COMMAND: command_of(build_settings(config), overrides, options)}
         settings = build_settings(config)
         require_effect(settings)
-        if fitted := [override.argument for override in overrides if override.for_trainer]:
-            logging.getLogger(__name__).info("To suit %s, the run has %s.", settings.export.format, " ".join(fitted))
+        if for_trainer := [override.argument for override in overrides if override.for_trainer]:
+            logging.getLogger(__name__).info(
+                "To suit %s, the run has %s.", settings.export.format, " ".join(for_trainer)
+            )
         with Progress(quiet=quiet) as progress:
             summary = _act(settings, config, progress)
         stop_if_interrupted()

@@ -27,7 +27,7 @@ from preprocess.errors import ClipError, CorpusError
 from preprocess.io.location import location_of
 from preprocess.store.format.info import MANIFEST, REJECTED, read_info
 from preprocess.store.format.rows import FILTERED
-from preprocess.store.journal.journal import UNCUT, Journal
+from preprocess.store.journal.journal import FIRST_UNCUT, Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.lineage import Lineage
 from preprocess.util.hashing import signature
@@ -253,7 +253,7 @@ class Preview:
         """Of its source when the last run read that, or else now. It is empty if neither is known."""
         source = clip["source"]
         if source not in self._contents:
-            entry = self._journal.get(f"{UNCUT}0/{clip['recording']}" if self._cuts else clip["id"])
+            entry = self._journal.get(FIRST_UNCUT + clip["recording"] if self._cuts else clip["id"])
             self._contents[source] = self._record.contents.get(source, ["", entry.content if entry else ""])[1]
             with contextlib.suppress(OSError, ClipError):
                 self._contents[source] = self._contents[source] or location_of(source).content_hash()

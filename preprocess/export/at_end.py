@@ -17,15 +17,15 @@ from preprocess.errors import DirectoryError, NotOursError, SettingsError
 from preprocess.export.choice import format_of
 from preprocess.export.conversations import ConversationFormat
 from preprocess.export.destination import Destination
-from preprocess.export.export import Show, export
-from preprocess.export.format import ExportFormat
+from preprocess.export.export import STORING_AUDIO, export
+from preprocess.export.fields import exportable_fields
+from preprocess.export.format import ExportFormat, Show
 from preprocess.store.format.description import Info
 from preprocess.store.format.info import read_info
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import place_at
 from preprocess.store.provenance.lineage import Lineage
 from preprocess.store.provenance.upstream import Upstream
-from preprocess.util.hashing import hash_bytes
 from preprocess.util.paths import STATE_FOLDER
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def require_exportable(run: Run) -> None:
     place = place_at(str(run.settings.export.path), Inputs(run.root, lineage))
     if run.root.resolve().is_relative_to(os.path.realpath(place.path)):
         raise NotOursError(f"output_dir {run.root} lies in {place.path}. Give export.path a folder beside it.")
-    Destination(place, "", []).require_made_from(hash_bytes(os.fsencode(x)) for x in _origins(run))
+    Destination(place, "", []).require_made_from(_origins(run))
 
 
 def _require_conversations(run: Run) -> None:
@@ -60,9 +60,7 @@ def _require_content(run: Run, kind: type[ExportFormat], info: Info) -> None:
     for name in set(settings.features or ()) - {"audio", *info["features"]}:
         features = ", ".join(info["features"]) or "none"
         raise SettingsError(f"export.features names {name}, which this recipe does not make. It makes: {features}.")
-    fields = [*run.recipe.manifest_fields, "source_name", "source_offset"]
-    for name in set(settings.fields or ()) - set(fields):
-        raise SettingsError(f"export.fields names {name}, which no clip has. They have: {', '.join(fields)}.")
+    exportable_fields(run.recipe.manifest_fields, settings.fields)
     if kind.needs_text and not _may_have_text(run):
         raise SettingsError(
             f"export.format={settings.format} needs text, which the corpus lacks and this recipe does not find. Use "
@@ -71,7 +69,7 @@ def _require_content(run: Run, kind: type[ExportFormat], info: Info) -> None:
     if "stage_audio" in info and "audio" not in info["features"] and settings.audio != "none":
         raise SettingsError(
             f"This recipe stores no audio, so the export would lack what {info['stage_audio'][0]} makes of it. Add "
-            "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true."
+            f"{STORING_AUDIO}."
         )
 
 

@@ -9,13 +9,13 @@ from preprocess.export.clips import ExportedClips
 from preprocess.export.private import without_folders
 from preprocess.store.format.rows import seconds_of
 
-_ON_THE_HUB = {"train": "train", "valid": "validation", "test": "test"}
+HUB_SPLITS = {"train": "train", "valid": "validation", "test": "test"}
 
 
 def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any]] | None = None) -> bytes:
     """``features`` are the columns' types, for files that do not state them."""
     info = clips.data.info
-    files = [{"split": _ON_THE_HUB[split], "path": f"data/{split}-*{suffix}"} for split in clips.splits]
+    files = [{"split": HUB_SPLITS[split], "path": f"data/{split}-*{suffix}"} for split in clips.splits]
     header: dict[str, Any] = {"configs": [{"config_name": "default", "data_files": files}], "tags": ["audio"]}
     if features:
         header["dataset_info"] = {"features": features}
@@ -28,7 +28,7 @@ def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any
             seconds += seconds_of(row)
             if row.get("text_origin") == "model":
                 by_model += 1
-        lines.append(f"| {_ON_THE_HUB[split]} | {len(indices):,} | {seconds / 3600:,.3f} |")
+        lines.append(f"| {HUB_SPLITS[split]} | {len(indices):,} | {seconds / 3600:,.3f} |")
     lines += ["", f"Speakers: {len(clips.speakers):,}."]
     if by_model:
         lines += ["", f"The text of {by_model:,} clips is a speech recogniser's, which their field `text_origin` says."]

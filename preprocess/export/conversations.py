@@ -21,11 +21,11 @@ from preprocess.errors import DirectoryError, SettingsError
 from preprocess.export.clips import file_name_for
 from preprocess.export.corrected_conversation import corrected
 from preprocess.export.destination import Destination
-from preprocess.export.format import ExportFormat
+from preprocess.export.format import ExportFormat, IndexFiles, Show
 from preprocess.export.private import PublicNames
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import RECORDINGS, REJECTED
-from preprocess.store.journal.journal import UNCUT
+from preprocess.store.journal.journal import FIRST_UNCUT
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import place_at
 from preprocess.store.provenance.command import rerun_command
@@ -82,8 +82,8 @@ class ConversationFormat(ABC):
     def write(self, recording: Recording, scratch: Path) -> dict[str, Path]:
         """Write files in ``scratch``, and give them by their names in the export."""
 
-    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, list[bytes]]]:
-        """Each file's name and content. ``rows`` are those of the recordings that are written, by their names."""
+    def index_files(self, rows: dict[str, dict[str, Any]]) -> IndexFiles:
+        """``rows`` are those of the recordings that are written, by their names."""
         return iter(())
 
     @abstractmethod
@@ -92,7 +92,7 @@ class ConversationFormat(ABC):
 
 
 def export_conversations(
-    upstream: Upstream, kind: type[ConversationFormat], settings: ExportSettings, show: Callable[..., None]
+    upstream: Upstream, kind: type[ConversationFormat], settings: ExportSettings, show: Show
 ) -> Summary:
     recordings = _Recordings(upstream, str(settings.format))
     place = place_at(str(settings.path), Inputs(upstream.root))
@@ -103,7 +103,7 @@ def export_conversations(
 
     key = hash_value([__version__, upstream.state, settings.format, settings.sample_rate])
     folder = os.path.dirname(min((row["source"] for row in recordings.rows), key=len))
-    destination = Destination(place, key, [hash_bytes(os.fsencode(x)) for x in (upstream.root.resolve(), folder)])
+    destination = Destination(place, key, [upstream.root.resolve(), folder])
     written: dict[str, dict[str, Any]] = {}
     done, hours = 0, 0.0
     with destination.writing() as scratch:
@@ -126,7 +126,7 @@ def export_conversations(
 class _Recordings:
     """Each is read when it is asked for, so that memory holds one."""
 
-    def __init__(self, upstream: Upstream, form: str) -> None:
+    def __init__(self, upstream: Upstream, format_name: str) -> None:
         self._upstream = upstream
         self._data = Directory(upstream.root, upstream.info, on_disk=True)
         listed = []
@@ -136,13 +136,13 @@ class _Recordings:
         self.rows = [row for row in listed if CONVERSATION in row["files"]]
         if not self.rows:
             raise DirectoryError(
-                f"export.format={form} needs the turns of whole recordings, which {upstream.root} does not have. Make "
-                f"the directory with +recipe=curate, or if an earlier release did, run that again: "
+                f"export.format={format_name} needs the turns of whole recordings, which {upstream.root} does not "
+                "have. Make the directory with +recipe=curate, or if an earlier release did, run that again: "
                 f"{rerun_command(upstream.root, upstream.info)}"
             )
-        upstream.require_same_recordings((f"{UNCUT}0/{row['id']}", row["source"]) for row in self.rows)
+        upstream.require_same_recordings((FIRST_UNCUT + row["id"], row["source"]) for row in self.rows)
         self._public = PublicNames(upstream.root, lambda: (row | {"speaker": row["id"]} for row in self.rows))
-        self._form = form
+        self._format_name = format_name
         self.unfit, self._notes = Counter[str](), Counter[str]()  # of those that have been read
 
     def fit_for(self, form: ConversationFormat) -> Iterator[Recording]:
@@ -158,7 +158,9 @@ class _Recordings:
                 yield recording
 
     def cautions(self) -> list[str]:
-        found = [f"{self._form} leaves out {counted(count, 'recording')} {why}." for why, count in self.unfit.items()]
+        found = [
+            f"{self._format_name} leaves out {counted(count, 'recording')} {why}." for why, count in self.unfit.items()
+        ]
         found += [note.format(counted(count, "recording")) for note, count in self._notes.items()]
         rejects = map(orjson.loads, self._data.read(REJECTED).splitlines())
         rejected = {row["source"] for row in rejects if row["reason"] != "excluded"}

@@ -5,9 +5,10 @@ changes. So a file is ours if it holds what some record says, whenever the expor
 """
 
 import contextlib
+import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from preprocess.errors import NotOursError
 from preprocess.store.ownership.places import Place, State
 from preprocess.store.ownership.rule import Standing
 from preprocess.store.ownership.state import remove_state
-from preprocess.util.hashing import hash_value
+from preprocess.util.hashing import hash_bytes, hash_value
 from preprocess.util.interrupts import stop_if_interrupted
 from preprocess.util.paths import EXPORT_FOLDER, EXPORT_MARK, EXPORT_UNFINISHED, stays_below
 from preprocess.util.wording import some_of
@@ -25,14 +26,19 @@ from preprocess.util.wording import some_of
 _PARTS = f"{EXPORT_FOLDER}/parts/"
 
 
+def _hashes(paths: Iterable[str | Path]) -> list[str]:
+    """An export may be published, so it holds no path of this machine."""
+    return [hash_bytes(os.fsencode(path)) for path in paths]
+
+
 class Destination:
     """``key`` is the hash of all that decides the files. Parts that were written with it need not be written again.
 
-    ``origins`` are hashes by which the exported directory is known. An export that shares none with it is another's.
+    ``origins`` are paths by which the exported directory is known. An export that shares none with it is another's.
     """
 
-    def __init__(self, place: Place, key: str, origins: Sequence[str]) -> None:
-        self._place, self._key, self._origins = place, key, list(origins)
+    def __init__(self, place: Place, key: str, origins: Iterable[str | Path]) -> None:
+        self._place, self._key, self._origins = place, key, _hashes(origins)
         self._states = defaultdict[str, list[State]](list)  # for each file, all that any record gives it
         self._records: list[str] = []
         self._parts = defaultdict[str, dict[str, Any]](dict)  # part -> its records that have this key, by their names
@@ -89,13 +95,13 @@ class Destination:
         if any(standings.values()):
             self._require_among(self._origins)
 
-    def require_made_from(self, origins: Iterable[str]) -> None:
+    def require_made_from(self, origins: Iterable[str | Path]) -> None:
         """What can be told without the lock: an export that is here must have one of these ``origins``."""
         holds_files = any(not name.startswith(".") for name in self._place.names())
         if holds_files and EXPORT_MARK in self._place.names(EXPORT_FOLDER):
             with contextlib.suppress(ValueError, TypeError):
                 self._take(EXPORT_MARK)
-            self._require_among(origins)
+            self._require_among(_hashes(origins))
 
     def _require_among(self, origins: Iterable[str]) -> None:
         if "origins" in self._mark and set(self._mark["origins"]).isdisjoint(origins):

@@ -1,7 +1,6 @@
 """The way through an export: check, write each split in parts, write the index files, and tidy up."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -13,17 +12,17 @@ from preprocess.export.choice import format_of
 from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.conversations import ConversationFormat, export_conversations
 from preprocess.export.destination import Destination
-from preprocess.export.format import ExportFormat
+from preprocess.export.format import ExportFormat, Show
 from preprocess.export.limits import leave_out_unfit
 from preprocess.store.format.info import PUBLISHED, REJECTED, allow_recorded_buckets, read_state
 from preprocess.store.ownership.inputs import Inputs
 from preprocess.store.ownership.places import place_at
 from preprocess.store.provenance.upstream import Upstream
-from preprocess.util.hashing import hash_bytes, hash_value
+from preprocess.util.hashing import hash_value
 from preprocess.util.targets import source_of
 from preprocess.util.wording import counted, some_of
 
-Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
+STORING_AUDIO = "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true"
 _TAR_PADDING = 10240  # bytes with which a part may end
 _CHANGES_OF_SOUND = {"normalize", "remove_offset", "pad_seconds", "pad_multiple"}
 
@@ -53,7 +52,7 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
             raise SettingsError(f"{stages[0]} made the audio of {root}, which is mono. Leave out export.channels.")
         raise DirectoryError(
             f"{root} stores no audio, and its sources lack what {stages[0]} made of them. Run its recipe again with "
-            "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true."
+            f"{STORING_AUDIO}."
         )
     place = place_at(str(settings.path), Inputs(root))
     form, cautions = kind(clips, place.path), _cautions(clips, settings)
@@ -64,7 +63,7 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
     clips.require_same_recordings()
     if kind.needs_one_rate:
         clips.settle_on_one_rate()
-    origins = [hash_bytes(os.fsencode(x)) for x in (root.resolve(), clips.folder_of_recordings)]
+    origins = root.resolve(), clips.folder_of_recordings
     destination = Destination(place, hash_value([clips.key, source_of(kind)]), origins)
     writer = _Writer(form, destination, settings.file_megabytes * 2**20, show)
     with destination.writing() as scratch, clips.reading():
@@ -80,11 +79,11 @@ def _export(upstream: Upstream, kind: type[ExportFormat], settings: ExportSettin
         details.append(
             f"Left out as e-mail addresses, unless export.fields names them: {some_of(clips.fields.emails)}."
         )
-    details.append(writer.format.how_to_read(writer.parts))
+    details.append(form.how_to_read(writer.parts))
     if destination.removed:
         details.insert(0, f"Removed {counted(destination.removed, 'file')} of the earlier export.")
     counts: dict[str, Any] = {"done": writer.done, "reused": writer.reused, "hours": writer.seconds / 3600}
-    return Summary("export", root, True, details=details, cautions=cautions + writer.format.cautions, **counts)
+    return Summary("export", root, True, details=details, cautions=cautions + form.cautions, **counts)
 
 
 def _filled_in(settings: ExportSettings, kind: type[ExportFormat]) -> ExportSettings:
@@ -115,8 +114,7 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
         )
     # Where audio is stored, the sources are cut only for the sake of their channels.
     for_channels = "audio" in clips.data.features and settings.channels == "source"
-    store = "stages.audio._target_=preprocess.stages.Audio and stages.audio.write=true"
-    remedy = "leave out export.channels" if for_channels else f"run the recipe with {store}"
+    remedy = "leave out export.channels" if for_channels else f"run the recipe with {STORING_AUDIO}"
     if clips.without_audio:
         cautions.append(
             f"The audio is cut from the sources, so the export leaves out {counted(clips.without_audio, 'variant')}. "
@@ -138,8 +136,8 @@ def _cautions(clips: ExportedClips, settings: ExportSettings) -> list[str]:
 
 
 class _Writer:
-    def __init__(self, format: ExportFormat, destination: Destination, most_bytes: float, show: Show) -> None:
-        self.format, self._clips, self._destination = format, format.clips, destination
+    def __init__(self, form: ExportFormat, destination: Destination, most_bytes: float, show: Show) -> None:
+        self._form, self._clips, self._destination = form, form.clips, destination
         self._most_bytes, self._show = most_bytes - _TAR_PADDING, show
         self._total = sum(map(len, self._clips.splits.values()))
         self._waiting: dict[int, ExportedClip] = {}  # the clip that did not fit its part, by its row
@@ -150,7 +148,7 @@ class _Writer:
     def write(self, scratch: Path) -> None:
         self._show(f"exporting: 0/{self._total:,} clips", 0.0, 0.0)
         sounds = {split: self._write_split(split, rows, scratch) for split, rows in self._clips.splits.items()}
-        self._destination.put_index(self.format.index_files(sounds))
+        self._destination.put_index(self._form.index_files(sounds))
 
     def _write_split(self, split: str, rows: Sequence[int], scratch: Path) -> list[list[int]]:
         """Gives each clip's rate, length and channels."""
@@ -162,7 +160,7 @@ class _Writer:
                 self.reused += len(notes["sounds"])
             else:
                 notes = {"start": len(sounds), "sounds": [], "seconds": 0.0}
-                files = self.format.write_part(part, self._clips_of_part(rows, notes), scratch)
+                files = self._form.write_part(part, self._clips_of_part(rows, notes), scratch)
                 self._destination.put_part(part, files, notes)
             sounds += notes["sounds"]
             self.seconds += notes["seconds"]
@@ -173,9 +171,9 @@ class _Writer:
     def _clips_of_part(self, rows: Sequence[int], notes: dict[str, Any]) -> Iterator[ExportedClip]:
         """As many as fit, and at least one. They are counted in ``notes``."""
         size = 0
-        for place in range(notes["start"], len(rows))[: self.format.clips_in_part]:
+        for place in range(notes["start"], len(rows))[: self._form.clips_in_part]:
             clip = self._waiting.pop(rows[place], None) or self._clips.load(rows[place])
-            size += self.format.size_of(clip)
+            size += self._form.size_of(clip)
             if size > self._most_bytes and notes["sounds"]:
                 self._waiting = {rows[place]: clip}
                 return

@@ -18,6 +18,17 @@ _ADDED = ("duration", "source_name", "source_offset")
 _CHANNELS = ("num_channels", "n_channels", "channels")
 
 
+def exportable_fields(in_manifest: Iterable[str], wanted: Sequence[str] | None) -> list[str]:
+    """Those of the manifest's that an export may keep. A ``wanted`` one that it cannot have is refused."""
+    known = [name for name in in_manifest if name not in (*_LOCAL, *_ADDED)]
+    choices = [*known, *_ADDED]
+    if unknown := [name for name in wanted or () if name not in choices]:
+        raise SettingsError(
+            f"export.fields names {unknown[0]}, which no clip has in an export. They have: {', '.join(choices)}."
+        )
+    return known
+
+
 class Fields:
     """``wanted`` are those to write beside the ones that every export has. None is all but e-mail addresses."""
 
@@ -26,9 +37,7 @@ class Fields:
         for row in rows:
             for name, value in row.items():
                 with_email[name] = with_email.get(name) or is_email(value)
-        known = [name for name in with_email if name not in (*_LOCAL, *_ADDED)]
-        if unknown := [name for name in wanted or () if name not in (*known, *_ADDED)]:
-            raise SettingsError(f"export.fields names {unknown[0]}, which no clip has. They have: {', '.join(known)}.")
+        known = exportable_fields(with_email, wanted)
         self.emails: list[str] = []  # the fields that are left out for holding them
         if wanted is None:
             self.emails = [name for name in known if with_email[name] and name not in _ALWAYS]

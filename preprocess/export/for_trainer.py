@@ -7,19 +7,19 @@ from preprocess.stages.api import SegmentStage
 from preprocess.stages.audio.audio import Audio
 
 
-def fitted_settings(settings: Settings) -> dict[str, float]:
+def settings_for_trainer(settings: Settings) -> dict[str, float]:
     """Those that differ from the recipe's, by their dotted keys."""
     kind = format_of(settings.export)
     if not issubclass(kind, ExportFormat):
         return {}
-    fitted: dict[str, float] = {}
+    changes: dict[str, float] = {}
     rate = kind.sample_rate and (settings.export.sample_rate or kind.sample_rate)
     stores_audio = any(isinstance(stage, Audio) and stage.write for stage in settings.stages.values())
     # A layout with an index is made for another trainer, which expects the recipe's own rate.
     if rate and rate != settings.sample_rate and stores_audio and not settings.layout.has_index:
-        fitted["sample_rate"] = rate
+        changes["sample_rate"] = rate
     longest = kind.seconds_to_cut(settings.export.max_seconds)
     for name, stage in settings.stages.items():
         if isinstance(stage, SegmentStage) and getattr(stage, "max_seconds", 0) > longest:
-            fitted[f"stages.{name}.max_seconds"] = longest
-    return fitted
+            changes[f"stages.{name}.max_seconds"] = longest
+    return changes

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -11,9 +11,11 @@ from preprocess.export.cells import as_cell, one_line
 from preprocess.export.clips import ExportedClip, ExportedClips
 from preprocess.export.spelling import Speller
 from preprocess.util.hashing import hash_number
+from preprocess.util.wording import some_of
 
 Sounds = Mapping[str, Sequence[Sequence[int]]]  # each split's rates, lengths and channels, clip by clip
 IndexFiles = Iterator[tuple[str, Iterable[bytes]]]  # each file's name and content
+Show = Callable[[str, float, float], None]  # a count in words, the share that is done, and the hours written
 _ROOM = 0.5  # seconds that a cut stays below the limit, for the silence that a stage may add
 _FAST_SPEECH = 20  # characters a second
 
@@ -91,6 +93,10 @@ class ExportFormat(ABC):
             for fields in self.clips.fields_in(split):
                 ranks.setdefault(fields["speaker"], (split != "train", fields["speaker_id"]))
         return {name: number for number, name in enumerate(sorted(ranks, key=ranks.__getitem__))}
+
+    def named_numbers(self) -> str:
+        """Such as "0 for ann, 1 for bob"."""
+        return some_of([f"{number} for {name}" for name, number in self.speaker_numbers.items()])
 
     def speaker(self, fields: Mapping[str, Any]) -> str:
         """Safe between two "|". A name that had to be changed ends in a hash, so that it cannot become another's."""

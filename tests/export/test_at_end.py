@@ -99,6 +99,7 @@ def test_a_run_that_fails_exports_nothing(corpus, out, tmp_path):
         (["export.format=rttm"], "Use \\+recipe=curate"),
         (["export.format=parquet", "export.features=[pitch]"], "does not make"),
         (["export.format=parquet", "export.fields=[mood]"], "no clip has"),
+        (["export.format=parquet", "export.fields=[offset]"], "no clip has in an export.*source_offset"),
         (["export.path=in/x"], "taken for more of them"),
         (["export.path=new/out/x"], "lies in the output directory"),
         (["export.path=new"], "Give export.path a folder beside it"),

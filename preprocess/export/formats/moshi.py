@@ -17,6 +17,7 @@ from preprocess.curation.words.conversation import Conversation
 from preprocess.dsp.types import Array, Samples
 from preprocess.errors import ClipError, DirectoryError
 from preprocess.export.conversations import ConversationFormat, Recording
+from preprocess.export.format import IndexFiles
 from preprocess.store.format.info import to_json_line
 from preprocess.util.interrupts import signals_held
 
@@ -58,7 +59,7 @@ class Moshi(ConversationFormat):
                     file.write(block.T.clip(-1, 1))
         return {_wav(recording.name): sound, f"data_stereo/{recording.name}.json": words}
 
-    def index_files(self, rows: dict[str, dict[str, Any]]) -> Iterator[tuple[str, list[bytes]]]:
+    def index_files(self, rows: dict[str, dict[str, Any]]) -> IndexFiles:
         lines = defaultdict(list)
         for name, row in rows.items():
             lines[row["split"]].append(to_json_line({"path": _wav(name), "duration": row["duration"]}))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from preprocess.export.card import HUB_SPLITS
 from preprocess.export.formats.parquet import Parquet
-from preprocess.util.wording import some_of
 
 
 class Unsloth(Parquet):
@@ -26,9 +26,8 @@ class Unsloth(Parquet):
         return fields | {"text": self.text(fields), "source": str(self.speaker_numbers[fields["speaker"]])}
 
     def how_to_read(self, parts: Mapping[str, int]) -> str:
-        speakers = [f"{number} for {name}" for name, number in self.speaker_numbers.items()]
-        sources = f"Its column source has {some_of(speakers)}. " if len(speakers) > 1 else ""
-        split = next(iter(parts)).replace("valid", "validation")
+        sources = f"Its column source has {self.named_numbers()}. " if len(self.speaker_numbers) > 1 else ""
+        split = HUB_SPLITS[next(iter(parts))]
         call = f"load_dataset({self.root!r}, split={split!r})"
         return f"{sources}In Unsloth's notebook for Orpheus or CSM, replace the call of load_dataset with:\n  {call}"
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from preprocess.export.format import IndexFiles, LooseAudio, Sounds
 from preprocess.export.text_lists import list_of_all
-from preprocess.util.wording import some_of
 
 
 class Wavs(LooseAudio):
@@ -23,12 +22,12 @@ class Wavs(LooseAudio):
         yield list_of_all(self, sounds)
 
     def how_to_read(self, parts: Mapping[str, int]) -> str:
-        speakers = some_of([f"{number} for {name}" for name, number in self.speaker_numbers.items()])
+        folders = f"Its folders are {self.named_numbers()}."
         if "train" not in parts:
-            return f"It has no training clip. Its folders are {speakers}."
+            return f"It has no training clip. {folders}"
         command = ["python", "core.py", "preprocess", "--model-name", posixpath.basename(self.root)]
         command += ["--dataset-path", f"{self.root}/train", "--sample-rate", str(self.clips.rate)]
-        return f"Its folders are {speakers}. In Applio's folder, run:\n  {shlex.join(command)}"
+        return f"{folders} In Applio's folder, run:\n  {shlex.join(command)}"
 
 
 FORMAT = Wavs

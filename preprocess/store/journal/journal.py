@@ -28,6 +28,7 @@ RECORDS, ABOUT = "records.jsonl", "writer.json"
 _BEFORE_ID, _AFTER_ID = b'{"id":', b',"stem":"'
 _MOST_OPEN = 128
 UNCUT = "\0"  # starts the id of a recording's entry where it is cut, so that no clip's id can be the same
+FIRST_UNCUT = f"{UNCUT}0/"  # starts it for a recording that the corpus lists, and no earlier stage has cut
 
 
 class Stored(NamedTuple):
