@@ -1,14 +1,14 @@
 """Carrying the times of a cut's words over to a text that differs from them a little."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from preprocess.util.unspaced import UNSPACED
+
 Word = dict[str, Any]  # as in ``word_times``
-_UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # Thai, Lao, Chinese and Japanese
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_ENDS_UNSPACED = rf"(?:{UNSPACED}|[\u3000-\u30ff\uff00-\uffef])\Z"  # or in a Chinese or Japanese mark
 _LEAST_LIKENESS = 0.5  # of the letters; below it, the words say too little of where the text lies
 
 
@@ -26,13 +26,20 @@ def spoken_in(start: float, end: float, clips: Iterable[tuple[float, list[Word] 
     return shifted((x | {"start": max(x["start"], start), "end": min(x["end"], end)} for x in found), -start)
 
 
+def _written_words(text: str) -> list[str]:
+    """As a cut divides it. Most runs have no correction, and need not wait for ``regex`` to load."""
+    from preprocess.models.recognition.heard import written_words
+
+    return written_words(text)
+
+
 def timed(text: str, words: Sequence[Word]) -> list[Word] | None:
     """The words of ``text``. One that ``words`` lack gets a share of the time between those around it."""
     if words and "".join(text.split()) == "".join("".join(x["word"].split()) for x in words):
         return list(words)
     from rapidfuzz.distance import Levenshtein
 
-    new = _WORD.findall(text)
+    new = [word.strip() for word in _written_words(text)]
     spoken = " ".join(x["word"] for x in words)
     likeness = Levenshtein.normalized_similarity(spoken, " ".join(new), processor=str.lower)
     return _placed(new, words) if words and likeness >= _LEAST_LIKENESS else None
@@ -63,12 +70,14 @@ def _edges(words: Sequence[str]) -> list[int]:
 
 def said_between(text: str, words: Sequence[Word], start: float, end: float) -> str:
     """The part of a clip's text that lies there, by the times of the clip's ``words``."""
-    found = list(_WORD.finditer(text))
-    placed = _placed([x[0] for x in found], words)
-    inside = [match for match, x in zip(found, placed, strict=True) if start <= (x["start"] + x["end"]) / 2 < end]
-    return text[inside[0].start() : inside[-1].end()] if inside else ""
+    written = _written_words(text)
+    placed = _placed([word.strip() for word in written], words)
+    inside = (word for word, x in zip(written, placed, strict=True) if start <= (x["start"] + x["end"]) / 2 < end)
+    return "".join(inside).strip()
 
 
 def joined(first: str | None, second: str | None) -> str:
-    space = "" if re.search(rf"[{_UNSPACED}]\Z", first or "") else " "
+    import regex
+
+    space = "" if regex.search(_ENDS_UNSPACED, first or "") else " "
     return space.join(filter(None, (first, second)))

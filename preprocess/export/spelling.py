@@ -13,10 +13,11 @@ from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
 from preprocess.text.language import base_language, language_code
 from preprocess.text.spoken import spelling, spoken_form
+from preprocess.util.unspaced import UNSPACED_LANGUAGES
 
 _SAMPLED_CLIPS, _SAMPLED_CHARACTERS = 200, 1000
 _MOST_UNKNOWN = 0.15  # of the words of English text, in the English dictionary
-_UNSPACED = ("zh", "yue", "ja", "th")
+_NUMBERS_UNSPACED = (*UNSPACED_LANGUAGES, "ko")  # in Korean, a counter or particle stays on its number
 _ENDS_SENTENCE = re.compile(r"(etc|\d\s?[ap]\.?m)\.$")  # before a capital, unlike a title's full stop
 
 
@@ -76,9 +77,9 @@ def spelled_out(text: str, language: str) -> str:
         phrase = _in_case(spoken, written, words[0].cue, text, is_first=not _letters(result))
         before = " " if result[-1:].isalnum() else ""
         after = " " if text[end : end + 1].isalnum() else ""
-        if base_language(language) in _UNSPACED:
+        if base_language(language) in UNSPACED_LANGUAGES:
             phrase = phrase.replace(" ", "")
-        if base_language(language) in (*_UNSPACED, "ko"):  # in Korean, a counter or particle stays on its number
+        if base_language(language) in _NUMBERS_UNSPACED:
             before = after = ""
         if _ENDS_SENTENCE.search(written) and text[end:].lstrip()[:1].isupper():
             after = "."

@@ -5,10 +5,12 @@ import unicodedata
 import regex
 from rapidfuzz.distance import LCSseq
 
+from preprocess.util.unspaced import UNSPACED
+
 # In a script without spaces, each character counts as a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|{_LETTERS}(?:['\u2019]{_LETTERS})*", regex.VERSION1)
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]+"
+_CHARACTER = rf"[[\p{{L}}\p{{N}}]&&{UNSPACED}]\p{{M}}*"
+_WORD = regex.compile(rf"{_CHARACTER}|{_LETTERS}(?:['\u2019]{_LETTERS})*", regex.VERSION1)
 
 Marked = list[tuple[str, bool]]  # a text in pieces, each with whether the other text lacks it
 

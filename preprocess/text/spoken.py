@@ -19,7 +19,7 @@ _KANA = "\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\uff66-\uff9d"
 HAN = re.compile(f"[{_HAN}]")
 CHARACTER = re.compile(f"[{_HAN}{_KANA}][\u3099\u309a\uff9e\uff9f]?")  # of the scripts that do not show words
 _ANNOTATION = re.compile(r"\[[^\W\d][\w-]*\]|<[^\W\d][\w-]*>")  # such as [laughter] or <unk>
-_UNSPACED = re.compile(r"\S+")
+_UP_TO_A_SPACE = re.compile(r"\S+")
 _APOSTROPHE = re.compile(r"[\u2019\u02bc]|(?<=\w)[`\u00b4\u2018](?=\w)")
 _JOINERS = "'\u00ad\u200c\u200d\u00b7\u05f3\u05f4"  # within a word
 _HYPHENS = "-\u2010\u2011"
@@ -124,8 +124,8 @@ class _Splitter:
 
     def _end_in_lexicon(self, text: str, start: int) -> int | None:
         """The end of the longest entry that starts here and does not stop within a word."""
-        unspaced = _UNSPACED.match(text, start, start + 40) if self.lexicon else None
-        for end in range(unspaced.end() if unspaced else start, start, -1):
+        token = _UP_TO_A_SPACE.match(text, start, start + 40) if self.lexicon else None
+        for end in range(token.end() if token else start, start, -1):
             is_whole = end >= _end_of_word(text, end - 1) and not text[end - 1 : end + 1].rjust(2).isdecimal()
             is_listed = spelling(text[start:end], self.language) in self.lexicon
             if is_whole and is_listed and end >= _end_of_word(text, start):

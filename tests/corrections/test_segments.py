@@ -1,6 +1,7 @@
 """Corrections of segments, whose ids, bounds and speakers' names move with the settings."""
 
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -175,6 +176,16 @@ def test_a_text_without_spaces_is_divided_and_joined_without_any():
     parts = [words.said_between("今天天气很好。", times, *span) for span in [(0, 2), (2, 3)]]
     assert (parts, words.joined(*parts)) == (["今天天气", "很好。"], "今天天气很好。")
     assert words.timed("Something else.", times) is None
+
+
+@pytest.mark.parametrize(("first", "second"), [("你好\uff0c", "朋友。"), ("วันนี้", "ดี"), ("ខ្ញុំ", "ទៅ"), ("ကား", "လာ")])
+def test_a_text_without_spaces_is_divided_only_after_a_whole_letter_and_its_marks(first, second):
+    times = [{"word": word, "start": n, "end": n + 1} for n, word in enumerate([first, second])]
+    assert [words.said_between(first + second, times, n, n + 1) for n in (0, 1)] == [first, second]
+    assert words.joined(first, second) == first + second
+    for second_of_split in 0.5, 0.7, 0.8, 1.6:
+        rest = words.said_between(first + second, times, second_of_split, 2)
+        assert not rest or unicodedata.category(rest[0]).startswith("L")
 
 
 def test_shards_give_what_one_run_gives_and_a_whole_recording_can_be_dropped(corpus, tmp_path):

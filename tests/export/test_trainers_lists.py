@@ -91,6 +91,7 @@ def test_without_the_text_extra_the_text_stays_and_the_extra_is_named(tmp_path, 
         ("de", "Am 3. Mai um 8:15 Uhr, in den 80ern", "Am dritten Mai um acht Uhr fünfzehn, in den 80ern"),
         ("fr", "Le 1er prix, dit-on, est de 21 €.", "Le premier prix, dit-on, est de vingt-et-un euros."),
         ("zh", "有25个人", "有二十五个人"),
+        ("lo", "ມີ 25 ຄົນ", "ມີ ຊາວຫ້າ ຄົນ"),
         ("tr", "İyi 3 gün", "İyi üç gün"),
     ],
 )

@@ -168,6 +168,8 @@ def test_a_bad_row_or_a_full_disk_is_said_and_nothing_is_saved(client, made, mon
         ("The cat sat.", "The hat sat down.", ["cat"], ["hat", "down"]),
         ("今天天气好", "今天天汽好", ["气"], ["汽"]),
         ("यह किताब है", "यह कताब है", ["किताब"], ["कताब"]),
+        ("ខ្ញុំទៅ។", "ខ្ញុំទៅ", [], []),
+        ("བོད་ཡིག", "བོད་ཡིན།", ["ག"], ["ན"]),
         ("", "Yes.", [], ["Yes"]),
     ],
 )

@@ -12,12 +12,12 @@ import numpy as np
 from preprocess.corpus.side_files.cues import Cue
 from preprocess.curation.book import Book
 from preprocess.curation.speech import steps
-from preprocess.curation.words.hearing import UNSPACED_LANGUAGES
 from preprocess.curation.words.word import Word, lasts_too_long, text_of
 from preprocess.dsp.types import Array
 from preprocess.models.recognition.heard import written_words
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, spoken_words
+from preprocess.util.unspaced import UNSPACED_LANGUAGES
 
 _LONGEST_STRETCH, _LONGEST_PAUSE = steps(45), steps(2)  # of what is sought in a book at once
 _NEAR_A_CUE = 0.7  # seconds by which its times may be off

@@ -17,8 +17,8 @@ from preprocess.dsp.level import peak
 from preprocess.dsp.segments import Span, hop_powers, runs
 from preprocess.dsp.types import Array, Samples
 from preprocess.models.recognition.heard import Heard
+from preprocess.util.unspaced import UNSPACED_LANGUAGES
 
-UNSPACED_LANGUAGES = ("zh", "yue", "ja", "th", "lo", "my", "km", "bo")
 _NO_SPEECH = 0.6  # silence is taken when it is likelier than this, and than the typical token that the model gives
 _SURE = 0.5  # the confidence from which words that are heard only at a second try are believed
 _SHORTEST_HALVED = 4.0  # seconds

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import regex
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+from preprocess.util.unspaced import UNSPACED
+
 _WORD = regex.compile(
     rf"""
     [^\p{{L}}\p{{N}}]*                                         # the space and the marks that open it
-    (?: (?={_UNSPACED})\X | (?:(?!{_UNSPACED}|--|\u2014)\S)+ )
+    (?: (?={UNSPACED})\X | (?:(?!{UNSPACED}|--|\u2014)\S)+ )
     (?: [^\p{{L}}\p{{N}}\s\p{{Ps}}\p{{Pi}}]                    # the marks that follow it
       | \s+[^\p{{L}}\p{{N}}\s\p{{Ps}}\p{{Pi}}]+(?=\s|$)        # also after a space, as in French
     )*

@@ -7,7 +7,6 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
-from preprocess.curation.words.hearing import UNSPACED_LANGUAGES
 from preprocess.errors import ClipError
 from preprocess.stages.api import (
     GRID_SETTINGS,
@@ -30,6 +29,7 @@ from preprocess.stages.transcription.recording_words import RecordingWords
 from preprocess.stages.transcription.unmatched import PASSAGES, Unmatched
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.text.language import base_language
+from preprocess.util.unspaced import UNSPACED_LANGUAGES
 from preprocess.util.wording import shortened
 
 if TYPE_CHECKING:
