@@ -36,7 +36,7 @@ class Corrections:
         self.rows = self._matching.rows
         self._forgotten = self._forgotten_file(files)
         self.digest = hash_value([row.digest for row in self.rows])
-        self.speakers = Speakers(self.rows, None)
+        self.speakers = Speakers(self.rows, (item.speaker for item in corpus), None)
         self._applied: set[str] = set()  # the keys of rows
         self._held: set[str] = set()  # the ids of the pins that the cut or the listing no longer has
         self._heard_speakers: set[str] = set()
@@ -111,7 +111,8 @@ class Corrections:
 
     def follow_voices(self, cuts: Cuts) -> None:
         """For a recipe whose stages name the speakers."""
-        self.speakers = Speakers(self.rows, speakers_at_moments(self.rows, cuts).get)
+        listed = (item.speaker for item in self._corpus)
+        self.speakers = Speakers(self.rows, listed, speakers_at_moments(self.rows, cuts).get)
 
     def _corrected(self, item: Item, pin: Pin | None, *, renames: bool, part_of: str | None = None) -> Item:
         """A segment comes with its recording's corrections."""
@@ -119,7 +120,9 @@ class Corrections:
         name = given or item.speaker
         if renames and self.speakers.renamed:
             name = given or self.name_of(item.speaker)
-        if not pin and not item.corrected and name == item.speaker:
+        is_merged_into = renames and self.speakers.uncorrected(name) != name
+        is_regrouped = name != item.speaker or is_merged_into
+        if not pin and not item.corrected and not is_regrouped:
             return item
 
         inherited = item.corrected or Corrected({}, False, item.speaker, item.speaker)
@@ -136,7 +139,7 @@ class Corrections:
             part_of=part_of,
         )
         item = replace(item, fields=item.fields | self._listed_fields(item, corrected), corrected=corrected)
-        if name != item.speaker:
+        if is_regrouped:
             self._give_to(item, name)
         self._corpus.filters.apply(item)
         if pin and pin.drop:

@@ -91,7 +91,7 @@ class Preview:
         self.in_force = in_force(self.rows)
         fitting = [row for row in self.in_force if row.key not in self._record.unfit]
         pins = Pins(row for row in fitting if row.changes_a_clip)
-        speakers = Speakers(fitting, self._speaker_at)
+        speakers = Speakers(fitting, map(_listed_speaker, self._published.values()), self._speaker_at)
         self._pins = pins.by_id
         self.unfit = self._record.unfit | pins.unfit | speakers.unfit  # why, by the row's key
         self.clips = self._with_speakers(self._with_pins(), speakers)
@@ -210,10 +210,10 @@ class Preview:
     def _moments_of(self, speaker: str, *, is_old: bool) -> list[Moment]:
         """From all over the corpus. A name that a person made up has none, since it cannot move."""
         if (speaker, is_old) not in self._moments:
-            shown = [x for x in self.clips.values() if x["speaker"] == speaker]
+            shown = [x for x in self.clips.values() if composed(x["speaker"]) == speaker]
             if is_old and not shown:  # a run has renamed it already
                 shown = list(self.clips.values())
-            own = [x for x in shown if _listed_speaker(x) == speaker and x["duration"]]
+            own = [x for x in shown if composed(_listed_speaker(x)) == speaker and x["duration"]]
             self._moments[speaker, is_old] = [
                 Moment(x["recording"], self._content_of(x), self._own_second(x), x.get("channel"))
                 for x in own[:: math.ceil(len(own) / _MOMENTS) or 1]

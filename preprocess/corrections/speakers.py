@@ -17,17 +17,29 @@ _AGREEMENT = 2 / 3  # of the moments at which anybody is heard
 
 
 class Speakers:
-    """``speaker_at`` gives the uncorrected name at a moment, if any. Without it, names mean what they say."""
+    """``speaker_at`` gives the uncorrected name at a moment, if any. Without it, names mean what they say.
 
-    def __init__(self, rows: Sequence[Correction], speaker_at: Callable[[Moment], str | None] | None) -> None:
+    Rows have their accents composed. A name that is among the ``listed`` ones is given back as it is spelt there.
+    """
+
+    def __init__(
+        self, rows: Sequence[Correction], listed: Iterable[str], speaker_at: Callable[[Moment], str | None] | None
+    ) -> None:
         self._speaker_at = speaker_at
+        names_anyone = any(row.speaker for row in rows)  # or else a large corpus need not be read
+        self._listed = {composed(name): name for name in set(listed)} if names_anyone else {}
         self.unfit: dict[str, str] = {}  # why, by the row's key
         while not self._follow([row for row in rows if row.speaker and row.key not in self.unfit]):
             pass
+        for names in self.renamed, self.given:
+            names.update({key: self._as_listed(name) for key, name in names.items()})
+
+    def _as_listed(self, name: str) -> str:
+        return self._listed.get(name, name)
 
     def _follow(self, rows: Sequence[Correction]) -> bool:
         """False if it has found a row unfit that it had already followed, and so must begin again."""
-        self.renamed: dict[str, str] = {}  # by the uncorrected name
+        self.renamed: dict[str, str] = {}  # by the uncorrected name, composed
         self.given: dict[str, str] = {}  # by the key of a row that gives one clip a speaker
         self.renames: dict[str, set[str]] = {}  # by the key of a row that renames: the names and rows that it reaches
         first_rows: dict[str, Correction] = {}  # that rename each voice
@@ -60,6 +72,7 @@ class Speakers:
         if not moments or not self._speaker_at:
             return name
         votes = Counter(filter(None, map(self._speaker_at, moments)))
+        self._listed |= {composed(x): x for x in votes}
         return next((composed(x) for x in votes if votes[x] >= _AGREEMENT * votes.total()), None)
 
     def _in_use(self, name: str) -> str:
@@ -71,9 +84,9 @@ class Speakers:
 
     def uncorrected(self, name: str) -> str:
         """Of several that are merged, the one who has kept the name, or else the first."""
-        if name in self.renamed and self.renamed[name] == name:
+        if composed(name) in self._listed and self.name_of(name) == name:
             return name
-        return next((old for old, new in self.renamed.items() if new == name), name)
+        return next((self._as_listed(old) for old, new in self.renamed.items() if new == name), name)
 
 
 def speakers_at_moments(rows: Sequence[Correction], cuts: Cuts) -> dict[Moment, str]:

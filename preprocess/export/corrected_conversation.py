@@ -1,10 +1,11 @@
 """A whole recording's turns and words, with the names and texts that a person has corrected."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corrections.words import joined
+from preprocess.corpus.side_files.own_file import composed
 from preprocess.curation.speech import steps
 from preprocess.curation.words.conversation import Conversation, Speaker
 from preprocess.curation.words.word import NOBODY, Word
@@ -14,16 +15,19 @@ _SLIVER = steps(0.25)  # of a turn, that a moved edge leaves beside its clip
 
 def corrected(conversation: Conversation, corrections: dict[str, Any]) -> Conversation:
     """``corrections`` are as the recording's row of ``uncut.jsonl`` has them."""
-    names = corrections["speakers"]
+
+    def renamed(name: str) -> str:
+        return str(corrections["speakers"].get(composed(name), name))
+
     numbers: dict[Speaker, int] = {}
     merged = {NOBODY: NOBODY}
     for number, speaker in conversation.speakers.items():
-        merged[number] = numbers.setdefault(speaker._replace(name=names.get(speaker.name, speaker.name)), number)
+        merged[number] = numbers.setdefault(speaker._replace(name=renamed(speaker.name)), number)
     result = Conversation(
         {number: speaker for speaker, number in numbers.items()},
         [[start, stop, merged[number]] for start, stop, number in conversation.turns],
         conversation.words
-        and [replace(x, speaker=merged[x.speaker], name=names.get(x.name, x.name)) for x in conversation.words],
+        and [replace(x, speaker=merged[x.speaker], name=renamed(x.name)) for x in conversation.words],
     )
     for segment in corrections["segments"]:
         _correct(result, segment)
@@ -76,10 +80,12 @@ def _given_to(new: int, old: int, turn: list[int], start: int, stop: int) -> lis
 
 
 def _words_of(segment: dict[str, Any]) -> Iterator[Word]:
+    """Each has the space that the text has before it, which its times do not record."""
+    rest = f" {segment['text']}"
     if not segment["word_times"]:
-        yield Word(f" {segment['text']}", steps(segment["start"]), steps(segment["end"]), is_given=True, is_cue=True)
-    before = "."
+        yield Word(rest, steps(segment["start"]), steps(segment["end"]), is_given=True, is_cue=True)
     for word in segment["word_times"] or ():
         start, stop = (steps(segment["start"] + word[edge]) for edge in ("start", "end"))
-        yield Word(joined(before, word["word"]).removeprefix(before), start, stop, is_given=True)
-        before = word["word"]
+        letters = len("".join(word["word"].split()))
+        _, written, rest = re.split(rf"((?:\s*\S){{0,{letters}}})", rest, maxsplit=1)
+        yield Word(written, start, stop, is_given=True)

@@ -200,6 +200,32 @@ def test_a_split_by_speaker_keeps_each_person_in_one_split(tmp_path, out):
     assert [x["split"] for x in rows(out) if x["speaker"] == "Eve"] == ["train"] * 3
 
 
+def test_a_speaker_who_is_merged_into_another_joins_their_split(tmp_path, out):
+    corpus, settings = tones(tmp_path / "in", 8, "abcd"), ("split.by=speaker", "split.valid=0.4")
+    make(corpus, out, *settings)
+    held_out, trained = (next(x["speaker"] for x in rows(out) if x["split"] == name) for name in ("valid", "train"))
+    type_in(out, {"rename": held_out, "speaker": trained})
+    make(corpus, out, *settings)
+    assert [x["split"] for x in rows(out) if x["speaker"] == trained] == ["train"] * 4
+
+
+@pytest.mark.parametrize("correct", [type_in, review])
+def test_a_typed_name_is_the_speaker_whose_folder_spells_its_accent_apart(tmp_path, out, correct):
+    folders = [f"{x}e\u0301" for x in "abcdef"]  # as on a Mac, where a keyboard gives one character
+    corpus, settings = tones(tmp_path / "in", 12, folders), ("split.by=speaker", "split.valid=0.5")
+    make(corpus, out, *settings)
+    splits = {row["speaker"]: row["split"] for row in rows(out)}
+    moved = rows(out)[0]["id"]
+    correct(out, {"id": moved, "speaker": "b\u00e9"}, {"rename": "d\u00e9", "speaker": "c\u00e9"})
+    correct(out, {"rename": "e\u00e9", "speaker": "Eve"}, {"rename": "f\u00e9", "speaker": "Fay"})
+    shown = previewed(out)
+    assert not unfit(make(corpus, out, *settings))
+    splits |= {"Eve": splits[folders[4]], "Fay": splits[folders[5]]}
+    speakers = [folders[0], *[folders[1]] * 3, *[folders[2]] * 4, "Eve", "Eve", "Fay", "Fay"]
+    assert sorted((x["speaker"], x["split"]) for x in rows(out)) == sorted((x, splits[x]) for x in speakers)
+    assert shown == clips(out)
+
+
 def test_one_clip_in_another_language_does_not_change_that_of_the_others(tmp_path, out):
     phones = "stages.phones._target_=preprocess.stages.Phones", "stages.phones.from_text=true", "max_failed=1"
     run(SAMPLE / "austen", out, *phones, recipe="vocoder")

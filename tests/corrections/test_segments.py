@@ -129,6 +129,25 @@ def test_a_name_stays_with_the_voice_when_the_models_names_move(corpus, out, cor
     assert {x[2] for x in clips(out).values()} == {"one"}
 
 
+@either_way
+def test_a_typed_name_follows_a_voice_whose_own_name_spells_its_accent_apart(corpus, out, correct):
+    first, second = "cafe\u0301/speaker1", "cafe\u0301/speaker2"  # as from a file on a Mac
+    cut(corpus, out, names=f"['{first}','{second}']")
+    correct(out, {"id": THIRD, "speaker": "caf\u00e9/speaker2"})
+    assert [clip[2] for clip in previewed(out).values()] == [first, second, second, second]
+    cut(corpus, out, names=f"['{second}','{first}']")
+    assert [clip[2] for clip in clips(out).values()] == [second, first, first, first]
+
+
+def test_voices_that_are_merged_before_any_run_share_a_split(corpus, out, tmp_path):
+    for folder, hertz in ("ann", 300), ("bob", 400):
+        record(corpus / folder / "talk.wav", 12, hertz)
+    type_in(out, {"rename": "b", "speaker": "a"})
+    for made, splits in (tmp_path / "apart", 2), (out, 1):
+        cut(corpus, made, "split.by=speaker", "split.valid=0.5", "split.test=0", names="[a,b]")
+        assert len({row["split"] for row in rows(made)}) == splits
+
+
 def test_a_corrected_segment_has_the_models_present_name(corpus, out):
     cut(corpus, out)
     review(out, {"id": FIRST, "text": "Mended."})
