@@ -133,7 +133,7 @@ class Extractor:
         for step in (x for x in rebuilt.final.steps if x.fitted_file):
             rebuilt.use(step, read_fitted(root / str(step.fitted_file), "Copy it along with dataset.json."))
         pipeline = rebuilt.final
-        for name in (x for x in names if stored[x]["fingerprint"] not in pipeline.fingerprints(x)):
+        if name := next((x for x in names if stored[x]["fingerprint"] not in pipeline.fingerprints(x)), None):
             raise DirectoryError(
                 f"{name} would not come out as in {root}: {difference(stored[name], pipeline.describe(name))}. Use the "
                 "model and code that made the directory, or leave the feature out with features=[...]."

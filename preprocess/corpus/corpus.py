@@ -236,7 +236,8 @@ class Corpus:
                     self._has_damage = True
                     self._repeats.note_damage(item)
                 self._repeats.note(reading.part, "" if drawn else item.split)
-                yield item if item.source.isascii() or not _SURROGATE.search(item.source) else _badly_named(item)
+                is_utf8 = item.source.isascii() or not _SURROGATE.search(item.source)
+                yield item if is_utf8 else _badly_named(item)
 
 
 def _survey(opened: OpenedCorpus, language: str) -> Survey:

@@ -14,7 +14,9 @@ LISTED_FIELDS = ("id", "speaker", "text", "split")  # that every clip has before
 RECORDING_TEXT, CUES = UNLISTED_FIELDS = "recording_text", "recording_cues"
 TEXT_ORIGIN = "text_origin"  # "corpus", "corrected", or "model" where a recogniser gave any of the words
 LANGUAGE_ORIGIN = "language_origin"  # only where it is "corrected"
-CORRECTED = "corrected"
+CORRECTED, BY_MODEL = "corrected", "model"
+LANGUAGE, WORD_TIMES = "language", "word_times"
+HEARD, HEARD_CONFIDENCE = "heard", "heard_confidence"  # a recogniser's text, whatever the clip's own is
 VARIANT_OF = "variant_of"  # in a variant's manifest row: its original's id
 VARIANT_MARK = "@"  # in a variant's id: between the original's id and the variant's name
 UNKNOWN = -1  # as a number of hidden clips

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN, Item
+from preprocess.corpus.item import BY_MODEL, RECORDING_TEXT, TEXT_ORIGIN, Item
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.splits import Blocks, draw_split, drawn_by
 from preprocess.corpus.tables.roles import normal
@@ -32,7 +32,7 @@ def segments_of(
     seen = Counter[str]()
     labels = {name: value for name, value in recording.fields.items() if not is_transcript(name)}
     whole = recording.text or recording.get(RECORDING_TEXT)
-    unlisted = {RECORDING_TEXT: whole} if whole and recording.get(TEXT_ORIGIN) != "model" else None
+    unlisted = {RECORDING_TEXT: whole} if whole and recording.get(TEXT_ORIGIN) != BY_MODEL else None
     for start, end, fields, *channel in spans:
         offset = round(recording.offset + start, 7)
         clip_id = segment_id(recording.id, offset)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from preprocess.corpus.corpus import Corpus
-from preprocess.corpus.item import CORRECTED, LANGUAGE_ORIGIN, TEXT_ORIGIN, Corrected, Item
+from preprocess.corpus.item import CORRECTED, LANGUAGE, LANGUAGE_ORIGIN, TEXT_ORIGIN, Corrected, Item
 from preprocess.corpus.settings import SplitSettings
 from preprocess.corpus.side_files.own_file import composed
 from preprocess.corpus.splits import draw_split
@@ -16,7 +16,6 @@ from preprocess.corrections.matching import Matching
 from preprocess.corrections.pins import Pin
 from preprocess.corrections.preview import DROPPED
 from preprocess.corrections.record import Record
-from preprocess.corrections.row import LANGUAGE
 from preprocess.corrections.speakers import Cuts, Speakers, speakers_at_moments
 from preprocess.store.provenance.lineage import Lineage
 from preprocess.util.hashing import hash_value

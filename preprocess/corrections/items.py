@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from preprocess.corpus.item import CORRECTED, TEXT_ORIGIN, Item
+from preprocess.corpus.item import CORRECTED, HEARD, TEXT_ORIGIN, WORD_TIMES, Item
 from preprocess.corpus.segments import is_transcript, left_out_of, segment_id
 from preprocess.corrections import words
 from preprocess.corrections.pins import Pin
-from preprocess.corrections.row import AS_HEARD, HEARD, WORD_TIMES, Anchor
+from preprocess.corrections.row import AS_HEARD, Anchor
 
 Span = tuple[float, float]
 _ROUNDING = 0.002  # seconds

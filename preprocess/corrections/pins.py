@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, HEARD, TEXT_ORIGIN, WORD_TIMES
 from preprocess.corpus.segments import segment_id
 from preprocess.corrections import words
-from preprocess.corrections.row import HEARD, WORD_TIMES, Anchor, Correction
+from preprocess.corrections.row import Anchor, Correction
 
 _FARTHEST = 5.0  # seconds by which one row may widen a clip; more is a slip, such as a time from the clip's start
 
@@ -104,14 +104,14 @@ def _changed(pin: Pin, row: Correction) -> Pin:
     is_near = start >= pin.start - _FARTHEST and end <= pin.end + _FARTHEST
     if not is_near or max(start, pin.start) >= min(end, pin.end):
         raise UnfitError(f"{pin.where}, and its new start and end must be near that")
-    drop = pin.drop and not row.keep if row.drop is None else row.drop
+    is_still_dropped = pin.drop and not row.keep
     return replace(
         pin,
         start=start,
         end=end,
         language=row.language or pin.language,
         speaker_row=row.key if row.speaker else pin.speaker_row,
-        drop=drop,
+        drop=is_still_dropped if row.drop is None else row.drop,
         keep=pin.keep if row.keep is None else row.keep,
         rows=(*pin.rows, row.key),
     )
@@ -125,8 +125,8 @@ def _joined(pin: Pin, other: Pin) -> Pin:
     fields = other.fields | pin.fields
     for name in fields.keys() & {"text", HEARD}:
         fields[name] = words.joined(first.fields.get(name), second.fields.get(name))
-    if other.fields.get(TEXT_ORIGIN) == "model":
-        fields[TEXT_ORIGIN] = "model"
+    if other.fields.get(TEXT_ORIGIN) == BY_MODEL:
+        fields[TEXT_ORIGIN] = BY_MODEL
     texts = (x.text or x.fields.get("text") for x in (first, second))
     return replace(
         pin,
@@ -148,7 +148,7 @@ def _split(pin: Pin, row: Correction, second_id: str) -> list[Pin]:
         raise UnfitError(f"{pin.where}, and split_at must be within that")
     # A typed row has no anchor if it is about a part that no run has made yet.
     times = words.shifted(row.clip.fields.get(WORD_TIMES), row.clip.start) if row.clip else pin.times
-    has_own_text = pin.text or (pin.fields.get("text") and pin.fields.get(TEXT_ORIGIN) != "model")
+    has_own_text = pin.text or (pin.fields.get("text") and pin.fields.get(TEXT_ORIGIN) != BY_MODEL)
     if has_own_text and not times and not (row.text and row.text_after):
         raise UnfitError(f"the words of {pin.id} have no times. Give the two parts' texts as text and text_after")
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import orjson
 
-from preprocess.corpus.item import CORRECTED, TEXT_ORIGIN, VARIANT_OF
+from preprocess.corpus.item import CORRECTED, LANGUAGE, TEXT_ORIGIN, VARIANT_OF, WORD_TIMES
 from preprocess.corpus.segments import recording_of
 from preprocess.corpus.side_files.own_file import composed
 from preprocess.corrections import words
@@ -21,7 +21,7 @@ from preprocess.corrections.file import append_correction, files_of, read_correc
 from preprocess.corrections.parsing import parse_row
 from preprocess.corrections.pins import Pin, Pins
 from preprocess.corrections.record import Record
-from preprocess.corrections.row import LANGUAGE, WORD_TIMES, Anchor, Correction, Moment, in_force
+from preprocess.corrections.row import Anchor, Correction, Moment, in_force
 from preprocess.corrections.speakers import Speakers
 from preprocess.errors import ClipError, CorpusError
 from preprocess.io.location import location_of

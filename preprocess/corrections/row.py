@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.corpus.item import HEARD, HEARD_CONFIDENCE, LANGUAGE, TEXT_ORIGIN, WORD_TIMES
 from preprocess.util.hashing import hash_value
 
-LANGUAGE, HEARD, WORD_TIMES = "language", "heard", "word_times"
-AS_HEARD = "speaker", "text", TEXT_ORIGIN, LANGUAGE, HEARD, "heard_confidence"  # what an anchor keeps of its clip
+AS_HEARD = "speaker", "text", TEXT_ORIGIN, LANGUAGE, HEARD, HEARD_CONFIDENCE  # what an anchor keeps of its clip
 _NOT_SAID = "note", "clip", "joined", "voices", "place"
 _SAME_TIME = 0.002  # seconds; a manifest's times are rounded to samples
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from preprocess.curation.speech import quiet, steps
 from preprocess.curation.utterances import SPEAKS, Utterance, bridged
+from preprocess.curation.words.word import NOBODY
 from preprocess.dsp.segments import runs
 from preprocess.dsp.types import Array
 
-_NOBODY, _DOUBT = -1, -2
+_DOUBT = NOBODY - 1  # in place of a speaker
 _SECOND_VOICE, _SECOND_VOICE_SECONDS = 20, 0.1  # percent, and for how long, from which speech is in doubt
 _CHANGE_SOUGHT = 2.0  # seconds on each side of a change that only the vectors hear, in which a pause is sought
 _TRIM_SOUGHT = 1.2  # seconds from doubtful speech, in which a gap between words is sought
@@ -27,20 +28,20 @@ class Turn(NamedTuple):
 
 
 def speakers_of_tracks(tracks: Array, level: Array, utterances: Sequence[Utterance], speakers: Array) -> Array:
-    """(tracks, steps), with the number of whoever speaks, or -1."""
-    who = np.full(tracks.shape, _NOBODY, np.int16)
+    """(tracks, steps), with the number of whoever speaks, or ``NOBODY``."""
+    who = np.full(tracks.shape, NOBODY, np.int16)
     for x, speaker in zip(utterances, speakers, strict=True):
         who[x.track, x.start : x.stop] = speaker
     is_pause = quiet(level)
     for track, own in enumerate(who):
         _move_changes(own, is_pause | (tracks[track] < SPEAKS))
-    who[tracks < SPEAKS] = _NOBODY
+    who[tracks < SPEAKS] = NOBODY
     return who
 
 
 def _move_changes(who: Array, is_pause: Array) -> None:
     """Where one utterance runs into another speaker's, the edge between them is arbitrary. It goes to a pause."""
-    is_change = (who[1:] != who[:-1]) & (who[1:] != _NOBODY) & (who[:-1] != _NOBODY)
+    is_change = (who[1:] != who[:-1]) & (who[1:] != NOBODY) & (who[:-1] != NOBODY)
     for change in (np.flatnonzero(is_change) + 1).tolist():
         before, after = who[change - 1], who[change]
         start = change - _length_of_first_run(who[:change][::-1][: steps(_CHANGE_SOUGHT)])
@@ -57,7 +58,7 @@ def _length_of_first_run(values: Array) -> int:
 
 def all_turns(who: Array) -> list[Turn]:
     """Also short and overlapping ones."""
-    speakers = np.unique(who[who != _NOBODY]).tolist()
+    speakers = np.unique(who[who != NOBODY]).tolist()
     return sorted(Turn(*span, x) for x in speakers for span in bridged((who == x).any(0), steps(_PAUSE_IN_TURN)))
 
 
@@ -93,7 +94,7 @@ def sure_turns(who: Array, tracks: Array, level: Array, unsure: Sequence[Utteran
 
 def _spans_of_one_state(state: Array) -> Iterator[Turn]:
     """Each from the first step of a speaker, or of doubt, to the last one before another's."""
-    heard = np.flatnonzero(state != _NOBODY)
+    heard = np.flatnonzero(state != NOBODY)
     changes = (np.flatnonzero(np.diff(state[heard])) + 1).tolist()
     for first, stop in pairwise([0, *changes, len(heard)] if len(heard) else []):
         yield Turn(int(heard[first]), int(heard[stop - 1]) + 1, int(state[heard[first]]))

@@ -66,7 +66,7 @@ class Job:
         set_reject(self.item, self.entry, pipeline, stage, error)
 
 
-def span_of(item: Item) -> str:
+def samples_key(item: Item) -> str:
     """All that decides a clip's samples, but for its source's content."""
     span = f"{item.offset} {item.duration} {item.rounded} {item.channel}"
     return f"{span} {item.variant.key}" if item.variant else span
@@ -77,7 +77,7 @@ def listed_origin(item: Item, entry: Entry, fields: tuple[str, ...] = (), writte
 
     It also covers any corrections of these fields that stages have ``written``.
     """
-    origin = hash_bytes(f"{entry.content} {span_of(item)}".encode())
+    origin = hash_bytes(f"{entry.content} {samples_key(item)}".encode())
     if item.corrected and (overruled := item.corrected.of(written)):
         origin = hash_value([origin, overruled])
     return hash_value([origin, [item.get(name) for name in fields]]) if fields else origin

@@ -57,9 +57,11 @@ def _require_conversations(run: Run) -> None:
 
 def _require_content(run: Run, kind: type[ExportFormat], info: Info) -> None:
     settings = run.settings.export
-    for name in set(settings.features or ()) - {"audio", *info["features"]}:
+    if unmade := [name for name in settings.features or () if name not in ("audio", *info["features"])]:
         features = ", ".join(info["features"]) or "none"
-        raise SettingsError(f"export.features names {name}, which this recipe does not make. It makes: {features}.")
+        raise SettingsError(
+            f"export.features names {unmade[0]}, which this recipe does not make. It makes: {features}."
+        )
     exportable_fields(run.recipe.manifest_fields, settings.fields)
     if kind.needs_text and not _may_have_text(run):
         raise SettingsError(

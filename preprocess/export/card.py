@@ -5,6 +5,7 @@ from typing import Any
 import yaml
 
 from preprocess._version import __version__
+from preprocess.corpus.item import BY_MODEL, TEXT_ORIGIN
 from preprocess.export.clips import ExportedClips
 from preprocess.export.private import without_folders
 from preprocess.store.format.rows import seconds_of
@@ -26,7 +27,7 @@ def dataset_card(clips: ExportedClips, suffix: str, features: list[dict[str, Any
         seconds = 0.0
         for row in map(clips.row, indices):
             seconds += seconds_of(row)
-            if row.get("text_origin") == "model":
+            if row.get(TEXT_ORIGIN) == BY_MODEL:
                 by_model += 1
         lines.append(f"| {HUB_SPLITS[split]} | {len(indices):,} | {seconds / 3600:,.3f} |")
     lines += ["", f"Speakers: {len(clips.speakers):,}."]

@@ -23,12 +23,10 @@ def corrected(conversation: Conversation, corrections: dict[str, Any]) -> Conver
     merged = {NOBODY: NOBODY}
     for number, speaker in conversation.speakers.items():
         merged[number] = numbers.setdefault(speaker._replace(name=renamed(speaker.name)), number)
-    result = Conversation(
-        {number: speaker for speaker, number in numbers.items()},
-        [[start, stop, merged[number]] for start, stop, number in conversation.turns],
-        conversation.words
-        and [replace(x, speaker=merged[x.speaker], name=renamed(x.name)) for x in conversation.words],
-    )
+    speakers = {number: speaker for speaker, number in numbers.items()}
+    turns = [[start, stop, merged[number]] for start, stop, number in conversation.turns]
+    words = [replace(x, speaker=merged[x.speaker], name=renamed(x.name)) for x in conversation.words or ()]
+    result = Conversation(speakers, turns, words or None)
     for segment in corrections["segments"]:
         _correct(result, segment)
     return result

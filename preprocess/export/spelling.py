@@ -71,7 +71,8 @@ def spelled_out(text: str, language: str) -> str:
     for (start, end), group in groupby(spoken_form(text, language), lambda word: (word.start, word.end)):
         words = list(group)
         written, spoken = text[start:end], [word.word.rstrip(".") for word in words]
-        if not words[0].is_spoken_out or words[0].unknown or _letters(spelling(written)) == _letters("".join(spoken)):
+        is_sure = words[0].is_spoken_out and not words[0].unknown
+        if not is_sure or _letters(spelling(written)) == _letters("".join(spoken)):
             continue
         result += text[position:start]
         phrase = _in_case(spoken, written, words[0].cue, text, is_first=not _letters(result))
@@ -101,4 +102,5 @@ def _in_case(spoken: list[str], written: str, cue: str, text: str, *, is_first: 
     if text.isupper():
         return phrase.upper()
     has_capital = written[:2].istitle() and written[:2].isalpha() and not written[-1].isdecimal()
-    return phrase[0].upper() + phrase[1:] if has_capital or (is_first and not text.islower()) else phrase
+    opens_the_text = is_first and not text.islower()
+    return phrase[0].upper() + phrase[1:] if has_capital or opens_the_text else phrase

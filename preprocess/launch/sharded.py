@@ -15,7 +15,7 @@ from abc import abstractmethod
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from preprocess.config.build import build_settings
 from preprocess.display.messages import print_summary, printable, showing_messages
@@ -57,7 +57,7 @@ class ClusterJob:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.path.extend(x for x in self.search_path if x not in sys.path)
         config = self.config | {"shard": {"index": index or 0, "count": self.count}}
-        marker = self.outcome_of(index)
+        outcome = self.outcome_of(index)
         try:
             with showing_messages(), Progress() as progress:
                 run = Run(build_settings(config))
@@ -67,21 +67,24 @@ class ClusterJob:
                 else:
                     summary = run.execute(progress.of_clips, may_finish=self.may_finish)
         except PreprocessError as error:
-            print(printable(f"error: {error}"), file=sys.stderr)
-            write_state(marker, {"error": str(error)})
-            sys.exit(error.exit_status)
+            write_state(outcome, {"error": str(error)})
+            _exit_with(error)
         print_summary(summary)
-        _leave_outcome(marker, summary)
+        _leave_outcome(outcome, summary)
         # The process that launched the jobs may not have waited. If it has, it finds the export done, or its fault.
         try:
             with showing_messages():
                 export_if_asked(run.settings, summary, is_shard=True)
         except PreprocessError as error:
-            print(printable(f"error: {error}"), file=sys.stderr)
-            sys.exit(error.exit_status)
+            _exit_with(error)
 
     def outcome_of(self, index: int | None) -> Path:
         return self.folder / f"{FINISH if index is None else index}.json"
+
+
+def _exit_with(error: PreprocessError) -> NoReturn:
+    print(printable(f"error: {error}"), file=sys.stderr)
+    sys.exit(error.exit_status)
 
 
 def _leave_outcome(path: Path, summary: Summary) -> None:

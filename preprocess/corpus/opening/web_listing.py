@@ -26,6 +26,7 @@ from preprocess.corpus.opening.bucket import Bucket, stopping_at_faults
 from preprocess.corpus.opening.ours import listing_in
 from preprocess.corpus.reading import Reading
 from preprocess.corpus.settings import SourceSettings
+from preprocess.corpus.side_files.own_file import PLAIN_SUFFIXES
 from preprocess.errors import CorpusError
 from preprocess.io import addresses
 from preprocess.io.location import container_of
@@ -33,7 +34,6 @@ from preprocess.util.paths import STATE_FOLDER
 
 _TRIED, _TRIED_FOR_TEXT = 3, 32  # rows that show how a listing's files are named
 _EXTENSIONS = AUDIO_EXTENSIONS[:6]  # for a name that has none
-_TRANSCRIPTS = (".normalized.txt", ".txt", ".lab")
 _TIMED_TEXTS = (".srt", ".vtt", ".json", ".TextGrid")
 _ABSENT = (errno.ENOENT, errno.EACCES)  # a bucket that may not be listed refuses the names that it lacks
 
@@ -67,7 +67,7 @@ def ask_for_listed_files(listing: Path, settings: SourceSettings) -> None:
 def _companions(name: str) -> list[str]:
     """The files that a format may read beside the one that is given."""
     if is_audio_name(name):
-        return [without_extension(name) + suffix for suffix in (*_TRANSCRIPTS, *_TIMED_TEXTS)]
+        return [without_extension(name) + suffix for suffix in (*PLAIN_SUFFIXES, *_TIMED_TEXTS)]
     if name in KALDI_FILES:
         return [*KALDI_FILES, "text"]
     if name.endswith(".tsv"):
@@ -100,7 +100,7 @@ class _WebFolder:
                 has_text |= item.text is not None
         found = self._ask_for_audio(names)
         stems = [without_extension(name) for name in found if not has_text and is_audio_name(name)]
-        for suffix in _TRANSCRIPTS:
+        for suffix in PLAIN_SUFFIXES:
             if self.ask([stem + suffix for stem in stems[:_TRIED_FOR_TEXT]]):
                 self.ask([stem + suffix for stem in stems])
                 break

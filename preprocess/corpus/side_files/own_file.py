@@ -21,7 +21,8 @@ from preprocess.errors import CorpusError
 from preprocess.util.wording import shortened
 
 # After the recording's name, the first to be used first.
-SUFFIXES = (".normalized.txt", ".txt", ".lab", ".original.txt", ".trn", *cues.SUBTITLES, ".stm", ".json", ".tsv")
+PLAIN_SUFFIXES = (".normalized.txt", ".txt", ".lab")  # the only ones that are sought beside a listing's files
+SUFFIXES = (*PLAIN_SUFFIXES, ".original.txt", ".trn", *cues.SUBTITLES, ".stm", ".json", ".tsv")
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-[A-Za-z]{2,4})?$")  # as in talk.en.vtt
 _TIMED, _FIRST_TIMED = re.compile(r"[\d.]+\s+[\d.]+\s+\S"), re.compile(r"0(\.0*)?\s+(\d{4,}|\d+\.\d+)\s")
 _NO_FIELDS = {name for role in ("audio", "id", "offset", "end", "duration", "split") for name in NAMES[role].split()}

@@ -25,7 +25,8 @@ def spoken_cues(cues: Sequence[Cue]) -> list[Cue]:
         if cue.end > cue.start and not is_overfull(cue):
             by_times.setdefault((cue.start, cue.end), cue)
     ordered = sorted(by_times.values(), key=lambda cue: (cue.start, -cue.end))
-    spoken = [cue for n, cue in enumerate(ordered) if not (n + 2 < len(ordered) and ordered[n + 2].end <= cue.end)]
+    titles = {cue for cue, two_later in zip(ordered, ordered[2:], strict=False) if two_later.end <= cue.end}
+    spoken = [cue for cue in ordered if cue not in titles]
     # A cue may stay on the screen after the next has come.
     return [x._replace(end=min(x.end, y.start)) for x, y in pairwise(spoken)] + spoken[-1:]
 

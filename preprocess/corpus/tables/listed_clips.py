@@ -11,12 +11,11 @@ from preprocess.corpus.locating.folder_names import split_and_speaker
 from preprocess.corpus.locating.locate import locate
 from preprocess.corpus.reading import ListingState, Reading
 from preprocess.corpus.settings import SourceSettings
-from preprocess.corpus.side_files.own_file import add_text
+from preprocess.corpus.side_files.own_file import PLAIN_SUFFIXES, add_text
 from preprocess.corpus.splits import split_in, split_named
 from preprocess.corpus.tables.times import in_seconds
 
 _SAMPLE = 32
-_SIDE_FILES = (".normalized.txt", ".txt", ".lab")
 
 
 def listed_clips(form: Format, listing: Path, top: Path, settings: SourceSettings, reading: Reading) -> Iterator[Item]:
@@ -55,7 +54,7 @@ def _with_speaker_from_folder(item: Item) -> Item:
 
 def _suffix_of_side_files(sample: list[Item], listing: Path) -> str | None:
     stems = [without_extension(item.source) for item in sample if not item.problem and item.text is None]
-    return next((x for x in _SIDE_FILES if any(listing.named(stem + x).is_file() for stem in stems)), None)
+    return next((x for x in PLAIN_SUFFIXES if any(listing.named(stem + x).is_file() for stem in stems)), None)
 
 
 def _with_side_file(item: Item, listing: Path, suffix: str, settings: SourceSettings, reading: Reading) -> Item:

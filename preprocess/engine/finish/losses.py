@@ -10,10 +10,10 @@ from preprocess.util import resources
 
 _MOST_UNFIT = 0.5  # the share that may be of no use to the recipe, as a clip is whose text is missing or wrong
 _LIMITS = {"too_long": "corpus.max_duration", "too_short": "corpus.min_duration"}
-Step = dict[str, Any]  # of the funnel
+_FunnelStep = dict[str, Any]
 
 
-def loss_in(funnel: Sequence[Step], settings: Settings) -> tuple[str, str] | None:
+def loss_in(funnel: Sequence[_FunnelStep], settings: Settings) -> tuple[str, str] | None:
     """A sentence on what is lost, and the reason of its rejects."""
     parts = list(_parts(funnel))
     for arrived, steps in parts:
@@ -31,7 +31,7 @@ def loss_in(funnel: Sequence[Step], settings: Settings) -> tuple[str, str] | Non
     return None
 
 
-def _parts(funnel: Sequence[Step]) -> Iterator[tuple[list[Step], Sequence[Step]]]:
+def _parts(funnel: Sequence[_FunnelStep]) -> Iterator[tuple[list[_FunnelStep], Sequence[_FunnelStep]]]:
     """For the recordings and then for their segments: the steps by which clips arrive, and all the steps."""
     starts = [n for n, x in enumerate(funnel) if x["step"].startswith(("found", "cut by "))]
     for start, stop in zip(starts, [*starts[1:], len(funnel)], strict=False):

@@ -110,7 +110,9 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
     jobs: list[Job] = []
     faults: list[str] = []
     first_reject = ""
-    while seconds < 3600 * stage.sample_hours and (items := candidates[tried:][: stage.sample_clips - len(jobs)]):
+    most_seconds = 3600 * stage.sample_hours
+    while seconds < most_seconds and tried < len(candidates) and len(jobs) < stage.sample_clips:
+        items = candidates[tried : tried + stage.sample_clips - len(jobs)]
         work.complete(pipeline, items)
         tried += len(items)
         ids = [pipeline.entry_prefix + item.id for item in items]
@@ -120,7 +122,7 @@ def _take_sample(sample: Sample, work: Work, root: Path) -> tuple[list[Job], int
                     faults.append(entry.reject.message)
                 elif entry and entry.reject:
                     first_reject = first_reject or entry.reject.message
-                elif entry and entry.facts and seconds < 3600 * stage.sample_hours:
+                elif entry and entry.facts and seconds < most_seconds:
                     jobs.append(Job(item, entry))
                     seconds += entry.facts.duration
     if len(faults) > tried / 2:  # the file would outlast the accident

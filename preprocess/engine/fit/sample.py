@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from preprocess.corpus.item import Item
-from preprocess.engine.job import span_of
+from preprocess.engine.job import samples_key
 from preprocess.engine.plan.clips import Clips
 from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.engine.recipe.recipe import Recipe
@@ -146,7 +146,7 @@ class Sample:
         listed = self.listed()
         items = listed if self.cutting else self.clips.of(self.pipeline, listed)
         for item in items:
-            state.append([item.id, span_of(item), [item.get(name) for name in fields]])
+            state.append([item.id, samples_key(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
         keys_of_each_release = zip(*([pipeline.key, *pipeline.former_keys] for pipeline in pipelines), strict=True)

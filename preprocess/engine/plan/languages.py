@@ -3,13 +3,13 @@
 from collections import Counter
 
 from preprocess.corpus.corpus import Corpus
-from preprocess.corpus.item import LANGUAGE_ORIGIN
+from preprocess.corpus.item import LANGUAGE, LANGUAGE_ORIGIN
 from preprocess.corrections.corrections import Corrections
 from preprocess.engine.recipe.identity import is_built_in
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.stages.api import Stage
-from preprocess.stages.api.languages import AUTO, LANGUAGE, Languages
+from preprocess.stages.api.languages import AUTO, Languages
 from preprocess.text.language import base_language, language_code
 from preprocess.util.wording import some_of
 

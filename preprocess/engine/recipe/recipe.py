@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from preprocess.corpus.item import LISTED_FIELDS, TEXT_ORIGIN, UNLISTED_FIELDS
+from preprocess.corpus.item import LANGUAGE, LISTED_FIELDS, TEXT_ORIGIN, UNLISTED_FIELDS
 from preprocess.dsp.grid import Grid
 from preprocess.engine.recipe.identity import code_identity, plain_settings, target_of
 from preprocess.engine.recipe.order import in_order, with_feeders
@@ -16,7 +16,7 @@ from preprocess.engine.recipe.steps import Kind, Step, step_of
 from preprocess.engine.settings import Settings
 from preprocess.errors import SettingsError
 from preprocess.stages.api import AudioStage, Context, Field, Stage, settings_of
-from preprocess.stages.api.languages import LANGUAGE, Languages
+from preprocess.stages.api.languages import Languages
 from preprocess.store.format.description import Info
 from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.rows import ROW_FIELDS, column_name

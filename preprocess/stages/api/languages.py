@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from preprocess.text.language import base_language, language_code
 
-AUTO, ENGLISH, LANGUAGE = "auto", "en", "language"
+AUTO, ENGLISH = "auto", "en"
 
 
 @dataclass(frozen=True)

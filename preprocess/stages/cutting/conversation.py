@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from preprocess.corpus.item import CUES, TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, CUES, TEXT_ORIGIN
 from preprocess.corpus.side_files.cues import Cue
 from preprocess.corpus.side_files.spoken import full_name, has_false_times, spoken_cues
 from preprocess.curation import speech
@@ -74,7 +74,9 @@ class WhoSaysWhat(ClipStage):
         if not has_false_times(listed) and (cues := spoken_cues(listed)):
             cues = [cue._replace(speaker=cue.speaker and full_name(cue.speaker, clip.id)) for cue in cues]
             return list(_of_cues(cues, heard or [], snapped(cues, sounding, clip[LEVEL]), who.sure))
-        if not heard or not clip.field("text") or (self.is_origin_listed and clip.field(TEXT_ORIGIN) == "model"):
+        if not heard or not clip.field("text"):
+            return heard
+        if self.is_origin_listed and clip.field(TEXT_ORIGIN) == BY_MODEL:
             return heard
         from preprocess.curation.words.given import from_book  # it loads Numba
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from preprocess.corpus.item import CUES, TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, CUES, HEARD, HEARD_CONFIDENCE, LANGUAGE, TEXT_ORIGIN, WORD_TIMES
 from preprocess.curation import speech
 from preprocess.curation.cutting import Limits, grouped, room_around
 from preprocess.curation.short_clips import as_one_clip
@@ -32,16 +32,12 @@ from preprocess.stages.api import (
     Stage,
     require_positive,
 )
-from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.cutting.conversation import HEARD_WORDS, WhoSaysWhat
 from preprocess.stages.cutting.cut import require_limits
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
 from preprocess.stages.cutting.voice_tracks import TRACKS
 from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, MAIN_VOICE, NAMES, TURNS, WhoSpeaks, speaker_inputs
-from preprocess.stages.transcription.listening import CONFIDENCE, HEARD
 from preprocess.store.format.rows import GUEST
-
-WORD_TIMES = "word_times"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +88,7 @@ class CutSpeech(SegmentStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        heard = [TEXT_ORIGIN, HEARD, CONFIDENCE, LANGUAGE] if self._is_heard else []
+        heard = [TEXT_ORIGIN, HEARD, HEARD_CONFIDENCE, LANGUAGE] if self._is_heard else []
         return [Field(name) for name in ("speaker", "text", WORD_TIMES, *heard)]
 
     @property
@@ -132,7 +128,7 @@ class CutSpeech(SegmentStage):
 
     def _given_text(self, clip: Clip) -> str:
         """Of the whole recording, unless it is a model's or subtitles have it."""
-        is_models = TEXT_ORIGIN in self._columns and clip.field(TEXT_ORIGIN) == "model"
+        is_models = TEXT_ORIGIN in self._columns and clip.field(TEXT_ORIGIN) == BY_MODEL
         return "" if is_models or clip.field(CUES) else clip.field("text") or ""
 
     def _divided(self, stretch: list[Word], recording: Recording) -> Iterator[tuple[Span, list[Word]]]:
@@ -178,8 +174,8 @@ def _heard_fields(words: Sequence[Word], heard: Sequence[Word], everywhere: Sequ
         heard = words
     languages = Counter(word.language for word in heard or everywhere)
     return {
-        TEXT_ORIGIN: "corpus" if all(word.is_given for word in words) else "model",
+        TEXT_ORIGIN: "corpus" if all(word.is_given for word in words) else BY_MODEL,
         HEARD: text_of(heard),
-        CONFIDENCE: confidence_of(heard),
+        HEARD_CONFIDENCE: confidence_of(heard),
         LANGUAGE: max(languages, key=languages.__getitem__, default=None),
     }

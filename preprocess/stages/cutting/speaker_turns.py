@@ -12,7 +12,7 @@ from preprocess.curation.speech import STEPS_PER_SECOND
 from preprocess.dsp.types import Array
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Output
 from preprocess.stages.cutting.linked_speakers import VOICES
-from preprocess.stages.cutting.voice_tracks import HEARD_FROM, Heard, heard_in
+from preprocess.stages.cutting.voice_tracks import HEARD_FROM, HeardChannel, heard_in
 from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, TURNS
 
 VECTORS = "voice_vectors"
@@ -72,7 +72,7 @@ class SpeakerTurns(ClipStage):
             VOICES: np.array(centres)[order],
         }
 
-    def _counts(self, heard: Sequence[Heard], vectors: Sequence[Array]) -> list[int | None]:
+    def _counts(self, heard: Sequence[HeardChannel], vectors: Sequence[Array]) -> list[int | None]:
         """Each channel has one of the ``count`` speakers, and the rest go where most voices are heard."""
         if not self.count or len(heard) == 1:
             return [self.count] * len(heard)

@@ -64,7 +64,7 @@ class VoiceTracks(ClipStage):
         return segmentation.voice_tracks(pieces, Path(self.file), len(clip[LEVEL]))
 
 
-class Heard(NamedTuple):
+class HeardChannel(NamedTuple):
     """The mix, or one person's channel."""
 
     channel: int
@@ -75,11 +75,11 @@ class Heard(NamedTuple):
     owners: Array  # the number of each probe's utterance
 
 
-def heard_in(clip: Clip) -> Iterator[Heard]:
+def heard_in(clip: Clip) -> Iterator[HeardChannel]:
     """Those in which anyone speaks, for a stage whose inputs include ``HEARD_FROM``."""
     for channel, tracks, level in zip(clip[TRACK_CHANNELS].tolist(), clip[TRACKS], clip[TRACK_LEVELS], strict=True):
         if utterances := find_utterances(tracks, level, clip[SPEECH]):
-            yield Heard(channel, tracks, level, utterances, *find_probes(utterances, tracks, clip[SPEECH]))
+            yield HeardChannel(channel, tracks, level, utterances, *find_probes(utterances, tracks, clip[SPEECH]))
 
 
 def pieces_of(clip: Clip, channel: int, size: int) -> Iterator[Samples]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from preprocess.curation.roster import own_name
 from preprocess.curation.speech import STEPS_PER_SECOND
 from preprocess.dsp.types import Array
 from preprocess.stages.api import Clip, Context
@@ -45,4 +46,4 @@ class WhoSpeaks:
         """None where speakers are not told apart."""
         if NAMES in self._inputs:
             return str(json.loads(self._clip[NAMES].item())[speaker])
-        return f"{self._clip.id}/speaker{speaker + 1}" if self._inputs else None
+        return own_name(self._clip.id, speaker) if self._inputs else None

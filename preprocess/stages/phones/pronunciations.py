@@ -9,10 +9,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from preprocess.corpus.item import LANGUAGE
 from preprocess.dsp.types import Array
 from preprocess.errors import ClipError, CorpusError
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require
-from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.stages.api.languages import AUTO, ENGLISH
 from preprocess.stages.phones.unknown_words import UnknownWords
 from preprocess.store.format.rows import NO_TEXT
 from preprocess.text import espeak, extra

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from preprocess.corpus.item import LANGUAGE
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Field, Output, setting
-from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
+from preprocess.stages.api.languages import AUTO, ENGLISH
 from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words

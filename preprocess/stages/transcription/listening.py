@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from preprocess.audio.resample import resampled_pieces
+from preprocess.corpus.item import HEARD, HEARD_CONFIDENCE, LANGUAGE
 from preprocess.curation import speech
 from preprocess.curation.cutting import covered
 from preprocess.curation.words.hearing import Hearing, Window, hear
@@ -21,14 +22,13 @@ from preprocess.dsp.segments import quietest_cuts
 from preprocess.errors import ClipError
 from preprocess.models.recognition import whisper_vocabulary
 from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
-from preprocess.stages.api.languages import AUTO, LANGUAGE
+from preprocess.stages.api.languages import AUTO
 from preprocess.stages.encoders.model import ModelStage
 from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.util.cores import cores_for_models
 from preprocess.util.extras import require_extra
 
-HEARD, CONFIDENCE = "heard", "heard_confidence"
 DEFAULT_MODEL = "openai/whisper-small"
 LONGEST = 30.0  # seconds that Whisper hears at once
 _SPEECH, _NO_VOICE = 0.5, 0.15  # probabilities by Silero VAD
@@ -92,7 +92,7 @@ class Listening(ModelStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return [Field(name, ignores=GRID_SETTINGS) for name in (HEARD, CONFIDENCE, LANGUAGE)]
+        return [Field(name, ignores=GRID_SETTINGS) for name in (HEARD, HEARD_CONFIDENCE, LANGUAGE)]
 
     def seconds_per_batch(self, device: str) -> float:
         return self.batch_seconds or (360.0 if device == "cpu" else 1500.0)
@@ -151,10 +151,11 @@ class Listening(ModelStage):
         # Some models, such as large-v3-turbo, never say that there is no speech, and write "you" or "Thank you."
         if clip.has_no_voice and len(text_of(words)) <= _LONGEST_MADE_UP:
             words = []
-        languages = Counter(x.language for x in [x for x in hearings if x.words] or hearings)
+        with_words = [x for x in hearings if x.words]
+        languages = Counter(x.language for x in with_words or hearings)
         return {
             HEARD: None if any(x.has_loop for x in hearings) else text_of(words),
-            CONFIDENCE: confidence_of(words),
+            HEARD_CONFIDENCE: confidence_of(words),
             LANGUAGE: clip.language or languages.most_common(1)[0][0],
         }
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from preprocess.audio.resample import resampled_pieces
 from preprocess.curation import speech
 from preprocess.curation.cutting import covered
 from preprocess.curation.words import windows
@@ -20,6 +19,7 @@ from preprocess.dsp.types import Array
 from preprocess.stages.api import GRID_SETTINGS, Clip, Output
 from preprocess.stages.cutting.conversation import HEARD_WORDS
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
+from preprocess.stages.cutting.voice_tracks import MIX, pieces_of
 from preprocess.stages.cutting.who_speaks import WhoSpeaks
 from preprocess.stages.transcription.listening import LONGEST, Listening
 
@@ -80,6 +80,6 @@ class RecordingWords(Listening):
             own = [speaker for speaker in who.speakers if who.channel(speaker) == channel]
             turns, sure = (x[np.isin(x[:, 2], own)] for x in (who.all, who.sure))
             planned = windows.packed(windows.floor_of(turns, sure, level), sounding, level)
-            blocks = clip.blocks() if channel is None else ((x[channel], rate) for x, rate in clip.channel_blocks())
-            for packed, samples in windows.with_samples(planned, resampled_pieces(blocks, speech.RATE, speech.PIECE)):
+            pieces = pieces_of(clip, MIX if channel is None else channel, speech.PIECE)
+            for packed, samples in windows.with_samples(planned, pieces):
                 yield packed, Window(samples, packed.sounding, token).part(0, len(packed.places))

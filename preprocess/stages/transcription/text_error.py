@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-from preprocess.corpus.item import TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, HEARD, LANGUAGE, TEXT_ORIGIN
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Context, Output, Stage, require, setting
 from preprocess.stages.api.fields import Check
-from preprocess.stages.api.languages import LANGUAGE
 from preprocess.stages.cutting.conversation import HEARD_WORDS
-from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, Listening
+from preprocess.stages.transcription.listening import DEFAULT_MODEL, Listening
 from preprocess.text import extra
 from preprocess.text.language import language_code
 from preprocess.text.letters import sounds
@@ -62,7 +61,7 @@ class TextError(ClipStage):
     def compute(self, clip: Clip) -> dict[str, Any]:
         from rapidfuzz.distance import Levenshtein
 
-        is_models = self.has_own_texts and clip.field(TEXT_ORIGIN) == "model"
+        is_models = self.has_own_texts and clip.field(TEXT_ORIGIN) == BY_MODEL
         if not clip.field("text") or (is_models and clip.field("text") == clip.field(HEARD)):
             return {ERROR: None}
         language = language_code(clip.field(LANGUAGE) or "") or ""

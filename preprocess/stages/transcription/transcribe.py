@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, HEARD, HEARD_CONFIDENCE, LANGUAGE, RECORDING_TEXT, TEXT_ORIGIN, WORD_TIMES
 from preprocess.errors import ClipError
 from preprocess.stages.api import (
     GRID_SETTINGS,
@@ -20,11 +20,9 @@ from preprocess.stages.api import (
     require,
     setting,
 )
-from preprocess.stages.api.languages import LANGUAGE
-from preprocess.stages.cutting.cut_speech import WORD_TIMES
 from preprocess.stages.cutting.speech import SPEECH
 from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, speaker_inputs
-from preprocess.stages.transcription.listening import CONFIDENCE, HEARD, Listening
+from preprocess.stages.transcription.listening import Listening
 from preprocess.stages.transcription.recording_words import RecordingWords
 from preprocess.stages.transcription.unmatched import PASSAGES, Unmatched
 from preprocess.store.format.rows import NO_SPEECH
@@ -81,7 +79,7 @@ class ChosenText(ClipStage):
 
     @property
     def fields(self) -> Sequence[str]:
-        names = ["text", HEARD, CONFIDENCE, LANGUAGE]
+        names = ["text", HEARD, HEARD_CONFIDENCE, LANGUAGE]
         if self.cuts:
             names.append(RECORDING_TEXT)
         if self.is_origin_listed:
@@ -101,7 +99,7 @@ class ChosenText(ClipStage):
         if (given := clip.field("text") or "").strip():
             origin = clip.field(TEXT_ORIGIN) if self.is_origin_listed else None
             spans = [list(x.span) for x in _book(whole, language).find(given) if x.span] if whole else None
-            if self.cuts and origin == "model":
+            if self.cuts and origin == BY_MODEL:
                 self._require_sure(clip)
             return {"text": given, TEXT_ORIGIN: origin or "corpus", PASSAGES: spans}
         if heard is None:
@@ -116,12 +114,12 @@ class ChosenText(ClipStage):
         text = ("" if language in UNSPACED_LANGUAGES else " ").join(part.text for part in parts)
         return {
             "text": text if passages else heard,
-            TEXT_ORIGIN: "corpus" if is_from_book else "model",
+            TEXT_ORIGIN: "corpus" if is_from_book else BY_MODEL,
             PASSAGES: passages,
         }
 
     def _require_sure(self, clip: Clip) -> None:
-        if (confidence := clip.field(CONFIDENCE) or 0.0) < self.min_confidence:
+        if (confidence := clip.field(HEARD_CONFIDENCE) or 0.0) < self.min_confidence:
             raise ClipError(
                 "unsure",
                 f"The model may have made up {shortened(clip.field(HEARD), 40)!r} for {clip.id}: its confidence is "

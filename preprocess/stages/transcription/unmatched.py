@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from preprocess.corpus.item import RECORDING_TEXT, TEXT_ORIGIN
+from preprocess.corpus.item import BY_MODEL, RECORDING_TEXT, TEXT_ORIGIN
 from preprocess.stages.api import SummaryStage
 from preprocess.store.directory import Directory
 from preprocess.store.format.info import to_json_line
@@ -67,5 +67,5 @@ def _not_heard(text: str, rows: list[Row]) -> Iterator[Row]:
 
 
 def _not_in_text(rows: list[Row]) -> Iterator[Row]:
-    for row in (row for row in rows if row[TEXT_ORIGIN] == "model"):
+    for row in (row for row in rows if row[TEXT_ORIGIN] == BY_MODEL):
         yield {"kind": NOT_IN_TEXT, **{name: row[name] for name in ("source", "offset", "text", "id")}}

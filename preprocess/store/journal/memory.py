@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from preprocess.corpus.item import TEXT_ORIGIN, VARIANT_MARK
+from preprocess.corpus.item import BY_MODEL, TEXT_ORIGIN, VARIANT_MARK
 from preprocess.corpus.packed.hidden import Known, Memory
 from preprocess.io.containers import suffix_of
 from preprocess.io.location import container_of
@@ -75,7 +75,7 @@ def _is_derived(clip_id: str, sources: dict[str, str], recordings: dict[str, str
 
 
 def _has_own_text(row: dict[str, Any]) -> bool:
-    return bool(row.get("text")) and row.get(TEXT_ORIGIN) != "model"
+    return bool(row.get("text")) and row.get(TEXT_ORIGIN) != BY_MODEL
 
 
 def rows_in(path: Path) -> Iterator[dict[str, Any]]:
