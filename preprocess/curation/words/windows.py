@@ -71,7 +71,8 @@ def _filled(phrases: Sequence[Span], sounding: Array) -> list[Sequence[Span]]:
     is_kept = [_is_short_pause(before[1], after[0], sounding) for before, after in pairwise(phrases)] + [False]
     costs, stops = [0.0] * (len(phrases) + 1), [0] * len(phrases)  # of the best division from each phrase on
     for first in reversed(range(len(phrases))):
-        length, choices = 2 * _MARGIN, []
+        length = 2 * _MARGIN
+        choices: list[tuple[float, int]] = []
         for last in range(first, len(phrases)):
             length += phrases[last][1] - phrases[last][0]
             if length > _LONGEST and choices:
