@@ -13,10 +13,11 @@ from preprocess.text import extra
 from preprocess.text.front_end import is_english, pronounced_words
 from preprocess.text.language import base_language, language_code
 from preprocess.text.spoken import spelling, spoken_form
+from preprocess.util.unspaced import UNSPACED_LANGUAGES
 
 _SAMPLED_CLIPS, _SAMPLED_CHARACTERS = 200, 1000
 _MOST_UNKNOWN = 0.15  # of the words of English text, in the English dictionary
-_UNSPACED = ("zh", "yue", "ja", "th")
+_NUMBERS_UNSPACED = (*UNSPACED_LANGUAGES, "ko")  # in Korean, a counter or particle stays on its number
 _ENDS_SENTENCE = re.compile(r"(etc|\d\s?[ap]\.?m)\.$")  # before a capital, unlike a title's full stop
 
 
@@ -70,15 +71,16 @@ def spelled_out(text: str, language: str) -> str:
     for (start, end), group in groupby(spoken_form(text, language), lambda word: (word.start, word.end)):
         words = list(group)
         written, spoken = text[start:end], [word.word.rstrip(".") for word in words]
-        if not words[0].is_spoken_out or words[0].unknown or _letters(spelling(written)) == _letters("".join(spoken)):
+        is_sure = words[0].is_spoken_out and not words[0].unknown
+        if not is_sure or _letters(spelling(written)) == _letters("".join(spoken)):
             continue
         result += text[position:start]
         phrase = _in_case(spoken, written, words[0].cue, text, is_first=not _letters(result))
         before = " " if result[-1:].isalnum() else ""
         after = " " if text[end : end + 1].isalnum() else ""
-        if base_language(language) in _UNSPACED:
+        if base_language(language) in UNSPACED_LANGUAGES:
             phrase = phrase.replace(" ", "")
-        if base_language(language) in (*_UNSPACED, "ko"):  # in Korean, a counter or particle stays on its number
+        if base_language(language) in _NUMBERS_UNSPACED:
             before = after = ""
         if _ENDS_SENTENCE.search(written) and text[end:].lstrip()[:1].isupper():
             after = "."
@@ -100,4 +102,5 @@ def _in_case(spoken: list[str], written: str, cue: str, text: str, *, is_first: 
     if text.isupper():
         return phrase.upper()
     has_capital = written[:2].istitle() and written[:2].isalpha() and not written[-1].isdecimal()
-    return phrase[0].upper() + phrase[1:] if has_capital or (is_first and not text.islower()) else phrase
+    opens_the_text = is_first and not text.islower()
+    return phrase[0].upper() + phrase[1:] if has_capital or opens_the_text else phrase
