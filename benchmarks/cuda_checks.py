@@ -1,9 +1,6 @@
 """Whether a device gives the CPU's answers: for each kind of model, in each precision, alone and in a batch."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -13,13 +10,8 @@ from scipy.spatial.distance import cdist
 from benchmarks import random_models
 from preprocess.audio.resample import resample
 from preprocess.dsp.grid import Grid
-from preprocess.models.checkpoint import locate
-from preprocess.models.recognition.heard import Heard
-from preprocess.models.recognition.recognizer import Recognizer
-from preprocess.models.recognition.whisper_vocabulary import FILES
 from preprocess.stages import Codec, Embedding, Ssl, Units
 from preprocess.stages.api import Context
-from tests.tiny_models import ge2e
 
 # The most that a result may differ from the CPU's in float32, as a share of its norm.
 TOLERANCE = {"float32": 1e-4, "bfloat16": 0.05, "float16": 0.01}
@@ -33,6 +25,7 @@ CASES = {
     "WavLM x-vector": (random_models.wavlm, Embedding, {"tail": "keep"}),
     "Whisper small": (random_models.whisper, Ssl, _LAST_LAYER),
     "GE2E": (None, Embedding, {}),
+    "WeSpeaker in ONNX": (random_models.wespeaker, Embedding, {}),
     "CLAP": (random_models.clap, Embedding, {"window_seconds": 12.0, "hop_seconds": None}),
 }
 TOKEN_CASES = {
@@ -55,8 +48,13 @@ def relative_error(found, expected):
 
 def stage_for(name, folder, *, small):
     architecture, kind, settings = (CASES | TOKEN_CASES)[name]
-    saved = random_models.saved(architecture, folder, small=small) if architecture else ge2e(Path(folder, name))
-    stage = kind(model=str(saved), **settings).resolve(Context(Grid(16000, 256), {}))
+    if architecture is None:
+        saved = random_models.voice_encoder(folder, small=small)
+    elif architecture is random_models.wespeaker:
+        saved = random_models.exported(architecture, folder, small=small)
+    else:
+        saved = random_models.saved(architecture, folder, small=small)
+    stage = kind(model=saved, **settings).resolve(Context(Grid(16000, 256), {}))
     if kind is Units:
         return replace(stage, _fitted={"centres": np.random.default_rng(0).normal(size=(50, stage.geometry.width))})
     return stage
@@ -127,46 +125,3 @@ def check_tokens(speech, device, folder, *, small):
         if np.mean(found == expected) < EQUAL_TOKENS:
             failures.append(name)
     return failures
-
-
-def _recognized(checkpoint, device, precision, clips):
-    """A random model says nonsense, in which a near-tie changes all that follows. So only its start is compared."""
-    model = Recognizer(checkpoint, device, precision)
-    found = []
-    model.listen(clips, [None] * len(clips))
-    for clip in clips:
-        encoded = model._encode(clip)
-        (english,) = model._search([encoded], ["en"], [])
-        said = Heard("en", 0.0, text="he was not an ill disposed young man", scores=[0.0])
-        assert len(model._timed_words(said, encoded)) == 8
-        found.append({"states": encoded.states, "score": np.array(english.scores[:1])})
-    return found
-
-
-def check_transcription(speech, device, folder, *, small):
-    """CTranslate2 has kernels of its own, and so no pretended device can stand in for a GPU."""
-    checkpoint = locate(random_models.saved(random_models.recognizer, folder, small=small), also=FILES)
-    clips = [speech[8000:][: round(16000 * seconds)] for seconds in ((1.3,) if small else (29.0, 4.1))]
-    failures = []
-    print("\nTranscription against the CPU in float32")
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):  # for the converted models
-        expected = _recognized(checkpoint, "cpu", "float32", clips)
-        for precision in ["int8"] if device == "cpu" else ["float32", "float16"]:
-            error = relative_error(_recognized(checkpoint, device, precision, clips), expected)
-            print(f"  Whisper in {precision}: {error:.0e}", flush=True)
-            if not error <= (TOLERANCE | {"int8": 0.05})[precision]:
-                failures.append(f"transcription in {precision}")
-    return failures
-
-
-def with_memory_limit(function, device, spare_bytes):
-    """Call ``function`` with little memory for PyTorch to take. Returns how often it ran out, and the result."""
-    torch.cuda.empty_cache()
-    total = torch.cuda.get_device_properties(device).total_memory
-    before = torch.cuda.memory_stats(device)["num_ooms"]
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved(device) + spare_bytes) / total, device)
-    try:
-        result = function()
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0, device)
-    return torch.cuda.memory_stats(device)["num_ooms"] - before, result

@@ -56,12 +56,12 @@ def speech_encoder(folder, name="Wav2Vec2ForCTC", seed=0, **settings):
     return ge2e(Path(folder), seed)
 
 
-def ge2e(folder, seed=0):
+def ge2e(folder, seed=0, hidden=16, width=32):
     """The ssl stage takes it from the folder of its encoder, and so downloads nothing."""
     import torch
 
     torch.manual_seed(seed)
-    layers = {"lstm": torch.nn.LSTM(40, 16, 3), "linear": torch.nn.Linear(16, 32)}
+    layers = {"lstm": torch.nn.LSTM(40, hidden, 3), "linear": torch.nn.Linear(hidden, width)}
     network = torch.nn.ModuleDict(layers)
     for name, parameter in network.named_parameters():  # or the biases would drown the sound
         parameter.data *= 0.1 if "bias" in name else 4

@@ -19,7 +19,7 @@ from preprocess.curation.words.scripts import in_one_script
 from preprocess.curation.words.word import confidence_of, text_of
 from preprocess.dsp.segments import quietest_cuts
 from preprocess.errors import ClipError
-from preprocess.models.recognition import whisper_vocabulary
+from preprocess.models.recognition import gpu, whisper_vocabulary
 from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
 from preprocess.stages.api.languages import AUTO, LANGUAGE
 from preprocess.stages.encoders.model import ModelStage
@@ -98,6 +98,7 @@ class Listening(ModelStage):
         return self.batch_seconds or (360.0 if device == "cpu" else 1500.0)
 
     def load(self, device: str) -> Any:
+        device = gpu.usable_device(device)  # before CTranslate2 is imported
         from preprocess.models.recognition.recognizer import Recognizer
 
         return Recognizer(self.checkpoint, device, self.precision, cores_for_models())
