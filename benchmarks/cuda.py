@@ -14,6 +14,8 @@ import logging
 import os
 import tempfile
 import time
+import traceback
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,30 +31,44 @@ from benchmarks.harness import REPO, machine
 from preprocess import load_audio
 from preprocess.models.recognition import gpu
 
+_PRETENDED_HOURS = 0.008
 
-def check_and_time(speech, work, device, arguments):
-    """Yields what has failed."""
-    small = arguments.small
-    gpu.usable_device(device)  # before the CPU's Whisper imports CTranslate2
-    model = arguments.model or random_models.saved(random_models.wav2vec2, work, small=small)
+
+def parts(speech, work, device, arguments):
+    """Functions that print their figures and return what has failed."""
+    precision, seconds = arguments.precision, arguments.hours * 3600
+    model = arguments.model or random_models.saved(random_models.wav2vec2, work, small=arguments.small)
     if arguments.only != "speed":
         for check in check_models, check_tokens, check_transcription:
-            yield from check(speech, device, work, small=small)
-        yield from check_curate(device, work, small=small)
+            yield partial(check, speech, device, work)
+        yield partial(check_curate, device, work)
         if device != "cpu":
-            yield from check_recovery(speech, model, device, work, small=small)
+            yield partial(check_recovery, speech, model, device, work)
     if arguments.only != "checks":
-        print("\nWhole processes, with starting and loading the models")
-        seconds = arguments.hours * 3600
-        yield from time_tts(speech, model, device, arguments.precision or "float32", work, seconds, small=small)
+        yield partial(time_tts, speech, model, device, precision or "float32", work, seconds)
         usual = "float32" if device == "cpu" else "float16"
-        time_curate(device, arguments.precision or usual, work, seconds / 2, small=small)
+        yield partial(time_curate, device, precision or usual, work, seconds / 4)
+
+
+def failures_of(parts, *, small):
+    """A part that raises does not keep the later ones from running."""
+    failures = []
+    for part in parts:
+        started = time.perf_counter()
+        try:
+            failures += part(small=small)
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            failures.append(f"{part.func.__name__}, with the error above")
+        torch.cuda.empty_cache()  # for the processes that are timed
+        print(f"  ({time.perf_counter() - started:.0f} s)", flush=True)
+    return failures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cuda:0")
-    parser.add_argument("--hours", type=float, default=4, help="for tts; curate gets half as many")
+    parser.add_argument("--hours", type=float, default=4, help="for tts; curate gets a quarter")
     parser.add_argument("--precision", choices=TOLERANCE, help="of the timed runs; by default each recipe's own")
     parser.add_argument("--model")
     parser.add_argument("--only", choices=["checks", "speed"])
@@ -74,14 +90,18 @@ def main():
         os.environ.setdefault("HF_HOME", HF_HOME)  # which would move with the next
         os.environ["XDG_CACHE_HOME"] = folder  # for the converted models
         if device == "pretended":
-            from benchmarks.pretended_checks import check_on_a_pretended_device
+            from benchmarks.pretended_checks import DEVICE, check_planted, standing_in
 
-            failures = check_on_a_pretended_device(speech, Path(folder))
+            arguments.small, arguments.hours = True, _PRETENDED_HOURS
+            with standing_in():
+                planted = partial(check_planted, speech, Path(folder))
+                failures = failures_of([*parts(speech, Path(folder), DEVICE, arguments), planted], small=True)
         else:
-            failures = list(check_and_time(speech, Path(folder), device, arguments))
+            gpu.usable_device(device)  # before the CPU's Whisper imports CTranslate2
+            failures = failures_of(parts(speech, Path(folder), device, arguments), small=arguments.small)
     print(f"\nAll this took {time.perf_counter() - started:.0f} s.")
     if failures:
-        raise SystemExit(f"These differ from the CPU: {'; '.join(failures)}.")
+        raise SystemExit(f"These failed: {'; '.join(failures)}.")
 
 
 if __name__ == "__main__":

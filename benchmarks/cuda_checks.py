@@ -46,6 +46,11 @@ def relative_error(found, expected):
     return float(np.max(errors))
 
 
+def device_setting(device):
+    """A run knows the pretended device as a GPU."""
+    return f"device={device.replace('pretended', 'cuda')}"
+
+
 def stage_for(name, folder, *, small):
     architecture, kind, settings = (CASES | TOKEN_CASES)[name]
     if architecture is None:

@@ -9,7 +9,7 @@ import soundfile
 import transformers
 
 from benchmarks import random_models
-from benchmarks.cuda_checks import TOLERANCE, relative_error
+from benchmarks.cuda_checks import TOLERANCE, device_setting, relative_error
 from preprocess import load_audio, run
 from preprocess.dsp.grid import Grid
 from preprocess.stages import Transcribe
@@ -42,6 +42,7 @@ def curate_settings(folder, *, small):
         f"stages.transcribe.model={random_models.saved(random_models.recognizer, folder, small=small)}",
         f"stages.check.model={random_models.saved(random_models.recognizer, folder, small=small)}",
         "stages.transcribe.retries=0",  # the words' random times would look like speech that was passed over
+        "keep.max.speaking_rate=null",  # it says as much in a short window
         "max_failed=0",
     )
 
@@ -56,7 +57,7 @@ def check_curate(device, folder, *, small):
     settings = *curate_settings(folder, small=small), "stages.transcribe.precision=float32", "workers=0"
     results = []
     for name, where in ("expected", "cpu"), ("found", device):
-        summary = run("curate", folder / "talk", folder / name, [*settings, f"device={where}"], quiet=True)
+        summary = run("curate", folder / "talk", folder / name, [*settings, device_setting(where)], quiet=True)
         arrays = {x: np.load(folder / name / f"uncut/0/{x}/0.npy") for x in ("speaker_turns", "speaker_voices")}
         results.append((arrays, [word["text"] for word in heard_words(folder / name)]))
     (expected, expected_words), (found, words) = results

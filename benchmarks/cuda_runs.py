@@ -10,7 +10,7 @@ import soundfile
 import torch
 
 from benchmarks import random_models
-from benchmarks.cuda_checks import TOLERANCE, relative_error
+from benchmarks.cuda_checks import TOLERANCE, device_setting, relative_error
 from benchmarks.cuda_curate import curate_settings, heard_words, load_recognizer, write_talks
 from benchmarks.harness import REPO, timed
 from preprocess import run
@@ -18,7 +18,7 @@ from preprocess.datasets import OfflineDataset
 
 _COMPARED = 12  # clips of each run of tts that are checked against the CPU
 _SPARE_BYTES = 1300 << 20  # enough for the model and one clip, and not for a batch
-_ONLY_THE_ENCODER = "~stages.audio", "~stages.mel", "~stages.energy", "~stages.pitch", "stages.ssl.speaker_output=null"
+_ONLY_THE_ENCODER = "~stages.audio", "~stages.mel", "~stages.energy", "~stages.pitch", "stages.ssl.speaker_model=null"
 
 
 def write_clips(speech, folder, seconds):
@@ -36,11 +36,10 @@ def write_clips(speech, folder, seconds):
     return lengths.sum() / 16000
 
 
-def tts_settings(model, folder, *, small):
+def tts_settings(model):
     return (
         f"stages.ssl.model={model}",
         "stages.ssl.layer=-1",  # the layer that the stock loop keeps
-        f"stages.ssl.speaker_model={random_models.voice_encoder(folder, small=small)}",
         "corpus.needs_text=false",
         "max_failed=0",
     )
@@ -62,14 +61,14 @@ def check_recovery(speech, model, device, work, *, small):
     """A run whose batches do not fit must still give every clip, and the right values."""
     corpus, out = work / "few", work / "recovered"
     write_clips(speech, corpus, 30 if small else 1100)
-    settings = *tts_settings(model, work, small=small), *_ONLY_THE_ENCODER, "stages.ssl.batch_seconds=2000"
+    settings = *tts_settings(model), *_ONLY_THE_ENCODER, "stages.ssl.batch_seconds=2000"
     expected = on_the_cpu(corpus, settings)
     torch.cuda.empty_cache()
     total = torch.cuda.get_device_properties(device).total_memory
     before = torch.cuda.memory_stats(device)["num_ooms"]
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved(device) + _SPARE_BYTES) / total, device)
     try:
-        summary = run("tts", corpus, out, [*settings, f"device={device}"], quiet=True)
+        summary = run("tts", corpus, out, [*settings, device_setting(device)], quiet=True)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0, device)
     times = torch.cuda.memory_stats(device)["num_ooms"] - before
@@ -81,7 +80,7 @@ def check_recovery(speech, model, device, work, *, small):
 def watched(device, *arguments):
     """The seconds that Python takes with these arguments, and in words how busy the device was, by nvidia-smi."""
     command = sys.executable, *arguments
-    if device == "cpu" or not shutil.which("nvidia-smi"):
+    if not device.startswith("cuda") or not shutil.which("nvidia-smi"):
         return timed(*command, cwd=REPO).seconds, "not measured"
     card = f"--id=GPU-{torch.cuda.get_device_properties(device).uuid}"
     query = "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=200"
@@ -97,7 +96,7 @@ def watched(device, *arguments):
 
 
 def _ours(recipe, corpus, out, device, *settings):
-    places = f"corpus.path={corpus}", f"output_dir={out}", f"device={device}"
+    places = f"corpus.path={corpus}", f"output_dir={out}", device_setting(device)
     return watched(device, "-m", "preprocess", f"+recipe={recipe}", *places, *settings)
 
 
@@ -108,9 +107,9 @@ def _stock(loop, corpus, out, model, device, *others):
 def _report(name, audio_seconds, ours, stock, note):
     (seconds, busy), (stock_seconds, stock_busy) = ours, stock
     print(
-        f"  {name}, {audio_seconds / 3600:.1f} h: {stock_seconds / seconds:.2f}x stock, {note}\n"
-        f"    ours: {audio_seconds / seconds:,.0f} times real time, device busy {busy}\n"
-        f"    stock: {audio_seconds / stock_seconds:,.0f} times real time, device busy {stock_busy}",
+        f"\n{name}, {audio_seconds / 3600:.1f} h, as whole processes: {stock_seconds / seconds:.2f}x stock, {note}\n"
+        f"  ours: {audio_seconds / seconds:,.0f} times real time, device busy {busy}\n"
+        f"  stock: {audio_seconds / stock_seconds:,.0f} times real time, device busy {stock_busy}",
         flush=True,
     )
 
@@ -119,12 +118,13 @@ def time_tts(speech, model, device, precision, work, seconds, *, small):
     """Print the speeds, and return the runs whose results were wrong."""
     corpus = work / "clips"
     seconds = write_clips(speech, corpus, seconds)
-    settings = tts_settings(model, work, small=small)
-    expected = on_the_cpu(corpus, settings)
+    settings = tts_settings(model)
+    speaker = f"stages.ssl.speaker_model={random_models.voice_encoder(work, small=small)}"
+    expected = on_the_cpu(corpus, [*settings, speaker])
     stock = _stock("encode", corpus, work / "stock-tts", model, device, precision)
     failures = []
-    for name, dropped in ("its encoder alone", _ONLY_THE_ENCODER), ("all of it", ()):
-        ours = _ours("tts", corpus, work / "tts", device, *settings, *dropped, f"stages.ssl.precision={precision}")
+    for name, others in ("its encoder alone", _ONLY_THE_ENCODER), ("all of it", [speaker]):
+        ours = _ours("tts", corpus, work / "tts", device, *settings, *others, f"stages.ssl.precision={precision}")
         error = relative_error(first_clips(work / "tts"), expected)
         shutil.rmtree(work / "tts")
         _report(f"tts in {precision}, {name}", seconds, ours, stock, f"error {error:.0e}")
@@ -145,3 +145,4 @@ def time_curate(device, precision, work, seconds, *, small):
     stock = _stock("transcribe", corpus, work / "stock-curate", model, device, precision, tokens)
     stock_tokens = len((work / "stock-curate/tokens.txt").read_text().split())
     _report(f"curate in {precision}", seconds, ours, stock, f"{tokens:,} tokens beside {stock_tokens:,}")
+    return [] if tokens else ["a run of curate"]

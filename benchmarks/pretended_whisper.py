@@ -11,7 +11,7 @@ import ctranslate2
 from ctranslate2 import DataType, Device
 
 from benchmarks.pretended import MIXED
-from preprocess.models.recognition import gpu
+from preprocess.models.recognition import conversion, gpu
 
 FETCHED = set()  # the kinds of value that have been brought to the CPU
 LEFT = set()  # the kinds that stay where they are, as if fetching them had been forgotten
@@ -86,12 +86,19 @@ def _supported(device, index=0):
     return {"float32", "float16", "bfloat16"} if device == "cuda" else _types_on(device, index)
 
 
+def _done_here(function, *_):
+    """A new process would take longer over its imports than over converting a small model."""
+    function()
+    return mock.Mock(wait=lambda: 0)
+
+
 @contextlib.contextmanager
 def standing_in():
     """Meanwhile, CTranslate2 knows PyTorch's pretended device as its first GPU."""
     with (
         mock.patch.multiple(ctranslate2, get_cuda_device_count=lambda: 1, get_supported_compute_types=_supported),
         mock.patch.object(ctranslate2.models, "Whisper", _model_on),
+        mock.patch.object(conversion, "start_process", _done_here),
         mock.patch.object(gpu, "usable_device", lambda device: _usable_device(device.replace("pretended", "cuda"))),
     ):
         yield

@@ -80,7 +80,7 @@ def _make_it_say(decoder, tokens):
     embeddings = decoder.embed_tokens.weight.data
     embeddings -= embeddings.mean(1, keepdim=True)
     scale = embeddings.shape[1] ** 0.5  # the length of a normalised state
-    embeddings *= _LOGIT / scale / embeddings.norm(dim=1, keepdim=True)
+    embeddings[:] = _LOGIT / scale * nn.functional.normalize(embeddings)
     decoder.embed_positions.weight.data[: len(tokens)] = 8 * scale * nn.functional.normalize(embeddings[tokens])
 
 

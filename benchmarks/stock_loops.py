@@ -28,7 +28,7 @@ def batches(spans, model, device, **options):
         return batch, inputs[extractor.model_input_names[0]]
 
     workers = {"num_workers": min(os.cpu_count(), 8), "multiprocessing_context": "fork"}
-    return torch.utils.data.DataLoader(spans, 32, collate_fn=padded, pin_memory=device != "cpu", **workers)
+    return torch.utils.data.DataLoader(spans, 32, collate_fn=padded, pin_memory="cuda" in device, **workers)
 
 
 def encode(lengths, out, model, device, dtype):

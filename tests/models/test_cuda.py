@@ -4,29 +4,30 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
-import numpy as np
 import pytest
 import torch
 
+from benchmarks.cuda import failures_of
 from benchmarks.cuda_checks import CASES, TOKEN_CASES
-from benchmarks.cuda_runs import check_recovery, watched
+from benchmarks.cuda_runs import watched
 from benchmarks.random_models import SAID
-from preprocess import PreprocessError, load_audio
+from preprocess import PreprocessError
 from preprocess.config.build import build_settings
 from preprocess.config.compose import compose
 from preprocess.config.overrides import parse
 from preprocess.engine.run import Run
 from preprocess.models.encoders.content import within_memory
-from preprocess.models.encoders.wav2vec2 import Wav2Vec2Encoder
 from preprocess.models.loading import inference
+from preprocess.models.recognition import network
 from preprocess.models.recognition.gpu import usable_device
 from tests.own_stages import add
 from tests.support import REPO, SAMPLE, environment, need, run
-from tests.tiny_models import speech_encoder
 
 
 def check(*arguments):
@@ -36,38 +37,26 @@ def check(*arguments):
     return result.stdout
 
 
-def test_every_model_takes_its_branches_for_a_gpu_on_a_pretended_one_which_catches_a_planted_tensor():
+def test_the_device_check_takes_all_its_branches_on_a_pretended_gpu_which_catches_a_planted_tensor_in_each_model():
     said = check("--device=pretended")
     assert all(f"{name}: float32" in said for name in CASES | TOKEN_CASES)
     assert said.count("3 of 3 caught") == len(CASES | TOKEN_CASES) - 1  # the model in ONNX has no tensors
     assert "Whisper in float16" in said
-    assert re.search(r"Transcription: ([12]) of \1 caught", said)
+    assert "Transcription: 2 of 2 caught" in said
     assert f"{len(SAID)} words, the same" in said
-
-
-def test_the_device_check_runs_on_a_gpu_and_its_timing_on_any_machine():
-    options = ["--device=cuda"] if torch.cuda.is_available() else ["--device=cpu", "--small", "--only=speed"]
-    said = check("--hours=0.006", *options)
+    assert re.search(r"Out of memory [1-9]", said)
     assert said.count("x stock") == 3
     assert f"{len(SAID)} tokens beside {len(SAID)}" in said
+    if torch.cuda.is_available():
+        assert check("--device=cuda", "--hours=0.01").count("x stock") == 3
 
 
-def test_the_check_of_running_out_of_memory_counts_the_batches_that_did_not_fit(tmp_path, monkeypatch):
-    fractions, stats, encode = [1.0], {"num_ooms": 0}, Wav2Vec2Encoder.encode
+def test_a_part_of_the_check_that_raises_fails_it_and_the_rest_still_runs():
+    def broken(small):
+        raise SystemExit("ended with status 1")
 
-    def with_room_for_one(self, waves, **options):
-        if fractions[-1] < 1 and len(waves) > 1:
-            stats["num_ooms"] += 1
-            raise torch.OutOfMemoryError
-        return encode(self, waves, **options)
-
-    monkeypatch.setattr(Wav2Vec2Encoder, "encode", with_room_for_one)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=8e10))
-    monkeypatch.setattr(torch.cuda, "memory_stats", lambda _: stats)
-    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda share, _: fractions.append(share))
-    speech = np.tile(load_audio(SAMPLE / "austen/0870.flac"), 3)
-    assert check_recovery(speech, speech_encoder(tmp_path / "model"), "cpu", tmp_path, small=True) == []
-    assert fractions[-1] == 1
+    parts = partial(broken), partial(lambda small: ["WavLM in float16"])
+    assert failures_of(parts, small=True) == ["broken, with the error above", "WavLM in float16"]
 
 
 @pytest.mark.parametrize(
@@ -90,33 +79,43 @@ def test_whisper_takes_the_cpu_and_says_so_where_its_library_has_no_gpu(monkeypa
     assert "Whisper runs on the CPU" in caplog.text
 
 
-@pytest.mark.parametrize("before", ["pass", "import ctranslate2"])
-def test_whisper_shares_the_cublas_of_pytorch_or_says_why_it_cannot(tmp_path, before):
+def test_whisper_shares_the_cublas_of_pytorch(tmp_path):
     """The loader's own log tells where each of the library's calls goes."""
-    if sys.platform != "linux" or platform.machine() != "x86_64":
-        return  # CTranslate2's other wheels have no such calls
+    need(sys.platform == "linux" and platform.machine() == "x86_64", "the wheel of CTranslate2 that has CUDA")
     need(shutil.which("gcc"), "gcc")
     libraries = Path(find_spec("ctranslate2").origin).parents[1] / "ctranslate2.libs"
     names = set(re.findall(rb"\0(cublas[A-Z]\w+)(?=\0)", next(libraries.glob("libctranslate2*")).read_bytes()))
     source = b"".join(b"int %s() { return 0; }" % name for name in names)
     subprocess.run(["gcc", "-shared", "-xc", "-o", tmp_path / "libcublas.so.13", "-"], input=source, check=True)
-    program = f"""
+    program = """
 import sys, types
 sys.modules["torch"] = types.SimpleNamespace(version=types.SimpleNamespace(cuda="13.0"))
-{before}
 from preprocess.stages import Transcribe
 from preprocess.models.recognition.gpu import usable_device
 usable_device("cuda:0")
 """
     variables = environment(LD_LIBRARY_PATH=str(tmp_path), LD_DEBUG="bindings", LD_DEBUG_OUTPUT=f"{tmp_path}/log")
-    result = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True)
+    subprocess.run([sys.executable, "-c", program], env=variables, check=True)
     log = "".join(path.read_text() for path in tmp_path.glob("log.*"))
     targets = re.findall(r"libctranslate2\S+ \S+ to \S+/(lib[a-z]+)\S+ \S+ normal symbol `cublas", log)
-    if before == "pass":
-        assert (result.returncode, set(targets)) == (0, {"libcublas"})
-    else:
-        assert set(targets) == {"libctranslate"}
-        assert "pip install nvidia-cublas-cu12" in result.stderr or "libcublas.so.12" in log
+    assert set(targets) == {"libcublas"}
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [
+        ("Library libcublas.so.12 is not found or cannot be loaded", "pip install nvidia-cublas-cu12$"),
+        ("Library cublas64_12.dll is not found or cannot be loaded", "pip install nvidia-cublas-cu12$"),
+        ("cuBLAS failed with status CUBLAS_STATUS_NOT_SUPPORTED", "PyTorch for CUDA 12"),
+    ],
+)
+def test_a_lack_of_cublas_is_named_when_whisper_loads(monkeypatch, error, remedy):
+    whisper = mock.Mock(n_mels=80, encode=mock.Mock(side_effect=RuntimeError(error)))
+    monkeypatch.setattr("ctranslate2.models.Whisper", lambda *_, **__: whisper)
+    monkeypatch.setattr("ctranslate2.get_supported_compute_types", lambda *_: {"float16"})
+    monkeypatch.setattr(network, "converted", lambda *_: "folder")
+    with pytest.raises(PreprocessError, match=remedy):
+        network.load(None, "cuda:0", "auto", 1)
 
 
 def test_a_long_clips_chunks_are_halved_until_they_fit():
