@@ -39,10 +39,15 @@ def standing_in():
         pretended_whisper.standing_in(),
         mock.patch.multiple(torch.cuda, **cuda),
         mock.patch.object(Wav2Vec2Encoder, "encode", encode_if_it_fits),
-        mock.patch("preprocess.engine.work.device.choose_device", lambda x, _: "cpu" if x == "cpu" else DEVICE),
+        mock.patch("preprocess.engine.work.device.choose_device", _chosen),
+        mock.patch("preprocess.engine.work.work.choose_device", _chosen),
         mock.patch("benchmarks.cuda_runs.timed", _timed_here),
     ):
         yield
+
+
+def _chosen(wanted, shard):
+    return "cpu" if wanted == "cpu" else DEVICE
 
 
 def _timed_here(python, flag, module, *arguments, cwd):

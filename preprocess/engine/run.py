@@ -40,10 +40,12 @@ from preprocess.engine.settings import Settings, ShardSettings
 from preprocess.engine.shards.claim import FINISHER, FITTER, claim, require_alone, shards_at_work
 from preprocess.engine.shards.divided import DIVIDED, DividedCorpus, save_divided
 from preprocess.engine.shards.shard import Division, Resolved
+from preprocess.engine.work.device import load_model
 from preprocess.engine.work.results import write_failure
 from preprocess.engine.work.tally import Tally
 from preprocess.engine.work.work import Work
 from preprocess.errors import CorpusError, SettingsError
+from preprocess.stages.api import DeviceStage
 from preprocess.store.format.info import read_info
 from preprocess.store.journal.memory import memory_of
 from preprocess.store.journal.writer import Writer
@@ -126,9 +128,17 @@ class Run:
                     if why := sample.why_fit():
                         require_alone(writer, f"stages.{sample.step.name} must be fitted ({why})")
                         work = Work(self.corpus, self.resolved, writer, show, mark.set_and_withdraw)
+                        self._try_the_gpu(work)
                         summary.cautions += fit(sample, why, work, writer)
                         _add_seconds(summary, work.seconds)
             self.recipe.use(sample.step, sample.read())
+
+    def _try_the_gpu(self, work: Work) -> None:
+        """A fit may hear every recording, so what a later model lacks is named before it."""
+        steps = (step for pipeline in self.recipe.pipelines for step in pipeline.steps)
+        doubtful = next((x for x in steps if isinstance(x.stage, DeviceStage) and x.stage._is_tried_first), None)
+        if doubtful and (device := work.device()) != "cpu":
+            load_model(doubtful, device)
 
     def _bring_up_to_date(self, pipeline: Pipeline, work: Work, summary: Summary) -> None:
         is_unchanged = self.unchanged.result(self.corpus, pipeline) if pipeline is self.recipe.final else None

@@ -15,6 +15,7 @@ import torch
 
 from benchmarks.cuda import failures_of
 from benchmarks.cuda_checks import CASES, TOKEN_CASES
+from benchmarks.cuda_curate import curate_settings
 from benchmarks.cuda_runs import watched
 from benchmarks.random_models import SAID
 from preprocess import PreprocessError
@@ -101,6 +102,11 @@ usable_device("cuda:0")
     assert set(targets) == {"libcublas"}
 
 
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return curate_settings(tmp_path_factory.mktemp("models"), small=True)
+
+
 @pytest.mark.parametrize(
     ("error", "remedy"),
     [
@@ -109,13 +115,16 @@ usable_device("cuda:0")
         ("cuBLAS failed with status CUBLAS_STATUS_NOT_SUPPORTED", "PyTorch for CUDA 12"),
     ],
 )
-def test_a_lack_of_cublas_is_named_when_whisper_loads(monkeypatch, error, remedy):
+def test_a_lack_of_cublas_is_named_before_any_recording_is_heard(tmp_path, monkeypatch, models, error, remedy):
     whisper = mock.Mock(n_mels=80, encode=mock.Mock(side_effect=RuntimeError(error)))
     monkeypatch.setattr("ctranslate2.models.Whisper", lambda *_, **__: whisper)
+    monkeypatch.setattr("ctranslate2.get_cuda_device_count", lambda: 1)
     monkeypatch.setattr("ctranslate2.get_supported_compute_types", lambda *_: {"float16"})
     monkeypatch.setattr(network, "converted", lambda *_: "folder")
+    monkeypatch.setattr("preprocess.engine.work.work.choose_device", lambda *_: "cuda:0")
     with pytest.raises(PreprocessError, match=remedy):
-        network.load(None, "cuda:0", "auto", 1)
+        run(SAMPLE, tmp_path / "out", *models, recipe="curate")
+    assert not list(tmp_path.rglob("*.npy"))
 
 
 def test_a_long_clips_chunks_are_halved_until_they_fit():

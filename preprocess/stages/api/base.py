@@ -112,6 +112,9 @@ class DeviceStage(Stage, ABC):
     It computes values, or beside ``AudioStage`` it replaces the audio. If it ``streams``, each batch is one ``Clip``.
     """
 
+    # On a GPU it is also loaded before any stage is fitted, since only loading shows whether it can run there.
+    _is_tried_first: ClassVar[bool] = False
+
     @abstractmethod
     def load(self, device: str) -> Any:
         """The model. Called once, and only if there is work for it."""

@@ -47,6 +47,7 @@ class Listening(ModelStage):
     """``heard`` is empty where the model hears no speech, and None where it goes round in a loop."""
 
     progress_label: ClassVar[str] = "transcribing"
+    _is_tried_first: ClassVar[bool] = True
 
     model: str = DEFAULT_MODEL
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"  # type: ignore[assignment]
