@@ -1,6 +1,7 @@
 """Corrections of segments, whose ids, bounds and speakers' names move with the settings."""
 
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -128,6 +129,25 @@ def test_a_name_stays_with_the_voice_when_the_models_names_move(corpus, out, cor
     assert {x[2] for x in clips(out).values()} == {"one"}
 
 
+@either_way
+def test_a_typed_name_follows_a_voice_whose_own_name_spells_its_accent_apart(corpus, out, correct):
+    first, second = "cafe\u0301/speaker1", "cafe\u0301/speaker2"  # as from a file on a Mac
+    cut(corpus, out, names=f"['{first}','{second}']")
+    correct(out, {"id": THIRD, "speaker": "caf\u00e9/speaker2"})
+    assert [clip[2] for clip in previewed(out).values()] == [first, second, second, second]
+    cut(corpus, out, names=f"['{second}','{first}']")
+    assert [clip[2] for clip in clips(out).values()] == [second, first, first, first]
+
+
+def test_voices_that_are_merged_before_any_run_share_a_split(corpus, out, tmp_path):
+    for folder, hertz in ("ann", 300), ("bob", 400):
+        record(corpus / folder / "talk.wav", 12, hertz)
+    type_in(out, {"rename": "b", "speaker": "a"})
+    for made, splits in (tmp_path / "apart", 2), (out, 1):
+        cut(corpus, made, "split.by=speaker", "split.valid=0.5", "split.test=0", names="[a,b]")
+        assert len({row["split"] for row in rows(made)}) == splits
+
+
 def test_a_corrected_segment_has_the_models_present_name(corpus, out):
     cut(corpus, out)
     review(out, {"id": FIRST, "text": "Mended."})
@@ -175,6 +195,16 @@ def test_a_text_without_spaces_is_divided_and_joined_without_any():
     parts = [words.said_between("今天天气很好。", times, *span) for span in [(0, 2), (2, 3)]]
     assert (parts, words.joined(*parts)) == (["今天天气", "很好。"], "今天天气很好。")
     assert words.timed("Something else.", times) is None
+
+
+@pytest.mark.parametrize(("first", "second"), [("你好\uff0c", "朋友。"), ("วันนี้", "ดี"), ("ខ្ញុំ", "ទៅ"), ("ကား", "လာ")])
+def test_a_text_without_spaces_is_divided_only_after_a_whole_letter_and_its_marks(first, second):
+    times = [{"word": word, "start": n, "end": n + 1} for n, word in enumerate([first, second])]
+    assert [words.said_between(first + second, times, n, n + 1) for n in (0, 1)] == [first, second]
+    assert words.joined(first, second) == first + second
+    for second_of_split in 0.5, 0.7, 0.8, 1.6:
+        rest = words.said_between(first + second, times, second_of_split, 2)
+        assert not rest or unicodedata.category(rest[0]).startswith("L")
 
 
 def test_shards_give_what_one_run_gives_and_a_whole_recording_can_be_dropped(corpus, tmp_path):
