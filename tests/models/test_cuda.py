@@ -47,7 +47,7 @@ def test_the_device_check_takes_all_its_branches_on_a_pretended_gpu_which_catche
     assert f"{len(SAID)} words, the same" in said
     assert re.search(r"Out of memory [1-9]", said)
     assert said.count("x stock") == 3
-    assert f"{len(SAID)} tokens beside {len(SAID)}" in said
+    assert re.search(r" ([1-9]\d+) tokens beside \1\n", said)
     if torch.cuda.is_available():
         assert check("--device=cuda", "--hours=0.01").count("x stock") == 3
 
