@@ -49,6 +49,12 @@ def spoken_form(
     return _Splitter([*first, *quantities.rules(language, keeps_digits=keeps_digits)], lexicon, base).words(text)
 
 
+def rule_versions(language: str | None = None) -> dict[str, int]:
+    """For the fingerprint of a stage that speaks texts out. Without a ``language``, they may be in any."""
+    is_english = base_language(language or "") == "en"
+    return {"english_rules": english.VERSION} | ({} if is_english else {"rules": RULES_VERSION})
+
+
 def spelling(written: str, language: str = "") -> str:
     """The form in which a word is looked up."""
     if language in _DOTLESS_LANGUAGES:

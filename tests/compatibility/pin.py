@@ -1,6 +1,6 @@
 """Have a release write the directories that every later one is tested on.
 
-    python -m tests.compatibility.pin COMMIT FOLDER
+    python -m tests.compatibility.pin COMMIT[_TOPIC] FOLDER
 
 FOLDER is where they are made, and its path is recorded in them. An archive, once committed, is never made again.
 """
@@ -63,6 +63,27 @@ EXPORTS = {
     "stopped_webdataset": ("webdataset", "data/train-00002.tar"),
     "stopped_ljspeech": ("ljspeech", "wavs/cards__003.wav"),
 }
+
+# The archive b0fd714_english. Its clips' texts by their ids, and its directories' overrides of the recipe "vocoder".
+PLAIN_TEXTS = {
+    "plain": "Ten of clubs.",
+    "marks": "\u201cIt\u2019s well-known,\u201d Mr Lee said\u2014twice! A café? Yes. No",
+}
+OTHER_TEXTS = {
+    "fraction": "Add 1/2 tsp of salt.",
+    "range": "It costs $5-$10.",
+    "telephone": "Call 1-800-555-0199.",
+    "house": "He lives in Baker Street, Springfield, IL now.",
+    "page": "See www.example.de today.",
+    "sign": "Read § four.",
+    "numeral": "Henry Ⅳ was king.",
+    "backtick": "It isn`t so.",
+    "wordless": "⅛",
+    "abbreviation": "Ten pcs. of wood.",
+}
+_SPOKEN = [f"stages.{x}._target_=preprocess.stages.{y}" for x, y in (("phones", "Pronunciations"), ("ids", "PhoneIds"))]
+_SPOKEN += [*SMALL[1:], RATE_FIELD[0], "~stages.audio", "language=en", "split.valid=0", "split.test=0"]
+SPOKEN = {"arpabet": _SPOKEN, "ipa": [*_SPOKEN, "stages.phones.phonemizer=espeak", "stages.ids.refit=true"]}
 
 # The settings that keep a directory as those releases made it, where a default has since been corrected.
 _PITCH = ["stages.pitch.gate=false", "stages.pitch.fmax=500"]
@@ -148,10 +169,18 @@ def _write_inputs_b0fd714(folder):
     (folder / "sample").symlink_to(SAMPLE)
 
 
+def _write_inputs_b0fd714_english(folder):
+    from tests.support import tone, write
+
+    for number, (name, text) in enumerate((PLAIN_TEXTS | OTHER_TEXTS).items()):
+        path = write(folder / f"corpus/{name}.wav", tone(100 + 10 * number, 0.2, 8000), 8000)
+        path.with_suffix(".txt").write_text(text, "utf-8")
+
+
 def make(name, recipe, *overrides, corpus="../corpus"):
-    """This and the two below run with the release's code."""
+    """This and the three below run with the release's code."""
     from preprocess import run
-    from preprocess.store.journal import liveness
+    from preprocess.store import liveness
 
     liveness.this_process = lambda: {"host": "host", "machine": "machine", "pid": 1, "started": 0.0}
     run(recipe, corpus, name, [*overrides, "workers=0", "device=cpu"], quiet=True)
@@ -159,7 +188,7 @@ def make(name, recipe, *overrides, corpus="../corpus"):
 
 def _write_directories_f602ab3():
     from preprocess import run
-    from preprocess.store.journal import writer
+    from preprocess.store import writer
 
     for name, settings in LAYOUTS.items():
         make(name, *settings, *SPLITS)
@@ -201,17 +230,24 @@ def _write_directories_b0fd714():
     Path("../sample").unlink()  # the tests link it again
 
 
-def main(commit, folder):
+def _write_directories_b0fd714_english():
+    for name, settings in SPOKEN.items():
+        make(name, "vocoder", *settings)
+
+
+def main(name, folder):
+    commit, _, topic = name.partition("_")
     folder.mkdir(parents=True)
     (folder / "out").mkdir()
-    _write_model(folder)
-    globals()[f"_write_inputs_{commit}"](folder)
+    if not topic:
+        _write_model(folder)
+    globals()[f"_write_inputs_{name}"](folder)
     with tempfile.TemporaryDirectory() as release:
         subprocess.run(["tar", "-x", "-C", release], input=subprocess.check_output(["git", "archive", commit]))
-        program = f"import runpy; runpy.run_path({__file__!r})['_write_directories_{commit}']()"
+        program = f"import runpy; runpy.run_path({__file__!r})['_write_directories_{name}']()"
         environment = os.environ | {"PYTHONPATH": release}
         subprocess.run([sys.executable, "-c", program], cwd=folder / "out", env=environment, check=True)
-    with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz"), "x:xz") as archive:
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz"), "x:xz") as archive:
         archive.add(folder, ".")
 
 

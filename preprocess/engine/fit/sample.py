@@ -29,6 +29,7 @@ from preprocess.store.format.info import read_info
 from preprocess.store.journal.fits import Fits
 from preprocess.store.provenance.lineage import is_output_directory
 from preprocess.store.provenance.upstream import Upstream
+from preprocess.store.upgrade.readings import may_be_read_otherwise
 from preprocess.util.hashing import hash_bytes, hash_number, hash_value
 
 log = logging.getLogger(__name__)
@@ -144,13 +145,15 @@ class Sample:
         if self.clips.corrections.rows and not self.pipeline.cuts:
             state.append(self.clips.corrections.digest)
         listed = self.listed()
-        items = listed if self.cutting else self.clips.of(self.pipeline, listed)
+        items = listed if self.cutting else list(self.clips.of(self.pipeline, listed))
         for item in items:
             state.append([item.id, span_of(item), [item.get(name) for name in fields]])
             with contextlib.suppress(OSError, ClipError):
                 state.append(location_of(item.source).signature())
         keys_of_each_release = zip(*([pipeline.key, *pipeline.former_keys] for pipeline in pipelines), strict=True)
-        return [hash_value([keys, *state]) for keys in keys_of_each_release]
+        hashes = [hash_value([keys, *state]) for keys in keys_of_each_release]
+        reads_words = self.pipeline.spoken.intersection(self.step.needs)
+        return hashes[:1] if reads_words and any(map(may_be_read_otherwise, items)) else hashes
 
     def why_fit(self) -> str | None:
         """None if the file in the directory is the one to use."""

@@ -31,6 +31,7 @@ from preprocess.store.upgrade.entries import (
     renew_origins,
     renew_reject,
 )
+from preprocess.store.upgrade.readings import may_be_read_otherwise
 
 NEW, AUDIO_CHANGED, RETRIED, DAMAGED = "not made yet", "the audio or its span changed", "retried", "missing or damaged"
 REPAIRED = "the repair of the channels, offset or level changed"
@@ -100,8 +101,10 @@ class Assessor:
     def _upgrade(self, item: Item, entry: Entry) -> bool:
         """Returns whether the entry changed."""
         pipeline = self._pipeline
-        changed = renew_keys(entry, pipeline.renewals)
-        changed |= renew_reject(entry, pipeline.former_keys, pipeline.key, partial(reject_key, item, entry, pipeline))
+        outdated = pipeline.spoken if pipeline.spoken and may_be_read_otherwise(item, entry) else ()
+        former_keys = () if outdated else pipeline.former_keys
+        changed = renew_keys(entry, pipeline.renewals, outdated)
+        changed |= renew_reject(entry, former_keys, pipeline.key, partial(reject_key, item, entry, pipeline))
         if (
             entry.facts
             and (former := as_segments_listed_it(item))

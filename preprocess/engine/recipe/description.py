@@ -13,7 +13,7 @@ from preprocess.stages.api import settings_of
 from preprocess.stages.api.fitted import FIT_SETTINGS
 from preprocess.store.format.description import Described, Info
 from preprocess.store.format.info import FORMAT, FORMAT_VERSION
-from preprocess.store.upgrade.added import stage_values
+from preprocess.store.upgrade.added import stage_settings
 from preprocess.util.hashing import hash_value
 
 
@@ -88,7 +88,7 @@ def difference(old: Described, new: Described) -> str:
 
 
 def _changes(was: dict[str, Any], now: dict[str, Any], code: str) -> list[str]:
-    was = {name: value for name, value in stage_values(code).items() if name in now} | was
+    was = {name: value for name, value in stage_settings(code).items() if name in now} | was
     return [f"{x} {_shown(was.get(x))} -> {_shown(now.get(x))}" for x in now | was if was.get(x) != now.get(x)]
 
 

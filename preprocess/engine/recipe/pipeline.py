@@ -17,7 +17,7 @@ from preprocess.store.format.fitted import FittedFile
 from preprocess.store.format.output import FRAMES, Output, Placement
 from preprocess.store.journal.journal import UNCUT
 from preprocess.store.layouts.native import Layout, plain_placement
-from preprocess.store.upgrade.added import of_each_release
+from preprocess.store.upgrade.added import ENGLISH_RULES, of_each_release
 from preprocess.util.hashing import hash_value
 
 DECODE_VERSION = 1  # raised when every clip decodes to other samples; for only some, see journal.REVISION
@@ -75,6 +75,7 @@ class Pipeline:
         self.products: dict[str, Product] = {}
         self.placements: dict[str, Placement] = {}  # of the products that are files
         self.halved: set[str] = set()  # the features that are stored in half precision
+        self.spoken: set[str] = set()  # the products that follow from how English is spoken out
         self.formers = of_each_release(unnamed)
         for step in self.steps:
             if step.kind is Kind.REPLACE_AUDIO:
@@ -134,6 +135,8 @@ class Pipeline:
         if placement and (placement.dtype, output.dtype) == ("float16", "float32"):
             made["rounded_to"] = placement.dtype  # later stages read it as it is stored, so it bears on theirs too
             self.halved.add(output.name)
+        if ENGLISH_RULES in made["settings"] or self.spoken.intersection(step.needs):
+            self.spoken.add(output.name)
         of_inputs = (self.products[name].listed_fields for name in step.needs)
         fields = _sorted(self.audio_fields, _listed_fields_of(step), *of_inputs)
         stage_fields = _sorted(step.fields_from_stages, *(self.products[name].stage_fields for name in step.needs))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from preprocess.dsp.types import Array
 from preprocess.stages.api import GRID_SETTINGS, Clip, ClipStage, Output, setting
 from preprocess.stages.cutting.speech import LEVEL, SPEECH
 from preprocess.stages.cutting.who_speaks import WhoSpeaks
+from preprocess.text.spoken import rule_versions
 
 HEARD_WORDS = "heard_words"
 _MOST_OF_ANOTHER = 0.3  # seconds in a cue
@@ -54,6 +55,9 @@ class WhoSaysWhat(ClipStage):
     @property
     def outputs(self) -> Sequence[Output]:
         return (Output(CONVERSATION, (), "str", ignores=GRID_SETTINGS, suffix=".json"),)
+
+    def fingerprint(self) -> dict[str, Any]:
+        return super().fingerprint() | rule_versions()
 
     def compute(self, clip: Clip) -> dict[str, Array]:
         who = WhoSpeaks(clip, self.speaker_inputs)

@@ -40,6 +40,7 @@ from preprocess.stages.cutting.voice_tracks import TRACKS
 from preprocess.stages.cutting.who_speaks import ACTIVITY, CHANNELS, MAIN_VOICE, NAMES, TURNS, WhoSpeaks, speaker_inputs
 from preprocess.stages.transcription.listening import CONFIDENCE, HEARD
 from preprocess.store.format.rows import GUEST
+from preprocess.text.spoken import rule_versions
 
 WORD_TIMES = "word_times"
 
@@ -74,6 +75,9 @@ class CutSpeech(SegmentStage):
             _is_heard=context.maker_of(HEARD_WORDS) is not None,
             _columns=frozenset({LANGUAGE, TEXT_ORIGIN}.intersection(context.fields or ())),
         )
+
+    def fingerprint(self) -> dict[str, Any]:
+        return super().fingerprint() | rule_versions()
 
     def parts(self) -> Sequence[Stage]:
         is_listed = TEXT_ORIGIN in self._columns

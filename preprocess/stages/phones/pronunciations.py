@@ -19,7 +19,7 @@ from preprocess.text import espeak, extra
 from preprocess.text.front_end import OWN_READERS, given_phones, is_english, is_unreadable, pronounced_words
 from preprocess.text.language import base_language, language_code
 from preprocess.text.lexicon import Lexicon, read_lexicon
-from preprocess.text.spoken import RULES_VERSION
+from preprocess.text.spoken import rule_versions
 from preprocess.text.symbols import NOISE
 from preprocess.text.word import WORDS, Word, words_to_json
 from preprocess.util.hashing import hash_value
@@ -164,9 +164,10 @@ class Pronunciations(ClipStage):
             return {"column": self.column}
         settings: dict[str, Any] = {"phonemizer": self.phonemizer, "language": self.language}
         settings["lexicon"] = hash_value(self._entries)
+        settings |= rule_versions(self.language)
         if is_english(str(self.language)):
             return settings | extra.versions(*_ENGLISH_LIBRARIES[self.phonemizer])
-        settings |= {"rules": RULES_VERSION} | extra.versions(*_LIBRARIES)
+        settings |= extra.versions(*_LIBRARIES)
         may_be_japanese = self.language == AUTO or base_language(str(self.language)) == "ja"
         return settings | (extra.japanese_version() if may_be_japanese and self.phonemizer == "espeak" else {})
 

@@ -9,7 +9,7 @@ from preprocess.stages.api.languages import AUTO, ENGLISH, LANGUAGE
 from preprocess.text import extra
 from preprocess.text.language import base_language
 from preprocess.text.letters import joined, length_in_letters, spoken_words
-from preprocess.text.spoken import RULES_VERSION
+from preprocess.text.spoken import rule_versions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +36,7 @@ class SpeakingRate(ClipStage):
         return (Field("speaking_rate", ignores=GRID_SETTINGS),)
 
     def fingerprint(self) -> dict[str, Any]:
-        is_english = base_language(self._language or "") == ENGLISH
-        return super().fingerprint() | ({} if is_english else {"rules": RULES_VERSION})
+        return super().fingerprint() | rule_versions(self._language)
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         own = base_language(str(clip.field(self._column) or "")) if self._column else ""

@@ -13,6 +13,7 @@ from preprocess.stages.transcription.listening import DEFAULT_MODEL, HEARD, List
 from preprocess.text import extra
 from preprocess.text.language import language_code
 from preprocess.text.letters import sounds
+from preprocess.text.spoken import rule_versions
 
 ERROR = "text_error"
 
@@ -49,7 +50,7 @@ class TextError(ClipStage):
     has_own_texts: bool = setting(False, affects=False)
 
     def fingerprint(self) -> dict[str, Any]:
-        return extra.japanese_version()
+        return rule_versions() | extra.japanese_version()
 
     @property
     def fields(self) -> Sequence[str]:

@@ -30,6 +30,7 @@ from preprocess.stages.transcription.recording_words import RecordingWords
 from preprocess.stages.transcription.unmatched import PASSAGES, Unmatched
 from preprocess.store.format.rows import NO_SPEECH
 from preprocess.text.language import base_language
+from preprocess.text.spoken import rule_versions
 from preprocess.util.wording import shortened
 
 if TYPE_CHECKING:
@@ -93,6 +94,9 @@ class ChosenText(ClipStage):
         return [
             Field(name, ignores=GRID_SETTINGS) for name in ("text", TEXT_ORIGIN, *([PASSAGES] if self.cuts else []))
         ]
+
+    def fingerprint(self) -> dict[str, Any]:
+        return super().fingerprint() | rule_versions()
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         heard = clip.field(HEARD)

@@ -19,6 +19,8 @@ class Added(NamedTuple):
     value: Any
 
 
+# Unlike the other rows, it is no setting, and it holds only for some texts: see readings.py.
+ENGLISH_RULES = "english_rules"
 # The oldest release comes first.
 ADDED = (
     Added("0.2.0", "Audio", "remove_offset", False),
@@ -30,7 +32,9 @@ ADDED = (
     Added("0.2.0", "Pitch", "gate", False),
     Added("0.2.0", "Pitch", "guard", False),
     Added("0.2.0", "Pitch", "output", "pitch"),
+    Added("0.2.0", "Pronunciations", ENGLISH_RULES, 1),
     Added("0.2.0", "Quality", "level_db", None),
+    Added("0.2.0", "SpeakingRate", ENGLISH_RULES, 1),
     Added("0.2.0", "Ssl", "speaker_model", None),
     Added("0.2.0", "Transcribe", "prompt", None),
     Added("0.2.0", "Transcribe", "retries", 0),
@@ -46,6 +50,10 @@ UNHASHED = {"repair": False, "language": "auto"}
 def stage_values(code: str, rows: Sequence[Added] | None = None) -> dict[str, Any]:
     """For the stage with this code, which starts with the name of its built-in class."""
     return {row.name: row.value for row in rows or ADDED if row.owner == code.partition(" ")[0]}
+
+
+def stage_settings(code: str) -> dict[str, Any]:
+    return {name: value for name, value in stage_values(code).items() if name != ENGLISH_RULES}
 
 
 class FormerKeys:

@@ -18,7 +18,7 @@ def fill_in_recipe(info: Info) -> None:
         for name, stage in info["recipe"]["stages"].items():
             if stage["_target_"] == "preprocess.stages.Slice":  # it listed the segments that Cut makes
                 stage["_target_"] = "preprocess.stages.Cut"
-            for setting, value in added.stage_values(_built_in_class(info, name)).items():
+            for setting, value in added.stage_settings(_built_in_class(info, name)).items():
                 stage.setdefault(setting, value)
         for setting, value in added.UNHASHED.items():
             info["recipe"].setdefault(setting, value)

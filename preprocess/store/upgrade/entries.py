@@ -6,7 +6,7 @@ the line before it is renewed in the same way by the next run.
 
 import os
 import tarfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,14 @@ from preprocess.store.journal.writer import Writer
 from preprocess.store.provenance.absence import Absences
 
 
-def renew_keys(entry: Entry, renewals: Mapping[str, str]) -> bool:
-    """``renewals`` has today's key for each former one of an output or of the facts. Returns whether any was found."""
+def renew_keys(entry: Entry, renewals: Mapping[str, str], outdated: Container[str]) -> bool:
+    """``renewals`` has today's key for each former one of an output or of the facts. Returns whether any was renewed.
+
+    The ``outdated`` outputs keep a former key, and so are redone.
+    """
     changed = False
     for name, stored in entry.outputs.items():
-        if stored.key in renewals:
+        if stored.key in renewals and name not in outdated:
             entry.outputs[name] = stored._replace(key=renewals[stored.key])
             changed = True
     if entry.facts and entry.facts.key in renewals:

@@ -8,6 +8,7 @@ from functools import cache
 from preprocess.text.rules import english_addresses
 from preprocess.text.rules.rule import Rule, roman_value
 
+VERSION = 1  # raised when any English text gets other words or phones
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 # After a plain space, three digits may be a number of their own, unless they start with 0.
 _SPACED_THOUSANDS = r"[1-9]\d{0,2}(?:(?:[\u00a0\u2009\u202f]\d{3})+|(?: \d{3})* 0\d\d(?: \d{3})*)(?!\d)"
