@@ -43,7 +43,8 @@ Settings:
   action=ACTION               run, plan, verify, report, review, prune or export
   export.format=NAME export.path=PATH
                               export when the run ends: piper, coqui, gpt_sovits, qwen_tts, unsloth,
-                              styletts2, f5, wavs, ljspeech, parquet, webdataset, lhotse, kaldi or nemo
+                              styletts2, f5, wavs, ljspeech, parquet, webdataset, lhotse, kaldi or nemo;
+                              of whole conversations: srt, rttm or moshi
 
 Options:
   --cfg job                   print the composed settings and stop

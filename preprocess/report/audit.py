@@ -29,7 +29,8 @@ _CHECKS: dict[Check, str] = {
     signal_checks.clipping: "Find an unclipped source or exclude the clip. Lowering the level does not mend it.",
     signal_checks.bandwidth: "Exclude the clips, or if they are the rule, lower sample_rate or stages.mel.fmax.",
     signal_checks.offset: "Run the recipe again with repair=true. There is no need to exclude it.",
-    signal_checks.loudness: "Remove the click from the recording, or lower stages.audio.lufs for all clips.",
+    signal_checks.loudness: "Normalise the loudness. If a click keeps a clip quiet even so, remove it, or lower "
+    "stages.audio.lufs for all clips.",
 }
 # They decode audio, which takes minutes in a large directory. The others read only what the run has recorded.
 _LISTENING = pitch_checks.accompaniment, pitch_checks.pitch_range, pitch_checks.false_voicing

@@ -13,6 +13,7 @@ from preprocess.store.directory import Directory
 
 _CLIPPED_SHARE = 0.001
 _QUIET_DB, _LONG_SILENCE, _SILENT_SHARE = -50.0, 3.0, 0.75
+_INAUDIBLE_DB, _ABOVE_FLOOR_DB = -70.0, 12.0  # a quiet clip holds a sound only if it passes both
 _NEEDED_BANDWIDTH = 0.7  # of the mel's highest frequency, or of 16 kHz if that is less
 _OF_SPEECH = {"pitch", "linear", "content", "units", "phones", "words", "heard"}  # what recipes make of speech
 _SPEECH = 5.0, 30.0  # letters per second of sound
@@ -25,6 +26,12 @@ def measured(clips: Sequence[Examined]) -> list[tuple[Examined, dict[str, Any]]]
     return found
 
 
+def _is_mute(measures: dict[str, Any]) -> bool:
+    """As against a sound that was only recorded at a low level."""
+    level: float = measures["level_db"]
+    return level < _INAUDIBLE_DB or (level < _QUIET_DB and level - measures["floor_db"] < _ABOVE_FLOOR_DB)
+
+
 def clipping(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     for clip, measures in measured(clips):
         if (share := measures["clipped"]) >= _CLIPPED_SHARE:
@@ -35,7 +42,7 @@ def silence(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     for clip, measures in measured(clips):
         level, longest = measures["level_db"], measures["longest_silence"]
         share = 1 - measures["sounding_seconds"] / clip.duration
-        if level < _QUIET_DB:
+        if _is_mute(measures):
             yield Finding("silence", f"Even its loud parts are at {level:.0f} dB of full scale.", 2 - level / 100, clip)
         elif longest >= _LONG_SILENCE or (share > _SILENT_SHARE and share * clip.duration > 1):
             yield Finding("silence", f"It is {share:.0%} silence, with {longest:.1f} s in one stretch.", share, clip)
@@ -51,10 +58,16 @@ def offset(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
 
 
 def loudness(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
+    stages = data.info["recipe"]["stages"]
+    is_normalized = any(stage.get("normalize") in ("peak", "loudness") for stage in stages.values())
+    remedy = "Set stages.audio.normalize=loudness." if "audio" in stages else "Amplify the recording."
     for clip, measures in measured(clips):
         if (shortfall := measures.get("loudness_shortfall", 0)) > NOTABLE_SHORTFALL_LU:
             message = f"A peak or click keeps it {shortfall:.0f} LU below the loudness asked for."
             yield Finding("loudness", message, shortfall, clip, keep=True)
+        elif (level := measures["level_db"]) < _QUIET_DB and not _is_mute(measures) and not is_normalized:
+            message = f"Even its loud parts are at {level:.0f} dB of full scale. {remedy}"
+            yield Finding("loudness", message, -level, clip, keep=True)
 
 
 def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
@@ -63,14 +76,14 @@ def bandwidth(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     wanted = wanted or data.info["grid"]["sample_rate"] / 2
     for clip, measures in measured(clips):
         hertz = measures["bandwidth"]
-        if hertz < _NEEDED_BANDWIDTH * min(wanted, 16000) and measures["level_db"] >= _QUIET_DB:
+        if hertz < _NEEDED_BANDWIDTH * min(wanted, 16000) and not _is_mute(measures):
             message = f"It has nothing above {hertz / 1000:.1f} kHz, and the features go up to {wanted / 1000:.1f} kHz."
             yield Finding("bandwidth", message, -hertz, clip)
 
 
 def speaking_rate(data: Directory, clips: Sequence[Examined]) -> Iterator[Finding]:
     """Against the corpus's own median, so that language and style need no setting."""
-    spoken = [(x, _letters(x.text), m) for x, m in measured(clips) if x.text is not None and m["level_db"] >= _QUIET_DB]
+    spoken = [(x, _letters(x.text), m) for x, m in measured(clips) if x.text is not None and not _is_mute(m)]
     if not spoken:
         raise NotChecked("the corpus has no transcripts")
     letters = np.array([count for _, count, _ in spoken])

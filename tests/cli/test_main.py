@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from preprocess.export import choice
 from tests.support import NO_SSL, REPO, SAMPLE, cli, command, environment, load, rows, tones
 
 pytestmark = pytest.mark.quick
@@ -36,6 +37,10 @@ def test_help_lists_every_recipe_without_heavy_imports():
     assert all(f"  {path.stem} " in result.stdout for path in (REPO / "recipes").glob("*.yaml"))
     assert "Your own recipes" not in cli("--help", cwd="/").stdout
     assert not {"numpy", "torch", "hydra"} & {line.split()[-1] for line in result.stderr.splitlines()}
+
+
+def test_help_lists_every_export_format():
+    assert set(choice.NAMES) <= set(re.findall(r"\w+", cli("--help").stdout.partition("export.format=NAME")[2]))
 
 
 def test_a_run_imports_only_what_its_recipe_uses(tmp_path):

@@ -64,6 +64,20 @@ def test_findings_feed_back_with_no_feature_redone(tmp_path):
     assert ([row["id"] for row in rows(out)], redone(out, before)) == (["test/b"], set())
 
 
+def test_softly_recorded_speech_is_no_silence_and_is_told_the_setting_that_mends_it(tmp_path, out):
+    speech = load_audio(SAMPLE / "austen/0870.flac", sample_rate=22050)
+    write(tmp_path / "in/soft.wav", 0.005 * speech / np.abs(speech).max())
+    write(tmp_path / "in/hiss.wav", np.random.default_rng(0).normal(0, 0.001, 44100))
+    run(tmp_path / "in", out, NO_SSL, "~stages.pitch")
+    found = {x["id"]: x for x in findings(out) if x["check"] in ("silence", "loudness")}
+    kinds = {clip: (x["check"], x.get("keep", False)) for clip, x in found.items()}
+    assert kinds == {"soft": ("loudness", True), "hiss": ("silence", False)}
+    (setting,) = re.findall(r"stages\.\S+=\w+", found["soft"]["message"])
+    run(tmp_path / "in", out, NO_SSL, "~stages.pitch", setting)
+    assert np.abs(load_audio(out / "audio/soft.wav")).max() > 0.1
+    assert [x["id"] for x in findings(out) if x["check"] in ("silence", "loudness")] == ["hiss"]
+
+
 def test_captions_of_one_clip_are_neither_duplicates_nor_slow_speech(tmp_path):
     (tmp_path / "all.csv").write_text(f"path,caption_1,caption_2\n{SAMPLE}/austen/0870.flac,a man,someone reads\n")
     run(tmp_path / "all.csv", tmp_path / "out", recipe="tta")
