@@ -28,6 +28,8 @@ def empty_splits(counts: Mapping[str, int], info: Info, *, for_trainer: bool) ->
         remedy = f"Set split.valid and split.test so that {' and '.join(unset)} get a share."
     elif split.by == "speaker":
         remedy = "A speaker's clips all go to one split. Try another split.seed, or set split.by=clip."
+    elif split.by == "segment" and empty == ["valid"]:
+        remedy = f"An export for a trainer does without. Otherwise set split.valid above {split.valid:g}."
     else:
         remedy = "Add recordings, or try a larger share or another split.seed."
     return [f"No clip is in {' or '.join(empty)}, which a trainer may need. {remedy}"]

@@ -41,7 +41,7 @@ class Manifest:
         # A rule on one of these chooses among the variants that have it, and leaves the originals alone.
         self._variant_fields = {name for step in recipe.final.variant_steps for name in step.gives}
         self._variant_fields -= clips.corpus.fields
-        self._checks = {name for name, x in recipe.final.products.items() if isinstance(x.output, Check)}
+        self._checks = {name: x.output for name, x in recipe.final.products.items() if isinstance(x.output, Check)}
         self._checks_of_text = {name for name in self._checks if "text" in recipe.final.products[name].step.fields}
         self._kept_speakers: set[str] = set()
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
@@ -154,7 +154,8 @@ class Manifest:
                 funnel.count(pipeline, item, seconds_of(row))
                 self._count_kept(totals, item, entry, row)
         for rule, count in unchecked.items():
-            totals.hints.append(f"{rule.name} could not check {counted(count, 'clip')}, whose {rule.field} is null.")
+            cause = self._checks[rule.field].null_means or f"{rule.field} is null"
+            totals.hints.append(f"{rule.name} could not check {counted(count, 'clip')}, since {cause}.")
             if not checked[rule]:
                 funnel.forget(rule)
         totals.funnel = funnel.steps()

@@ -15,6 +15,7 @@ from preprocess.export.conversations import ConversationFormat, Recording
 _LONGEST, _LONGEST_PAUSE = steps(7), steps(1)
 _MOST_CHARACTERS = 84  # two lines
 _NOT_HEARD = "[inaudible]"
+_SHORTEST_NOT_HEARD = steps(0.8)  # a shorter turn is a listener's "mm", and its cue would be gone before it is read
 
 
 class Srt(ConversationFormat):
@@ -44,7 +45,8 @@ def _cues(conversation: Conversation) -> Iterator[Sequence[Word]]:
     starts, stops, speakers = np.array([(word.start, word.stop, word.speaker) for word in words]).T
     for start, stop, speaker in conversation.turns:
         is_theirs = (speakers == speaker) | (speakers == NOBODY)
-        if not (is_theirs & (starts < stop) & (stops > start)).any():
+        has_words = (is_theirs & (starts < stop) & (stops > start)).any()
+        if not has_words and stop - start >= _SHORTEST_NOT_HEARD:
             yield [Word(_NOT_HEARD, start, stop, speaker)]
 
 

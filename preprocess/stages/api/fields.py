@@ -52,6 +52,8 @@ class Field(Output):
 class Check(Field):
     """The result of a check, which is None where that could not be made. A limit in ``keep`` lets such a clip pass."""
 
+    null_means: str = dataclasses.field(default="", kw_only=True)  # what a run says of such clips, after "since"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limited(Field):

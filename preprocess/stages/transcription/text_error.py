@@ -57,7 +57,7 @@ class TextError(ClipStage):
 
     @property
     def outputs(self) -> Sequence[Output]:
-        return (Check(ERROR, ignores=GRID_SETTINGS),)
+        return (Check(ERROR, ignores=GRID_SETTINGS, null_means="there is no text of yours to compare with Whisper's"),)
 
     def compute(self, clip: Clip) -> dict[str, Any]:
         from rapidfuzz.distance import Levenshtein
