@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import orjson
 
-from preprocess.corpus.item import CORRECTED, TEXT_ORIGIN, VARIANT_OF
+from preprocess.corpus.item import CORRECTED, LANGUAGE, TEXT_ORIGIN, VARIANT_OF, WORD_TIMES
 from preprocess.corpus.segments import recording_of
 from preprocess.corpus.side_files.own_file import composed
 from preprocess.corrections import words
@@ -21,13 +21,13 @@ from preprocess.corrections.file import append_correction, files_of, read_correc
 from preprocess.corrections.parsing import parse_row
 from preprocess.corrections.pins import Pin, Pins
 from preprocess.corrections.record import Record
-from preprocess.corrections.row import LANGUAGE, WORD_TIMES, Anchor, Correction, Moment, in_force
+from preprocess.corrections.row import Anchor, Correction, Moment, in_force
 from preprocess.corrections.speakers import Speakers
 from preprocess.errors import ClipError, CorpusError
 from preprocess.io.location import location_of
 from preprocess.store.format.info import MANIFEST, REJECTED, read_info
 from preprocess.store.format.rows import FILTERED
-from preprocess.store.journal.journal import UNCUT, Journal
+from preprocess.store.journal.journal import FIRST_UNCUT, Journal
 from preprocess.store.journal.memory import rows_in
 from preprocess.store.provenance.lineage import Lineage
 from preprocess.util.hashing import signature
@@ -91,7 +91,7 @@ class Preview:
         self.in_force = in_force(self.rows)
         fitting = [row for row in self.in_force if row.key not in self._record.unfit]
         pins = Pins(row for row in fitting if row.changes_a_clip)
-        speakers = Speakers(fitting, self._speaker_at)
+        speakers = Speakers(fitting, map(_listed_speaker, self._published.values()), self._speaker_at)
         self._pins = pins.by_id
         self.unfit = self._record.unfit | pins.unfit | speakers.unfit  # why, by the row's key
         self.clips = self._with_speakers(self._with_pins(), speakers)
@@ -210,10 +210,10 @@ class Preview:
     def _moments_of(self, speaker: str, *, is_old: bool) -> list[Moment]:
         """From all over the corpus. A name that a person made up has none, since it cannot move."""
         if (speaker, is_old) not in self._moments:
-            shown = [x for x in self.clips.values() if x["speaker"] == speaker]
+            shown = [x for x in self.clips.values() if composed(x["speaker"]) == speaker]
             if is_old and not shown:  # a run has renamed it already
                 shown = list(self.clips.values())
-            own = [x for x in shown if _listed_speaker(x) == speaker and x["duration"]]
+            own = [x for x in shown if composed(_listed_speaker(x)) == speaker and x["duration"]]
             self._moments[speaker, is_old] = [
                 Moment(x["recording"], self._content_of(x), self._own_second(x), x.get("channel"))
                 for x in own[:: math.ceil(len(own) / _MOMENTS) or 1]
@@ -253,7 +253,7 @@ class Preview:
         """Of its source when the last run read that, or else now. It is empty if neither is known."""
         source = clip["source"]
         if source not in self._contents:
-            entry = self._journal.get(f"{UNCUT}0/{clip['recording']}" if self._cuts else clip["id"])
+            entry = self._journal.get(FIRST_UNCUT + clip["recording"] if self._cuts else clip["id"])
             self._contents[source] = self._record.contents.get(source, ["", entry.content if entry else ""])[1]
             with contextlib.suppress(OSError, ClipError):
                 self._contents[source] = self._contents[source] or location_of(source).content_hash()
