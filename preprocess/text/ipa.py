@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from preprocess.text import espeak
+from preprocess.text import espeak, french
 from preprocess.text.language import base_language, script_of
 from preprocess.text.symbols import IPA_STRESS
 from preprocess.text.word import Pronunciation, Word, phrases
@@ -46,7 +46,13 @@ def pronounce(words: Sequence[Word], text: str, language: str, voice: str) -> No
         else:
             said = _in_phrase(readable, text, voice)
         for word, phones in zip(readable, said, strict=True):
-            word.pronunciations = word.pronunciations or [_stressed_as_marked(word.word, phones, voice)]
+            word.pronunciations = word.pronunciations or _choices(word.word, phones, voice)
+
+
+def _choices(word: str, in_phrase: Pronunciation, voice: str) -> list[Pronunciation]:
+    if base_language(voice) == "fr":
+        return french.pronunciations(word, in_phrase, voice)
+    return [_stressed_as_marked(word, in_phrase, voice)]
 
 
 def _in_phrase(words: Sequence[Word], text: str, voice: str) -> list[Pronunciation]:

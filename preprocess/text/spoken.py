@@ -13,7 +13,7 @@ from preprocess.text.symbols import NOISE, PUNCTUATION
 from preprocess.text.word import Word
 
 # Raised when other languages are read differently. A stage's ``version`` would redo English directories too.
-RULES_VERSION = 3
+RULES_VERSION = 4
 _HAN = "\u3005\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _KANA = "\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\uff66-\uff9d"
 HAN = re.compile(f"[{_HAN}]")

@@ -159,6 +159,23 @@ def test_an_ordinary_sentence_has_the_phones_that_espeak_gives_it(language):
     assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, espeak.voice_for(language)))
 
 
+@pytest.mark.parametrize(
+    ("word", "phones"),
+    [("roues", "ʁˈu"), ("jouent", "ʒˈu"), ("avouent", "avˈu"), ("jouer", "ʒwˈe"), ("ouest", "wˈɛst")],
+)
+def test_french_ou_is_a_vowel_before_a_silent_e(word, phones):
+    assert said(word, "fr") == phones
+
+
+@pytest.mark.parametrize("language", ["fr", "fr-be"])
+def test_a_french_liaison_may_be_left_unsaid(language):
+    words = read("ils jouent à sept heures mais euh", language, {"heures": [("œ", "ʁ", "z")]})
+    assert {word.word: list(map("".join, word.pronunciations)) for word in words if len(word.pronunciations) > 1} == {
+        "jouent": ["ʒˈut", "ʒˈu"],
+        "mais": ["mɛz", "mɛ"],
+    }
+
+
 @pytest.mark.parametrize(("language", "text"), [("hu", "május 12-én"), ("el", "ο 3ος"), ("bg", "през 1990 г.")])
 def test_espeak_gets_the_endings_and_full_stops_that_it_needs(language, text):
     assert said(text, language).replace(" ", "") == "".join(espeak.phones_of(text, language))
