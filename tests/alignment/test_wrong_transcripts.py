@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from preprocess import load_audio
 from preprocess.corpus.corpus import Corpus
@@ -72,3 +73,12 @@ def test_each_speaker_is_their_own_measure_unless_they_have_one_clip():
     rule = OutlierRule("margin", "misfit", most=0.22)
     rule.learn(clips)
     assert [x["id"] for x in clips if rule.check(x)] == ["clear 0.4", "lone 0.6"]
+
+
+@pytest.mark.parametrize(("sentences", "is_kept"), [(10, True), (20, False)])
+def test_held_out_clips_get_more_room_where_copies_make_a_corpus_seem_large(sentences, is_kept):
+    clip = {"id": "a", "speaker": "ann", "split": "train", "duration": 10, "misfit": 0.05}
+    held_out = clip | {"split": "test", "text": "Another.", "misfit": 0.4}
+    rule = OutlierRule("margin", "misfit", most=0.22, enough_seconds=120)
+    rule.learn([*(clip | {"text": f"Sentence {n % sentences}."} for n in range(20)), held_out])
+    assert (rule.check(held_out) is None) == is_kept

@@ -26,9 +26,11 @@ class OutlierRule(Rule):
     def learn(self, rows: Iterable[Mapping[str, Any]]) -> None:
         """The corpus's median counts as one more clip of each speaker, so that a lone clip is not its own measure."""
         groups = defaultdict[_Group, list[float]](list)
-        train_seconds = 0.0
+        learnt, train_seconds = set[tuple[str | None, float]](), 0.0  # a copy of a clip teaches nothing more
         for row in rows:
-            if row["split"] == "train" and VARIANT_OF not in row:
+            is_original = row["split"] == "train" and VARIANT_OF not in row
+            if is_original and train_seconds < self.enough_seconds and (row["text"], row["duration"]) not in learnt:
+                learnt.add((row["text"], row["duration"]))
                 train_seconds += row["duration"]
             if row[self.field] is not None:
                 groups[_group(row)].append(row[self.field])
