@@ -12,6 +12,10 @@ from preprocess.util.wording import shortened, some_of
 
 log = logging.getLogger(__name__)
 _MOST_NOTES = 8
+_ABOUT_TEXTGRIDS = (
+    "A TextGrid is not read as a transcript, so save its words under the recording's name, as in a.wav and a.txt. "
+    "To use the phones that it has already aligned, set stages.align.textgrids=FOLDER."
+)
 # The settings that only some corpora have a use for, and which those are.
 FOR_SOME_FORMATS = {
     "root": "a listing of paths",
@@ -84,7 +88,9 @@ class Reading:
             log.info("  For example, %s.", described(self.example))
         for sentence in self.warnings.values():
             log.warning("%s", sentence)
-        if self.unused and self.lacks_text:
+        if self.lacks_text and any(name.lower().endswith(".textgrid") for name in self.unused):
+            log.warning("These text files were not used: %s. %s", some_of(self.unused), _ABOUT_TEXTGRIDS)
+        elif self.unused and self.lacks_text:
             log.warning(
                 "These text files were not used: %s. A transcript needs its recording's name, as in a.mp3 and a.txt, "
                 "or one of the other forms in docs/listings.md.",

@@ -183,6 +183,7 @@ def test_a_folder_of_unknown_meaning_is_named_and_not_used(tree, caplog):
 def test_text_files_that_are_not_used_are_named(tree, caplog, name):
     assert texts(tree("a.wav", {name: b"PAR1\0", "README.txt": "About this."})) == [None]
     assert f"not used: {name}." in warnings(caplog)[0]
+    assert ("stages.align.textgrids" in warnings(caplog)[0]) == (name == "a.TextGrid")
 
 
 def test_dev_is_a_speaker_among_speakers_and_a_split_among_splits(tree):
