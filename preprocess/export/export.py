@@ -148,7 +148,7 @@ class _Writer:
         self.seconds = self._seconds_done = 0.0
 
     def write(self, scratch: Path) -> None:
-        self._show(f"exporting: 0/{self._total:,} clips", 0.0, 0.0)
+        self._show_progress()
         sounds = {split: self._write_split(split, rows, scratch) for split, rows in self._clips.splits.items()}
         self._destination.put_index(self.format.index_files(sounds))
 
@@ -160,6 +160,7 @@ class _Writer:
             part = f"{split}-{number:05d}"
             if notes := self._destination.finished_part(part, len(sounds)):
                 self.reused += len(notes["sounds"])
+                self._show_progress()
             else:
                 notes = {"start": len(sounds), "sounds": [], "seconds": 0.0}
                 files = self.format.write_part(part, self._clips_of_part(rows, notes), scratch)
@@ -184,6 +185,9 @@ class _Writer:
             notes["seconds"] += clip.fields["duration"]
             self.done += 1
             self._seconds_done += clip.fields["duration"]
-            count = f"exporting: {self.done + self.reused:,}/{self._total:,} clips"
-            self._show(count, self.done / (self._total - self.reused), self._seconds_done / 3600)
+            self._show_progress()
             yield clip
+
+    def _show_progress(self) -> None:
+        count = f"exporting: {self.done + self.reused:,}/{self._total:,} clips"
+        self._show(count, self.done / max(self._total - self.reused, 1), self._seconds_done / 3600)

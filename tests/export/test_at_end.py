@@ -153,3 +153,9 @@ def test_a_long_recording_is_cut_so_that_nothing_is_left_out(tmp_path, out):
     assert not summary.cautions
     lengths = [soundfile.info(path).duration for path in tmp_path.glob("x/train/0/*")]
     assert (len(lengths), max(lengths) <= 6, sum(lengths) >= 24) == (len(rows(out)), True, True)
+
+
+def test_the_progress_counts_the_clips_that_are_already_exported(corpus, out, tmp_path):
+    make(corpus, out, form="webdataset")
+    again = cli("action=export", f"output_dir={out}", "export.format=webdataset", f"export.path={tmp_path}/x")
+    assert "done exporting: 4/4 clips" in again.stderr
