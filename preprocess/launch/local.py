@@ -19,6 +19,7 @@ from preprocess.launch.exporting import checked
 from preprocess.launch.launcher import OWN_SHARDS, Launcher
 from preprocess.launch.sharded import ClusterJob, ShardLauncher, Shards
 from preprocess.util.subprocesses import start_process
+from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
@@ -43,7 +44,7 @@ class Gpus(ShardLauncher):
 
     def run_shards(self, shards: Shards) -> Summary:
         devices = self.devices[: shards.count]
-        log.info("Running %d shards, on %s. Logs: %s", shards.count, ", ".join(devices), shards.folder)
+        log.info("Running %s, on %s. Logs: %s", counted(shards.count, "shard"), ", ".join(devices), shards.folder)
         with contextlib.ExitStack() as ending:
             processes = []
             for index, device in enumerate(devices):

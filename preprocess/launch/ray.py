@@ -25,6 +25,7 @@ from preprocess.store.ownership.state import write_state
 from preprocess.util.cores import usable_cpus
 from preprocess.util.extras import require_extra
 from preprocess.util.subprocesses import start_process
+from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
@@ -57,7 +58,7 @@ class Ray(ShardLauncher):
         task = _Task(shards.job, os.getcwd(), str(Path.home()) if is_own else None)
         driver = _Driver(self, address, task, shards.logs, shards.inputs)
         where = "a Ray cluster of this machine alone" if is_own else f"the Ray cluster at {address}"
-        log.info("Running %d shards on %s. Logs: %s", shards.count, where, shards.folder)
+        log.info("Running %s on %s. Logs: %s", counted(shards.count, "shard"), where, shards.folder)
         with open(shards.folder / "driver.log", "wb") as output:
             process = start_process(partial(driver, os.getpid()), output, output, **variables)
         try:

@@ -20,6 +20,7 @@ from preprocess.errors import SettingsError
 from preprocess.launch.sbatch import SlurmSettings, finisher_options, requeue_lines, shard_options, variables_to_keep
 from preprocess.launch.sharded import FINISH, ClusterJob, ShardLauncher, Shards
 from preprocess.util.extras import require_extra
+from preprocess.util.wording import counted
 
 log = logging.getLogger(__name__)
 _LONGEST_POLL_SECONDS = 30.0
@@ -93,7 +94,8 @@ class Slurm(SlurmSettings, ShardLauncher):
     def run_shards(self, shards: Shards) -> Summary:
         jobs = submit(self, replace(shards.job, may_finish=True))  # since Slurm may refuse the finishing job
         finisher = f", and job {jobs.ids[1]} to finish" if len(jobs.ids) > 1 else ""
-        log.info("Submitted %d shards as job %s%s. Logs: %s", shards.count, jobs.ids[0], finisher, shards.folder)
+        submitted = counted(shards.count, "shard")
+        log.info("Submitted %s as job %s%s. Logs: %s", submitted, jobs.ids[0], finisher, shards.folder)
         if not self.wait:
             return Summary("submit", shards.root, details=[f"To stop the jobs: scancel {' '.join(jobs.ids)}"])
         try:

@@ -93,3 +93,10 @@ def test_it_is_refused_without_a_gpu_or_within_other_shards(tmp_path, out, monke
     with pytest.raises(PreprocessError, match=said):
         run(tones(tmp_path / "in"), out, *SETTINGS, "device=cuda:all", *settings)
     assert not out.exists()
+
+
+def test_a_single_shard_is_named_as_one(tmp_path, out, monkeypatch, caplog):
+    monkeypatch.setattr(local, "visible_gpus", lambda: ["cpu"] * 2)
+    caplog.set_level("INFO")
+    run(tones(tmp_path / "in", 1), out, "device=cuda:all", recipe="vocoder")
+    assert "Running 1 shard, on cpu." in caplog.text
