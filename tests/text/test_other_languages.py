@@ -168,8 +168,10 @@ def test_french_ou_is_a_vowel_before_a_silent_e(word, phones):
 
 
 @pytest.mark.parametrize("language", ["fr", "fr-be"])
-def test_a_french_liaison_may_be_left_unsaid(language):
-    words = read("ils jouent à sept heures mais euh", language, {"heures": [("œ", "ʁ", "z")]})
+def test_a_french_liaison_may_be_left_unsaid_unless_it_is_obligatory(language):
+    words = read(
+        "les amis d'un enfant jouent à sept heures mais euh on attend", language, {"heures": [("œ", "ʁ", "z")]}
+    )
     assert {word.word: list(map("".join, word.pronunciations)) for word in words if len(word.pronunciations) > 1} == {
         "jouent": ["ʒˈut", "ʒˈu"],
         "mais": ["mɛz", "mɛ"],
