@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from preprocess.audio.file import AudioFile
+from preprocess.engine.finish.leaks import coming_moves
 from preprocess.engine.job import Job
 from preprocess.engine.plan.assess import DAMAGED
 from preprocess.engine.plan.causes import causes_of
@@ -68,6 +69,8 @@ def _index_changes(run: Run, pending: list[str]) -> list[str]:
         leaving = sum(hash_number(row["id"]) not in staying for row in Directory(run.root, on_disk=True).rows())
         if leaving and not pending:
             lines.append(f"{MANIFEST}: clips that are no longer listed or are left out: {leaving:,}")
+        if not pending and (moves := coming_moves(run.clips, run.recipe.final, run.root)):
+            lines.append(f"{MANIFEST}: {moves}")
     if asdict(KeepSettings()) | info["recipe"].get("keep", {}) != asdict(run.settings.keep):
         lines.append(f"{MANIFEST}: the keep rules changed, which computes nothing")
     if run.corrections.have_changed:

@@ -24,6 +24,11 @@ def splits(corpus, **settings):
     return {x.id: x.split for x in items(corpus, SplitSettings(**settings)).values()}
 
 
+def foretold_moves(corpus, out, *settings):
+    details = run(corpus, out, *settings, "action=plan", recipe="vocoder").details
+    return [line for line in details if "would change split" in line]
+
+
 def talk(path, sentences, hertz=100):
     return write(path, np.concatenate([np.pad(tone(hertz + n, 0.8, 8000), 2400) for n in range(sentences)]), 8000)
 
@@ -58,6 +63,23 @@ def test_a_run_says_which_clips_change_split(tmp_path, out):
     assert not run(corpus, out, "split.valid=0", "split.test=0", recipe="vocoder").cautions
 
 
+def test_a_plan_says_which_clips_would_change_split(tmp_path, out):
+    run(corpus := tones(tmp_path / "in"), out, "split.valid=0", "split.test=0", recipe="vocoder")
+    (foretold,) = foretold_moves(corpus, out)
+    (caution,) = run(corpus, out, recipe="vocoder").cautions
+    assert "1 from train to valid" in foretold
+    assert foretold.partition(" split, ")[2] in caution
+    assert not foretold_moves(corpus, out)
+
+
+def test_a_plan_foretells_no_move_where_the_held_out_clips_have_gone_to_train(tmp_path, out):
+    corpus = tones(tmp_path / "in")
+    held_out = [name for name, split in splits(corpus).items() if split != "train"]
+    run(corpus, out, rule := f"keep.one_of.id=[{','.join(held_out)}]", "max_failed=1", recipe="vocoder")
+    assert {x["split"] for x in rows(out)} == {"train"}
+    assert not foretold_moves(corpus, out, rule)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".wav", ".flac"])
 def test_copies_take_the_split_of_their_original(tmp_path, out, suffix):
@@ -90,6 +112,7 @@ def test_copies_that_only_decoding_shows_share_a_split(tmp_path, out):
     for row in rows(out):
         by_length[row["num_samples"]].add(row["split"])
     assert len(rows(out)) == 80 and all(len(found) == 1 for found in by_length.values())
+    assert not foretold_moves(tmp_path / "all.tar", out, "split.valid=0.3", "split.test=0.3")
 
 
 def test_a_single_recording_holds_out_its_end_on_every_path(tmp_path, out):

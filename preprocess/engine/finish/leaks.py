@@ -6,6 +6,7 @@ from pathlib import Path
 
 from preprocess.corpus.item import SPLITS, Item
 from preprocess.engine.plan.clips import Clips
+from preprocess.engine.recipe.pipeline import Pipeline
 from preprocess.store.compact import HashSet
 from preprocess.store.format.info import MANIFEST
 from preprocess.store.journal.journal import Entry, Journal
@@ -65,11 +66,31 @@ class Moves:
                 self._counts[f"from {earlier} to {split}"] += 1
                 self._first = self._first or clip_id
 
-    def warnings(self) -> list[str]:
-        if not self._counts:
-            return []
+    def was_listed(self, clip_id: str) -> bool:
+        return any(hash_number(clip_id) in ids for ids in self._before.values())
+
+    def told(self, verb: str) -> str:
+        """Or "" if none moves."""
         moves = ", ".join(f"{count:,} {move}" for move, count in self._counts.most_common())
-        return [
-            f"{counted(self._counts.total(), 'clip')} changed split, such as {self._first}: {moves}. Do not judge a "
-            "model that was trained before this run on the new splits."
-        ]
+        return moves and f"{counted(self._counts.total(), 'clip')} {verb} split, such as {self._first}: {moves}."
+
+    def warnings(self) -> list[str]:
+        told = self.told("changed")
+        return [f"{told} Do not judge a model that was trained before this run on the new splits."] if told else []
+
+
+def coming_moves(clips: Clips, pipeline: Pipeline, root: Path) -> str:
+    """What a run would say of them, or "". The journal is read only if some clip is not where it was drawn."""
+    drawn, keeps_train = Moves(root), False
+    for item in (x for x in clips.of(pipeline, clips.corpus) if not x.problem):
+        drawn.note(item.id, item.split)
+        keeps_train = keeps_train or (item.split == "train" and drawn.was_listed(item.id))
+    if not drawn.told("would change"):
+        return ""
+    moves, needs_held_out = Moves(root), clips.split.train > 0 and not keeps_train
+    with Journal(root) as journal:
+        copies = Copies(clips, journal)
+        for item in (x for x in clips.of(pipeline, clips.corpus) if not x.problem):
+            if (entry := journal.get(pipeline.entry_prefix + item.id)) and entry.facts:
+                moves.note(item.id, "train" if needs_held_out and item.drawn else copies.split_of(item, entry))
+    return moves.told("would change")
