@@ -44,4 +44,4 @@ def say_what_is_redone(root: Path, pipeline: Pipeline, plan: Plan) -> None:
         if cause.is_recipe_change or cause.why == REPAIRED:
             outputs[cause.why, cause.how_many].append(cause.output)
     for (why, how_many), names in list(outputs.items())[:_MOST_LINES]:
-        log.info("Redoing %s for %s: %s.", some_of(names), how_many, shortened(why, 200))
+        log.info("Redoing %s for %s: %s", some_of(names), how_many, shortened(f"{why}.", 200))

@@ -15,6 +15,7 @@ from preprocess.store.format.description import Described, Info
 from preprocess.store.format.info import FORMAT, FORMAT_VERSION
 from preprocess.store.upgrade.added import stage_settings
 from preprocess.util.hashing import hash_value
+from preprocess.util.wording import some_of
 
 
 def describe(settings: Settings, recipe: Recipe, corpus: Corpus) -> Info:
@@ -81,10 +82,17 @@ def difference(old: Described, new: Described) -> str:
         changes.append("layout.float changed")
     if was.get("fitted") != now.get("fitted"):
         changes.append("the stage's fitted file changed")
-    changes += [f"its input {x} changed" for x, key in now["inputs"].items() if was["inputs"].get(x) != key]
+    if changed := [name for name, key in now["inputs"].items() if was["inputs"].get(name) != key]:
+        changes.append(f"{_inputs(changed)} changed")
+    if dropped := [name for name in was["inputs"] if name not in now["inputs"]]:
+        changes.append(f"it no longer has {_inputs(dropped)}")
     if not changes and old["fingerprint"] != new["fingerprint"]:
         changes.append("its type changed, or a setting's, as from 25 to 25.0")
     return ", ".join(changes) or "it is stored in another form or layout"
+
+
+def _inputs(names: list[str]) -> str:
+    return f"its {'input' if len(names) == 1 else 'inputs'} {some_of(names)}"
 
 
 def _changes(was: dict[str, Any], now: dict[str, Any], code: str) -> list[str]:
