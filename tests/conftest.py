@@ -28,6 +28,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long"):
+        only_in_ci("it is long")
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(os.environ.get("PREPROCESS_SHARED", REPO.parent / "shared"))

@@ -55,8 +55,8 @@ HAS_SETTINGS_OF = {"Phones": "Pronunciations", "Transcript": "Transcribe"}
 @pytest.mark.parametrize("page", [x for x in PAGES if BLOCK.search(x.read_text())], ids=lambda x: x.name)
 def test_commands_and_snippets_run(tmp_path, page, speaker_models, wav2vec2, whisper, t5, mimi):
     """A page's blocks run in order in one folder, and its Python blocks in one interpreter."""
-    if page.name == "recipes.md":
-        only_in_ci("the page runs six recipes and three models")
+    if page.name != "guides.md":
+        only_in_ci("the reference pages run many recipes and models")
     (tmp_path / "egs").symlink_to(REPO / "egs")
     steps = [
         code if kind == "python" else f"subprocess.run(['bash', '-euc', {code!r}], check=True)"

@@ -27,6 +27,7 @@ def test_own_recordings_to_a_first_batch(tmp_path):
     assert "['Zoë/prise n° 1', 'Zoë/prise n° 2'] torch.Size([2, 80, 169])" in said
 
 
+@pytest.mark.long
 def test_a_long_song_is_sliced_and_gets_the_pitch_range_that_it_needs(data, tmp_path):
     song = load_audio(data / "pitch/vocadito/Audio/vocadito_1.flac", sample_rate=44100)
     write(tmp_path / "song.flac", np.tile(song, 4), 44100 * 8)  # three octaves up, and so past 1100 Hz

@@ -31,6 +31,7 @@ def test_the_fields_of_curate_are_reproduced(tmp_path, whisper, wav2vec2):
 @pytest.mark.parametrize(
     "recipe", sorted({path.stem for path in (REPO / "recipes").glob("*.yaml")} - {"curate", "slice", "voice"})
 )
+@pytest.mark.long
 def test_every_recipes_stored_features_are_reproduced(tmp_path, tmp_path_factory, tiny, recipe):
     models = MODELS.get(recipe, ())
     corpus = SAMPLE if recipe == "align" or "fastspeech2" in recipe else CLIP  # an aligner needs more than one clip

@@ -10,6 +10,7 @@ from tests.support import NO_SSL, REPO, SAMPLE, need, rows
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.long
 def test_an_installed_copy_runs_the_recipe_from_another_folder(tmp_path, way):
     """The dependencies are this environment's; the package comes from the install alone."""
     source = shutil.copytree(

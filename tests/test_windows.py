@@ -50,6 +50,7 @@ def test_a_folder_its_zip_file_and_its_output_directory_give_the_same_clips(corp
 
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", ["native", "packed"])
+@pytest.mark.long
 def test_workers_a_rerun_a_prune_and_an_export(corpus, tmp_path, layout):
     out = f"output_dir={tmp_path / 'out'}"
     job = "+recipe=tts", f"corpus.path={corpus}", out, f"layout={layout}", "workers=2", *LIGHT

@@ -28,7 +28,7 @@ jobs:
           key: models
       - run: make check
       # Tests that need the reference data or Slurm skip here; .ci/run runs them all.
-      - run: make test
+      - run: PREPROCESS_EVALUATE=1 make test
 
   other-systems:
     strategy:

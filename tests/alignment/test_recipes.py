@@ -148,6 +148,7 @@ def test_added_clips_and_a_lexicon_refit_nothing_and_change_no_other_clip(corpus
     assert not rewritten(out, before) & {"phones.json", "fitted/align.npz"}
 
 
+@pytest.mark.long
 def test_shards_and_a_kill_while_fitting_give_what_a_clean_run_gives(aligned, tmp_path):
     def start(out, *settings):
         arguments = command("+recipe=fastspeech2", f"corpus.path={SAMPLE}", f"output_dir={out}", "workers=0", *settings)

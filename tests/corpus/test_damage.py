@@ -179,6 +179,7 @@ def require_no_loss(corpus, out, container, damage, *overrides):
 
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("save", KINDS)
+@pytest.mark.long
 def test_every_clip_of_a_damaged_container_fails_and_keeps_its_features(corpus, out, save, damage):
     rejected, left = require_no_loss(corpus, out, save(corpus), DAMAGES[damage])
     assert rejected.keys() == left

@@ -152,6 +152,7 @@ def random_table(generator, encoding):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_random_tables_are_read_rightly_or_refused_with_the_cause(tmp_path):
     for n in range(40):
         write(tmp_path / f"wavs/clip{n}.wav")

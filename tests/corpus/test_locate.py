@@ -28,6 +28,7 @@ FOLDERS = (
 
 @pytest.mark.parametrize("first", ["wavs/a.wav", "a.wav", "deep.wav", "/old/wavs/a.wav"])
 @pytest.mark.parametrize("strip_prefix", [None, "old/", "wavs/a", "a", "wavs"])
+@pytest.mark.long
 def test_a_row_is_located_alike_whatever_rows_came_before_it(tmp_path, first, strip_prefix):
     real, home = tmp_path / "disk/real", tmp_path / "in.wav"
     for name in ("wavs/a.wav", "wavs/c.flac", "wavs/.wav", "wavs/e\u0301.wav", "one/deep.wav", "two/ab.wav", ".wav"):

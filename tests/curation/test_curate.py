@@ -150,6 +150,7 @@ def test_subtitles_give_text_and_times(talk, curated):
     assert counts["cut_words"] <= 1
 
 
+@pytest.mark.long
 def test_a_killed_run_goes_on_within_the_recording(first, out, monkeypatch):
     arguments = command("+recipe=curate", f"corpus.path={first / 'in'}", f"output_dir={out}", "workers=0", *ONLY_CUTS)
     with subprocess.Popen(arguments, env=environment(), stderr=subprocess.DEVNULL) as process:
@@ -211,6 +212,7 @@ def test_two_voices_at_once_are_left_out(clips, talk, tmp_path, out, speaker_mod
 
 
 @pytest.mark.parametrize("kind", ["x-vector", "network", "none"])
+@pytest.mark.long
 def test_any_embedding_model_serves_and_so_does_none(first, talk, tmp_path, out, kind, monkeypatch):
     monkeypatch.syspath_prepend(REPO / "egs/own_network")
     settings = ["~stages.speakers"]
@@ -226,6 +228,7 @@ def test_any_embedding_model_serves_and_so_does_none(first, talk, tmp_path, out,
     }
 
 
+@pytest.mark.long
 def test_shards_give_what_one_run_gives(model, tmp_path):
     corpus, settings = tmp_path / "in", (model, "keep.min.dnsmos=null", "stages.speakers.link=true")
     for name in ("0870", "0890"):

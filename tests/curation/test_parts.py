@@ -147,6 +147,7 @@ def test_music_and_song_are_no_speech(data):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_dnsmos_equals_its_makers_and_falls_with_noise():
     from speechmos import dnsmos as theirs
 

@@ -32,6 +32,7 @@ def hola(language):
     return Heard(language, 0.0, words=[HeardWord(" hola", 0.0, 0.5, 0.0, 1)])
 
 
+@pytest.mark.long
 def test_a_batch_gives_the_words_that_transformers_gives_for_each_clip(whisper):
     clips = [load_audio(path) for path in sorted(SAMPLE.glob("*/*.flac"))[1::2]]
     processor = transformers.WhisperProcessor.from_pretrained(whisper)
@@ -72,6 +73,7 @@ def test_a_text_may_fill_all_the_room_that_a_prompt_leaves(whisper):
     assert heard.is_unfinished and len(heard.tokens) == 448 - 440 - 5
 
 
+@pytest.mark.long
 def test_a_bare_folder_is_converted_once_by_two_at_a_time_over_what_a_kill_left(whisper, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (tmp_path / "model").mkdir()

@@ -90,6 +90,7 @@ def test_an_unreadable_item_raises_or_is_skipped_and_recorded(tmp_path, t5):
     assert len(Blend({"x": path}, exclude=[tmp_path / "skipped.jsonl"])) == 2
 
 
+@pytest.mark.long
 def test_two_processes_lose_no_item_and_count_none_twice(data, tmp_path, t5):
     clips = [{"name": str(x), "output": x.stem} for x in sorted(data.glob("captions/esc10/*/*.ogg"))[:30]]
     listing(tmp_path, *clips[17:]).rename(tmp_path / "valid.json")

@@ -66,6 +66,7 @@ def items_of(data, key, epoch):
 
 
 @pytest.mark.parametrize("trainer", ["PyTorch", "Lightning", "Accelerate"])
+@pytest.mark.long
 def test_two_ranks_set_up_as_in_the_manual_see_every_item_once_in_each_epoch(trainer, out, tmp_path, t5):
     need(trainer == "PyTorch" or importlib.util.find_spec(trainer.lower()), trainer)
     (tmp_path / "out").symlink_to(out.parent)

@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import REPO
 
 SCRIPT = """
@@ -13,6 +15,7 @@ print(curves[0].argmin() + 4)
 """
 
 
+@pytest.mark.long
 def test_kernels_compile_side_by_side_and_once_where_the_package_folder_takes_no_cache(tmp_path):
     package = shutil.copytree(
         REPO / "preprocess", tmp_path / "preprocess", ignore=shutil.ignore_patterns("__pycache__")

@@ -8,7 +8,7 @@ from preprocess.corrections.record import Record
 from preprocess.store import files
 from preprocess.store.journal import writer
 from tests.engine.history import History
-from tests.support import only_in_ci, run
+from tests.support import run
 
 
 def run_and_die(countdown, corpus, out, overrides):
@@ -40,9 +40,8 @@ def run_and_die(countdown, corpus, out, overrides):
 
 @pytest.mark.parametrize("layout", ["native", "packed"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_any_history_ends_equal_to_a_clean_run(tmp_path, layout, seed):
-    if seed:
-        only_in_ci("each further history is long")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.engine.warm"])
     history, kills = History(tmp_path, seed, layout), 0

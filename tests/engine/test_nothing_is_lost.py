@@ -324,6 +324,7 @@ class World:
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.long
 def test_every_planted_file_and_every_source_ends_as_it_began(tmp_path, seed):
     world = World(tmp_path, seed)
     users = [world.plant] * 4 + [world.link_a_folder_to_the_corpus, world.use_our_audio_as_a_source]

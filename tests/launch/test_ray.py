@@ -71,6 +71,7 @@ def ended(process):
 
 
 @pytest.mark.parametrize("private", ["corpus", "out"])
+@pytest.mark.long
 def test_a_disk_that_the_nodes_do_not_share_is_noticed_before_any_work(start, out, cluster, private):
     path = {"corpus": "/proc/self/cwd/in", "out": "/proc/self/cwd/out"}[private]  # another folder in each process
     status, said = ended(start(**{private: path}, **cluster))
@@ -94,6 +95,7 @@ def test_a_node_is_killed_in_mid_run_and_the_result_equals_a_local_runs(start, t
     assert sorted(starts) == [1, 2]
 
 
+@pytest.mark.long
 def test_a_cluster_of_its_own_stays_on_loopback_and_ends_with_the_command(start, tmp_path, out):
     process = start(*(stage := held(tmp_path)))
     worker = waiting_worker(tmp_path)
@@ -116,6 +118,7 @@ def test_a_cluster_of_its_own_stays_on_loopback_and_ends_with_the_command(start,
     ("setting", "said"),
     [("launcher.cpus=0", "1 or more"), ("launcher.retries=-1", "negative"), ("launcher.cpus=9999", "Lower them")],
 )
+@pytest.mark.long
 def test_what_cannot_be_had_is_refused(tmp_path, out, setting, said):
     with pytest.raises(PreprocessError, match=said):
         run(tones(tmp_path / "in"), out, *SETTINGS, "launcher=ray", setting)

@@ -15,7 +15,7 @@ import pytest
 from tests.engine import stages
 from tests.engine.work.test_faults import until
 from tests.own_stages import add
-from tests.support import NO_SSL, REPO, cli, command, content, environment, need, only_in_ci, run, tones
+from tests.support import NO_SSL, REPO, cli, command, content, environment, need, run, tones
 
 LIGHT = NO_SSL, "~stages.pitch"
 
@@ -249,10 +249,9 @@ def on_cluster_a_job_that_can_never_start_is_reported_with_the_way_out(tmp_path)
 
 
 @pytest.mark.parametrize("case", [name for name in dir() if name.startswith("on_cluster_")])
+@pytest.mark.long
 def test_slurm(tmp_path, case):
     need(shutil.which("slurmctld") and os.geteuid() == 0, "root and Slurm's daemons (see scripts/one_node_slurm.sh)")
-    if "time_limit" in case or "preempted" in case:
-        only_in_ci("it waits for Slurm's clock")
     tones(tmp_path / "in", 10)
     script = f"import pathlib, sys; from tests.launch.test_slurm import {case}; {case}(pathlib.Path(sys.argv[1]))"
     arguments = [REPO / "scripts/one_node_slurm.sh", sys.executable, "-c", script, tmp_path]

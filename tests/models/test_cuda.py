@@ -38,6 +38,7 @@ def check(*arguments):
     return result.stdout
 
 
+@pytest.mark.long
 def test_the_device_check_takes_all_its_branches_on_a_pretended_gpu_which_catches_a_planted_tensor_in_each_model():
     said = check("--device=pretended")
     assert all(f"{name}: float32" in said for name in CASES | TOKEN_CASES)

@@ -20,6 +20,7 @@ def encoded(encoder, layers):
         return torch.cat([states[layer] for states in encoder.encode(waves, layers) for layer in layers])
 
 
+@pytest.mark.long
 def test_the_default_model_takes_the_tuned_path_and_agrees_with_stock(wav2vec2):
     tuned, plain = (Wav2Vec2Encoder(locate(wav2vec2), "cpu", "float32", tuned=x) for x in (True, False))
     assert (tuned.tuned, plain.tuned) == ((True, True), (False, False))

@@ -30,6 +30,7 @@ def by_id(out):
     return {row["id"]: row for row in rows(out)}
 
 
+@pytest.mark.long
 def test_corrections_last_and_reach_a_trainer_and_an_export(data, whisper, speaker_models, tmp_path):
     corpus, clean, trainer = tmp_path / "in", tmp_path / "clean", tmp_path / "fs2"
     episode(data, corpus / "one.flac", [(0, 0), (1, 0), (2, 0), (0, 1), (2, 1)])

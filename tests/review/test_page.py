@@ -34,6 +34,7 @@ def test_text_stays_text_and_fits_and_nothing_else_is_fetched(made):
         assert not tab.errors
 
 
+@pytest.mark.long
 def test_two_tabs_and_a_server_that_is_gone(made):
     with chromium() as browser:
         with served(made) as address:
@@ -63,6 +64,7 @@ def test_two_tabs_and_a_server_that_is_gone(made):
         assert not ours.errors
 
 
+@pytest.mark.long
 def test_dragging_splitting_joining_keeping_and_applying(made):
     with served(made) as address, chromium() as browser:
         tab = Tab(browser, address).wait_for_checks()

@@ -89,6 +89,7 @@ def test_a_tail_counts_by_its_length_and_a_sliver_does_no_harm(tmp_path, out):
     np.testing.assert_allclose(found["sliver"], found["first"], atol=1e-4)
 
 
+@pytest.mark.long
 def test_ten_tracks_on_any_number_of_shards_give_one_table(data, tmp_path, whisper):
     tables = []
     for count in (1, 3, 4):

@@ -32,6 +32,7 @@ def stock_steps(model, sources, layer):
         return [model(wave, output_hidden_states=True).hidden_states[layer][0].numpy() for wave in waves]
 
 
+@pytest.mark.long
 def test_units_are_the_nearest_centres_and_those_as_good_as_scikit_learns(wav2vec2, out):
     run(SAMPLE, out, recipe="units")
     steps = np.concatenate(stock_steps(wav2vec2, [row["source"] for row in rows(out)], 6))
@@ -63,6 +64,7 @@ def test_units_stay_after_adding_clips_and_come_from_the_extractor(small, tmp_pa
     assert np.array_equal(Extractor.from_directory(out)(CLIP)["units"], load(out, "units", "cards/005"))
 
 
+@pytest.mark.long
 def test_two_shards_give_what_one_run_gives_on_other_threads(small, tmp_path, out):
     arguments = "+recipe=units", f"corpus.path={SAMPLE}", f"output_dir={tmp_path / 'one'}", "workers=0", *small
     assert cli(*arguments, OMP_NUM_THREADS="2").returncode == 0

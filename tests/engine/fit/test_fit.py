@@ -182,6 +182,7 @@ def test_a_sample_of_segments_has_no_variant_and_no_filtered_clip(corpus, out):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("refit", ["false", "true"])
+@pytest.mark.long
 def test_of_shards_side_by_side_one_fits_and_the_others_wait_for_it(corpus, out, tmp_path, computed, refit):
     (flag := tmp_path / "flag").write_text("wait")
     settings = "shard.count=3", f"stages.centred.refit={refit}"

@@ -247,6 +247,7 @@ def test_a_limit_on_duration_is_for_how_long_a_variant_sounds(tmp_path, out):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg"])
+@pytest.mark.long
 def test_workers_share_one_recordings_segments_and_give_what_one_gives(takes, tmp_path, out, monkeypatch, suffix):
     write(long := tmp_path / f"long/take.{suffix}", np.tile(load_audio(takes / "ann/take.flac"), 3), 16000)
     given, submit = set(), WorkerProcess.submit

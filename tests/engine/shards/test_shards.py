@@ -61,6 +61,7 @@ def test_shards_side_by_side(corpus, clean, tmp_path):
     assert content(tmp_path) == clean
 
 
+@pytest.mark.long
 def test_torchrun_gives_each_rank_a_shard(corpus, clean, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
