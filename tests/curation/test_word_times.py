@@ -32,6 +32,7 @@ def test_word_times_are_near_timits_and_the_models_own_text_is_not_checked(data,
     errors, share = timed_words.time_errors(truth, rows(out))
     assert np.abs(errors).mean() < 60 and share > 0.75  # Whisper small has 37 ms
     assert {row["text_error"] for row in rows(out)} == {None}
+    assert "since there is no text of yours to compare with Whisper's." in " ".join(summary.details)
     hours = {x["step"]: x["hours"] for x in summary.funnel}
     assert not any("text_error" in step for step in hours)
     lost = sum(x for step, x in hours.items() if step.startswith("in no segment"))

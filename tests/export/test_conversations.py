@@ -12,6 +12,10 @@ import soundfile
 from preprocess import PreprocessError, load_audio
 from preprocess.corpus.side_files.cues import subtitles
 from preprocess.corpus.side_files.spoken import spoken_cues
+from preprocess.curation.speech import steps
+from preprocess.curation.words.conversation import Conversation, Speaker
+from preprocess.curation.words.word import Word
+from preprocess.export.formats import srt
 from preprocess.stages import ClipStage, Output
 from tests import timed_words
 from tests.support import SAMPLE, rejects, rows, run
@@ -105,6 +109,13 @@ def test_srt_has_a_cue_for_each_turn_and_is_read_back(curated, tmp_path):
         )
     cues = spoken_cues(subtitles((tmp_path / "call.srt").read_text(), ".srt"))
     assert {cue.speaker for cue in cues} == set(NAMES)
+
+
+def test_a_turn_without_words_has_a_cue_only_if_that_can_be_read():
+    turns = [[steps(start), steps(end), who] for start, end, who in ((0, 5, 0), (1, 1.2, 1), (3, 4.5, 1))]
+    speakers = {number: Speaker(name, None) for number, name in enumerate(NAMES)}
+    cues = srt._cues(Conversation(speakers, turns, [Word(" Well.", 0, steps(5))]))
+    assert [(word.text, word.start) for (word,) in cues] == [(" Well.", 0), ("[inaudible]", steps(3))]
 
 
 def test_moshi_has_a_side_for_each_speaker_and_the_times_of_their_words(curated, tmp_path):

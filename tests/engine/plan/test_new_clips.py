@@ -61,6 +61,12 @@ def test_segments_are_divided_on_request_unless_the_corpus_chose_their_split(tak
     assert run(sliced, out, *shares, "split.by=segment", recipe="amphion_vocoder").splits == {"test": 5}
 
 
+def test_a_few_segments_with_none_held_out_are_told_that_an_export_needs_none(takes, out, caplog):
+    summary = run(takes, out, "split.by=segment", "split.valid=0.001", "split.test=0", recipe="slice")
+    assert summary.splits == {"train": 5}
+    assert "An export for a trainer does without. Otherwise set split.valid above 0.001." in caplog.text
+
+
 def test_a_change_to_the_cutting_redoes_only_the_segments_that_move(takes, out):
     run(takes, out, *LIGHT, CUT)
     old, before = {(x["id"], x["duration"]) for x in rows(out)}, stamps(out)
