@@ -13,7 +13,7 @@ from preprocess.text.symbols import NOISE, PUNCTUATION
 from preprocess.text.word import Word
 
 # Raised when other languages are read differently. A stage's ``version`` would redo English directories too.
-RULES_VERSION = 3
+RULES_VERSION = 4
 _HAN = "\u3005\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _KANA = "\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\uff66-\uff9d"
 HAN = re.compile(f"[{_HAN}]")
@@ -47,6 +47,12 @@ def spoken_form(
     from preprocess.text.rules import quantities  # it loads CLDR
 
     return _Splitter([*first, *quantities.rules(language, keeps_digits=keeps_digits)], lexicon, base).words(text)
+
+
+def rule_versions(language: str | None = None) -> dict[str, int]:
+    """For the fingerprint of a stage that speaks texts out. Without a ``language``, they may be in any."""
+    is_english = base_language(language or "") == "en"
+    return {"english_rules": english.VERSION} | ({} if is_english else {"rules": RULES_VERSION})
 
 
 def spelling(written: str, language: str = "") -> str:

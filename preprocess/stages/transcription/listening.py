@@ -20,7 +20,7 @@ from preprocess.curation.words.scripts import in_one_script
 from preprocess.curation.words.word import confidence_of, text_of
 from preprocess.dsp.segments import quietest_cuts
 from preprocess.errors import ClipError
-from preprocess.models.recognition import whisper_vocabulary
+from preprocess.models.recognition import gpu, whisper_vocabulary
 from preprocess.stages.api import GRID_SETTINGS, Clip, Context, Field, Output, require, setting
 from preprocess.stages.api.languages import AUTO
 from preprocess.stages.encoders.model import ModelStage
@@ -47,6 +47,7 @@ class Listening(ModelStage):
     """``heard`` is empty where the model hears no speech, and None where it goes round in a loop."""
 
     progress_label: ClassVar[str] = "transcribing"
+    _is_tried_first: ClassVar[bool] = True
 
     model: str = DEFAULT_MODEL
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"  # type: ignore[assignment]
@@ -98,6 +99,7 @@ class Listening(ModelStage):
         return self.batch_seconds or (360.0 if device == "cpu" else 1500.0)
 
     def load(self, device: str) -> Any:
+        device = gpu.usable_device(device)  # before CTranslate2 is imported
         from preprocess.models.recognition.recognizer import Recognizer
 
         return Recognizer(self.checkpoint, device, self.precision, cores_for_models())
