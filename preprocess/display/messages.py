@@ -72,7 +72,9 @@ def _what_was_made(root: Path) -> list[str]:
 def print_summary(summary: Summary) -> None:
     lines = []
     if summary.action == "run":
-        counts = f"{summary.done:,} done, {summary.reused:,} reused, {summary.rejected:,} rejected"
+        counts = f"{summary.done:,} done, {summary.reused:,} reused"
+        if not summary.reasons or summary.rejected == sum(summary.reasons.values()):  # else rules left out more
+            counts += f", {summary.rejected:,} rejected"
         lines.append(f"Clips: {counts}, in {summary.elapsed:,.1f} s.")
         if summary.done:
             spent = ", ".join(f"{name} {seconds:,.1f} s" for name, seconds in summary.stage_seconds.items())

@@ -37,6 +37,7 @@ from preprocess.util.wording import counted
 @dataclass
 class Recording:
     name: str  # for its files
+    id: str | None  # as it may be published; None if another's differs only by letter case
     row: dict[str, Any]  # of ``uncut.jsonl``
     conversation: Conversation
     public: Callable[[str], str]  # gives a speaker's name as it may be published
@@ -149,8 +150,9 @@ class _Recordings:
         ids = [self._published(row["id"]) for row in self.rows]
         folded = Counter(map(str.lower, ids))
         for public_id, row in zip(ids, self.rows, strict=True):
-            name = file_name_for(public_id, clashes=folded[public_id.lower()] > 1)
-            recording = Recording(name, row, self._conversation(row), self._published)
+            clashes = folded[public_id.lower()] > 1
+            name = file_name_for(public_id, clashes=clashes)
+            recording = Recording(name, None if clashes else public_id, row, self._conversation(row), self._published)
             if why := form.unfit(recording):
                 self.unfit[why] += 1
             else:

@@ -18,6 +18,7 @@ from preprocess.curation.words.word import Word
 from preprocess.export.formats import srt
 from preprocess.stages import ClipStage, Output
 from tests import timed_words
+from tests.curation.test_curate import ONLY_CUTS
 from tests.support import SAMPLE, rejects, rows, run
 
 pytestmark = pytest.mark.xdist_group("conversations")
@@ -109,6 +110,20 @@ def test_srt_has_a_cue_for_each_turn_and_is_read_back(curated, tmp_path):
         )
     cues = spoken_cues(subtitles((tmp_path / "call.srt").read_text(), ".srt"))
     assert {cue.speaker for cue in cues} == set(NAMES)
+
+
+def test_subtitles_are_named_as_their_recordings_so_that_players_find_them(tmp_path, out):
+    names = "Episode 1", "season 2/Café no. 5", "what?", "Twin", "twin"
+    cue = "1\n00:00:00,000 --> 00:00:07,000\nAnd Mister John Dashwood had then leisure.\n"
+    for name in names:
+        (path := tmp_path / f"in/{name}.flac").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLE / "austen/0870.flac", path)
+        path.with_suffix(".srt").write_text(cue)
+    run(tmp_path / "in", out, *ONLY_CUTS, "keep.min.dnsmos_background=null", "~stages.speakers", recipe="curate")
+    export(out, folder := tmp_path / "subtitles", "srt")
+    found = {path.relative_to(folder).as_posix().partition("___")[0] for path in folder.rglob("*.srt")}
+    assert found == {"Episode 1.srt", "season 2/Café no. 5.srt", "what", "Twin", "twin"}
+    assert export(out, folder, "srt").reused == len(names)
 
 
 def test_a_turn_without_words_has_a_cue_only_if_that_can_be_read():

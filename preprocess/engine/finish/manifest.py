@@ -54,6 +54,7 @@ class Manifest:
         self._checks = {name: x.output for name, x in recipe.final.products.items() if isinstance(x.output, Check)}
         self._checks_of_text = {name for name in self._checks if "text" in recipe.final.products[name].step.fields}
         self._kept_speakers: set[str] = set()
+        self._has_a_kept_clip: dict[str, bool] = {}  # by each recording that is cut
         self._with_rates = [name for name, x in recipe.final.products.items() if x.output.rate and x.output.axes]
         is_listed = clips.corpus.has_text and len(recipe.pipelines) == 1  # segments do not get a recording's text
         # With no text anywhere the clips are kept, since their features may be wanted all the same.
@@ -134,6 +135,7 @@ class Manifest:
                 if pipeline.cuts:
                     funnel.count(pipeline, item, _seconds(item, entry))
                     funnel.count_left_out(pipeline, left_out)
+                    self._has_a_kept_clip.setdefault(item.recording, False)
                     if has_transcript(item) and not self._gives_text(pipeline):
                         totals.count_caution("uncut_text", item.id)
                     continue
@@ -182,6 +184,9 @@ class Manifest:
         totals.warnings += exclusions.warnings()
         if self._kept_speakers and any("speaker" in x.steps[-1].gives for x in self._recipe.pipelines[:-1]):
             totals.hints.append(f"The clips that are kept have {counted(len(self._kept_speakers), 'speaker')}.")
+        if lost := [name for name, has_one in self._has_a_kept_clip.items() if not has_one]:
+            examples = lost[0] + (", ..." if len(lost) > 1 else "")
+            totals.hints.append(f"No clip is kept of {counted(len(lost), 'recording')} ({examples}).")
         for rule, values in unseen.items():
             totals.warnings += [f"No clip has {rule.field}={x}, which {rule.name} allows." for x in sorted(values)]
         return totals
@@ -202,6 +207,8 @@ class Manifest:
     def _count_kept(self, totals: Totals, item: Item, entry: Entry, row: dict[str, Any]) -> None:
         add_one(totals.splits, row["split"])
         self._kept_speakers.add(row["speaker"])
+        if item.recording in self._has_a_kept_clip:
+            self._has_a_kept_clip[item.recording] = True
         if not row["text"]:
             totals.textless += 1
         totals.hours += seconds_of(row) / 3600

@@ -1,5 +1,6 @@
 """SubRip subtitles: a file for each recording, whose cues begin with their speaker, as WhisperX's do."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -14,6 +15,8 @@ from preprocess.export.conversations import ConversationFormat, Recording
 
 _LONGEST, _LONGEST_PAUSE = steps(7), steps(1)
 _MOST_CHARACTERS = 84  # two lines
+_PORTABLE_NAME = re.compile(r'[^.<>:"\\|?*\x00-\x1f][^<>:"\\|?*\x00-\x1f]*')  # not hidden, and allowed on Windows
+_MOST_NAME_BYTES = 240
 _NOT_HEARD = "[inaudible]"
 _SHORTEST_NOT_HEARD = steps(0.8)  # a shorter turn is a listener's "mm", and its cue would be gone before it is read
 
@@ -30,10 +33,17 @@ class Srt(ConversationFormat):
             subtitles.append(pysubs2.SSAEvent(start, max(end, start + 1), text))
         path = scratch / "srt"
         path.write_bytes(subtitles.to_string("srt", keep_ssa_tags=True).encode())
-        return {f"{recording.name}.srt": path}
+        return {f"{_stem(recording)}.srt": path}
 
     def how_to_read(self) -> str:
         return f"Put each file of {self.root} beside its recording, or read it with pysubs2.load"
+
+
+def _stem(recording: Recording) -> str:
+    """A player finds subtitles by their recording's name, so that is kept wherever a file can have it."""
+    parts = (recording.id or "").split("/")
+    is_portable = all(_PORTABLE_NAME.fullmatch(x) and len(x.encode()) <= _MOST_NAME_BYTES for x in parts)
+    return "/".join(parts) if is_portable else recording.name
 
 
 def _cues(conversation: Conversation) -> Iterator[Sequence[Word]]:

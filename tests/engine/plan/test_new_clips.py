@@ -9,6 +9,7 @@ import pytest
 from preprocess import Extractor, PreprocessError, load_audio
 from preprocess.audio.file import AudioFile
 from preprocess.datasets import Blend
+from preprocess.display.messages import print_summary
 from preprocess.engine.work import tasks
 from preprocess.engine.work.processes import WorkerProcess
 from tests.engine.stages import add
@@ -65,6 +66,14 @@ def test_a_few_segments_with_none_held_out_are_told_that_an_export_needs_none(ta
     summary = run(takes, out, "split.by=segment", "split.valid=0.001", "split.test=0", recipe="slice")
     assert summary.splits == {"train": 5}
     assert "An export for a trainer does without. Otherwise set split.valid above 0.001." in caplog.text
+
+
+def test_a_recording_of_which_nothing_is_kept_is_named_and_counted_once(takes, out, capsys):
+    write(takes / "bob/take.flac", load_audio(SAMPLE / "austen/0870.flac"), 16000)
+    print_summary(run(takes, out, "keep.one_of.speaker=ann", recipe="slice"))
+    said = capsys.readouterr().out
+    assert "No clip is kept of 1 recording (bob/take)." in said
+    assert "Rejected: 1 filtered" in said and "0 rejected" not in said
 
 
 def test_a_change_to_the_cutting_redoes_only_the_segments_that_move(takes, out):
