@@ -12,8 +12,13 @@ import soundfile
 from preprocess import PreprocessError, load_audio
 from preprocess.corpus.side_files.cues import subtitles
 from preprocess.corpus.side_files.spoken import spoken_cues
+from preprocess.curation.speech import steps
+from preprocess.curation.words.conversation import Conversation, Speaker
+from preprocess.curation.words.word import Word
+from preprocess.export.formats import srt
 from preprocess.stages import ClipStage, Output
 from tests import timed_words
+from tests.curation.test_curate import ONLY_CUTS
 from tests.support import SAMPLE, rejects, rows, run
 
 pytestmark = pytest.mark.xdist_group("conversations")
@@ -105,6 +110,27 @@ def test_srt_has_a_cue_for_each_turn_and_is_read_back(curated, tmp_path):
         )
     cues = spoken_cues(subtitles((tmp_path / "call.srt").read_text(), ".srt"))
     assert {cue.speaker for cue in cues} == set(NAMES)
+
+
+def test_subtitles_are_named_as_their_recordings_so_that_players_find_them(tmp_path, out):
+    names = "Episode 1", "season 2/Café no. 5", "what?", "Twin", "twin"
+    cue = "1\n00:00:00,000 --> 00:00:07,000\nAnd Mister John Dashwood had then leisure.\n"
+    for name in names:
+        (path := tmp_path / f"in/{name}.flac").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLE / "austen/0870.flac", path)
+        path.with_suffix(".srt").write_text(cue)
+    run(tmp_path / "in", out, *ONLY_CUTS, "keep.min.dnsmos_background=null", "~stages.speakers", recipe="curate")
+    export(out, folder := tmp_path / "subtitles", "srt")
+    found = {path.relative_to(folder).as_posix().partition("___")[0] for path in folder.rglob("*.srt")}
+    assert found == {"Episode 1.srt", "season 2/Café no. 5.srt", "what", "Twin", "twin"}
+    assert export(out, folder, "srt").reused == len(names)
+
+
+def test_a_turn_without_words_has_a_cue_only_if_that_can_be_read():
+    turns = [[steps(start), steps(end), who] for start, end, who in ((0, 5, 0), (1, 1.2, 1), (3, 4.5, 1))]
+    speakers = {number: Speaker(name, None) for number, name in enumerate(NAMES)}
+    cues = srt._cues(Conversation(speakers, turns, [Word(" Well.", 0, steps(5))]))
+    assert [(word.text, word.start) for (word,) in cues] == [(" Well.", 0), ("[inaudible]", steps(3))]
 
 
 def test_moshi_has_a_side_for_each_speaker_and_the_times_of_their_words(curated, tmp_path):
