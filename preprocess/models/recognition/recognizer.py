@@ -4,6 +4,7 @@ A. Radford and others, "Robust speech recognition via large-scale weak supervisi
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from preprocess.models.recognition.heard import Heard, HeardWord, written_words
 from preprocess.models.recognition.spectrogram import RATE, log_mel
 from preprocess.models.recognition.whisper_vocabulary import Vocabulary
 
-_CPU_BYTES, _GPU_BYTES = 340e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
+_CPU_BYTES, _GPU_BYTES = 230e6, 8e9  # for the keys and values of the clips that are decoded together, in float32
 _SPARE_TOKENS = 48
 _USUAL_TOKENS_A_SECOND, _MOST_TOKENS_A_SECOND = 6, 80  # English takes 4, and a script that is spelt in bytes up to 60
 _RETRY_BELOW = 0.4  # confidence
@@ -46,6 +47,7 @@ class Recognizer:
         each = 2 * 4 * config["decoder_layers"] * config["max_source_positions"] * config["d_model"]
         self.together = max(int((_CPU_BYTES if device == "cpu" else _GPU_BYTES) / each), 1)
         self.device, self.workers = device, int(self._model.num_workers)
+        self._turn = threading.Semaphore(self.workers)  # a search that waits in the library holds copies of its input
 
     def listen(self, clips: Sequence[Samples], languages: Sequence[str | None], prompt: str = "") -> list[Heard]:
         """Each clip has at most 30 s. Its language is detected if it is None. ``prompt`` stands for earlier text."""
@@ -90,16 +92,16 @@ class Recognizer:
         openings = [before + self._vocabulary.opening(language) for language in languages]
         taken = len(openings[0])
         limits = [min(round(clip.seconds * rate) + _SPARE_TOKENS, self._positions - taken) for clip in clips]
-        states = np.concatenate([clip.states for clip in clips])
-        results = self._model.generate(
-            StorageView.from_array(states),
-            openings,
-            beam_size=1,
-            max_length=max(limits) + max(*limits, taken),  # it counts the opening, and allows the text only half
-            suppress_tokens=[-1, *range(self._vocabulary.end + 1, self._vocabulary.no_timestamps + 1)],
-            return_logits_vocab=True,
-            return_no_speech_prob=True,
-        )
+        with self._turn:
+            results = self._model.generate(
+                StorageView.from_array(np.concatenate([clip.states for clip in clips])),
+                openings,
+                beam_size=1,
+                max_length=max(limits) + max(*limits, taken),  # it counts the opening, and allows the text only half
+                suppress_tokens=[-1, *range(self._vocabulary.end + 1, self._vocabulary.no_timestamps + 1)],
+                return_logits_vocab=True,
+                return_no_speech_prob=True,
+            )
         release_memory()  # of the keys and values
         return list(map(self._read, results, languages, limits))
 
