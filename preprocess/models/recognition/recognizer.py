@@ -93,6 +93,7 @@ class Recognizer:
         taken = len(openings[0])
         limits = [min(round(clip.seconds * rate) + _SPARE_TOKENS, self._positions - taken) for clip in clips]
         with self._turn:
+            release_memory()  # of the encoder, and of an earlier search's logits
             results = self._model.generate(
                 StorageView.from_array(np.concatenate([clip.states for clip in clips])),
                 openings,
