@@ -25,7 +25,7 @@ from benchmarks.harness import JOBS, ONE_THREAD, mean_seconds, ours, parser_for,
 from benchmarks.peers import C2, LAYERS, MODEL
 from preprocess import load_audio, pyin
 
-PEERS = Path(__file__).with_name("peers.py")
+PEERS = "-P", Path(__file__).with_name("peers.py")  # or our cuda.py would stand in for the package that PyTorch imports
 NO_SSL, MEL_ONLY = "~stages.ssl", ["~stages.ssl", "~stages.pitch", "~stages.energy", "~stages.audio"]
 UNGATED = "stages.pitch.gate=false"  # librosa has no gate
 
@@ -69,7 +69,7 @@ def bench_pyin(speech, work, arguments):
 
 def _pyin_in_turns(python, clips, fmax, work, rounds):
     """Clip by clip, so that both meet the same drift in the machine's speed. Returns both times and our track."""
-    command = [python, PEERS, "pyin", work / "clips.npz", str(fmax), work / "f0.npy"]
+    command = [python, *PEERS, "pyin", work / "clips.npz", str(fmax), work / "f0.npy"]
     track, mine, theirs, tracks = partial(pyin, fmin=C2, fmax=fmax, frame_length=1024, fill_na=0.0), 0.0, 0.0, {}
     track(clips[0])
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=os.environ | ONE_THREAD) as peer:
@@ -83,7 +83,7 @@ def _pyin_in_turns(python, clips, fmax, work, rounds):
 
 def bench_files(speech, work, arguments):
     part, whole = repeated(speech, work / "part", 0.1), repeated(speech, work / "hours", arguments.hours)
-    script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", JOBS, env=ONE_THREAD)
+    script = timed(harness.peers(), *PEERS, "script", work / "part", work / "theirs", JOBS, env=ONE_THREAD)
     ours_with = partial(ours, work / "hours", work / "ours", NO_SSL)
     gated = min(ours_with(f"workers={JOBS}") for _ in range(2))
     runs = {n: min(ours_with(UNGATED, f"workers={n}") for _ in range(2)) for n in {1, 2, JOBS}}
@@ -105,7 +105,7 @@ def bench_mel(speech, work, arguments):
     seconds, theirs = repeated(speech, work / "hours", arguments.hours), []
     for _ in range(2):
         shutil.rmtree(work / "theirs", ignore_errors=True)
-        theirs.append(timed(harness.peers(), PEERS, "lhotse", work / "hours", work / "theirs", JOBS, env=ONE_THREAD))
+        theirs.append(timed(harness.peers(), *PEERS, "lhotse", work / "hours", work / "theirs", JOBS, env=ONE_THREAD))
     mine = min(
         ours(
             work / "hours",
@@ -178,7 +178,7 @@ def bench_tts(speech, work, arguments):
     part, mine, theirs, speeds = sum(soundfile.info(x).duration for x in paths[::6]), [], [], Counter()
     ours(work / "part", work / "ours", "device=cpu", "corpus.limit=1")  # so that the kernels are compiled
     for _ in range(3):
-        script = timed(harness.peers(), PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
+        script = timed(harness.peers(), *PEERS, "script", work / "part", work / "theirs", 1, "ssl", env=ONE_THREAD)
         theirs.append(float(script.output.split()[-1]) / JOBS)
         speeds.update(model.product_speeds())
         mine.append(ours(work / "all", work / "ours", UNGATED, "stages.ssl.speaker_model=null", "device=cpu").seconds)
