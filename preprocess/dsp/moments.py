@@ -6,6 +6,7 @@ from preprocess.dsp.types import Array
 
 _EXACT = 1 << 21  # values held for an exact median
 _DROPPED_BITS = 11  # past that, bins keep 12 bits of a float32's mantissa, so they are 0.025% wide at most
+_BINS_OF_A_SIGN = 1 << (31 - _DROPPED_BITS)
 
 
 class Moments:
@@ -26,6 +27,15 @@ class Moments:
         if self.count - self._folded > _EXACT:
             self._count(self._fold())
 
+    def merge(self, other: "Moments") -> None:
+        """Add another's values, before it is asked for its result."""
+        if other._histogram is not None:
+            self._include(other._folded, other._mean, other._squares, other._min, other._max)
+            self._histogram = other._histogram + (0 if self._histogram is None else self._histogram)
+            self.count += other._folded
+        for values in other._held:
+            self.add(values)
+
     def result(self) -> dict[str, float] | None:
         """The figures, or None without values; call it once, last. ``std`` divides by n."""
         if not self.count:
@@ -40,33 +50,35 @@ class Moments:
         return {"mean": self._mean, "std": std, **extremes, "median": median, "count": self.count}
 
     def _fold(self) -> Array:
-        """Merge the held values into the running figures (Chan, Golub and LeVeque) and return them."""
+        """Take the held values into the running figures, and return them."""
         if not self._held:
             return np.empty(0, np.float32)
         values, self._held = np.concatenate(self._held), []
-        shift = float(values.mean(dtype=np.float64)) - self._mean
-        self._squares += len(values) * (float(values.var(dtype=np.float64)) + shift**2 * self._folded / self.count)
-        self._mean += shift * len(values) / self.count
-        self._min = min(self._min, float(values.min()))
-        self._max = max(self._max, float(values.max()))
-        self._folded = self.count
+        deviations = values.astype(np.float64)
+        mean = float(deviations.mean())
+        deviations -= mean
+        squares = float(np.square(deviations, out=deviations).sum())
+        self._include(len(values), mean, squares, float(values.min()), float(values.max()))
         return values
 
+    def _include(self, count: int, mean: float, squares: float, least: float, greatest: float) -> None:
+        """The figures of further values, by the formula of Chan, Golub and LeVeque."""
+        shift, total = mean - self._mean, self._folded + count
+        self._squares += squares + shift**2 * count * self._folded / total
+        self._mean += shift * count / total
+        self._min, self._max, self._folded = min(self._min, least), max(self._max, greatest), total
+
     def _count(self, values: Array) -> Array:
-        counts = np.bincount(_flip(values.view(np.int32)) // (1 << _DROPPED_BITS) + _ZERO, minlength=2 * _ZERO)
-        self._histogram = counts if self._histogram is None else self._histogram + counts
+        """A value's bin is its leading bits."""
+        if self._histogram is None:
+            self._histogram = np.zeros(2 * _BINS_OF_A_SIGN, np.int64)
+        np.add.at(self._histogram, values.view(np.uint32) >> _DROPPED_BITS, 1)
         return self._histogram
 
 
-_ZERO = 1 << (31 - _DROPPED_BITS)  # the bin of 0.0
-
-
-def _flip(bits: Array) -> Array:
-    """Between a float32's bits and integers that sort as the floats do, in either direction."""
-    return np.where(bits < 0, bits ^ np.int32(0x7FFFFFFF), bits)
-
-
 def _middle(histogram: Array, count: int) -> float:
-    bins = np.searchsorted(np.cumsum(histogram), [(count + 1) // 2, count // 2 + 1]) - _ZERO
-    centres = np.where(bins == 0, 0, (bins << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1)))
-    return float(_flip(centres.astype(np.int32)).view(np.float32).mean(dtype=np.float64))
+    positive, negative = np.split(np.arange(len(histogram)), 2)
+    rising = np.concatenate([negative[::-1], positive])
+    bins = rising[np.searchsorted(np.cumsum(histogram[rising]), [(count + 1) // 2, count // 2 + 1])]
+    centres = np.where(bins == 0, 0, (bins << _DROPPED_BITS) + (1 << (_DROPPED_BITS - 1)) - (bins >= _BINS_OF_A_SIGN))
+    return float(centres.astype(np.uint32).view(np.float32).mean(dtype=np.float64))

@@ -55,10 +55,9 @@ def measure(
     for group in groups:
         own = Moments()
         for loaded in islice(arrays, len(group.rows)):
-            values = select(loaded)
-            own.add(values)
-            if group.speaker in counted:
-                overall.add(values)
+            own.add(select(loaded))
+        if group.speaker in counted:
+            overall.merge(own)
         found[group.speaker] = own.result()
     return found | {None: overall.result()}
 
