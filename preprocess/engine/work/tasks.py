@@ -11,7 +11,7 @@ from preprocess.io.location import container_of
 _MOST_JOBS, _MOST_BYTES = 32, 8 << 20
 _LEAST_SECONDS, _MOST_SECONDS = 15.0, 300.0
 _TASKS_LEFT = 4  # for each worker, so that tasks shrink near the end and all workers finish together
-_WORTH_A_WORKER = 120.0  # seconds
+_WORTH_A_WORKER = 30.0  # seconds of audio, which a small model scores in the time that a worker takes to start
 _LONGEST_STRETCH = 2048  # jobs of one container that a worker takes at once
 
 

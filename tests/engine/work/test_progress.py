@@ -31,7 +31,7 @@ def test_the_tasks_of_one_recording_shrink_towards_its_end():
 
 
 def test_a_few_minutes_of_one_recording_are_shared_among_workers():
-    assert [TaskQueue(segments(count), 8).workers for count in (10, 30, 360)] == [1, 2, 8]
+    assert [TaskQueue(segments(count), 8).workers for count in (5, 17, 360)] == [1, 5, 8]
 
 
 def test_audio_that_is_only_read_ahead_is_no_progress():
