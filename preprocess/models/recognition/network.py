@@ -1,5 +1,6 @@
 """Loading Whisper into CTranslate2."""
 
+import os
 from typing import Any
 
 import ctranslate2
@@ -24,6 +25,8 @@ def load(checkpoint: Checkpoint, device: str, precision: str, cores: int) -> Any
     workers = max(min(cores, 2), cores // _CORES_FOR_EACH_WORKER) if kind == "cpu" else 1
     folder = converted(checkpoint, precision)
     threads = {"inter_threads": workers, "intra_threads": cores // workers}
+    # MKL, on Intel's processors, leaves most of a packed matrix unused, which in huge pages triples the model's memory.
+    os.environ.setdefault("CT2_PACKED_GEMM", "0")
     try:
         model = ctranslate2.models.Whisper(str(folder), kind, device_index=index, compute_type=precision, **threads)
     except RuntimeError as error:
