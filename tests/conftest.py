@@ -8,6 +8,7 @@ import pytest
 
 from preprocess import load_audio
 from preprocess.datasets.audio_language.tokens import load_tokenizer
+from preprocess.dsp.jit import compile_once
 from preprocess.errors import SettingsError
 from preprocess.models.checkpoint import locate
 from preprocess.models.speakers.files import find_speaker_file
@@ -26,6 +27,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if FROM_OUTSIDE.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish(session):
+    """librosa compiles kernels when these modules are imported, and two processes that do so at once ruin its cache."""
+    if any(hasattr(item.module, "librosa") for item in session.items):
+        source = importlib.util.find_spec("librosa").origin
+        modules = ["librosa.core.pitch", "librosa.beat"]
+        compile_once([modules, source, os.stat(source).st_mtime], lambda: list(map(importlib.import_module, modules)))
 
 
 def pytest_runtest_setup(item):
