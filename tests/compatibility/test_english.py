@@ -1,8 +1,10 @@
 """Commit b0fd714 read some English texts otherwise. See pin.py for how its directories were made."""
 
+import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from preprocess.store.directory import Directory
@@ -27,6 +29,15 @@ def words(out, clip):
     return " ".join(word["word"] for word in json.loads(data.load(number, "words").item()))
 
 
+def assert_as_clean(out):
+    """The mels that are kept may come from another processor, whose last bit differs. All else is equal."""
+    upgraded, clean = content(out), content("clean")
+    for clip, (_, features) in clean[1].items():
+        kept, new = (np.load(io.BytesIO(x.pop("mel"))) for x in (upgraded[1][clip][1], features))
+        np.testing.assert_allclose(kept, new, atol=1e-5, rtol=0, strict=True)
+    assert upgraded == clean
+
+
 @pytest.mark.parametrize("name", pin.SPOKEN)
 def test_a_rerun_gives_what_a_clean_run_gives(name):
     assert words(name, "range") == "it costs five dollars ten dollars"
@@ -35,7 +46,7 @@ def test_a_rerun_gives_what_a_clean_run_gives(name):
     assert words(name, "range") == "it costs five dollars to ten dollars"
     assert words(name, "wordless") == "one eighth"
     make("clean", like=name)
-    assert content(name) == content("clean")
+    assert_as_clean(name)
     assert make(name, like=name).done == 0
 
 
@@ -53,7 +64,7 @@ def test_a_clip_that_was_away_at_the_upgrade_is_redone_when_it_returns():
     make("arpabet", "corpus.limit=1")
     make("arpabet")
     make("clean")
-    assert content("arpabet") == content("clean")
+    assert_as_clean("arpabet")
 
 
 def test_a_later_change_of_the_rules_redoes_every_text(monkeypatch):
