@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ import pytest
 import torch
 
 from benchmarks.cuda import failures_of
-from benchmarks.cuda_checks import CASES, TOKEN_CASES
+from benchmarks.cuda_checks import CASES, TOKEN_CASES, compute, relative_error, stage_for
 from benchmarks.cuda_curate import curate_settings
 from benchmarks.cuda_runs import watched
 from benchmarks.random_models import SAID
@@ -28,7 +29,7 @@ from preprocess.models.loading import inference
 from preprocess.models.recognition import network
 from preprocess.models.recognition.gpu import usable_device
 from tests.own_stages import add
-from tests.support import REPO, SAMPLE, environment, need, run
+from tests.support import REPO, SAMPLE, environment, need, run, tone
 
 
 def check(*arguments):
@@ -198,3 +199,10 @@ def test_the_cpu_is_never_taken_in_silence_nor_by_a_job_that_holds_a_gpu(tmp_pat
     job = "+recipe=vocoder", f"output_dir={tmp_path}/job", *add("spread", "Spread"), "launcher=slurm", "launcher.gpus=1"
     with pytest.raises(PreprocessError, match="sees 0 GPUs"):
         Run(build_settings(compose(parse(job)[0]))).execute(lambda _: None)
+
+
+def test_an_x_vector_of_a_short_clip_in_bfloat16_is_near_that_in_float32(tmp_path):
+    stage, clips = stage_for("WavLM x-vector", tmp_path, small=True), [tone(seconds=0.3, rate=16000).astype("float32")]
+    rounded = replace(stage, precision="bfloat16")
+    found, expected = (compute(x, x.load("cpu"), clips) for x in (rounded, stage))
+    assert relative_error(found, expected) < 0.02

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -86,12 +87,19 @@ def own_network(network: Any, device: str, precision: str) -> Embedder:
 def x_vector(checkpoint: Checkpoint, device: str, precision: str) -> Embedder:
     """A speaker-verification head on wav2vec2 or WavLM."""
     model = load_pretrained(checkpoint, "AutoModelForAudioXVector", device)
+    for layer in model.tdnn:  # where oneDNN emulates bfloat16, it gets a pointwise convolution of five steps wrong
+        layer.forward = partial(_in_float32, layer.forward)
 
     def forward(waves: Tensor) -> Any:
         waves = standardize(waves) if checkpoint.preprocessor.get("do_normalize", True) else waves
         return model(functional.pad(waves, (0, max(_XVECTOR_SHORTEST - waves.shape[1], 0)))).embeddings
 
     return own_network(forward, device, precision)
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+    with torch.autocast(states.device.type, enabled=False):
+        return forward(states.float())
 
 
 def clap(checkpoint: Checkpoint, device: str, precision: str) -> Embedder:
